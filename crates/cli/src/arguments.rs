@@ -1,0 +1,139 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, ValueEnum, value_parser};
+
+/// Design, check and run multi-agent systems and Petri nets.
+#[derive(Parser)]
+#[command(name = "colloquy", version)]
+#[command(
+    after_help = "Exit status: 0 all holds, 1 something is violated, 2 bad input, 3 undecided within the limits."
+)]
+pub enum Command {
+    /// Check a model for deadlocks, or against formulas
+    #[command(after_help = "Example: colloquy check mutex.pnml --formula 'AG !(in1 && in2)'")]
+    Check(Check),
+    /// Report on the whole state space: sizes, bounds, liveness
+    #[command(after_help = "Example: colloquy analyze mutex.pnml --structure")]
+    Analyze(Analyze),
+    /// Take the steps of a trace again, and show what each changes
+    #[command(after_help = "Example: colloquy replay mutex.pnml deadlock.jsonl")]
+    Replay(Replay),
+    /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml
+    #[command(after_help = "Example: colloquy export mutex.pnml -o mutex.pml")]
+    Export(Export),
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// A net: .pnml, .xml, .tapn, .net, .lola or .pnt
+    pub file: PathBuf,
+    /// Let no place of a net file hold more than N tokens
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub capacity: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub input: Input,
+    /// A formula to check in place of the usual checks; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub formula: Vec<String>,
+    /// A file of Model Checking Contest formulas; may be repeated
+    #[arg(long, value_name = "FILE.xml")]
+    pub formulas: Vec<PathBuf>,
+    /// Check only the property with this name
+    #[arg(long, value_name = "NAME")]
+    pub property: Option<String>,
+    /// Save the first counterexample, or else the first witness, for `replay`
+    #[arg(long, value_name = "OUT")]
+    pub trace: Option<PathBuf>,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Analyze {
+    #[command(flatten)]
+    pub input: Input,
+    /// Give only the numbers of states, arcs and dead states
+    #[arg(long)]
+    pub count: bool,
+    /// Add invariants, structural boundedness, siphons and traps
+    #[arg(long)]
+    pub structure: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    #[command(flatten)]
+    pub input: Input,
+    /// A trace file: one JSON event a line
+    pub trace: PathBuf,
+    /// Print the steps as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub input: Input,
+    /// The file to write; its extension gives the format
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Search {
+    /// How to search; `auto` is the explicit engine
+    #[arg(long, value_enum, default_value = "auto")]
+    pub engine: Engine,
+    /// Explore every state, with no reduction (none is applied at present)
+    #[arg(long)]
+    pub no_reduce: bool,
+    /// Threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Give up after this long, such as 10s or 5min; a bare number is seconds
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub time_limit: Option<Duration>,
+    /// Give up beyond this many states
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub max_states: Option<u64>,
+    /// Give up before using this much, such as 2G [default: 80% of the free memory]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub memory_limit: Option<u64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Engine {
+    Auto,
+    Explicit,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    }
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|_| "expected a size such as 500M or 2G".into())
+}

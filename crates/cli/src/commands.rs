@@ -1,0 +1,91 @@
+//! Each command: arguments to library calls, and reports to output and an exit status.
+
+use std::time::Instant;
+
+use colloquy::{AnalyzeOptions, CheckOptions, CheckReport, Limits, LoadOptions, Model, Verdict};
+
+use crate::arguments::{Analyze, Check, Command, Export, Input, Replay, Search};
+use crate::{Failure, Status, output, progress, text};
+
+pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
+    match command {
+        Command::Check(arguments) => check(arguments, started),
+        Command::Analyze(arguments) => analyze(arguments, started),
+        Command::Replay(arguments) => replay(arguments),
+        Command::Export(arguments) => export(arguments),
+    }
+}
+
+fn load(input: &Input) -> Result<Model, Failure> {
+    let mut options = LoadOptions::default();
+    options.capacity = input.capacity;
+    let model = Model::load(&input.file, &options)?;
+    model.warnings().iter().for_each(|warning| output::diagnose(warning));
+    Ok(model)
+}
+
+fn limits(search: &Search, started: Instant) -> Limits {
+    let mut limits = Limits::default();
+    limits.threads = search.threads.map(usize::from);
+    limits.deadline = search.time_limit.and_then(|limit| started.checked_add(limit));
+    limits.max_states = search.max_states;
+    limits.memory = search.memory_limit;
+    progress::stop_on_interrupt(&limits.progress);
+    limits
+}
+
+fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
+    let mut options = CheckOptions::default();
+    options.limits = limits(&arguments.search, started);
+    options.formulas = arguments.formula;
+    options.formula_files = arguments.formulas;
+    options.property = arguments.property;
+    let model = load(&arguments.input)?;
+    let trace_file =
+        arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
+    let report = progress::shown_during(&options.limits.progress, || model.check(&options))?;
+    report.warnings.iter().for_each(|warning| output::diagnose(warning));
+    output::print(&report, arguments.json, || text::check(&report, &model))?;
+    if let Some(file) = trace_file {
+        save_trace(&report, file)?;
+    }
+    let any = |verdict| report.results.iter().any(|result| result.verdict == verdict);
+    Ok(match (any(Verdict::Violated), any(Verdict::Unknown)) {
+        (true, _) => Status::Violated,
+        (_, true) => Status::Undecided,
+        _ => Status::Success,
+    })
+}
+
+fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Failure> {
+    let counterexamples = report.results.iter().filter(|result| result.verdict == Verdict::Violated);
+    match counterexamples.chain(&report.results).find_map(|result| result.trace_file()) {
+        Some(text) => file.save(&text)?,
+        None => output::diagnose("note: no result has a trace, so none was saved"),
+    }
+    Ok(())
+}
+
+fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
+    let mut options = AnalyzeOptions::default();
+    options.limits = limits(&arguments.search, started);
+    options.count_only = arguments.count;
+    options.structure = arguments.structure;
+    let model = load(&arguments.input)?;
+    let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
+    output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;
+    Ok(if report.reason.is_some() { Status::Undecided } else { Status::Success })
+}
+
+fn replay(arguments: Replay) -> Result<Status, Failure> {
+    let model = load(&arguments.input)?;
+    let replay = model.replay(&arguments.trace)?;
+    output::print(&replay, arguments.json, || text::replay(&replay, &model))?;
+    Ok(if replay.refusal.is_some() { Status::Violated } else { Status::Success })
+}
+
+fn export(arguments: Export) -> Result<Status, Failure> {
+    let text = load(&arguments.input)?.export(&arguments.output)?;
+    output::Destination::open(arguments.output, &arguments.input.file)?.save(&text)?;
+    Ok(Status::Success)
+}

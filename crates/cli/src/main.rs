@@ -1,0 +1,31 @@
+//! The `colloquy` command: a thin front on the library.
+
+mod arguments;
+mod commands;
+mod output;
+mod progress;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Success = 0,
+    Violated = 1,
+    BadInput = 2,
+    Undecided = 3,
+}
+
+type Failure = Box<dyn std::error::Error>;
+
+fn main() -> ExitCode {
+    let started = std::time::Instant::now();
+    let status = commands::run(arguments::Command::parse(), started).unwrap_or_else(|failure| {
+        output::diagnose(&failure.to_string());
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,75 @@
+//! Writes to the terminal and to files.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::Failure;
+
+/// Names come from users' files, and must not reach a terminal as control sequences.
+fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
+}
+
+pub fn diagnose(text: &str) {
+    let _nowhere_to_complain = writeln!(io::stderr(), "{}", printable(text));
+}
+
+/// Prints a report as JSON or as text. A reader that has gone away is not an error.
+pub fn print(
+    report: &impl serde::Serialize,
+    json: bool,
+    text: impl FnOnce() -> String,
+) -> Result<(), Failure> {
+    let text = if json { serde_json::to_string(report)? + "\n" } else { printable(&text()) };
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("error: cannot print: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A file that appears whole or not at all.
+pub struct Destination {
+    path: PathBuf,
+    draft: NamedTempFile,
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    format!("error: {}: cannot write it: {}", path.display(), error.kind()).into()
+}
+
+impl Destination {
+    /// Refuses to replace the model that the output is made from.
+    pub fn open(path: PathBuf, model: &Path) -> Result<Self, Failure> {
+        if path.canonicalize().is_ok_and(|path| model.canonicalize().is_ok_and(|model| model == path)) {
+            return Err(
+                format!("error: {}: this is the input file; choose another name", path.display()).into()
+            );
+        }
+        Self::replacing(path)
+    }
+
+    pub fn replacing(path: PathBuf) -> Result<Self, Failure> {
+        // A link is written through, and a device or a pipe is never swapped for a file.
+        let (path, old) = (path.canonicalize().unwrap_or(path.clone()), path.metadata().ok());
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(format!("error: {}: cannot write it: not a regular file", path.display()).into());
+        }
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(
+            old.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
+        );
+        let draft = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")));
+        Ok(Self { draft: draft.map_err(|error| cannot_write(&path, &error))?, path })
+    }
+
+    pub fn save(self, text: &str) -> Result<(), Failure> {
+        self.draft.as_file().write_all(text.as_bytes()).map_err(|error| cannot_write(&self.path, &error))?;
+        self.draft.persist(&self.path).map_err(|failure| cannot_write(&self.path, &failure.error))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Verdicts and their traces.
+
+use colloquy::{CheckReport, CheckResult, Model, Verdict};
+
+use super::{counted, coverage, say, step, unboundedness};
+
+/// A longer trace is shown by its two ends.
+const STEPS_AT_EACH_END: usize = 50;
+
+pub fn check(report: &CheckReport, model: &Model) -> String {
+    let mut text = String::new();
+    for result in &report.results {
+        say!(text, "{}: {}", result.name, headline(result));
+        if result.verdict != Verdict::Unknown {
+            result.assumes.iter().for_each(|assumption| say!(text, "  assumes: {}", assumption.text));
+        }
+        if result.value.is_none() {
+            trace(&mut text, result, model);
+            result.notes.iter().for_each(|note| say!(text, "  {note}"));
+        }
+    }
+    report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
+    say!(text, "{}", coverage(&report.search));
+    text
+}
+
+fn headline(result: &CheckResult) -> String {
+    match (result.verdict, &result.value, result.reason) {
+        (_, Some(value), _) => value.to_string(),
+        (_, _, Some(reason)) => match &result.at_least {
+            Some(least) => format!("unknown, at least {least}: {reason}"),
+            None => format!("unknown: {reason}"),
+        },
+        (Verdict::Holds, ..) => "holds".into(),
+        _ => "violated".into(),
+    }
+}
+
+fn trace(text: &mut String, result: &CheckResult, model: &Model) {
+    let Some(events) = &result.trace else { return };
+    let kind = if result.verdict == Verdict::Holds { "witness" } else { "counterexample" };
+    match events.len() {
+        0 => say!(text, "  {kind}: the initial state"),
+        steps => say!(text, "  {kind}, {}:", counted(steps, "step")),
+    }
+    let hidden = STEPS_AT_EACH_END..events.len().saturating_sub(STEPS_AT_EACH_END);
+    for (index, event) in events.iter().enumerate() {
+        if result.loop_from == Some(index) {
+            say!(text, "  then, for ever:");
+        }
+        if !hidden.contains(&index) {
+            say!(text, "  {:>4}. {}", index + 1, step(event, model));
+        } else if index == hidden.start {
+            say!(text, "        ... {} more; --trace saves them all", hidden.len());
+        }
+    }
+}

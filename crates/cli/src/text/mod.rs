@@ -1,0 +1,54 @@
+//! Reports as text for people.
+
+mod analysis;
+mod check;
+mod replay;
+
+use colloquy::{Event, Model, Pump, Search};
+
+pub use analysis::analysis;
+pub use check::check;
+pub use replay::replay;
+
+/// Adds a line to a report.
+macro_rules! say {
+    ($text:expr, $($format:tt)*) => {{
+        $text.push_str(&format!($($format)*));
+        $text.push('\n');
+    }};
+}
+use say;
+
+fn counted(number: impl ToString, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+fn step(event: &Event, model: &Model) -> String {
+    let name = event.transition.as_deref().unwrap_or_default();
+    model.label(name).map_or_else(|| name.to_owned(), |label| format!("{name} ({label})"))
+}
+
+fn coverage(search: &Search) -> String {
+    let states = counted(&search.states, "state");
+    match search.depth.checked_sub(1) {
+        _ if search.complete => format!("Searched the whole state space: {states}."),
+        Some(depth) => {
+            format!("Found {states}, and examined all within {} of the start.", counted(depth, "step"))
+        }
+        None => "The search did not get past the initial state.".into(),
+    }
+}
+
+fn unboundedness(pump: &Pump) -> String {
+    let start = if pump.prefix.is_empty() {
+        "from the start".into()
+    } else {
+        format!("after {}", pump.prefix.join(", "))
+    };
+    format!(
+        "The net is unbounded: {start}, repeating {} adds tokens to {}.",
+        pump.cycle.join(", "),
+        pump.places.join(", ")
+    )
+}

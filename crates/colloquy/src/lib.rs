@@ -1,0 +1,28 @@
+//! Loads a model, then checks, analyses, replays or exports it.
+//!
+//! ```
+//! use colloquy::{CheckOptions, LoadOptions, Model, Verdict};
+//!
+//! let net = "pl ready (1)  tr go ready -> done";
+//! let model = Model::from_bytes("once.net", net.as_bytes(), &LoadOptions::default())?;
+//! let report = model.check(&CheckOptions::default())?;
+//! assert_eq!(report.results[0].verdict, Verdict::Violated);
+//! # Ok::<(), colloquy::Error>(())
+//! ```
+
+mod error;
+mod input;
+mod model;
+mod net;
+mod options;
+mod report;
+
+pub use colloquy_model::event::{Event, EventKind};
+pub use colloquy_verify::Progress;
+pub use error::Error;
+pub use model::Model;
+pub use options::{AnalyzeOptions, CheckOptions, Limits, LoadOptions};
+pub use report::{
+    AnalysisReport, Assumption, Change, CheckReport, CheckResult, Count, Invariant, Listing, Pump, Replay,
+    ReplayedStep, Search, StopReason, Structure, Verdict,
+};

@@ -1,0 +1,69 @@
+//! `analyze` on a net file.
+
+use colloquy_model::pt::{Link, Net, PlaceId};
+use colloquy_verify::{Bound, Budget, structural};
+
+use super::NetFile;
+use crate::{AnalysisReport, AnalyzeOptions, Count, Invariant, Listing, StopReason, Structure};
+
+impl NetFile {
+    pub fn analyze(&self, options: &AnalyzeOptions, budget: &Budget) -> AnalysisReport {
+        let net = &self.net;
+        // The structure comes first, so that a net too large to search still gets it.
+        let structure = options.structure.then(|| structure(net, budget));
+        let cut_short = budget.poll().err().filter(|_| options.structure).map(StopReason::of);
+        let analysis = colloquy_verify::pt::analyze(net, options.count_only, budget);
+        let transitions: Vec<&str> =
+            net.transitions.iter().map(|transition| transition.name.as_str()).collect();
+        let mut report = AnalysisReport::new(net.places.len(), &transitions, &analysis.census);
+        report.net_arcs = Some(net.links().flat_map(Link::arcs).count());
+        report.initial_tokens =
+            Some(Count::of(net.places.iter().map(|place| u64::from(place.initial)).sum::<u64>()));
+        (report.bounded, report.safe) = (analysis.bounded, analysis.safe);
+        report.stable_places = analysis.stable_places.map(|places| names(net, &places));
+        report.pump = analysis.pump.as_ref().map(|pump| self.pump(pump));
+        if !options.count_only {
+            let places = net.places.iter().map(|place| place.name.as_str());
+            report.set_bounds(places, &analysis.place_bounds, analysis.marking_bound);
+        }
+        if analysis.pump.is_some() {
+            let infinite = || Some(Count::bound(Bound::Infinite));
+            (report.states, report.arcs) = (infinite(), infinite());
+            (report.max_tokens_in_place, report.max_tokens_in_marking) = (infinite(), infinite());
+        }
+        AnalysisReport {
+            structure,
+            assumes: self.assumes.clone(),
+            reason: report.reason.or(cut_short),
+            ..report
+        }
+    }
+}
+
+fn names(net: &Net, places: &[PlaceId]) -> Vec<String> {
+    places.iter().map(|place| net[*place].name.clone()).collect()
+}
+
+fn listing<T, Shown>(found: structural::Listing<T>, show: impl Fn(T) -> Shown) -> Listing<Shown> {
+    Listing { items: found.items.into_iter().map(show).collect(), complete: found.complete }
+}
+
+fn structure(net: &Net, budget: &Budget) -> Structure {
+    let found = structural::Structure::of(net, budget);
+    Structure {
+        structurally_bounded: found.structurally_bounded,
+        place_invariants: listing(found.place_invariants, |terms| Invariant {
+            tokens: Some(Count::of(structural::weighted_tokens(net, terms.iter().copied()))),
+            weights: terms.into_iter().map(|(place, weight)| (net[place].name.clone(), weight)).collect(),
+        }),
+        transition_invariants: listing(found.transition_invariants, |terms| Invariant {
+            tokens: None,
+            weights: terms
+                .into_iter()
+                .map(|(transition, weight)| (net[transition].name.clone(), weight))
+                .collect(),
+        }),
+        siphons: listing(found.siphons, |places| names(net, &places)),
+        traps: listing(found.traps, |places| names(net, &places)),
+    }
+}

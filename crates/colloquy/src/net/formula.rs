@@ -1,0 +1,132 @@
+//! Gives a parsed formula its meaning on a place/transition net.
+
+use colloquy_logic::{Formula, Question};
+use colloquy_model::diagnostic::{Diagnostic, FileId};
+use colloquy_model::pt::{Condition, Names, Net, PlaceId, Sum, TransitionId};
+use colloquy_syntax::{Kind, Literal, Node, literal};
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+pub struct Lowering<'a> {
+    places: Names<'a, PlaceId>,
+    transitions: Names<'a, TransitionId>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+fn fail<T>(node: &Node, message: impl Into<String>) -> Result<T> {
+    Err(Diagnostic::error(node.span(), message))
+}
+
+/// The arguments, if this is a call of the function.
+fn call_of(node: &Node, function: &str) -> Option<Vec<Node>> {
+    (node.kind() == Kind::Call && node.part(0).is_keyword(function)).then(|| node.listed(Kind::Args))
+}
+
+/// Names such as `idle.0` parse as fields.
+fn dotted_name(node: &Node) -> Option<String> {
+    match node.kind() {
+        Kind::Field => Some(format!("{}.{}", dotted_name(&node.part(0))?, node.part(1).word())),
+        _ => node.simple_name(),
+    }
+}
+
+fn find<Id: Copy>(names: &Names<Id>, node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Id> {
+    let Some(name) = dotted_name(node) else {
+        return fail(node, "expected a name; put an unusual one in `backticks`");
+    };
+    warnings.extend(names.confusion(&name).map(|message| Diagnostic::warning(node.span(), message)));
+    names.find(&name).or_else(|message| fail(node, message))
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(net: &'a Net) -> Self {
+        Self { places: Names::of_places(net), transitions: Names::of_transitions(net), warnings: Vec::new() }
+    }
+
+    pub fn question(&mut self, text: &str) -> Result<Question<Condition, Sum>> {
+        let parsed = colloquy_syntax::parse_formula(text, FileId(0));
+        if let Some(error) = parsed.errors.into_iter().next() {
+            return Err(error);
+        }
+        let top = parsed.root.part(0).unwrapped();
+        match call_of(&top, "bound").as_deref() {
+            Some([sum]) => self.sum(sum).map(Question::Bound),
+            Some(_) => fail(&top, "`bound` takes one sum of places, as in `bound(a + b)`"),
+            None => Question::of(&self.formula(&top)?).or_else(|message| fail(&top, message)),
+        }
+    }
+
+    fn formula(&mut self, node: &Node) -> Result<Formula<Condition>> {
+        let node = &node.unwrapped();
+        if let Some(operator) = colloquy_syntax::connective(node) {
+            let operands = node.children().map(|operand| self.formula(&operand)).collect::<Result<_>>()?;
+            return Ok(Formula::apply(operator, operands));
+        }
+        if let Some(transitions) = call_of(node, "fireable") {
+            let transitions =
+                transitions.iter().map(|name| find(&self.transitions, name, &mut self.warnings));
+            return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<_>>()?)));
+        }
+        match node.kind() {
+            Kind::Path if node.is_keyword("true") => Ok(Formula::Bool(true)),
+            Kind::Path if node.is_keyword("false") => Ok(Formula::Bool(false)),
+            Kind::Path if node.is_keyword("deadlock") && self.places.find("deadlock").is_ok() => {
+                let help = "put the place in backticks; for a dead state, write `!EX true`".to_owned();
+                Err(Diagnostic::error(node.span(), "the net has a place called `deadlock`").help(help))
+            }
+            Kind::Path if node.is_keyword("deadlock") => Ok(Formula::Atom(Condition::Deadlock)),
+            Kind::Path | Kind::Field => Ok(Formula::Atom(Condition::marked(self.place(node)?))),
+            Kind::Binary if matches!(node.word(), "==" | "!=" | "<" | "<=" | ">" | ">=") => {
+                let (left, right) = (self.sum(&node.part(0))?, self.sum(&node.part(1))?);
+                let comparison = colloquy_formats::contest::comparison(node.word(), &left, &right);
+                comparison.map_or_else(|| fail(node, "the numbers are too large"), Ok)
+            }
+            _ => fail(node, "expected a place, a comparison, `fireable(...)` or `deadlock`"),
+        }
+    }
+
+    fn place(&mut self, node: &Node) -> Result<PlaceId> {
+        find(&self.places, node, &mut self.warnings).map_err(|error| {
+            match dotted_name(node).filter(|name| self.transitions.find(name).is_ok()) {
+                Some(name) => {
+                    Diagnostic::error(node.span(), format!("`{name}` is a transition, not a place"))
+                        .help(format!("to say that it is enabled, write `fireable({})`", node.text()))
+                }
+                None => error,
+            }
+        })
+    }
+
+    fn sum(&mut self, node: &Node) -> Result<Sum> {
+        let node = &node.unwrapped();
+        let checked = |sum: Option<Sum>| sum.map_or_else(|| fail(node, "the numbers are too large"), Ok);
+        match (node.kind(), node.word()) {
+            (Kind::Literal, token) => match literal(token) {
+                Ok(Literal::Int(number)) => checked(Sum::default().plus(1, &Sum::constant(number))),
+                _ => fail(node, "expected a whole number"),
+            },
+            (Kind::Path | Kind::Field, _) => Ok(Sum::of([self.place(node)?])),
+            (Kind::Unary, "-") => checked(Sum::default().plus(-1, &self.sum(&node.part(0))?)),
+            (Kind::Binary, "+" | "-" | "*") => {
+                let mut total = self.sum(&node.part(0))?;
+                for (operator, operand) in node.tokens().zip(node.children().skip(1)) {
+                    let term = self.sum(&operand)?;
+                    total = checked(match operator {
+                        "+" => total.plus(1, &term),
+                        "-" => total.plus(-1, &term),
+                        "*" if term.terms.is_empty() => Sum::default().plus(term.constant, &total),
+                        "*" if total.terms.is_empty() => Sum::default().plus(total.constant, &term),
+                        _ => {
+                            return fail(
+                                node,
+                                "places can only be added, subtracted and multiplied by numbers",
+                            );
+                        }
+                    })?;
+                }
+                Ok(total)
+            }
+            _ => fail(node, "expected a sum of places and whole numbers"),
+        }
+    }
+}

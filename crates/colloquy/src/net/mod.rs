@@ -1,0 +1,83 @@
+//! A place/transition net from a file.
+
+mod analyze;
+mod check;
+mod formula;
+mod replay;
+
+use std::path::Path;
+
+use colloquy_formats::NetFormat;
+use colloquy_model::pt::{Net, Tokens};
+use colloquy_verify::structural::Bounds;
+use indexmap::IndexMap;
+
+use crate::error::located;
+use crate::{Assumption, Error, LoadOptions, Pump, input};
+
+pub struct NetFile {
+    pub net: Net,
+    /// What every verdict on this net rests on.
+    assumes: Vec<Assumption>,
+}
+
+const IGNORED: &str = "ignored";
+
+impl NetFile {
+    pub fn read(path: &Path, format: NetFormat, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
+        let read = format.read(bytes).map_err(|problem| Error::at_line(path, problem))?;
+        let ignored =
+            read.ignored.iter().map(|problem| Assumption { kind: IGNORED, text: located(path, problem) });
+        let mut file = Self { assumes: ignored.collect(), net: read.net };
+        if let Some(capacity) = options.capacity {
+            file.net.places.iter_mut().for_each(|place| place.capacity = Some(capacity));
+            if let Some(place) = file.net.overloaded_place() {
+                let (name, tokens) = (&place.name, place.initial);
+                let message =
+                    format!("place `{name}` starts with {tokens} tokens, above --capacity {capacity}");
+                return Err(Error::in_file(path, message));
+            }
+            file.assumes
+                .push(Assumption { kind: "capacity", text: format!("every place has capacity {capacity}") });
+        }
+        Ok(file)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let ignored = self.assumes.iter().filter(|assumption| assumption.kind == IGNORED);
+        ignored.map(|assumption| format!("warning: {}", assumption.text)).collect()
+    }
+
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.net.transitions.iter().find(|transition| transition.name == name)?.label.as_deref()
+    }
+
+    /// The marked places, as an editor shows them.
+    fn marked(&self, marking: &[Tokens]) -> IndexMap<String, String> {
+        let marked = self.net.places.iter().zip(marking).filter(|(_, tokens)| **tokens > 0);
+        marked.map(|(place, tokens)| (shown(&place.name, &place.label), tokens.to_string())).collect()
+    }
+
+    fn pump(&self, pump: &colloquy_verify::pt::Pump) -> Pump {
+        let net = &self.net;
+        Pump {
+            prefix: pump.prefix.iter().map(|transition| net[*transition].name.clone()).collect(),
+            cycle: pump.cycle.iter().map(|transition| net[*transition].name.clone()).collect(),
+            places: pump.places.iter().map(|place| net[*place].name.clone()).collect(),
+        }
+    }
+}
+
+fn shown(name: &str, label: &Option<String>) -> String {
+    label.as_ref().map_or_else(|| name.to_owned(), |label| format!("{name} ({label})"))
+}
+
+pub fn export(net: &Net, path: &Path) -> Result<String, Error> {
+    let extension = input::extension(path);
+    let text = match NetFormat::from_extension(&extension) {
+        Some(format) if extension != "tapn" => format.write(net),
+        _ if extension == "pml" => colloquy_formats::write_promela(net, &Bounds::of(net).places),
+        _ => Err("unknown kind of file; expected .pnml, .net, .lola or .pml".into()),
+    };
+    text.map_err(|message| Error::in_file(path, message))
+}

@@ -1,0 +1,80 @@
+//! What a caller can set. Start from `default()` and change fields: later releases add more.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use colloquy_verify::{Budget, Progress};
+
+use crate::Error;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// The capacity of every place of a net file, in place of those that the file gives.
+    pub capacity: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Limits {
+    /// All cores by default.
+    pub threads: Option<usize>,
+    pub deadline: Option<Instant>,
+    pub max_states: Option<u64>,
+    /// Bytes for the whole process; by default, 80% of what the machine has free.
+    pub memory: Option<u64>,
+    pub progress: Arc<Progress>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CheckOptions {
+    pub limits: Limits,
+    /// Formulas to check in place of the model's own checks.
+    pub formulas: Vec<String>,
+    /// Files of Model Checking Contest formulas, likewise.
+    pub formula_files: Vec<PathBuf>,
+    /// Keeps only the check with this name.
+    pub property: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct AnalyzeOptions {
+    pub limits: Limits,
+    /// Only the numbers of states, arcs and dead states.
+    pub count_only: bool,
+    /// Also invariants, structural boundedness, siphons and traps.
+    pub structure: bool,
+}
+
+/// Enough for the deepest nesting that the readers accept.
+const STACK_BYTES: usize = 16 << 20;
+
+impl Limits {
+    /// Does the work on a pool of threads of the right size.
+    pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Budget) -> T + Send) -> Result<T, Error> {
+        let memory = self.memory.into_iter().chain(machine_memory()).min();
+        let budget = Budget {
+            deadline: self.deadline,
+            max_states: self.max_states,
+            memory,
+            progress: self.progress.clone(),
+        };
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).stack_size(STACK_BYTES);
+        let pool = pool.build().map_err(|error| Error::new(format_args!("cannot start threads: {error}")))?;
+        Ok(pool.install(|| work(&budget)))
+    }
+}
+
+/// What the process can grow to before the kernel, or its container, would end it.
+fn machine_memory() -> Option<u64> {
+    let mut system = sysinfo::System::new().ok()?;
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    // A container's page cache counts as used but can be reclaimed, so only resident memory is taken off.
+    let container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let free = container.into_iter().chain([system.available_memory()]).filter(|bytes| *bytes > 0).min()?;
+    Some(free / 5 * 4)
+}

@@ -1,0 +1,338 @@
+//! What `check`, `analyze` and `replay` find, in the shape of their JSON.
+
+use std::fmt;
+
+use colloquy_model::event::{Event, Trace};
+use colloquy_verify::{Answer, Bound, Census, Explored, Limit};
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+
+pub const JSON_VERSION: u32 = 1;
+
+/// A number of states or tokens. In JSON it is a string, since counts can pass 2^64.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Count(String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Holds,
+    Violated,
+    Unknown,
+}
+
+/// Why a search ended before it had an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopReason {
+    TimeLimit,
+    StateLimit,
+    MemoryLimit,
+    Interrupted,
+    TokenLimit,
+    Unbounded,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Assumption {
+    pub kind: &'static str,
+    pub text: String,
+}
+
+/// How far the search got.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Search {
+    pub states: Count,
+    /// Every state fewer than this many steps from the start was examined.
+    pub depth: usize,
+    pub complete: bool,
+}
+
+/// After `prefix`, `cycle` can fire for ever, and each round adds tokens to `places`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Pump {
+    pub prefix: Vec<String>,
+    pub cycle: Vec<String>,
+    pub places: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckReport {
+    pub version: u32,
+    pub results: Vec<CheckResult>,
+    pub search: Search,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pump: Option<Pump>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckResult {
+    pub name: String,
+    pub verdict: Verdict,
+    /// The answer to an upper-bound question.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Count>,
+    /// For an undecided bound, the greatest value seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at_least: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<StopReason>,
+    pub assumes: Vec<Assumption>,
+    /// A counterexample or a witness, if one run can show the verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Vec<Event>>,
+    /// The step from which the trace repeats for ever.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loop_from: Option<usize>,
+    /// Sentences about the state in which the trace ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// `None`, or `null`, is a figure that was not established or not asked for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AnalysisReport {
+    pub version: u32,
+    pub places: usize,
+    pub transitions: usize,
+    pub net_arcs: Option<usize>,
+    pub initial_tokens: Option<Count>,
+    pub states: Option<Count>,
+    pub arcs: Option<Count>,
+    pub dead_states: Option<Count>,
+    pub dead_transitions: Option<Vec<String>>,
+    pub bounded: Option<bool>,
+    pub safe: Option<bool>,
+    pub live: Option<bool>,
+    pub live_ignoring_dead: Option<bool>,
+    pub reversible: Option<bool>,
+    pub max_tokens_in_place: Option<Count>,
+    pub max_tokens_in_marking: Option<Count>,
+    pub bounds: Option<IndexMap<String, Option<Count>>>,
+    /// The places whose tokens never change.
+    pub stable_places: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pump: Option<Pump>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structure: Option<Structure>,
+    pub assumes: Vec<Assumption>,
+    pub search: Search,
+    /// Set if a limit left the report incomplete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<StopReason>,
+}
+
+/// A list that can be exponentially long, and so may have been cut short.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    pub complete: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Invariant {
+    pub weights: IndexMap<String, i64>,
+    /// The weighted sum of tokens that a place invariant keeps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Count>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Structure {
+    pub structurally_bounded: Option<bool>,
+    pub place_invariants: Listing<Invariant>,
+    pub transition_invariants: Listing<Invariant>,
+    pub siphons: Listing<Vec<String>>,
+    pub traps: Listing<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Replay {
+    pub version: u32,
+    /// What each marked place holds at the start.
+    pub initial: IndexMap<String, String>,
+    pub steps: Vec<ReplayedStep>,
+    /// What each marked place holds after the last step that could be taken.
+    pub last: IndexMap<String, String>,
+    /// Whether no step is possible there.
+    pub dead: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loop_from: Option<usize>,
+    /// Why the trace is not a run of the model, if it is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ReplayedStep {
+    pub event: Event,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    pub place: String,
+    pub before: String,
+    pub after: String,
+}
+
+impl Count {
+    pub(crate) fn of(number: impl Into<i128>) -> Self {
+        Self(number.into().to_string())
+    }
+
+    pub(crate) fn bound(bound: Bound) -> Self {
+        match bound {
+            Bound::Finite(number) => Self::of(number),
+            Bound::Infinite => Self("inf".into()),
+        }
+    }
+}
+
+/// Decimal digits, or `inf`.
+impl fmt::Display for Count {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+impl Serialize for Count {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+impl StopReason {
+    pub(crate) fn of(limit: Limit) -> Self {
+        match limit {
+            Limit::Time => Self::TimeLimit,
+            Limit::States => Self::StateLimit,
+            Limit::Memory => Self::MemoryLimit,
+            Limit::Interrupted => Self::Interrupted,
+            Limit::Tokens => Self::TokenLimit,
+            Limit::Unbounded => Self::Unbounded,
+        }
+    }
+}
+
+impl fmt::Display for StopReason {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::TimeLimit => "the time limit was reached",
+            Self::StateLimit => "the state limit was reached",
+            Self::MemoryLimit => "the memory limit was reached",
+            Self::Interrupted => "the search was interrupted",
+            Self::TokenLimit => "a place would hold more than 4294967295 tokens",
+            Self::Unbounded => "the model keeps growing (set --max-states or --time-limit to search further)",
+        })
+    }
+}
+
+impl Search {
+    pub(crate) fn of(explored: Explored) -> Self {
+        Self { states: Count::of(explored.states), depth: explored.depth, complete: explored.complete }
+    }
+}
+
+impl CheckResult {
+    pub(crate) fn new(name: String, answer: Answer<Event>) -> Self {
+        let (verdict, value, trace) = match answer.clone() {
+            Answer::Holds(trace) => (Verdict::Holds, None, trace),
+            Answer::Violated(trace) => (Verdict::Violated, None, trace),
+            Answer::Bound(bound, trace) => (Verdict::Holds, Some(Count::bound(bound)), trace),
+            Answer::Unknown { .. } => (Verdict::Unknown, None, None),
+        };
+        let (reason, at_least) = match answer {
+            Answer::Unknown { limit, at_least } => (Some(StopReason::of(limit)), at_least.map(Count::of)),
+            _ => (None, None),
+        };
+        let loop_from = trace.as_ref().and_then(|trace| trace.loop_from);
+        let trace = trace.map(|Trace { steps, .. }| steps);
+        Self {
+            name,
+            verdict,
+            value,
+            at_least,
+            reason,
+            assumes: Vec::new(),
+            trace,
+            loop_from,
+            notes: Vec::new(),
+        }
+    }
+
+    /// The trace as the text of a trace file.
+    pub fn trace_file(&self) -> Option<String> {
+        let line = |(index, event)| colloquy_formats::trace::line(event, index, self.loop_from) + "\n";
+        Some(self.trace.as_ref()?.iter().enumerate().map(line).collect())
+    }
+}
+
+impl AnalysisReport {
+    /// The figures that every kind of model has.
+    pub(crate) fn new(places: usize, transitions: &[&str], census: &Census) -> Self {
+        let dead = |fires: &Vec<bool>| {
+            transitions
+                .iter()
+                .zip(fires)
+                .filter(|(_, fires)| !**fires)
+                .map(|(name, _)| name.to_string())
+                .collect()
+        };
+        Self {
+            version: JSON_VERSION,
+            places,
+            transitions: transitions.len(),
+            net_arcs: None,
+            initial_tokens: None,
+            states: census.explored.complete.then(|| Count::of(census.explored.states)),
+            arcs: census.arcs.map(Count::of),
+            dead_states: census.dead_states.map(Count::of),
+            dead_transitions: census.fires.as_ref().map(dead),
+            bounded: census.explored.complete.then_some(true),
+            safe: None,
+            live: census.live,
+            live_ignoring_dead: census.live_ignoring_dead,
+            reversible: census.reversible,
+            max_tokens_in_place: None,
+            max_tokens_in_marking: None,
+            bounds: None,
+            stable_places: None,
+            pump: None,
+            structure: None,
+            assumes: Vec::new(),
+            search: Search::of(census.explored),
+            reason: census.limit.map(StopReason::of),
+        }
+    }
+
+    /// Records the greatest number of tokens in each place, and in all together.
+    pub(crate) fn set_bounds<'a>(
+        &mut self,
+        places: impl Iterator<Item = &'a str>,
+        each: &[Option<Bound>],
+        all: Option<Bound>,
+    ) {
+        let greatest = each.iter().flatten().max().copied().unwrap_or(Bound::Finite(0));
+        self.max_tokens_in_place =
+            (greatest == Bound::Infinite || !each.contains(&None)).then(|| Count::bound(greatest));
+        self.max_tokens_in_marking = all.map(Count::bound);
+        self.bounds =
+            Some(places.zip(each).map(|(name, bound)| (name.to_owned(), bound.map(Count::bound))).collect());
+    }
+}

@@ -1,0 +1,228 @@
+//! Flattens the pages of a PNML document into one P/T net.
+
+use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::pt::{ArcKind, PlaceId, Tokens, TransitionId};
+use rustc_hash::FxHashMap;
+
+use super::labels::{check_children, count, is_interval, is_timeless, label};
+use crate::builder::Builder;
+use crate::xml::Element;
+use crate::{ReadNet, Result, fail};
+
+const NODES: [&str; 4] = ["place", "transition", "referencePlace", "referenceTransition"];
+const ARCS: [&str; 5] = ["arc", "inputArc", "outputArc", "inhibitorArc", "transportArc"];
+
+#[derive(Clone, Copy)]
+enum Node {
+    Place(PlaceId),
+    Transition(TransitionId),
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    net: Builder,
+    nodes: FxHashMap<&'a str, Node>,
+    references: FxHashMap<&'a str, &'a Element>,
+    arcs: Vec<&'a Element>,
+    priority: Option<&'a str>,
+}
+
+pub fn read(document: &Element) -> Result<ReadNet> {
+    document.expect_name("pnml")?;
+    check_children(document, &["net"])?;
+    let Some(net) = document.child("net") else { return fail(document.line, "<pnml> holds no <net>") };
+    let mut reader = Reader::default();
+    reader.net.net.name =
+        label(net, "name").map(|(name, _)| name).or(net.attribute("id")).unwrap_or("").into();
+    reader.page(net)?;
+    reader.resolve_references()?;
+    if let Some(second) = document.named("net").nth(1) {
+        return fail(second.line, "the file holds more than one <net>; save or export them as one net");
+    }
+    for arc in std::mem::take(&mut reader.arcs) {
+        reader.arc(arc)?;
+    }
+    reader.net.finish()
+}
+
+impl<'a> Reader<'a> {
+    fn page(&mut self, page: &'a Element) -> Result<()> {
+        check_children(page, &[&NODES[..], &ARCS, &["page", "net"]].concat())?;
+        for child in &page.children {
+            match child.name.as_str() {
+                // WoPeD wraps a subprocess's page in a <net> of its own.
+                "net" => {
+                    return fail(child.line, "subprocesses are not supported; flatten them in the editor");
+                }
+                "page" => self.page(child)?,
+                name if NODES.contains(&name) => self.node(child)?,
+                name if ARCS.contains(&name) => self.arcs.push(child),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, element: &'a Element) -> Result<()> {
+        let id = element.required("id")?;
+        if self.nodes.contains_key(id) || self.references.contains_key(id) {
+            return fail(element.line, format!("the id `{id}` is used twice"));
+        }
+        let shown = label(element, "name").map(|(text, _)| text.to_owned()).filter(|text| text != id);
+        match element.name.as_str() {
+            "place" => {
+                let place = self.place(id, element)?;
+                self.net.net.places[place.index()].label = shown;
+                self.nodes.insert(id, Node::Place(place));
+            }
+            "transition" => {
+                self.check_transition(id, element)?;
+                let transition = self.net.transition(id);
+                self.net.net.transitions[transition.index()].label = shown;
+                self.nodes.insert(id, Node::Transition(transition));
+            }
+            _ => {
+                check_children(element, &[])?;
+                self.references.insert(id, element);
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, id: &str, element: &Element) -> Result<PlaceId> {
+        check_children(element, &["initialMarking", "capacity", "type", "invariant"])?;
+        if let Some((kind, line)) = label(element, "type").filter(|(kind, _)| *kind != "channel") {
+            return fail(line, format!("place `{id}` has the type `{kind}`; only P/T nets are supported"));
+        }
+        if let Some((_, line)) = label(element, "invariant").filter(|(text, _)| !is_timeless(text)) {
+            return fail(line, format!("place `{id}` has an age invariant; timed nets are not supported"));
+        }
+        let place = self.net.place(id);
+        self.net.add_tokens(
+            place,
+            count(element, "initialMarking", "a marking")?.unwrap_or(0),
+            element.line,
+        )?;
+        // PIPE writes 0 for a place without a capacity.
+        if let Some(capacity) = count(element, "capacity", "a capacity")?.filter(|capacity| *capacity > 0) {
+            self.net.limit(place, capacity, element.line)?;
+        }
+        Ok(place)
+    }
+
+    fn check_transition(&mut self, id: &str, element: &'a Element) -> Result<()> {
+        check_children(element, &["timed", "priority", "type"])?;
+        let refuse =
+            |line, what: &str| fail(line, format!("transition `{id}` {what}, which is not supported"));
+        if let Some((kind, line)) =
+            label(element, "type").filter(|(kind, _)| !kind.eq_ignore_ascii_case("and"))
+        {
+            return refuse(line, &format!("has the type `{kind}`"));
+        }
+        for (name, harmless, what) in [
+            ("urgent", "false", "is urgent"),
+            ("player", "0", "belongs to a game"),
+            ("guard", "true", "has a guard"),
+        ] {
+            if let Some((_, line)) = label(element, name).filter(|(text, _)| *text != harmless) {
+                return refuse(line, what);
+            }
+        }
+        if let Some((priority, line)) = label(element, "priority")
+            && *self.priority.get_or_insert(priority) != priority
+        {
+            return refuse(line, "differs from the others in priority");
+        }
+        if matches!(label(element, "timed"), Some(("true", _))) && self.net.ignored.is_empty() {
+            self.net.ignored.push(element.problem(
+                "timing is ignored: timed transitions may fire whenever they are enabled, even before immediate ones",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Makes each reference another id of the node at the end of its chain.
+    fn resolve_references(&mut self) -> Result<()> {
+        let mut references: Vec<(&str, &Element)> =
+            self.references.iter().map(|(id, at)| (*id, *at)).collect();
+        references.sort_by_key(|(id, element)| (element.line, *id));
+        for (id, element) in references {
+            let (mut chain, mut target) = (Vec::new(), id);
+            while !self.nodes.contains_key(target) {
+                let Some(reference) = self.references.get(target) else {
+                    return self.missing(target, element);
+                };
+                if chain.len() > self.references.len() {
+                    return fail(element.line, format!("the reference `{id}` leads round in a circle"));
+                }
+                chain.push(target);
+                target = reference.required("ref")?;
+            }
+            let node = self.nodes[target];
+            if matches!(node, Node::Place(_)) != (element.name == "referencePlace") {
+                return fail(
+                    element.line,
+                    format!("<{}> `{id}` refers to the other kind of node", element.name),
+                );
+            }
+            self.nodes.extend(chain.into_iter().map(|id| (id, node)));
+        }
+        Ok(())
+    }
+
+    fn missing<T>(&self, id: &str, user: &Element) -> Result<T> {
+        fail(user.line, unknown_name("place or transition", id, self.nodes.keys().copied()))
+    }
+
+    fn end(&self, arc: &Element, attribute: &str) -> Result<Node> {
+        let id = arc.required(attribute)?;
+        self.nodes.get(id).map_or_else(|| self.missing(id, arc), |node| Ok(*node))
+    }
+
+    fn arc(&mut self, arc: &Element) -> Result<()> {
+        check_children(arc, &["inscription", "type", "arctype", "tagged"])?;
+        if let Some(("true", line)) = label(arc, "tagged") {
+            return fail(line, "tagged arcs are not supported");
+        }
+        let weight = weight(arc)?;
+        let (source, target) = (self.end(arc, "source")?, self.end(arc, "target")?);
+        if arc.name == "transportArc" {
+            // Without ages to carry, a transport arc is an input and an output.
+            let middle = self.end(arc, "transition")?;
+            self.connect(arc, source, middle, weight)?;
+            return self.connect(arc, middle, target, weight);
+        }
+        self.connect(arc, source, target, weight)
+    }
+
+    fn connect(&mut self, arc: &Element, source: Node, target: Node, weight: Tokens) -> Result<()> {
+        let (place, transition, plain) = match (source, target) {
+            (Node::Place(place), Node::Transition(transition)) => (place, transition, ArcKind::Take),
+            (Node::Transition(transition), Node::Place(place)) => (place, transition, ArcKind::Put),
+            _ => return fail(arc.line, "an arc must join a place and a transition"),
+        };
+        let default = if arc.name == "inhibitorArc" { "inhibitor" } else { "normal" };
+        let (kind, line) = label(arc, "arctype").or(label(arc, "type")).unwrap_or((default, arc.line));
+        // Yasper draws its special arcs in either direction.
+        let kinds: &[ArcKind] = match kind.to_ascii_lowercase().as_str() {
+            "normal" | "regular" | "timed" | "transport" => &[plain],
+            "inhibitor" | "tapninhibitor" => &[ArcKind::Inhibit],
+            "read" | "test" => &[ArcKind::Read],
+            "reset" => &[ArcKind::Reset],
+            "biflow" => &[ArcKind::Take, ArcKind::Put],
+            _ => return fail(line, format!("arcs of the type `{kind}` are not supported")),
+        };
+        kinds.iter().try_for_each(|kind| self.net.connect(transition, (*kind, place, weight), arc.line))
+    }
+}
+
+fn weight(arc: &Element) -> Result<Tokens> {
+    let inscribed = match label(arc, "inscription").filter(|(text, _)| is_interval(text)) {
+        Some((text, _)) if is_timeless(text) => None,
+        Some((text, line)) => {
+            return fail(line, format!("the arc has the interval {text}; timed nets are not supported"));
+        }
+        None => count(arc, "inscription", "a weight")?,
+    };
+    Ok(count(arc, "weight", "a weight")?.or(inscribed).unwrap_or(1))
+}

@@ -1,0 +1,49 @@
+//! Trace files: one event a line, as JSON.
+//!
+//! The first event carries the format's `version` (1 if absent), and the first event of a cycle has
+//! `"loop": true`. Fields that are not known are left alone.
+
+use colloquy_model::event::{Event, Trace};
+use serde_json::Value;
+
+use crate::{Result, decode, fail};
+
+const VERSION: u64 = 1;
+
+/// The events, each with its line.
+pub fn read(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {
+    let mut trace = Trace::finite(Vec::new());
+    for (text, line) in decode(bytes)?.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty()) {
+        let fields = match serde_json::from_str(text) {
+            Ok(Value::Object(fields)) if !fields.contains_key("results") => fields,
+            Ok(_) => return fail(line, "expected one event on each line, as `check --trace` writes them"),
+            Err(error) => return fail(line, format!("not a whole JSON event (column {})", error.column())),
+        };
+        if let Some(version) = fields.get("version").filter(|version| **version != VERSION) {
+            return fail(
+                line,
+                format!("the trace has version {version}; this release reads version {VERSION}"),
+            );
+        }
+        if fields.get("loop") == Some(&Value::Bool(true)) {
+            trace.loop_from = Some(trace.steps.len());
+        }
+        match serde_json::from_value(Value::Object(fields)) {
+            Ok(event) => trace.steps.push((line, event)),
+            Err(error) => return fail(line, format!("not an event: {error}")),
+        }
+    }
+    Ok(trace)
+}
+
+/// The line for the event at `index`, without its line break.
+pub fn line(event: &Event, index: usize, loop_from: Option<usize>) -> String {
+    let mut fields = serde_json::json!(event);
+    if index == 0 {
+        fields["version"] = VERSION.into();
+    }
+    if loop_from == Some(index) {
+        fields["loop"] = true.into();
+    }
+    fields.to_string()
+}

@@ -1,0 +1,125 @@
+//! An XML document as a tree whose elements know their lines. Namespaces are dropped.
+
+use quick_xml::encoding::DecodingReader;
+use quick_xml::escape::resolve_predefined_entity;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use crate::{Problem, Result, excerpt, fail};
+
+/// Contest formulas nest a few dozen deep, and pages fewer.
+const MAX_DEPTH: usize = 500;
+
+#[derive(Default)]
+pub struct Element {
+    pub name: String,
+    pub attributes: Vec<(String, String)>,
+    pub children: Vec<Element>,
+    /// The element's own text, without space around it.
+    pub text: String,
+    pub line: usize,
+}
+
+impl Element {
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn required(&self, attribute: &str) -> Result<&str> {
+        self.attribute(attribute).ok_or_else(|| self.problem(format!("<{}> has no `{attribute}`", self.name)))
+    }
+
+    pub fn named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Element> {
+        self.children.iter().filter(move |child| child.name == name)
+    }
+
+    pub fn child(&self, name: &str) -> Option<&Element> {
+        self.named(name).next()
+    }
+
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem { line: self.line, message: message.into() }
+    }
+
+    pub fn expect_name(&self, name: &str) -> Result<()> {
+        if self.name == name {
+            Ok(())
+        } else {
+            fail(self.line, format!("expected <{name}>, found <{}>", self.name))
+        }
+    }
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Element> {
+    let mut reader = Reader::from_reader(DecodingReader::new(bytes));
+    let mut open = vec![Element::default()];
+    let (mut buffer, mut line) = (Vec::new(), 1);
+    loop {
+        let malformed =
+            |error: quick_xml::Error| Problem { line, message: format!("malformed XML: {error}") };
+        buffer.clear();
+        let depth = open.len();
+        let current = &mut open[depth - 1];
+        match reader.read_event_into(&mut buffer).map_err(malformed)? {
+            Event::Decl(declaration) => match declaration.encoder() {
+                // Text that has been read as UTF-8 so far is not UTF-16, whatever it declares.
+                Some(encoding) if line == 1 && reader.get_ref().encoding() == encoding_rs::UTF_8 => {
+                    reader.get_mut().set_encoding(encoding.output_encoding());
+                }
+                _ => {}
+            },
+            Event::Start(_) if depth > MAX_DEPTH => {
+                return fail(line, format!("elements are nested more than {MAX_DEPTH} deep"));
+            }
+            Event::Start(tag) => open.push(element(&tag, line).map_err(malformed)?),
+            Event::Empty(tag) => current.children.push(element(&tag, line).map_err(malformed)?),
+            Event::End(_) if depth > 1 => {
+                let mut closed = std::mem::take(current);
+                closed.text.truncate(closed.text.trim_end().len());
+                open.pop();
+                open[depth - 2].children.push(closed);
+            }
+            Event::Text(text) if current.text.is_empty() => current.text += text.trim_start(),
+            Event::Text(text) => current.text += &text.xml10_content(),
+            Event::CData(text) => current.text += &text,
+            Event::GeneralRef(reference) => match reference.resolve_char_ref().map_err(malformed)? {
+                Some(character) => current.text.push(character),
+                None => match resolve_predefined_entity(&reference) {
+                    Some(text) => current.text += text,
+                    None => {
+                        return fail(line, format!("the entity `&{};` is not supported", excerpt(&reference)));
+                    }
+                },
+            },
+            Event::Eof if depth > 1 => {
+                return fail(
+                    line,
+                    format!("the file ends inside <{}>, opened at line {}", current.name, current.line),
+                );
+            }
+            Event::Eof => return root(std::mem::take(current), line),
+            Event::End(_) | Event::Comment(_) | Event::PI(_) | Event::DocType(_) => {}
+        }
+        line += buffer.iter().filter(|byte| **byte == b'\n').count();
+    }
+}
+
+fn element(tag: &BytesStart, line: usize) -> Result<Element, quick_xml::Error> {
+    let mut attributes = Vec::new();
+    for attribute in tag.attributes() {
+        let attribute = attribute?;
+        attributes
+            .push((attribute.key.0.into(), attribute.normalized_value(XmlVersion::Implicit1_0)?.into()));
+    }
+    Ok(Element { name: tag.local_name().into_inner().into(), attributes, line, ..Element::default() })
+}
+
+fn root(mut document: Element, last_line: usize) -> Result<Element> {
+    if let Some(second) = document.children.get(1) {
+        return fail(second.line, format!("<{}> follows the end of the document", second.name));
+    }
+    document
+        .children
+        .pop()
+        .ok_or(Problem { line: last_line, message: "the file holds no XML element".into() })
+}

@@ -1,0 +1,104 @@
+//! Formulas as they are written, before they are known to be CTL or LTL.
+
+use crate::Ctl;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Formula<Atom> {
+    Bool(bool),
+    Atom(Atom),
+    Not(Box<Self>),
+    And(Vec<Self>),
+    Or(Vec<Self>),
+    Next(Box<Self>),
+    Finally(Box<Self>),
+    Globally(Box<Self>),
+    Until(Box<Self>, Box<Self>),
+    /// On every path.
+    All(Box<Self>),
+    /// On some path.
+    Exists(Box<Self>),
+}
+
+/// What `check` can be asked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Question<Atom, Quantity> {
+    Ctl(Ctl<Atom>),
+    /// The greatest value in any reachable state.
+    Bound(Quantity),
+}
+
+impl<Atom> std::ops::Not for Formula<Atom> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::Not(inner) => *inner,
+            other => Self::Not(Box::new(other)),
+        }
+    }
+}
+
+impl<Atom> Formula<Atom> {
+    pub fn until(self, goal: Self) -> Self {
+        Self::Until(Box::new(self), Box::new(goal))
+    }
+
+    /// INA's `B`: `later` does not come to hold unless `self` has held strictly earlier.
+    pub fn before(self, later: Self) -> Self {
+        !(!self).until(later)
+    }
+
+    pub fn implies(self, consequence: Self) -> Self {
+        Self::Or(vec![!self, consequence])
+    }
+}
+
+impl<Atom: Clone> Formula<Atom> {
+    /// Applies an operator as the language spells it.
+    ///
+    /// # Panics
+    /// If there is no such operator, or it has too few operands.
+    pub fn apply(operator: &str, mut operands: Vec<Self>) -> Self {
+        match operator {
+            "&&" => return Self::And(operands),
+            "||" => return Self::Or(operands),
+            _ => {}
+        }
+        let last = operands.pop().expect("an operator has an operand");
+        match (operator, operands.pop()) {
+            ("->", Some(premise)) => Self::And([operands, vec![premise]].concat()).implies(last),
+            ("U", Some(first)) => first.until(last),
+            ("B", Some(first)) => first.before(last),
+            ("R", Some(first)) => !(!first).until(!last),
+            ("W", Some(first)) => !(!last.clone()).until(Self::And(vec![!first, !last])),
+            (prefixes, _) => prefixes.chars().rev().fold(last, |inner, letter| match letter {
+                '!' => !inner,
+                'A' => Self::All(inner.into()),
+                'E' => Self::Exists(inner.into()),
+                'X' => Self::Next(inner.into()),
+                'F' => Self::Finally(inner.into()),
+                'G' => Self::Globally(inner.into()),
+                _ => panic!("`{operator}` is not an operator"),
+            }),
+        }
+    }
+}
+
+impl<Atom: Clone, Quantity> Question<Atom, Quantity> {
+    pub fn of(formula: &Formula<Atom>) -> Result<Self, &'static str> {
+        Ctl::from_formula(formula).map(Self::Ctl).ok_or("this formula is not CTL")
+    }
+}
+
+impl<Atom, Quantity> Question<Atom, Quantity> {
+    pub fn map<A, Q>(
+        &self,
+        mut atom: impl FnMut(&Atom) -> A,
+        quantity: impl FnOnce(&Quantity) -> Q,
+    ) -> Question<A, Q> {
+        match self {
+            Self::Ctl(formula) => Question::Ctl(formula.map(&mut atom)),
+            Self::Bound(measured) => Question::Bound(quantity(measured)),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Expressions. Patterns and formulas are expressions read in another mode.
+
+use super::statement::{block, guard, statement};
+use super::types::{named_type, type_};
+use super::{name, path};
+use crate::Kind;
+use crate::parser::{Mode, Parser};
+
+/// The binary operators, loosest first.
+const LEVELS: [&[&str]; 7] = [
+    &["->"],
+    &["||"],
+    &["&&"],
+    &["==", "!=", "<", "<=", ">", ">=", "in"],
+    &[".."],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
+const COMPARISON: usize = 3;
+const RANGE: usize = 4;
+const SUM: usize = 5;
+
+const TEMPORAL_PREFIXES: [&str; 11] = ["AG", "AF", "AX", "EG", "EF", "EX", "A", "E", "G", "F", "X"];
+const TEMPORAL_INFIXES: [&str; 4] = ["U", "B", "R", "W"];
+
+pub fn expression(parser: &mut Parser) {
+    temporal(parser, false);
+}
+
+pub fn formula(parser: &mut Parser) {
+    parser.in_mode(Mode { formula: true, ..parser.mode }, expression);
+}
+
+pub fn sum(parser: &mut Parser) {
+    binary(parser, SUM);
+}
+
+pub fn pattern(parser: &mut Parser) {
+    parser.in_mode(Mode { pattern: true, formula: false, ..parser.mode }, |parser| {
+        if parser.is_name(0) && parser.peek(1).kind == Kind::Colon {
+            element(parser)
+        } else {
+            _ = binary(parser, RANGE)
+        }
+    });
+}
+
+/// `pattern in collection`.
+pub fn binding(parser: &mut Parser) {
+    pattern(parser);
+    parser.expect("in");
+    binary(parser, RANGE);
+}
+
+/// Tools disagree on whether `U` binds tighter than `&&`, so only CTL's brackets may leave it open.
+fn temporal(parser: &mut Parser, in_ctl_brackets: bool) {
+    let start = parser.checkpoint();
+    let left_is_compound = binary(parser, 0);
+    let operator = parser.peek(0);
+    if parser.mode.formula && parser.continues(0) && TEMPORAL_INFIXES.contains(&operator.text) {
+        parser.bump();
+        let is_compound = binary(parser, 0) || left_is_compound;
+        if is_compound && !in_ctl_brackets
+            || parser.continues(0) && TEMPORAL_INFIXES.contains(&parser.peek(0).text)
+        {
+            let help = format!("add parentheses, as in `a && (b {0} c)` or `(a && b) {0} c`", operator.text);
+            parser.report(
+                operator,
+                format!("it is not clear how far this `{}` reaches", operator.text),
+                Some(help),
+            );
+        }
+        parser.wrap(start, Kind::Temporal);
+    }
+}
+
+/// True if the outermost operator is a Boolean connective.
+fn binary(parser: &mut Parser, loosest: usize) -> bool {
+    // No statement starts with an operator other than these two, so the others may continue a line.
+    let level_here = |parser: &Parser| {
+        let operator = parser.peek(0).text;
+        let level = LEVELS.iter().position(|level| level.contains(&operator))?;
+        (parser.continues(0) || !matches!(operator, "-" | "in")).then_some(level)
+    };
+    let (start, mut is_connective) = (parser.checkpoint(), false);
+    parser.nested(unary);
+    while let Some(level) = level_here(parser).filter(|level| *level >= loosest) {
+        let first = parser.peek(0).start;
+        while level_here(parser) == Some(level) {
+            if matches!(level, COMPARISON | RANGE) && parser.peek(0).start != first {
+                let help = "join two comparisons with `&&`".to_owned();
+                parser.report(parser.peek(0), "these operators cannot be chained".into(), Some(help));
+            }
+            parser.bump();
+            binary(parser, level + 1);
+        }
+        parser.wrap(start, Kind::Binary);
+        is_connective = level < COMPARISON;
+    }
+    is_connective
+}
+
+fn unary(parser: &mut Parser) {
+    let (word, next) = (parser.peek(0).text, parser.peek(1));
+    let is_infix = |ahead: usize| {
+        let follower = parser.peek(ahead + 1).kind;
+        (TEMPORAL_INFIXES.contains(&parser.peek(ahead).text) || parser.peek(ahead).text == "in")
+            && (parser.is_name(ahead + 1) || matches!(follower, Kind::OpenParen | Kind::Bang | Kind::Number))
+    };
+    let operand_follows = parser.continues(1)
+        && (parser.is_name(1) && !is_infix(1)
+            || matches!(next.kind, Kind::OpenParen | Kind::Bang | Kind::Number));
+    match word {
+        "!" | "-" => parser.keyword_node(Kind::Unary, |parser| parser.nested(unary)),
+        "A" | "E" if parser.mode.formula && next.kind == Kind::OpenBracket => {
+            parser.keyword_node(Kind::Temporal, |parser| {
+                parser.bump();
+                parser.in_mode(Mode { bracketed: true, ..parser.mode }, |parser| temporal(parser, true));
+                parser.expect("]");
+            })
+        }
+        _ if parser.mode.formula && operand_follows && TEMPORAL_PREFIXES.contains(&word) => {
+            parser.keyword_node(Kind::Temporal, |parser| _ = binary(parser, COMPARISON));
+        }
+        "forall" | "exists" if operand_follows => parser.keyword_node(Kind::Quantifier, |parser| {
+            binding(parser);
+            parser.expect(":");
+            expression(parser);
+        }),
+        _ => {
+            let start = parser.checkpoint();
+            primary(parser);
+            suffixes(parser, start);
+        }
+    }
+}
+
+fn suffixes(parser: &mut Parser, start: rowan::Checkpoint) {
+    let kind = match parser.kind() {
+        Kind::OpenParen if parser.continues(0) => {
+            args(parser);
+            Kind::Call
+        }
+        Kind::OpenBracket if parser.continues(0) => {
+            parser.bump();
+            parser.in_mode(Mode { bracketed: true, ..parser.mode }, expression);
+            parser.expect("]");
+            Kind::Index
+        }
+        Kind::Dot => {
+            parser.bump();
+            if parser.kind() == Kind::Number {
+                parser.node(Kind::Name, Parser::bump)
+            } else {
+                name(parser)
+            }
+            Kind::Field
+        }
+        _ => return,
+    };
+    parser.wrap(start, kind);
+    parser.nested(|parser| suffixes(parser, start));
+}
+
+/// Arguments in parentheses, if there are any.
+pub fn args(parser: &mut Parser) {
+    if parser.at("(") && parser.continues(0) {
+        parser.node(Kind::Args, |parser| parser.list("(", ")", element));
+    }
+}
+
+fn element(parser: &mut Parser) {
+    if !parser.is_name(0) || parser.peek(1).kind != Kind::Colon {
+        return expression(parser);
+    }
+    let typed = parser.mode.pattern;
+    parser.node(if typed { Kind::Typed } else { Kind::Labelled }, |parser| {
+        name(parser);
+        parser.bump();
+        if typed { type_(parser) } else { expression(parser) }
+    });
+}
+
+fn primary(parser: &mut Parser) {
+    let token = parser.peek(0);
+    match token.kind {
+        Kind::Number | Kind::Text => {
+            if let Err(message) = crate::literal(token.text) {
+                parser.report(token, message, None);
+            }
+            parser.node(Kind::Literal, Parser::bump);
+        }
+        Kind::OpenParen => parser.node(Kind::Tuple, |parser| parser.list("(", ")", element)),
+        Kind::OpenBracket => list(parser),
+        Kind::OpenBrace => set_or_map(parser),
+        Kind::Word if token.text == "if" => conditional(parser),
+        Kind::Word if token.text == "match" => parser.keyword_node(Kind::Match, |parser| {
+            expression(parser);
+            parser.braced(true, arm);
+        }),
+        Kind::Word if token.text == "new" && parser.is_name(1) && parser.continues(1) => {
+            parser.keyword_node(Kind::New, |parser| {
+                named_type(parser);
+                args(parser);
+            });
+        }
+        Kind::Word | Kind::QuotedName => path(parser),
+        _ => parser.missing("an expression"),
+    }
+}
+
+fn list(parser: &mut Parser) {
+    let (start, mut kind, mut count) = (parser.checkpoint(), Kind::List, 0);
+    parser.list("[", "]", |parser| {
+        expression(parser);
+        count += 1;
+        if count == 1 && parser.eat("for") {
+            kind = Kind::Comprehension;
+            binding(parser);
+            guard(parser);
+            if !parser.at("]") {
+                parser.expected("`when` or `]`");
+            }
+        }
+    });
+    parser.wrap(start, kind);
+}
+
+fn set_or_map(parser: &mut Parser) {
+    if parser.peek(1).kind == Kind::Colon {
+        return parser.keyword_node(Kind::Map, |parser| {
+            parser.bump();
+            parser.expect("}");
+        });
+    }
+    let (start, mut is_map) = (parser.checkpoint(), None);
+    parser.list("{", "}", |parser| {
+        expression(parser);
+        if *is_map.get_or_insert(parser.at(":")) {
+            parser.expect(":");
+            expression(parser);
+        }
+    });
+    parser.wrap(start, if is_map == Some(true) { Kind::Map } else { Kind::Set });
+}
+
+fn conditional(parser: &mut Parser) {
+    parser.keyword_node(Kind::If, |parser| {
+        expression(parser);
+        block(parser);
+        if parser.eat("else") {
+            if parser.at("if") { parser.nested(conditional) } else { block(parser) }
+        }
+    });
+}
+
+fn arm(parser: &mut Parser) {
+    parser.node(Kind::Arm, |parser| {
+        pattern(parser);
+        guard(parser);
+        parser.expect("=>");
+        let start = parser.checkpoint();
+        if parser.at("{") {
+            block(parser);
+        } else {
+            statement(parser);
+            parser.wrap(start, Kind::Block);
+        }
+    });
+}

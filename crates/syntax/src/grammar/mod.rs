@@ -1,0 +1,39 @@
+//! The grammar, by recursive descent. Each function parses one construct at the cursor.
+
+mod expression;
+mod item;
+mod statement;
+mod types;
+
+use crate::Kind;
+use crate::parser::{Mode, Parser};
+
+pub fn file(parser: &mut Parser) {
+    parser.lines(false, false, item::item);
+}
+
+pub fn lone_formula(parser: &mut Parser) {
+    parser.in_mode(Mode { bracketed: true, ..Mode::default() }, expression::formula);
+    if parser.kind() != Kind::End {
+        parser.expected("the end of the formula");
+    }
+}
+
+fn name(parser: &mut Parser) {
+    if parser.is_name(0) { parser.node(Kind::Name, Parser::bump) } else { parser.missing("a name") }
+}
+
+fn optional_name(parser: &mut Parser) {
+    if parser.is_name(0) && parser.continues(0) {
+        name(parser);
+    }
+}
+
+fn path(parser: &mut Parser) {
+    parser.node(Kind::Path, |parser| {
+        name(parser);
+        while parser.eat("::") {
+            name(parser);
+        }
+    });
+}

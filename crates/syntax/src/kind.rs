@@ -1,0 +1,242 @@
+//! The kinds of tokens and of nodes.
+
+use logos::Logos;
+
+macro_rules! kinds {
+    ($($(#[$attribute:meta])* $name:ident),* $(,)?) => {
+        /// A node's comment lists its child nodes; `?` marks an optional one and `*` any number.
+        #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind { $($(#[$attribute])* $name),* }
+
+        impl Kind {
+            pub(crate) const ALL: &[Kind] = &[$(Kind::$name),*];
+        }
+    };
+}
+
+kinds! {
+    #[regex(r"[\s&&[^\n\r]]+")] Space,
+    #[regex(r"\r\n|\n|\r")] Newline,
+    #[regex(r"//[^\n\r]*", allow_greedy = true)] Comment,
+    /// Keywords are words too: only their position makes them keywords.
+    #[regex(r"[\p{XID_Start}_]\p{XID_Continue}*")] Word,
+    #[regex(r"`[^`\n\r]+`")] QuotedName,
+    /// An integer, a float or a duration.
+    #[regex(r"[0-9][0-9_]*(\.[0-9][0-9_]*)?([eE][+-][0-9])?[0-9a-zA-Z_]*")] Number,
+    #[regex(r#""([^"\\\n\r]|\\[^\n\r])*""#)] Text,
+    #[token("(")] OpenParen,
+    #[token(")")] CloseParen,
+    #[token("[")] OpenBracket,
+    #[token("]")] CloseBracket,
+    #[token("{")] OpenBrace,
+    #[token("}")] CloseBrace,
+    #[token(",")] Comma,
+    #[token(";")] Semicolon,
+    #[token(":")] Colon,
+    #[token("::")] Colons,
+    #[token(".")] Dot,
+    #[token("..")] Dots,
+    #[token("=")] Equals,
+    #[token("->")] Arrow,
+    #[token("=>")] FatArrow,
+    #[token("==")] Same,
+    #[token("!=")] Differs,
+    #[token("<")] Less,
+    #[token("<=")] AtMost,
+    #[token(">")] Greater,
+    #[token(">=")] AtLeast,
+    #[token("+")] Plus,
+    #[token("-")] Minus,
+    #[token("*")] Star,
+    #[token("/")] Slash,
+    #[token("%")] Percent,
+    #[token("!")] Bang,
+    #[token("&&")] AndAnd,
+    #[token("||")] OrOr,
+    Unknown,
+    End,
+
+    /// Items.
+    File,
+    /// Text that could not be parsed, or the position of something that is missing.
+    Error,
+    /// No child nodes: one word or quoted name.
+    Name,
+    /// Name*: `a::b::c`.
+    Path,
+
+    /// Path.
+    Use,
+    /// Name, Annotation?, Initial.
+    Const,
+    /// Name, type.
+    Alias,
+    /// Name, Generics?, Variant*.
+    Enum,
+    /// Name, Params?.
+    Variant,
+    /// Name, Generics?, Params.
+    Record,
+    /// Name, Generics?, Params, Returns?, Block.
+    Fn,
+    /// Name, Params, Returns?, InCheck?.
+    Extern,
+    /// Name, Generics?, Params?, Extends?, Implements?, Members.
+    Class,
+    /// Name, Generics?, Members.
+    Interface,
+    /// Name, Members.
+    System,
+    /// Name, Initial? (the formula).
+    Property,
+
+    /// Name*.
+    Generics,
+    /// Param*.
+    Params,
+    /// Name, type.
+    Param,
+    /// A type.
+    Annotation,
+    /// A type.
+    Returns,
+    /// An expression.
+    Initial,
+    /// An expression.
+    InCheck,
+    /// An expression, after `when` or `if`.
+    Guard,
+    /// An expression, after `*`.
+    Times,
+    /// NamedType, Args?.
+    Extends,
+    /// NamedType*.
+    Implements,
+    /// Members.
+    Members,
+
+    /// Name, Annotation?, Initial?.
+    Place,
+    /// Name, Annotation?, Initial?.
+    Queue,
+    /// Name, Annotation?, Initial.
+    Var,
+    /// Name, Initial: a value that the object keeps for life.
+    Fixed,
+    /// Name?, Block.
+    Transition,
+    /// Name?, Block.
+    Process,
+    /// Name, Params?, Block?.
+    Port,
+    /// Name, Params?, Returns?, Block?.
+    Method,
+    /// Guard.
+    Rest,
+
+    /// Path, type*.
+    NamedType,
+    /// Two expressions.
+    RangeType,
+    /// Types.
+    TupleType,
+
+    /// Statements.
+    Block,
+    /// Pattern, expression.
+    Let,
+    /// Two expressions.
+    Assign,
+    /// Name, Args?, Times?, Guard?.
+    Take,
+    /// Name, Args?, Guard?.
+    Read,
+    /// Name, Args?, Times?.
+    Put,
+    /// Name.
+    Clear,
+    /// A Block or an expression.
+    Not,
+    /// An expression.
+    When,
+    /// Pattern, expression, Guard?.
+    Pick,
+    /// An expression, and perhaps a message.
+    Assert,
+    /// An expression.
+    After,
+    /// An expression?
+    Return,
+    Stop,
+    /// Name?, Block.
+    Loop,
+    /// An expression, Block.
+    While,
+    /// Pattern, expression, Block.
+    For,
+    /// Name?.
+    Break,
+    /// Name?.
+    Continue,
+    /// Block*.
+    Par,
+    /// Block*.
+    Choice,
+    /// Block.
+    Atomic,
+
+    /// No child nodes: a number or a text.
+    Literal,
+    /// Expressions; one without a comma is only in parentheses.
+    Tuple,
+    /// Expressions.
+    List,
+    /// Expressions.
+    Set,
+    /// Keys and values in turn.
+    Map,
+    /// Expression, pattern, expression, Guard?.
+    Comprehension,
+    /// An expression.
+    Unary,
+    /// Operands, with operators of one precedence between them.
+    Binary,
+    /// An expression, Args.
+    Call,
+    /// Expressions, Labelled or Typed.
+    Args,
+    /// Name, expression.
+    Labelled,
+    /// Name, type: a pattern that always binds.
+    Typed,
+    /// An expression, Name.
+    Field,
+    /// Two expressions.
+    Index,
+    /// NamedType, Args?.
+    New,
+    /// An expression, Block, and perhaps a Block or an If.
+    If,
+    /// An expression, Arm*.
+    Match,
+    /// Pattern, Guard?, Block (which may lack braces).
+    Arm,
+    /// Pattern, expression, expression: `forall` or `exists`.
+    Quantifier,
+    /// An operand, or two around `U`, `B`, `R` or `W`.
+    Temporal,
+}
+
+impl Kind {
+    pub(crate) fn is_trivia(self) -> bool {
+        matches!(self, Self::Space | Self::Newline | Self::Comment)
+    }
+
+    pub(crate) fn opens(self) -> bool {
+        matches!(self, Self::OpenParen | Self::OpenBracket | Self::OpenBrace)
+    }
+
+    pub(crate) fn closes(self) -> bool {
+        matches!(self, Self::CloseParen | Self::CloseBracket | Self::CloseBrace)
+    }
+}

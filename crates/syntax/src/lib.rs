@@ -1,0 +1,30 @@
+//! Source text to syntax trees and back.
+//!
+//! Parsing never fails: it gives a tree that holds every byte of the text, and a list of errors. Where a
+//! required name, type or expression is missing, the tree has an `Error` node in its position.
+
+mod grammar;
+mod kind;
+mod lexer;
+mod parser;
+mod tree;
+
+use colloquy_model::diagnostic::{Diagnostic, FileId};
+
+pub use kind::Kind;
+pub use lexer::{Literal, literal};
+pub use tree::{Node, connective};
+
+pub struct Parsed {
+    pub root: Node,
+    pub errors: Vec<Diagnostic>,
+}
+
+pub fn parse_file(text: &str, file: FileId) -> Parsed {
+    parser::Parser::run(text, file, grammar::file)
+}
+
+/// The root's only child is the formula.
+pub fn parse_formula(text: &str, file: FileId) -> Parsed {
+    parser::Parser::run(text, file, grammar::lone_formula)
+}

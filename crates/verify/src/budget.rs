@@ -1,0 +1,84 @@
+//! What a search may spend, and why it stopped.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Time,
+    States,
+    Memory,
+    Interrupted,
+    /// A place would hold more than 2^32 - 1 tokens.
+    Tokens,
+    /// The model has infinitely many states, and no limit was set that would end the search.
+    Unbounded,
+}
+
+/// Lets another thread watch a search, and stop it.
+#[derive(Debug, Default)]
+pub struct Progress {
+    states: AtomicU64,
+    interrupted: AtomicBool,
+}
+
+impl Progress {
+    /// The states found so far.
+    pub fn states(&self) -> u64 {
+        self.states.load(Relaxed)
+    }
+
+    /// The bytes that this process holds.
+    pub fn memory(&self) -> u64 {
+        resident_bytes()
+    }
+
+    /// Makes the search return soon, with what it has learned.
+    pub fn interrupt(&self) {
+        self.interrupted.store(true, Relaxed);
+    }
+}
+
+/// A search uses all the threads of the rayon pool that it is called in.
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    pub deadline: Option<Instant>,
+    pub max_states: Option<u64>,
+    /// For the whole process, in bytes.
+    pub memory: Option<u64>,
+    pub progress: Arc<Progress>,
+}
+
+/// Room for buffers and stacks, which are not counted one by one.
+const HEADROOM: u64 = 4 << 20;
+
+impl Budget {
+    pub fn poll(&self) -> Result<(), Limit> {
+        if self.progress.interrupted.load(Relaxed) {
+            Err(Limit::Interrupted)
+        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(Limit::Time)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn report(&self, states: usize) {
+        self.progress.states.store(states as u64, Relaxed);
+    }
+
+    pub(crate) fn free_bytes(&self) -> u64 {
+        self.memory.map_or(u64::MAX / 2, |limit| limit.saturating_sub(resident_bytes() + HEADROOM))
+    }
+
+    /// Whether the process may grow by this much.
+    pub(crate) fn afford(&self, bytes: usize) -> Result<(), Limit> {
+        if bytes as u64 <= self.free_bytes() { Ok(()) } else { Err(Limit::Memory) }
+    }
+}
+
+fn resident_bytes() -> u64 {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
+}

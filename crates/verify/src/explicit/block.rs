@@ -1,0 +1,91 @@
+//! Large zeroed arrays of atomics, straight from the operating system.
+//!
+//! They cost nothing until touched, grow without a copy on Linux, and ask for huge pages, since every
+//! lookup would otherwise miss the TLB. This file holds all the `unsafe` code of the project.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use memmap2::{MmapMut, MmapRaw};
+
+use crate::Limit;
+
+/// # Safety
+/// Every bit pattern must be a value of the type, and the type must allow writes through `&self`.
+pub unsafe trait Cell: Sync {}
+// SAFETY: an atomic integer is any bits, and is written through shared references.
+unsafe impl Cell for AtomicU32 {}
+// SAFETY: as above.
+unsafe impl Cell for AtomicU64 {}
+
+pub struct Block<T: Cell> {
+    map: MmapRaw,
+    len: usize,
+    cells: PhantomData<T>,
+}
+
+pub const HUGE_PAGE: usize = 2 << 20;
+
+impl<T: Cell> Block<T> {
+    pub fn zeroed(len: usize) -> Result<Self, Limit> {
+        let map = MmapMut::map_anon(Self::bytes(len)).map_err(|_| Limit::Memory)?;
+        let block = Self { map: map.into(), len, cells: PhantomData };
+        block.prefer_huge_pages();
+        Ok(block)
+    }
+
+    /// Linux aligns a mapping to huge pages only if its length is a multiple of them.
+    fn bytes(len: usize) -> usize {
+        let bytes = len.max(1) * size_of::<T>();
+        if bytes > HUGE_PAGE / 8 { bytes.next_multiple_of(HUGE_PAGE) } else { bytes }
+    }
+
+    fn prefer_huge_pages(&self) {
+        #[cfg(target_os = "linux")]
+        let _only_a_hint = self.map.advise(memmap2::Advice::HugePage);
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn grow(&mut self, len: usize) -> Result<(), Limit> {
+        let anywhere = memmap2::RemapOptions::new().may_move(true);
+        // SAFETY: the mapping is anonymous, so all of it is backed, and `&mut self` rules out live slices.
+        unsafe { self.map.remap(Self::bytes(len), anywhere) }.map_err(|_| Limit::Memory)?;
+        self.len = len;
+        self.prefer_huge_pages();
+        Ok(())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn grow(&mut self, len: usize) -> Result<(), Limit> {
+        let larger = Self::zeroed(len)?;
+        let bytes = self.len.min(len) * size_of::<T>();
+        // SAFETY: the mappings are distinct, both are that long, and `&mut self` rules out writers.
+        unsafe { std::ptr::copy_nonoverlapping(self.map.as_ptr(), larger.map.as_mut_ptr(), bytes) };
+        *self = larger;
+        Ok(())
+    }
+}
+
+impl<T: Cell> std::ops::Deref for Block<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping is page-aligned, holds `len` cells, and lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(self.map.as_mut_ptr().cast(), self.len) }
+    }
+}
+
+/// Starts to load a cell that will be needed soon. The index need not be in range.
+#[inline]
+pub fn prefetch<T>(cells: &[T], index: usize) {
+    let address = cells.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

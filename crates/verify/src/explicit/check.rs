@@ -1,0 +1,185 @@
+//! Answers a list of questions with one search.
+//!
+//! Boolean combinations of reachability questions, and bounds, are decided on the fly. Other CTL
+//! formulas wait for the whole graph.
+
+use colloquy_logic::{Ctl, Question};
+use colloquy_model::event::Trace;
+
+use super::observer::Goal;
+use super::search::Search;
+use super::store::StateId;
+use super::{backwards, ctl};
+use crate::system::{Label, System};
+use crate::{Answer, Bound, Budget, Explored, Limit};
+
+pub struct Check<'a, S: System> {
+    search: Search<'a, S>,
+    tasks: Vec<Task<'a, S>>,
+}
+
+enum Task<'a, S: System> {
+    /// Its atoms are goals of the search.
+    OnTheFly(Ctl<usize>),
+    OnTheGraph(&'a Ctl<S::Atom>),
+    Maximum(usize),
+    Answered(Answer<Label>),
+}
+
+/// Turns a formula into a propositional one over goals, if it has that shape.
+fn over_goals<S: System>(formula: &Ctl<S::Atom>, goals: &mut Vec<Goal<S>>) -> Option<Ctl<usize>> {
+    let goal = match (formula, formula.reachability_goal()) {
+        (_, Some(goal)) => Goal::Reach(goal.clone()),
+        _ if formula.is_propositional() => Goal::Initially(formula.clone()),
+        (Ctl::Not(inner), _) => return Some(!over_goals(inner, goals)?),
+        (Ctl::And(parts) | Ctl::Or(parts), _) => {
+            let parts = parts.iter().map(|part| over_goals(part, goals)).collect::<Option<_>>()?;
+            return Some(if matches!(formula, Ctl::And(_)) { Ctl::And(parts) } else { Ctl::Or(parts) });
+        }
+        _ => return None,
+    };
+    goals.push(goal);
+    Some(Ctl::Atom(goals.len() - 1))
+}
+
+impl<'a, S: System> Check<'a, S> {
+    pub fn new(
+        system: &'a S,
+        questions: &'a [Question<S::Atom, S::Quantity>],
+        budget: &Budget,
+    ) -> Result<Self, Limit> {
+        let mut goals = Vec::new();
+        let task = |question: &'a Question<_, S::Quantity>| match question {
+            Question::Bound(quantity) => {
+                goals.push(Goal::Maximum(quantity.clone()));
+                Task::Maximum(goals.len() - 1)
+            }
+            Question::Ctl(formula) => {
+                let before = goals.len();
+                over_goals(formula, &mut goals).map(Task::OnTheFly).unwrap_or_else(|| {
+                    goals.truncate(before);
+                    Task::OnTheGraph(formula)
+                })
+            }
+        };
+        let tasks = questions.iter().map(task).collect();
+        Ok(Self { search: Search::new(system, budget, goals, false)?, tasks })
+    }
+
+    /// Searches until there are `states` states, and says whether more searching would help.
+    pub fn run_until(&mut self, states: u64) -> bool {
+        // Whether the tasks are decided can change only when a goal closes.
+        let mut open_goals = None;
+        while !self.search.is_over() {
+            if open_goals.replace(self.search.open_goals()) != open_goals && self.is_decided() {
+                return false;
+            }
+            if self.search.explored().states >= states {
+                return true;
+            }
+            self.search.advance();
+        }
+        false
+    }
+
+    /// Ends the search for a reason found elsewhere.
+    pub fn stop(&mut self, limit: Limit) {
+        self.search.limit.get_or_insert(limit);
+    }
+
+    /// Takes an answer that another technique has found, unless the search has one.
+    pub fn supply(&mut self, question: usize, answer: Answer<Label>) {
+        if !self.is_settled(&self.tasks[question]) {
+            if let Task::Maximum(goal) = self.tasks[question] {
+                self.search.abandon(goal);
+            }
+            self.tasks[question] = Task::Answered(answer);
+        }
+    }
+
+    fn is_decided(&self) -> bool {
+        self.tasks.iter().all(|task| self.is_settled(task))
+    }
+
+    fn is_settled(&self, task: &Task<S>) -> bool {
+        match task {
+            Task::OnTheFly(formula) => self.decide(formula).is_some(),
+            Task::OnTheGraph(_) => false,
+            Task::Maximum(goal) => !self.search.is_open(*goal),
+            Task::Answered(_) => true,
+        }
+    }
+
+    /// The formula's value if it is settled, with a state that helped to settle it.
+    fn decide(&self, formula: &Ctl<usize>) -> Option<(bool, Option<StateId>)> {
+        match formula {
+            Ctl::Atom(goal) if self.search.is_open(*goal) => None,
+            Ctl::Atom(goal) => {
+                let found = self.search.finding(*goal).map(|finding| finding.state);
+                Some((found.is_some(), found))
+            }
+            Ctl::Not(inner) => self.decide(inner).map(|(holds, state)| (!holds, state)),
+            _ => {
+                let decisive = matches!(formula, Ctl::Or(_));
+                let parts: Vec<_> = formula.parts().map(|part| self.decide(part)).collect();
+                let any_with = |value: bool| {
+                    let with_value = || parts.iter().flatten().filter(|(holds, _)| *holds == value);
+                    // The initial state shows least, so it is the last choice.
+                    let informative = with_value().find(|(_, state)| state.is_some_and(|state| state > 0));
+                    informative.or(with_value().next()).copied()
+                };
+                any_with(decisive).or_else(|| {
+                    parts
+                        .iter()
+                        .all(Option::is_some)
+                        .then(|| any_with(!decisive).unwrap_or((!decisive, None)))
+                })
+            }
+        }
+    }
+
+    pub fn finish(self) -> (Vec<Answer<Label>>, Explored) {
+        let search = &self.search;
+        let limit = search.limit.unwrap_or(Limit::Interrupted);
+        let mut targets = Vec::new();
+        // Until the paths are known, a trace holds the position of its target.
+        let mut to = |state: Option<StateId>| {
+            targets.push(state?);
+            Some(Trace::finite(vec![targets.len() as Label - 1]))
+        };
+        let mut on_the_graph = self.check_on_the_graph().into_iter();
+        let answer = |task: &Task<S>| match task {
+            Task::Answered(answer) => (answer.clone(), false),
+            Task::OnTheGraph(_) => (on_the_graph.next().unwrap_or(Answer::unknown(limit)), false),
+            Task::OnTheFly(formula) => match self.decide(formula) {
+                Some((holds, state)) => (Answer::verdict(holds, to(state)), true),
+                None => (Answer::unknown(limit), false),
+            },
+            Task::Maximum(goal) => match search.finding(*goal) {
+                Some(best) if !search.is_open(*goal) => {
+                    (Answer::Bound(Bound::Finite(best.value), to(Some(best.state))), true)
+                }
+                best => (Answer::Unknown { limit, at_least: best.map(|best| best.value) }, false),
+            },
+        };
+        let answers: Vec<_> = self.tasks.iter().map(answer).collect();
+        let paths = backwards::shortest_paths(&search.space, &search.levels, &targets);
+        let with_path = |(answer, pending): (Answer<Label>, bool)| match pending {
+            true => answer.map_trace(|position| Trace::finite(paths[position.steps[0] as usize].clone())),
+            false => answer,
+        };
+        (answers.into_iter().map(with_path).collect(), search.explored())
+    }
+
+    /// Empty if the search did not finish.
+    fn check_on_the_graph(&self) -> Vec<Answer<Label>> {
+        let formula =
+            |task: &Task<'a, S>| if let Task::OnTheGraph(formula) = task { Some(*formula) } else { None };
+        let formulas: Vec<_> = self.tasks.iter().filter_map(formula).collect();
+        if formulas.is_empty() || !self.search.is_complete() {
+            return Vec::new();
+        }
+        ctl::check(&self.search.space, self.search.totals().arcs as usize, &formulas)
+            .unwrap_or_else(|limit| vec![Answer::unknown(limit); formulas.len()])
+    }
+}

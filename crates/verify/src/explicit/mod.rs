@@ -1,0 +1,19 @@
+//! The explicit engine: breadth-first search over packed states, on all cores.
+//!
+//! Levels are finished one at a time, and a question is settled only at the end of a level. So
+//! verdicts, counts and the lengths of traces do not depend on the number of threads.
+
+mod backwards;
+mod block;
+mod census;
+mod check;
+mod components;
+mod ctl;
+mod graph;
+mod observer;
+mod search;
+mod space;
+mod store;
+
+pub use census::Survey;
+pub use check::Check;
