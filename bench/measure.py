@@ -1,7 +1,6 @@
 """Runs commands and measures them, for the benchmarks in this folder."""
 
 import json
-import os
 import statistics
 import subprocess
 import tempfile
@@ -33,16 +32,15 @@ def build() -> None:
 
 def measure(command: Command, folder: Path = ROOT) -> Measurement:
     """Wall time from start to exit, and peak resident memory."""
-    with tempfile.TemporaryFile("w+") as output:
+    # GNU time starts the command, since a child of Python would inherit Python's peak.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        timed: Command = ["time", "--quiet", "--format=%M", "--output", peak.name, *command]
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
+        run = subprocess.run(timed, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
         seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in (0, 1):
-            raise subprocess.CalledProcessError(process.returncode, command)
-        output.seek(0)
-        return Measurement(seconds, usage.ru_maxrss * 1024, output.read())
+        if run.returncode not in (0, 1):
+            raise subprocess.CalledProcessError(run.returncode, command)
+        return Measurement(seconds, int(peak.read()) * 1024, run.stdout)
 
 
 def side_by_side(commands: Sequence[Command], rounds: int, folder: Path = ROOT) -> list[Measurement]:

@@ -1,4 +1,4 @@
-"""Enumerates contest nets beside SPIN. Needs `spin` and `gcc`."""
+"""Enumerates contest nets beside SPIN. Needs `spin`, `gcc` and GNU `time`."""
 
 import argparse
 import re

@@ -73,8 +73,16 @@ impl Limits {
 fn machine_memory() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    let own = sysinfo::get_current_pid().ok()?;
+    let nothing = sysinfo::ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[own]), false, nothing);
     // A container's page cache counts as used but can be reclaimed, so only resident memory is taken off.
-    let container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    let free = container.into_iter().chain([system.available_memory()]).filter(|bytes| *bytes > 0).min()?;
+    let groups = system
+        .process(own)
+        .and_then(sysinfo::Process::cgroup_limits)
+        .into_iter()
+        .chain(system.cgroup_limits());
+    let container = groups.map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let free = container.chain([system.available_memory()]).filter(|bytes| *bytes > 0).min()?;
     Some(free / 5 * 4)
 }

@@ -10,6 +10,7 @@ use crate::{Problem, ReadNet, Result, fail};
 pub struct Builder {
     pub net: Net,
     pub ignored: Vec<Problem>,
+    arcs: usize,
     pub places: FxHashMap<String, PlaceId>,
     pub transitions: FxHashMap<String, TransitionId>,
 }
@@ -51,6 +52,7 @@ impl Builder {
         (kind, place, weight): (ArcKind, PlaceId, Tokens),
         line: usize,
     ) -> Result<()> {
+        self.arcs += 1;
         self.net.transitions[transition.index()]
             .connect(kind, place, weight)
             .or_else(|_| fail(line, format!("parallel arcs weigh more than {} together", Tokens::MAX)))
@@ -86,7 +88,7 @@ impl Builder {
         if self.net.places.is_empty() && self.net.transitions.is_empty() {
             return fail(1, "the file has no places and no transitions");
         }
-        Ok(ReadNet { net: self.net, ignored: self.ignored })
+        Ok(ReadNet { net: self.net, arcs: self.arcs, ignored: self.ignored })
     }
 }
 

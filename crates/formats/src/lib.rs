@@ -35,6 +35,8 @@ fn fail<T>(line: usize, message: impl Into<String>) -> Result<T> {
 #[derive(Debug)]
 pub struct ReadNet {
     pub net: Net,
+    /// As the file lists them; the net merges parallel ones.
+    pub arcs: usize,
     /// Parts of the file that the net leaves out, though they may change behaviour.
     pub ignored: Vec<Problem>,
 }

@@ -87,7 +87,10 @@ pub fn parse(bytes: &[u8]) -> Result<Element> {
                 None => match resolve_predefined_entity(&reference) {
                     Some(text) => current.text += text,
                     None => {
-                        return fail(line, format!("the entity `&{};` is not supported", excerpt(&reference)));
+                        return fail(
+                            line,
+                            format!("the entity `&{};` is not supported", excerpt(&reference)),
+                        );
                     }
                 },
             },

@@ -231,12 +231,4 @@ impl Kind {
     pub(crate) fn is_trivia(self) -> bool {
         matches!(self, Self::Space | Self::Newline | Self::Comment)
     }
-
-    pub(crate) fn opens(self) -> bool {
-        matches!(self, Self::OpenParen | Self::OpenBracket | Self::OpenBrace)
-    }
-
-    pub(crate) fn closes(self) -> bool {
-        matches!(self, Self::CloseParen | Self::CloseBracket | Self::CloseBrace)
-    }
 }

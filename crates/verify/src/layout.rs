@@ -37,12 +37,6 @@ impl Field {
         (state[self.word as usize] >> self.shift) as u32 & self.mask
     }
 
-    #[inline]
-    pub fn set(self, state: &mut [u64], value: u32) {
-        let word = &mut state[self.word as usize];
-        *word = *word & !self.place(self.mask) | self.place(value);
-    }
-
     /// The value, shifted to the field's position in its word.
     #[inline]
     pub fn place(self, value: u32) -> u64 {
@@ -92,6 +86,15 @@ impl Layout {
             }
         }
         Self::arrange(order, widths)
+    }
+
+    /// The bits that a stored state takes. Only a state of one word is stored without padding.
+    pub fn bits(&self) -> usize {
+        if self.words == 1 {
+            self.widths.iter().map(|width| width.bits as usize).sum()
+        } else {
+            self.words * 64
+        }
     }
 
     pub fn pack(&self, values: impl IntoIterator<Item = u32>, state: &mut [u64]) {

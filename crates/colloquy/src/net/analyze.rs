@@ -1,6 +1,6 @@
 //! `analyze` on a net file.
 
-use colloquy_model::pt::{Link, Net, PlaceId};
+use colloquy_model::pt::{Net, PlaceId};
 use colloquy_verify::{Bound, Budget, structural};
 
 use super::NetFile;
@@ -16,7 +16,7 @@ impl NetFile {
         let transitions: Vec<&str> =
             net.transitions.iter().map(|transition| transition.name.as_str()).collect();
         let mut report = AnalysisReport::new(net.places.len(), &transitions, &analysis.census);
-        report.net_arcs = Some(net.links().flat_map(Link::arcs).count());
+        report.net_arcs = Some(self.arcs);
         report.initial_tokens =
             Some(Count::of(net.places.iter().map(|place| u64::from(place.initial)).sum::<u64>()));
         (report.bounded, report.safe) = (analysis.bounded, analysis.safe);

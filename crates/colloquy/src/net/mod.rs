@@ -17,6 +17,7 @@ use crate::{Assumption, Error, LoadOptions, Pump, input};
 
 pub struct NetFile {
     pub net: Net,
+    arcs: usize,
     /// What every verdict on this net rests on.
     assumes: Vec<Assumption>,
 }
@@ -28,7 +29,7 @@ impl NetFile {
         let read = format.read(bytes).map_err(|problem| Error::at_line(path, problem))?;
         let ignored =
             read.ignored.iter().map(|problem| Assumption { kind: IGNORED, text: located(path, problem) });
-        let mut file = Self { assumes: ignored.collect(), net: read.net };
+        let mut file = Self { assumes: ignored.collect(), arcs: read.arcs, net: read.net };
         if let Some(capacity) = options.capacity {
             file.net.places.iter_mut().for_each(|place| place.capacity = Some(capacity));
             if let Some(place) = file.net.overloaded_place() {

@@ -38,7 +38,7 @@ impl<T: Cell> Block<T> {
     /// Linux aligns a mapping to huge pages only if its length is a multiple of them.
     fn bytes(len: usize) -> usize {
         let bytes = len.max(1) * size_of::<T>();
-        if bytes > HUGE_PAGE / 8 { bytes.next_multiple_of(HUGE_PAGE) } else { bytes }
+        if bytes > HUGE_PAGE / 2 { bytes.next_multiple_of(HUGE_PAGE) } else { bytes }
     }
 
     fn prefer_huge_pages(&self) {

@@ -3,6 +3,7 @@
 //! Levels are finished one at a time, and a question is settled only at the end of a level. So
 //! verdicts, counts and the lengths of traces do not depend on the number of threads.
 
+mod array;
 mod backwards;
 mod block;
 mod census;

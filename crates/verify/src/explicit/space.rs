@@ -57,7 +57,7 @@ impl<'a, S: System> Space<'a, S> {
         let layout = Layout::new(system.slots(), &system.groups());
         let mut initial = vec![0; layout.words];
         layout.pack(system.initial(), &mut initial);
-        let mut store = Store::new(layout.words)?;
+        let mut store = Store::new(&layout)?;
         let mut lease = 0..0;
         store.insert(&initial, &mut Vec::new(), &mut lease).map_err(|_| Limit::Memory)?;
         store.settle(&mut [lease]);

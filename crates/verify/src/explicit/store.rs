@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use rayon::prelude::*;
 
+use super::array::{StateArray, States};
 use super::block::{Block, HUGE_PAGE, prefetch};
-use crate::layout::Layout;
+use crate::layout::{Layout, bits_for};
 use crate::system::for_width;
 use crate::{Budget, Limit};
 
@@ -23,13 +24,13 @@ pub type Lease = Range<usize>;
 const LEASE: usize = 256;
 /// How many lookups ahead the table is prefetched.
 const AHEAD: usize = 16;
-const FIRST_TABLE_BITS: u32 = 12;
+const FIRST_TABLE: usize = 1 << 12;
+/// A smaller table grows fourfold; a larger one by half, since its memory matters more than its time.
+const LARGE_TABLE: usize = 1 << 20;
 
 pub struct Store {
-    words: usize,
-    states: Block<AtomicU64>,
+    states: StateArray,
     table: Block<AtomicU32>,
-    bits: u32,
     capacity: usize,
     leased: Padded,
 }
@@ -44,10 +45,9 @@ pub struct Full;
 /// The store's arrays and sizes, copied so that they stay in registers.
 #[derive(Clone, Copy)]
 struct View<'a> {
-    words: usize,
-    states: &'a [AtomicU64],
+    states: States<'a>,
     table: &'a [AtomicU32],
-    shift: u32,
+    /// The bits of an entry that hold a number.
     mask: u32,
 }
 
@@ -63,22 +63,17 @@ fn hash(state: &[u64]) -> u64 {
 impl View<'_> {
     #[inline(always)]
     fn home(self, hash: u64) -> usize {
-        (hash >> self.shift) as usize
+        (((hash >> 32) * self.table.len() as u64) >> 32) as usize
     }
 
     #[inline(always)]
     fn tag(self, hash: u64) -> u32 {
-        (hash >> 8) as u32 & !self.mask
+        hash as u32 & !self.mask
     }
 
     #[inline(always)]
-    fn cells(&self, id: usize) -> &[AtomicU64] {
-        &self.states[id * self.words..][..self.words]
-    }
-
-    #[inline(always)]
-    fn write(self, id: usize, state: &[u64]) {
-        self.cells(id).iter().zip(state).for_each(|(cell, word)| cell.store(*word, Relaxed));
+    fn after(self, at: usize) -> usize {
+        if at + 1 == self.table.len() { 0 } else { at + 1 }
     }
 
     /// The state's number and entry, or the empty entry at which the probe ended.
@@ -91,11 +86,11 @@ impl View<'_> {
             }
             if entry & !self.mask == self.tag(hash) {
                 let id = (entry & self.mask) - 1;
-                if self.cells(id as usize).iter().zip(state).all(|(cell, word)| cell.load(Relaxed) == *word) {
+                if self.states.is(id as usize, state) {
                     return Ok((id, at));
                 }
             }
-            at = (at + 1) & self.mask as usize;
+            at = self.after(at);
         }
     }
 
@@ -113,10 +108,12 @@ impl View<'_> {
         mut visit: impl FnMut(&[u64], u64) -> Result<(), E>,
     ) -> Result<(), E> {
         hashes.clear();
-        hashes.extend(states.chunks_exact(self.words).map(hash));
+        hashes.extend(states.chunks_exact(self.states.words).map(hash));
         hashes.extend([0; AHEAD]);
         hashes[..AHEAD].iter().for_each(|hash| prefetch(self.table, self.home(*hash)));
-        for ((state, hash), later) in states.chunks_exact(self.words).zip(&*hashes).zip(&hashes[AHEAD..]) {
+        for ((state, hash), later) in
+            states.chunks_exact(self.states.words).zip(&*hashes).zip(&hashes[AHEAD..])
+        {
             prefetch(self.table, self.home(*later));
             visit(state, *hash)?;
         }
@@ -125,22 +122,15 @@ impl View<'_> {
 }
 
 impl Store {
-    pub fn new(words: usize) -> Result<Self, Limit> {
-        Ok(Self {
-            words,
-            states: Block::zeroed(LEASE * words)?,
-            table: Block::zeroed(1 << FIRST_TABLE_BITS)?,
-            bits: FIRST_TABLE_BITS,
-            capacity: LEASE,
-            leased: Padded(AtomicUsize::new(0)),
-        })
+    pub fn new(layout: &Layout) -> Result<Self, Limit> {
+        let (states, table) = (StateArray::new(layout, LEASE)?, Block::zeroed(FIRST_TABLE)?);
+        Ok(Self { states, table, capacity: LEASE, leased: Padded(AtomicUsize::new(0)) })
     }
 
     #[inline(always)]
     fn view<const W: usize>(&self) -> View<'_> {
-        let words = if W == 0 { self.words } else { W };
-        let mask = u32::MAX >> (u32::BITS - self.bits);
-        View { words, states: &self.states, table: &self.table, shift: u64::BITS - self.bits, mask }
+        let mask = u32::MAX >> (u32::BITS - bits_for(self.table.len() as u32));
+        View { states: self.states.view::<W>(), table: &self.table, mask }
     }
 
     /// The number of states, once the leases are settled; until then a little more.
@@ -150,26 +140,26 @@ impl Store {
 
     /// Appends the packed states with these numbers.
     pub fn read(&self, ids: Range<usize>, out: &mut Vec<u64>) {
-        out.extend(
-            self.states[ids.start * self.words..ids.end * self.words].iter().map(|cell| cell.load(Relaxed)),
-        );
+        self.states.view::<0>().read(ids, out);
     }
 
     pub fn state(&self, id: StateId) -> Vec<u64> {
-        let mut state = Vec::with_capacity(self.words);
+        let mut state = Vec::with_capacity(self.states.words);
         self.read(id as usize..id as usize + 1, &mut state);
         state
     }
 
     fn lease(&self) -> Result<Lease, Full> {
-        let extend = |leased: usize| (leased + LEASE <= self.capacity).then_some(leased + LEASE);
+        // A lease ends at a multiple of its size, so that no two threads write to one word of the array.
+        let end = |start: usize| (start + 1).next_multiple_of(LEASE);
+        let extend = |start: usize| Some(end(start)).filter(|end| *end <= self.capacity);
         let start = self.leased.0.fetch_update(Relaxed, Relaxed, extend).map_err(|_| Full)?;
-        Ok(start..start + LEASE)
+        Ok(start..end(start))
     }
 
     /// Adds the states that are new. After `Full`, the same call can be repeated.
     pub fn insert(&self, states: &[u64], hashes: &mut Vec<u64>, lease: &mut Lease) -> Result<(), Full> {
-        for_width!(self.words, self.insert_as(states, hashes, lease))
+        for_width!(self.states.words, self.insert_as(states, hashes, lease))
     }
 
     fn insert_as<const W: usize>(
@@ -185,7 +175,7 @@ impl Store {
                 if lease.start == lease.end {
                     *lease = self.lease()?;
                 }
-                view.write(lease.start, state);
+                view.states.write(lease.start, state);
                 if view.claim(empty, hash, lease.start) {
                     lease.start += 1;
                     break;
@@ -199,7 +189,7 @@ impl Store {
 
     /// Looks up each state, in order.
     pub fn find(&self, states: &[u64], hashes: &mut Vec<u64>, found: impl FnMut(Option<StateId>)) {
-        for_width!(self.words, self.find_as(states, hashes, found));
+        for_width!(self.states.words, self.find_as(states, hashes, found));
     }
 
     fn find_as<const W: usize>(
@@ -229,7 +219,7 @@ impl Store {
                 self.read(stray..stray + 1, &mut state);
                 let hash = hash(&state);
                 let (_, at) = view.probe(&state, hash, view.home(hash)).expect("a stored state has an entry");
-                view.write(gap, &state);
+                view.states.write(gap, &state);
                 view.table[at].store(view.tag(hash) | (gap as u32 + 1), Relaxed);
             }
         }
@@ -242,57 +232,59 @@ impl Store {
         let least = self.len() + LEASE * rayon::current_num_threads();
         let free =
             (budget.free_bytes() as usize).saturating_sub(if self.len() > 1 << 15 { HUGE_PAGE } else { 0 });
-        let affordable = |bits: u32| {
-            let table = size_of::<u32>() * ((1 << bits) - self.table.len());
-            free.checked_sub(table).map_or(0, |left| self.len() + left / (8 * self.words))
+        let states_in = |bytes: usize| bytes / self.states.stride * 8;
+        let affordable = |entries: usize| {
+            let table = size_of::<u32>() * (entries - self.table.len());
+            free.checked_sub(table).map_or(0, |left| self.len().saturating_add(states_in(left.min(1 << 48))))
         };
-        // Probes are short at half load. A table is filled further only when memory has no room for a larger one.
-        let half = |bits: u32| 1usize << (bits - 1);
-        let mut bits = self.bits;
-        while half(bits) < least && bits < u32::BITS {
-            bits = (bits + if bits < 20 { 2 } else { 1 }).min(u32::BITS);
+        // A table is filled beyond three quarters only when memory has no room for a larger one.
+        let mut entries = self.table.len();
+        while entries / 4 * 3 < least && entries < u32::MAX as usize {
+            entries =
+                (if entries < LARGE_TABLE { entries * 4 } else { entries / 2 * 3 }).min(u32::MAX as usize);
         }
-        let roomy = (half(bits).min(affordable(bits)), bits);
-        let crowded = ((half(self.bits) / 4 * 7).min(affordable(self.bits)), self.bits);
-        let (capacity, bits) = if roomy.0 >= least { roomy } else { crowded };
+        let roomy = ((entries / 4 * 3).min(affordable(entries)), entries);
+        let crowded = ((self.table.len() / 10 * 9).min(affordable(self.table.len())), self.table.len());
+        let (capacity, entries) = if roomy.0 >= least { roomy } else { crowded };
         if capacity < least {
             return Err(Limit::Memory);
         }
         // Growing in steps lets the budget see what else has grown meanwhile.
         let wanted = budget.max_states.map_or(usize::MAX, |most| most.saturating_add(1) as usize);
-        let capacity = capacity.min(wanted.min(self.len() + (64 << 20) / (8 * self.words)).max(least));
-        self.states.grow(capacity * self.words)?;
-        self.capacity = capacity;
-        if bits > self.bits {
-            self.reindex(bits)?;
+        let capacity = capacity.min(wanted.min(self.len() + states_in(64 << 20)).max(least));
+        self.states.grow(capacity)?;
+        if entries > self.table.len() {
+            self.reindex(Block::zeroed(entries)?);
         }
+        self.capacity = capacity;
         Ok(())
     }
 
     /// Rewrites every state in a wider layout. The numbers stay.
     pub fn repack(&mut self, old: &Layout, new: &Layout, budget: &Budget) -> Result<(), Limit> {
         let capacity = self.len() + LEASE;
-        budget.afford(capacity * new.words * 8)?;
-        let states = Block::<AtomicU64>::zeroed(capacity * new.words)?;
+        budget.afford(capacity * new.bits() / 8)?;
+        let states = StateArray::new(new, capacity)?;
         self.in_parts(budget, |ids, packed| {
             let mut state = vec![0; new.words];
             for (id, before) in ids.zip(packed.chunks_exact(old.words)) {
                 new.pack(old.values(before), &mut state);
-                states[id * new.words..]
-                    .iter()
-                    .zip(&state)
-                    .for_each(|(cell, word)| cell.store(*word, Relaxed));
+                states.view::<0>().write(id, &state);
             }
         })?;
-        (self.states, self.words, self.capacity) = (states, new.words, capacity.min(self.capacity));
-        self.reindex(self.bits)
+        let table = Block::zeroed(self.table.len())?;
+        (self.states, self.capacity) = (states, capacity.min(self.capacity));
+        self.reindex(table);
+        Ok(())
     }
 
     /// Not interrupted, since the states found so far must stay findable for their traces.
-    fn reindex(&mut self, bits: u32) -> Result<(), Limit> {
+    fn reindex(&mut self, empty: Block<AtomicU32>) {
         // The new table is untouched until the old one is gone, so the two never count together.
-        (self.table, self.bits) = (Block::zeroed(1 << bits)?, bits);
-        self.in_parts(&Budget::default(), |ids, states| for_width!(self.words, self.index(ids.start, states)))
+        self.table = empty;
+        let index =
+            |ids: Range<usize>, states: &[u64]| for_width!(self.states.words, self.index(ids.start, states));
+        self.in_parts(&Budget::default(), index).expect("an empty budget sets no limit");
     }
 
     fn index<const W: usize>(&self, mut id: usize, states: &[u64]) {
@@ -300,7 +292,7 @@ impl Store {
         let Ok(()) = view.pipelined::<std::convert::Infallible>(states, &mut Vec::new(), |_, hash| {
             let mut at = view.home(hash);
             while !view.claim(at, hash, id) {
-                at = (at + 1) & view.mask as usize;
+                at = view.after(at);
             }
             id += 1;
             Ok(())
@@ -308,7 +300,7 @@ impl Store {
     }
 
     fn in_parts(&self, budget: &Budget, work: impl Fn(Range<usize>, &[u64]) + Sync) -> Result<(), Limit> {
-        let part = (4096 / self.words).max(LEASE);
+        let part = (4096 / self.states.words).max(1).next_multiple_of(LEASE);
         (0..self.len().div_ceil(part)).into_par_iter().try_for_each(|index| {
             let (ids, mut states) = (index * part..self.len().min((index + 1) * part), Vec::new());
             self.read(ids.clone(), &mut states);

@@ -1,0 +1,72 @@
+//! The binary, as users run it.
+
+mod corpus;
+mod manual;
+mod nets;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+struct Outcome {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Outcome {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
+    }
+
+    fn verdicts(&self) -> Vec<String> {
+        let results = self.json()["results"].as_array().unwrap().clone();
+        results.iter().map(|result| result["verdict"].as_str().unwrap().to_owned()).collect()
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, message: &str) {
+        assert!(
+            self.status == 2 && self.out.is_empty() && self.err.contains(message),
+            "{}{}",
+            self.out,
+            self.err
+        );
+    }
+}
+
+/// A scratch folder in which commands run.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path(name), text).unwrap());
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_colloquy"));
+        command.args(arguments).current_dir(self.0.path());
+        command
+    }
+
+    fn run(&self, arguments: &[&str]) -> Outcome {
+        let output = self.command(arguments).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+fn colloquy(arguments: &[&str]) -> Outcome {
+    Folder::with(&[]).run(arguments)
+}

@@ -1,0 +1,62 @@
+//! Runs the examples of the README and the manual.
+
+use std::path::Path;
+
+use crate::{Folder, root};
+
+/// The fenced blocks in this language, from every page.
+fn blocks(language: &str) -> Vec<String> {
+    let pages = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.chain([root().join("README.md")]).map(|page| std::fs::read_to_string(page).unwrap());
+    let opening = format!("```{language}\n");
+    let in_page = |page: String| -> Vec<String> {
+        page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+    };
+    pages.flat_map(in_page).collect()
+}
+
+fn copy(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy(&entry.path(), &to.join(entry.file_name())),
+            false => _ = std::fs::copy(entry.path(), to.join(entry.file_name())).unwrap(),
+        }
+    }
+}
+
+/// Splits at spaces outside single quotes.
+fn words(command: &str) -> Vec<&str> {
+    let parts = command.split('\'').enumerate();
+    parts
+        .flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() })
+        .collect()
+}
+
+/// A line `...` stands for any lines.
+fn matches(shown: &[&str], printed: &[&str]) -> bool {
+    match shown {
+        [] => printed.is_empty(),
+        ["...", rest @ ..] => (0..=printed.len()).any(|skipped| matches(rest, &printed[skipped..])),
+        [line, rest @ ..] => printed.first() == Some(line) && matches(rest, &printed[1..]),
+    }
+}
+
+#[test]
+fn each_console_example_prints_what_it_shows() {
+    let sessions = blocks("console");
+    assert!(sessions.len() >= 5);
+    for session in sessions {
+        let folder = Folder::with(&[]);
+        copy(&root().join("examples"), &folder.path("examples"));
+        for example in format!("\n{session}").split("\n$ ").skip(1) {
+            let lines: Vec<&str> = example.lines().collect();
+            let arguments = ["colloquy ", "cargo run --release -- "]
+                .iter()
+                .find_map(|program| lines[0].strip_prefix(program));
+            let outcome = folder.run(&words(arguments.unwrap()));
+            let printed = outcome.err + &outcome.out;
+            assert!(matches(&lines[1..], &printed.lines().collect::<Vec<_>>()), "$ {}\n{printed}", lines[0]);
+        }
+    }
+}

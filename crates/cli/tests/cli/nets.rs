@@ -1,0 +1,165 @@
+//! The commands on net files: formulas, traces, exports, limits and bad input.
+
+use serde_json::json;
+
+use crate::Folder;
+
+const TALK: &str =
+    "pl off (1) tr start off -> idle  tr ask idle -> busy  tr answer busy -> idle  tr quit idle ->";
+
+/// 2^40 states, and no deadlock.
+fn switches() -> String {
+    (0..40).map(|n| format!("pl on{n} (1) tr down{n} on{n} -> off{n}  tr up{n} off{n} -> on{n}\n")).collect()
+}
+
+#[test]
+fn formulas_mean_what_the_manual_says() {
+    let folder = Folder::with(&[(
+        "n.net",
+        "pl A (1) pl {idle.0} pl {two words} (3) pl p : {ready} (1) tr go A -> {idle.0}*2",
+    )]);
+    for (formula, status) in [
+        ("A && ready && `two words` == 3", 0),
+        ("AG 2 * A + idle.0 == 2", 0),
+        ("EF (idle.0 - A > 2)", 1),
+        ("A[A U idle.0 && !A]", 0),
+        ("A[A B idle.0] && !A[idle.0 B A]", 0),
+        ("E[A W false]", 1),
+        ("AX deadlock && AX AX false && !EX EX true", 0),
+        ("fireable(go) -> AF !fireable(go)", 0),
+        ("false -> false -> false", 0),
+    ] {
+        let outcome = folder.run(&["check", "n.net", "--formula", formula]);
+        assert_eq!(outcome.status, status, "{formula}: {}", outcome.err);
+    }
+    let bound = folder.run(&["check", "n.net", "--json", "--formula", "bound(idle.0 + `two words`)"]);
+    assert_eq!(bound.json()["results"][0]["value"], "5");
+}
+
+#[test]
+fn a_wrong_formula_is_explained() {
+    let folder = Folder::with(&[("n.net", TALK)]);
+    let deep = "!".repeat(100_000) + "idle";
+    for (formula, message) in [
+        ("EF bussy", "there is no place `bussy`; did you mean `busy`?"),
+        ("EF ask", "write `fireable(ask)`"),
+        ("EF (idle & busy)", "\"and\" is written `&&`"),
+        ("AG idle = 1", "to compare, write `==`"),
+        ("AG (idle", "expected `)`"),
+        ("idle * busy > 0", "multiplied by numbers"),
+        ("idle < 99999999999999999999", "too large"),
+        ("A (idle && busy U off)", "not clear how far this `U` reaches"),
+        ("", "expected an expression"),
+        (&deep, "nested more than 256 deep"),
+    ] {
+        folder.run(&["check", "n.net", "--formula", formula]).assert_refused(message);
+    }
+    folder.run(&["check", "n.net", "--property", "no_dedlock"]).assert_refused("did you mean `no_deadlock`?");
+}
+
+#[test]
+fn traces_are_written_in_the_frozen_format_and_it_still_replays() {
+    let frozen = include_str!("../frozen/trace-v1.jsonl");
+    let folder = Folder::with(&[("n.net", &TALK.replace("tr quit idle ->", "")), ("old.jsonl", frozen)]);
+    assert_eq!(folder.run(&["check", "n.net", "--formula", "AF false", "--trace", "new.jsonl"]).status, 1);
+    assert_eq!(std::fs::read_to_string(folder.path("new.jsonl")).unwrap(), frozen);
+    let replay = folder.run(&["replay", "n.net", "old.jsonl", "--json"]);
+    assert_eq!((replay.status, &replay.json()["loop_from"]), (0, &json!(1)));
+    assert_eq!(
+        replay.json()["steps"][1]["changes"][1],
+        json!({"place": "busy", "before": "0", "after": "1"})
+    );
+}
+
+#[test]
+fn replay_says_why_a_trace_is_not_a_run() {
+    let event = |name: &str| format!("{{\"kind\": \"fire\", \"transition\": \"{name}\"}}\n");
+    let (early, misspelt) = (event("start") + &event("answer"), event("strat"));
+    let folder =
+        Folder::with(&[("n.net", TALK), ("early", &early), ("misspelt", &misspelt), ("cut", "{\"kind\":")]);
+    let outcome = folder.run(&["replay", "n.net", "early"]);
+    assert!(
+        outcome.status == 1
+            && outcome.out.contains("early:2: `answer` cannot fire: `busy` holds 0 of the 1 needed")
+    );
+    folder
+        .run(&["replay", "n.net", "misspelt"])
+        .assert_refused("misspelt:1: there is no transition `strat`; did you mean `start`?");
+    folder.run(&["replay", "n.net", "cut"]).assert_refused("cut:1: not a whole JSON event");
+}
+
+#[test]
+fn a_limit_ends_in_unknown_with_what_was_learned() {
+    let folder = Folder::with(&[("n.net", &switches())]);
+    for (limit, reason) in [
+        ("--max-states=5000", "state_limit"),
+        ("--time-limit=300ms", "time_limit"),
+        ("--memory-limit=40M", "memory_limit"),
+    ] {
+        let outcome = folder.run(&["check", "n.net", "--json", limit]);
+        assert_eq!((outcome.status, &outcome.json()["results"][0]["reason"]), (3, &json!(reason)));
+        let outcome = folder.run(&["analyze", "n.net", "--json", limit]);
+        let report = outcome.json();
+        assert_eq!((outcome.status, &report["states"], &report["safe"]), (3, &json!(null), &json!(true)));
+    }
+    let both = folder.run(&[
+        "check",
+        "n.net",
+        "--json",
+        "--max-states=99",
+        "--formula=AG on0",
+        "--formula=AG on0 + off0 == 1",
+    ]);
+    assert_eq!((both.status, both.verdicts()), (1, vec!["violated".into(), "unknown".into()]));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_ends_in_unknown() {
+    let folder = Folder::with(&[("n.net", &switches())]);
+    let child = folder.command(&["check", "n.net"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    // The handler is in place once the process has started other threads.
+    while std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() < 3 {
+        std::thread::yield_now();
+    }
+    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(3));
+    assert!(
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .starts_with("no_deadlock: unknown: the search was interrupted")
+    );
+}
+
+#[test]
+fn a_failed_export_leaves_files_as_they_were() {
+    let folder = Folder::with(&[("n.net", "tr t p?-1 -> p"), ("old.lola", "precious")]);
+    folder.run(&["export", "n.net", "-o", "old.lola"]).assert_refused("inhibitor arc");
+    folder.run(&["export", "n.net", "-o", "./n.net"]).assert_refused("this is the input file");
+    folder.run(&["export", "n.net", "-o", "missing/n.pnml"]).assert_refused("cannot write it");
+    assert_eq!(std::fs::read_to_string(folder.path("old.lola")).unwrap(), "precious");
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn promela_has_one_guarded_step_for_each_transition() {
+    let folder = Folder::with(&[("n.net", "pl a (2) pl {b c} tr t a*2 {b c}?-2 -> {b c}")]);
+    assert_eq!(folder.run(&["export", "n.net", "--capacity=3", "-o", "n.pml"]).status, 0);
+    let step = ":: d_step { p_a >= 2 && p_b_c < 2 && p_b_c <= 2 -> p_a = p_a - 2; p_b_c = p_b_c + 1 }";
+    let text = std::fs::read_to_string(folder.path("n.pml")).unwrap();
+    assert!(text.starts_with("byte p_a = 2;\nbit p_b_c = 0;") && text.contains(step), "{text}");
+}
+
+#[test]
+fn bad_files_are_named() {
+    let folder =
+        Folder::with(&[("empty.pnml", ""), ("empty.net", ""), ("n.txt", TALK), ("full.net", "pl p (2)")]);
+    folder.run(&["check", "empty.pnml"]).assert_refused("empty.pnml:1: the file holds no XML element");
+    folder.run(&["check", "empty.net"]).assert_refused("empty.net:1: the file has no places");
+    folder.run(&["check", "n.txt"]).assert_refused("n.txt: unknown kind of file");
+    folder.run(&["check", "absent.net"]).assert_refused("absent.net: cannot read it");
+    folder
+        .run(&["check", "full.net", "--capacity=1"])
+        .assert_refused("`p` starts with 2 tokens, above --capacity 1");
+}

@@ -1,0 +1,16 @@
+//! The engines against the reference explorer, on seeded random models.
+
+mod formats;
+mod limits;
+mod nets;
+mod random;
+mod structure;
+mod unbounded;
+
+fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+fn tina(text: &str) -> colloquy_model::pt::Net {
+    colloquy_formats::NetFormat::Tina.read(text.as_bytes()).unwrap().net
+}
