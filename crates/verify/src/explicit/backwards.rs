@@ -46,7 +46,7 @@ fn step_back<S: System>(
     space.revisit(plan, [child], bench);
     let mut parent = None;
     space.store.find(&bench.batch.successors, &mut bench.hashes, |id| {
-        parent = parent.or(id.filter(|id| level.contains(id)));
+        parent = id.filter(|id| level.contains(id)).or(parent);
     });
     parent
 }

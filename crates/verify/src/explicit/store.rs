@@ -237,13 +237,13 @@ impl Store {
             let table = size_of::<u32>() * (entries - self.table.len());
             free.checked_sub(table).map_or(0, |left| self.len().saturating_add(states_in(left.min(1 << 48))))
         };
-        // A table is filled beyond three quarters only when memory has no room for a larger one.
+        // A table is filled beyond four fifths only when memory has no room for a larger one.
         let mut entries = self.table.len();
-        while entries / 4 * 3 < least && entries < u32::MAX as usize {
+        while entries / 5 * 4 < least && entries < u32::MAX as usize {
             entries =
                 (if entries < LARGE_TABLE { entries * 4 } else { entries / 2 * 3 }).min(u32::MAX as usize);
         }
-        let roomy = ((entries / 4 * 3).min(affordable(entries)), entries);
+        let roomy = ((entries / 5 * 4).min(affordable(entries)), entries);
         let crowded = ((self.table.len() / 10 * 9).min(affordable(self.table.len())), self.table.len());
         let (capacity, entries) = if roomy.0 >= least { roomy } else { crowded };
         if capacity < least {
