@@ -12,24 +12,36 @@ use clap::{Args, Parser, ValueEnum, value_parser};
     after_help = "Exit status: 0 all holds, 1 something is violated, 2 bad input, 3 undecided within the limits."
 )]
 pub enum Command {
-    /// Check a model for deadlocks, or against formulas
+    /// Check a model for deadlocks and errors, and against its properties
     #[command(after_help = "Example: colloquy check mutex.pnml --formula 'AG !(in1 && in2)'")]
     Check(Check),
     /// Report on the whole state space: sizes, bounds, liveness
     #[command(after_help = "Example: colloquy analyze mutex.pnml --structure")]
     Analyze(Analyze),
+    /// Run a system
+    #[command(after_help = "Example: colloquy run shop.cq --simulate --seed 7 --trace run.jsonl")]
+    Run(Run),
     /// Take the steps of a trace again, and show what each changes
     #[command(after_help = "Example: colloquy replay mutex.pnml deadlock.jsonl")]
     Replay(Replay),
     /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml
     #[command(after_help = "Example: colloquy export mutex.pnml -o mutex.pml")]
     Export(Export),
+    /// Tidy the indentation and spacing of source files
+    #[command(after_help = "Example: colloquy fmt --check shop.cq")]
+    Fmt(Fmt),
 }
 
 #[derive(Args)]
 pub struct Input {
-    /// A net: .pnml, .xml, .tapn, .net, .lola or .pnt
+    /// A .cq source file, or a net: .pnml, .xml, .tapn, .net, .lola or .pnt
     pub file: PathBuf,
+    /// Give a `const` another value; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    pub set: Vec<(String, String)>,
+    /// The system to use, if the file has several
+    #[arg(long, value_name = "NAME")]
+    pub system: Option<String>,
     /// Let no place of a net file hold more than N tokens
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub capacity: Option<u32>,
@@ -48,6 +60,9 @@ pub struct Check {
     /// Check only the property with this name
     #[arg(long, value_name = "NAME")]
     pub property: Option<String>,
+    /// For LTL on a net file, assume that a transition which stays enabled fires at some time
+    #[arg(long)]
+    pub fair: bool,
     /// Save the first counterexample, or else the first witness, for `replay`
     #[arg(long, value_name = "OUT")]
     pub trace: Option<PathBuf>,
@@ -73,6 +88,40 @@ pub struct Analyze {
     pub json: bool,
     #[command(flatten)]
     pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub input: Input,
+    /// Run in virtual time, the same way for the same seed
+    #[arg(long, required = true)]
+    pub simulate: bool,
+    /// Decides every choice
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Stop after this many steps
+    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
+    pub max_steps: u64,
+    /// Stop at this virtual time, such as 10min
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub until: Option<Duration>,
+    /// Save the steps, for `replay`
+    #[arg(long, value_name = "OUT")]
+    pub trace: Option<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Fmt {
+    /// The .cq files to rewrite
+    #[arg(required = true)]
+    pub files: Vec<PathBuf>,
+    /// Change nothing; list the files that are not tidy, and exit with 1 if there are any
+    #[arg(long)]
+    pub check: bool,
 }
 
 #[derive(Args)]
@@ -122,6 +171,10 @@ pub struct Search {
 pub enum Engine {
     Auto,
     Explicit,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected NAME=VALUE")
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -2,23 +2,32 @@
 
 use std::time::Instant;
 
-use colloquy::{AnalyzeOptions, CheckOptions, CheckReport, Limits, LoadOptions, Model, Verdict};
+use colloquy::{
+    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, Limits, LoadOptions, Model, RunOptions, Verdict,
+};
 
-use crate::arguments::{Analyze, Check, Command, Export, Input, Replay, Search};
+use crate::arguments::{Analyze, Check, Command, Export, Fmt, Input, Replay, Run, Search};
 use crate::{Failure, Status, output, progress, text};
 
 pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
     match command {
         Command::Check(arguments) => check(arguments, started),
         Command::Analyze(arguments) => analyze(arguments, started),
+        Command::Run(arguments) => simulate(arguments),
+        Command::Fmt(arguments) => format(arguments),
         Command::Replay(arguments) => replay(arguments),
         Command::Export(arguments) => export(arguments),
     }
 }
 
 fn load(input: &Input) -> Result<Model, Failure> {
-    let mut options = LoadOptions::default();
+    load_with(input, LoadOptions::default())
+}
+
+fn load_with(input: &Input, mut options: LoadOptions) -> Result<Model, Failure> {
     options.capacity = input.capacity;
+    options.settings = input.set.clone();
+    options.system = input.system.clone();
     let model = Model::load(&input.file, &options)?;
     model.warnings().iter().for_each(|warning| output::diagnose(warning));
     Ok(model)
@@ -40,7 +49,9 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     options.formulas = arguments.formula;
     options.formula_files = arguments.formulas;
     options.property = arguments.property;
-    let model = load(&arguments.input)?;
+    let mut loading = LoadOptions::default();
+    loading.fair = arguments.fair;
+    let model = load_with(&arguments.input, loading)?;
     let trace_file =
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
     let report = progress::shown_during(&options.limits.progress, || model.check(&options))?;
@@ -49,8 +60,8 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     if let Some(file) = trace_file {
         save_trace(&report, file)?;
     }
-    let any = |verdict| report.results.iter().any(|result| result.verdict == verdict);
-    Ok(match (any(Verdict::Violated), any(Verdict::Unknown)) {
+    let any_unknown = report.results.iter().any(|result| result.verdict == Verdict::Unknown);
+    Ok(match (report.results.iter().any(CheckResult::is_failure), any_unknown) {
         (true, _) => Status::Violated,
         (_, true) => Status::Undecided,
         _ => Status::Success,
@@ -59,7 +70,8 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
 
 fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Failure> {
     let counterexamples = report.results.iter().filter(|result| result.verdict == Verdict::Violated);
-    match counterexamples.chain(&report.results).find_map(|result| result.trace_file()) {
+    let failures = report.results.iter().filter(|result| result.is_failure());
+    match failures.chain(counterexamples).chain(&report.results).find_map(|result| result.trace_file()) {
         Some(text) => file.save(&text)?,
         None => output::diagnose("note: no result has a trace, so none was saved"),
     }
@@ -75,6 +87,36 @@ fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
     output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;
     Ok(if report.reason.is_some() { Status::Undecided } else { Status::Success })
+}
+
+fn simulate(arguments: Run) -> Result<Status, Failure> {
+    let mut options = RunOptions::default();
+    (options.seed, options.max_steps, options.until) =
+        (arguments.seed, Some(arguments.max_steps), arguments.until);
+    progress::stop_on_interrupt(&options.progress);
+    let model = load(&arguments.input)?;
+    let mut trace =
+        arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
+    let report = model.simulate(&options, trace.as_mut().map(output::Destination::writer))?;
+    trace.map(|file| file.save("")).transpose()?;
+    output::print(&report, arguments.json, || text::run(&report))?;
+    Ok(if report.violations > 0 { Status::Violated } else { Status::Success })
+}
+
+/// No file is changed unless all can be read.
+fn format(arguments: Fmt) -> Result<Status, Failure> {
+    let tidied = arguments.files.iter().map(|path| Ok(colloquy::format(path)?.map(|text| (path, text))));
+    let untidy: Vec<_> = tidied.filter_map(Result::transpose).collect::<Result<_, Failure>>()?;
+    if arguments.check {
+        output::print(&(), false, || {
+            untidy.iter().map(|(path, _)| format!("{}\n", path.display())).collect()
+        })?;
+        return Ok(if untidy.is_empty() { Status::Success } else { Status::Violated });
+    }
+    untidy
+        .into_iter()
+        .try_for_each(|(path, text)| output::Destination::replacing(path.clone())?.save(&text))?;
+    Ok(Status::Success)
 }
 
 fn replay(arguments: Replay) -> Result<Status, Failure> {

@@ -34,7 +34,7 @@ pub fn print(
 /// A file that appears whole or not at all.
 pub struct Destination {
     path: PathBuf,
-    draft: NamedTempFile,
+    draft: io::BufWriter<NamedTempFile>,
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Failure {
@@ -64,12 +64,18 @@ impl Destination {
             old.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
         );
         let draft = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")));
-        Ok(Self { draft: draft.map_err(|error| cannot_write(&path, &error))?, path })
+        Ok(Self { draft: io::BufWriter::new(draft.map_err(|error| cannot_write(&path, &error))?), path })
     }
 
-    pub fn save(self, text: &str) -> Result<(), Failure> {
-        self.draft.as_file().write_all(text.as_bytes()).map_err(|error| cannot_write(&self.path, &error))?;
-        self.draft.persist(&self.path).map_err(|failure| cannot_write(&self.path, &failure.error))?;
+    pub fn writer(&mut self) -> &mut (dyn Write + Send) {
+        &mut self.draft
+    }
+
+    /// Adds the text to what has been written, and puts the file in place.
+    pub fn save(mut self, text: &str) -> Result<(), Failure> {
+        self.draft.write_all(text.as_bytes()).map_err(|error| cannot_write(&self.path, &error))?;
+        let draft = self.draft.into_inner().map_err(|failure| cannot_write(&self.path, failure.error()))?;
+        draft.persist(&self.path).map_err(|failure| cannot_write(&self.path, &failure.error))?;
         Ok(())
     }
 }

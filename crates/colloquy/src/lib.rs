@@ -1,4 +1,4 @@
-//! Loads a model, then checks, analyses, replays or exports it.
+//! Loads a model, then checks, analyses, runs, replays or exports it.
 //!
 //! ```
 //! use colloquy::{CheckOptions, LoadOptions, Model, Verdict};
@@ -16,13 +16,15 @@ mod model;
 mod net;
 mod options;
 mod report;
+mod source;
 
 pub use colloquy_model::event::{Event, EventKind};
 pub use colloquy_verify::Progress;
 pub use error::Error;
 pub use model::Model;
-pub use options::{AnalyzeOptions, CheckOptions, Limits, LoadOptions};
+pub use options::{AnalyzeOptions, CheckOptions, Limits, LoadOptions, RunOptions};
 pub use report::{
-    AnalysisReport, Assumption, Change, CheckReport, CheckResult, Count, Invariant, Listing, Pump, Replay,
-    ReplayedStep, Search, StopReason, Structure, Verdict,
+    AnalysisReport, Assumption, Change, CheckReport, CheckResult, Count, Invariant, Listing, Outcome, Pump,
+    Replay, ReplayedStep, RunReport, Search, StopReason, Structure, Verdict,
 };
+pub use source::format;

@@ -1,16 +1,25 @@
 //! A loaded model of any kind, and what can be done with it.
 
+use std::io::Write;
 use std::path::Path;
 
 use colloquy_formats::NetFormat;
 use colloquy_model::diagnostic::unknown_name;
 
 use crate::net::NetFile;
-use crate::{AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, Error, LoadOptions, Replay, input};
+use crate::options::with_deep_stack;
+use crate::source::SourceFile;
+use crate::{
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, Error, Limits, LoadOptions, Replay,
+    RunOptions, RunReport, input,
+};
 
-/// A Petri net read from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
-pub struct Model {
-    net: NetFile,
+/// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
+pub struct Model(Loaded);
+
+enum Loaded {
+    Net(NetFile),
+    Source(Box<SourceFile>),
 }
 
 impl Model {
@@ -19,34 +28,58 @@ impl Model {
         Self::from_bytes(&path, &input::read(path.as_ref())?, options)
     }
 
-    /// Reads the contents of a file. The path gives the format, and names it in messages.
+    /// Reads the contents of a file. The path gives the format, names it in messages, and anchors `use`.
     pub fn from_bytes(path: impl AsRef<Path>, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
-        let path = path.as_ref();
-        match NetFormat::from_extension(&input::extension(path)) {
-            Some(format) => Ok(Self { net: NetFile::read(path, format, bytes, options)? }),
-            None => Err(Error::in_file(
-                path,
-                "unknown kind of file; expected .pnml, .xml, .tapn, .net, .lola or .pnt",
-            )),
-        }
+        let (path, extension) = (path.as_ref(), input::extension(path.as_ref()));
+        Ok(Self(match NetFormat::from_extension(&extension) {
+            Some(format) => Loaded::Net(NetFile::read(path, format, bytes, options)?),
+            None if extension == "cq" => Loaded::Source(SourceFile::read(path, bytes, options)?.into()),
+            None => {
+                return Err(Error::in_file(
+                    path,
+                    "unknown kind of file; expected .cq, .pnml, .xml, .tapn, .net, .lola or .pnt",
+                ));
+            }
+        }))
     }
 
     /// What the user should know about how the file was read.
     pub fn warnings(&self) -> Vec<String> {
-        self.net.warnings()
+        match &self.0 {
+            Loaded::Net(net) => net.warnings(),
+            Loaded::Source(source) => source.warnings.clone(),
+        }
     }
 
     /// What an editor shows for a transition, where that is not its name.
     pub fn label(&self, transition: &str) -> Option<&str> {
-        self.net.label(transition)
+        if let Loaded::Net(net) = &self.0 { net.label(transition) } else { None }
     }
 
     pub fn check(&self, options: &CheckOptions) -> Result<CheckReport, Error> {
-        options.limits.run(|budget| self.net.check(options, budget))?
+        options.limits.run(|budget| match &self.0 {
+            Loaded::Net(net) => net.check(options, budget),
+            Loaded::Source(source) => source.check(options, budget),
+        })?
     }
 
     pub fn analyze(&self, options: &AnalyzeOptions) -> Result<AnalysisReport, Error> {
-        options.limits.run(|budget| self.net.analyze(options, budget))
+        options.limits.run(|budget| match &self.0 {
+            Loaded::Net(net) => Ok(net.analyze(options, budget)),
+            Loaded::Source(source) => source.analyze(options, budget),
+        })?
+    }
+
+    /// Runs a system in virtual time. Each step goes to `trace` as a line of a trace file.
+    pub fn simulate(
+        &self,
+        options: &RunOptions,
+        trace: Option<&mut (dyn Write + Send)>,
+    ) -> Result<RunReport, Error> {
+        match &self.0 {
+            Loaded::Net(_) => Err(Error::new("only a system in a .cq file can be run")),
+            Loaded::Source(source) => with_deep_stack(|| source.simulate(options, trace)),
+        }
     }
 
     /// Takes the steps of a trace file, for as long as the model allows them.
@@ -54,12 +87,20 @@ impl Model {
         let path = trace.as_ref();
         let trace = colloquy_formats::trace::read(&input::read(path)?)
             .map_err(|problem| Error::at_line(path, problem))?;
-        self.net.replay(path, trace)
+        match &self.0 {
+            Loaded::Net(net) => net.replay(path, trace),
+            Loaded::Source(source) => with_deep_stack(|| source.replay(path, trace)),
+        }
     }
 
     /// The model as a file of the kind that the path's extension names. Nothing is written.
     pub fn export(&self, path: impl AsRef<Path>) -> Result<String, Error> {
-        crate::net::export(&self.net.net, path.as_ref())
+        match &self.0 {
+            Loaded::Net(net) => crate::net::export(&net.net, path.as_ref()),
+            Loaded::Source(source) => {
+                crate::net::export(&Limits::default().run(|budget| source.unfolded(budget))??, path.as_ref())
+            }
+        }
     }
 }
 

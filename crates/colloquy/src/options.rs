@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use colloquy_verify::{Budget, Progress};
 
@@ -13,6 +13,12 @@ use crate::Error;
 pub struct LoadOptions {
     /// The capacity of every place of a net file, in place of those that the file gives.
     pub capacity: Option<u32>,
+    /// Makes every transition of a net file weakly fair, for LTL.
+    pub fair: bool,
+    /// New values for a source file's constants, by name.
+    pub settings: Vec<(String, String)>,
+    /// Which system to use, if a source file has several.
+    pub system: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,19 +55,43 @@ pub struct AnalyzeOptions {
     pub structure: bool,
 }
 
-/// Enough for the deepest nesting that the readers accept.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    pub seed: u64,
+    pub max_steps: Option<u64>,
+    /// Virtual time after which no step is taken.
+    pub until: Option<Duration>,
+    pub progress: Arc<Progress>,
+}
+
+/// Enough for the longest step that the kernel allows.
 const STACK_BYTES: usize = 16 << 20;
+/// Enough for the deepest nesting that the compiler accepts. Only what is used takes memory.
+const DEEP_STACK_BYTES: usize = 256 << 20;
+
+pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| Error::new(format_args!("cannot start a thread: {error}")))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
 
 impl Limits {
-    /// Does the work on a pool of threads of the right size.
-    pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Budget) -> T + Send) -> Result<T, Error> {
+    pub(crate) fn budget(&self) -> Budget {
         let memory = self.memory.into_iter().chain(machine_memory()).min();
-        let budget = Budget {
+        Budget {
             deadline: self.deadline,
             max_states: self.max_states,
             memory,
             progress: self.progress.clone(),
-        };
+        }
+    }
+
+    /// Does the work on a pool of threads of the right size.
+    pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Budget) -> T + Send) -> Result<T, Error> {
+        let budget = self.budget();
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).stack_size(STACK_BYTES);
         let pool = pool.build().map_err(|error| Error::new(format_args!("cannot start threads: {error}")))?;

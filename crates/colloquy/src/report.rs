@@ -31,6 +31,8 @@ pub enum StopReason {
     MemoryLimit,
     Interrupted,
     TokenLimit,
+    SizeLimit,
+    StrongFairness,
     Unbounded,
 }
 
@@ -77,6 +79,9 @@ pub struct CheckReport {
 pub struct CheckResult {
     pub name: String,
     pub verdict: Verdict,
+    /// Set if the model says that this check should fail.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expected_to_fail: bool,
     /// The answer to an upper-bound question.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Count>,
@@ -126,6 +131,9 @@ pub struct AnalysisReport {
     pub structure: Option<Structure>,
     pub assumes: Vec<Assumption>,
     pub search: Search,
+    /// Sentences about what kept growing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// Set if a limit left the report incomplete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<StopReason>,
@@ -171,6 +179,9 @@ pub struct Replay {
     pub dead: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loop_from: Option<usize>,
+    /// The error in the model that the last step met.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// Why the trace is not a run of the model, if it is not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
@@ -189,6 +200,37 @@ pub struct Change {
     pub place: String,
     pub before: String,
     pub after: String,
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Nothing can move, and nobody has work pending.
+    Finished,
+    Deadlock,
+    /// A step went wrong.
+    Error,
+    /// A limit was reached, or the run was interrupted.
+    Stopped,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RunReport {
+    pub version: u32,
+    pub messages: u64,
+    pub firings: u64,
+    pub violations: u64,
+    pub outcome: Outcome,
+    /// The virtual time of the last step, in seconds.
+    pub time: f64,
+    /// What each marked place and each variable holds at the end.
+    pub last: IndexMap<String, String>,
+    /// Sentences about the error or the deadlock.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 impl Count {
@@ -225,6 +267,8 @@ impl StopReason {
             Limit::Memory => Self::MemoryLimit,
             Limit::Interrupted => Self::Interrupted,
             Limit::Tokens => Self::TokenLimit,
+            Limit::Size => Self::SizeLimit,
+            Limit::StrongFairness => Self::StrongFairness,
             Limit::Unbounded => Self::Unbounded,
         }
     }
@@ -238,6 +282,8 @@ impl fmt::Display for StopReason {
             Self::MemoryLimit => "the memory limit was reached",
             Self::Interrupted => "the search was interrupted",
             Self::TokenLimit => "a place would hold more than 4294967295 tokens",
+            Self::SizeLimit => "a step, a value or a formula is too large",
+            Self::StrongFairness => "the only counterexample found is not strongly fair",
             Self::Unbounded => "the model keeps growing (set --max-states or --time-limit to search further)",
         })
     }
@@ -251,21 +297,22 @@ impl Search {
 
 impl CheckResult {
     pub(crate) fn new(name: String, answer: Answer<Event>) -> Self {
-        let (verdict, value, trace) = match answer.clone() {
+        let (reason, at_least) = match answer {
+            Answer::Unknown { limit, at_least } => (Some(StopReason::of(limit)), at_least.map(Count::of)),
+            _ => (None, None),
+        };
+        let (verdict, value, trace) = match answer {
             Answer::Holds(trace) => (Verdict::Holds, None, trace),
             Answer::Violated(trace) => (Verdict::Violated, None, trace),
             Answer::Bound(bound, trace) => (Verdict::Holds, Some(Count::bound(bound)), trace),
             Answer::Unknown { .. } => (Verdict::Unknown, None, None),
-        };
-        let (reason, at_least) = match answer {
-            Answer::Unknown { limit, at_least } => (Some(StopReason::of(limit)), at_least.map(Count::of)),
-            _ => (None, None),
         };
         let loop_from = trace.as_ref().and_then(|trace| trace.loop_from);
         let trace = trace.map(|Trace { steps, .. }| steps);
         Self {
             name,
             verdict,
+            expected_to_fail: false,
             value,
             at_least,
             reason,
@@ -274,6 +321,11 @@ impl CheckResult {
             loop_from,
             notes: Vec::new(),
         }
+    }
+
+    /// Whether the verdict is the opposite of what the model expects.
+    pub fn is_failure(&self) -> bool {
+        self.verdict == if self.expected_to_fail { Verdict::Holds } else { Verdict::Violated }
     }
 
     /// The trace as the text of a trace file.
@@ -317,6 +369,7 @@ impl AnalysisReport {
             structure: None,
             assumes: Vec::new(),
             search: Search::of(census.explored),
+            notes: Vec::new(),
             reason: census.limit.map(StopReason::of),
         }
     }
@@ -335,4 +388,19 @@ impl AnalysisReport {
         self.bounds =
             Some(places.zip(each).map(|(name, bound)| (name.to_owned(), bound.map(Count::bound))).collect());
     }
+}
+
+/// Keeps the verdict but not a trace whose events would pass the memory limit, and says so.
+pub fn drop_trace_beyond<Step>(
+    answer: &mut Answer<Step>,
+    budget: &colloquy_verify::Budget,
+) -> Option<String> {
+    const BYTES_PER_EVENT: usize = 600;
+    let (Answer::Holds(trace) | Answer::Violated(trace) | Answer::Bound(_, trace)) = answer else {
+        return None;
+    };
+    let dropped = trace.take_if(|trace| {
+        trace.steps.len() > 1000 && budget.afford(trace.steps.len() * BYTES_PER_EVENT).is_err()
+    })?;
+    Some(format!("the trace has {} steps, too many to show within the memory limit", dropped.steps.len()))
 }

@@ -14,7 +14,13 @@ pub fn read(bytes: &[u8], net: &Net) -> Result<Vec<(String, Question<Condition, 
         return fail(document.line, "the file holds no <property>");
     }
     let reader = Reader { places: Names::of_places(net), transitions: Names::of_transitions(net) };
-    document.children.iter().map(|property| reader.property(property)).collect()
+    // `A X f` is CTL and LTL alike, but they differ at a deadlock; the rest of the file tells which is meant.
+    let as_written = document.children.iter().map(|property| reader.property(property, false));
+    let questions = as_written.collect::<Result<Vec<_>>>()?;
+    if questions.iter().any(|(_, question)| matches!(question, Question::Ltl(_))) {
+        return document.children.iter().map(|property| reader.property(property, true)).collect();
+    }
+    Ok(questions)
 }
 
 /// Compares two sums by `<=`, `>=`, `<`, `>`, `==` or `!=`. `None` if the numbers are too large.
@@ -55,13 +61,15 @@ fn nodes<Id: Copy>(element: &Element, kind: &str, names: &Names<Id>) -> Result<V
 }
 
 impl Reader<'_> {
-    fn property(&self, property: &Element) -> Result<(String, Question<Condition, Sum>)> {
+    fn property(&self, property: &Element, prefer_ltl: bool) -> Result<(String, Question<Condition, Sum>)> {
         property.expect_name("property")?;
         let [top] = operands(part(property, "formula")?)?;
         let question = if top.name == "place-bound" {
             Question::Bound(Sum::of(nodes(top, "place", &self.places)?))
         } else {
-            Question::of(&self.formula(top)?).map_err(|message| top.problem(message))?
+            let formula = self.formula(top)?;
+            let linear = prefer_ltl.then(|| Question::linear(&formula).ok()).flatten();
+            linear.map_or_else(|| Question::of(&formula), Ok).map_err(|message| top.problem(message))?
         };
         Ok((part(property, "id")?.text.clone(), question))
     }

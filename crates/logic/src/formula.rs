@@ -1,6 +1,6 @@
 //! Formulas as they are written, before they are known to be CTL or LTL.
 
-use crate::Ctl;
+use crate::{Ctl, Ltl};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Formula<Atom> {
@@ -23,6 +23,8 @@ pub enum Formula<Atom> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question<Atom, Quantity> {
     Ctl(Ctl<Atom>),
+    /// On every fair run.
+    Ltl(Ltl<Atom>),
     /// The greatest value in any reachable state.
     Bound(Quantity),
 }
@@ -84,9 +86,22 @@ impl<Atom: Clone> Formula<Atom> {
     }
 }
 
-impl<Atom: Clone, Quantity> Question<Atom, Quantity> {
+impl<Atom: Clone + PartialEq, Quantity> Question<Atom, Quantity> {
+    /// CTL if the formula is that, and otherwise LTL.
     pub fn of(formula: &Formula<Atom>) -> Result<Self, &'static str> {
-        Ctl::from_formula(formula).map(Self::Ctl).ok_or("this formula is not CTL")
+        Ctl::from_formula(formula).map_or_else(|| Self::linear(formula), |formula| Ok(Self::Ctl(formula)))
+    }
+
+    /// Reads a formula as LTL, with or without an `A` in front.
+    pub fn linear(formula: &Formula<Atom>) -> Result<Self, &'static str> {
+        let path = if let Formula::All(path) = formula { path } else { formula };
+        // An invariant fails on a finite run, and every finite run begins a fair one.
+        if let Formula::Globally(inner) = path
+            && let Some(invariant) = Ctl::from_formula(inner).filter(Ctl::is_propositional)
+        {
+            return Ok(Self::Ctl(!Ctl::reachable(!invariant)));
+        }
+        Ltl::from_formula(path).map(Self::Ltl)
     }
 }
 
@@ -98,6 +113,7 @@ impl<Atom, Quantity> Question<Atom, Quantity> {
     ) -> Question<A, Q> {
         match self {
             Self::Ctl(formula) => Question::Ctl(formula.map(&mut atom)),
+            Self::Ltl(formula) => Question::Ltl(formula.map(&mut atom)),
             Self::Bound(measured) => Question::Bound(quantity(measured)),
         }
     }

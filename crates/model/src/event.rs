@@ -22,12 +22,21 @@ pub enum EventKind {
 pub struct Event {
     #[serde(default)]
     pub kind: EventKind,
+    /// Seconds since the start of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<f64>,
+    /// The object or method call that the transition belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
     /// The transition that fired.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transition: Option<String>,
     /// The values of the transition's variables.
     #[serde(default)]
     pub binding: Map<String, Value>,
+    /// `file:line`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
 }
 
 impl Event {

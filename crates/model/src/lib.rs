@@ -2,6 +2,7 @@
 
 pub mod diagnostic;
 pub mod event;
+pub mod kernel;
 pub mod pt;
 
 /// Declares a typed index, so that one kind of index can never be passed as another.

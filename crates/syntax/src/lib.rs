@@ -3,6 +3,7 @@
 //! Parsing never fails: it gives a tree that holds every byte of the text, and a list of errors. Where a
 //! required name, type or expression is missing, the tree has an `Error` node in its position.
 
+mod format;
 mod grammar;
 mod kind;
 mod lexer;
@@ -11,6 +12,7 @@ mod tree;
 
 use colloquy_model::diagnostic::{Diagnostic, FileId};
 
+pub use format::format;
 pub use kind::Kind;
 pub use lexer::{Literal, literal};
 pub use tree::{Node, connective};

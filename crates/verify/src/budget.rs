@@ -13,7 +13,11 @@ pub enum Limit {
     Interrupted,
     /// A place would hold more than 2^32 - 1 tokens.
     Tokens,
-    /// The model has infinitely many states, and no limit was set that would end the search.
+    /// One step, one value or one formula is larger than the kernel allows.
+    Size,
+    /// A counterexample was found, but it ignores a transition's strong fairness.
+    StrongFairness,
+    /// The model seems to have infinitely many states, and no limit was set that would end the search.
     Unbounded,
 }
 
@@ -65,6 +69,11 @@ impl Budget {
         }
     }
 
+    /// Whether the user has said when to give up on an infinite state space.
+    pub(crate) fn has_horizon(&self) -> bool {
+        self.deadline.is_some() || self.max_states.is_some()
+    }
+
     pub(crate) fn report(&self, states: usize) {
         self.progress.states.store(states as u64, Relaxed);
     }
@@ -74,7 +83,7 @@ impl Budget {
     }
 
     /// Whether the process may grow by this much.
-    pub(crate) fn afford(&self, bytes: usize) -> Result<(), Limit> {
+    pub fn afford(&self, bytes: usize) -> Result<(), Limit> {
         if bytes as u64 <= self.free_bytes() { Ok(()) } else { Err(Limit::Memory) }
     }
 }

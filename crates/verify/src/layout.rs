@@ -37,6 +37,12 @@ impl Field {
         (state[self.word as usize] >> self.shift) as u32 & self.mask
     }
 
+    #[inline]
+    pub fn set(self, state: &mut [u64], value: u32) {
+        let word = &mut state[self.word as usize];
+        *word = *word & !self.place(self.mask) | self.place(value);
+    }
+
     /// The value, shifted to the field's position in its word.
     #[inline]
     pub fn place(self, value: u32) -> u64 {

@@ -7,6 +7,7 @@ mod answer;
 mod budget;
 mod explicit;
 mod layout;
+pub mod objects;
 pub mod pt;
 pub mod reference;
 pub mod structural;
@@ -14,3 +15,11 @@ mod system;
 
 pub use answer::{Answer, Bound, Census, Explored};
 pub use budget::{Budget, Limit, Progress};
+
+/// Where the search of an infinite state space ends if the user has set no limit.
+const UNBOUNDED_STATES: u64 = 10_000_000;
+
+/// A search pauses at these sizes, to look for signs that it will never end.
+fn checkpoints() -> impl Iterator<Item = u64> {
+    (10..u64::BITS).map(|power| 1 << power)
+}

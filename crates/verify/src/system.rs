@@ -10,6 +10,8 @@ use crate::layout::{Field, Layout, SlotWidth};
 /// Names a step. Only the system knows what it means.
 pub type Label = u32;
 
+pub type PartyId = u32;
+
 pub const BATCH: usize = 64;
 
 #[derive(Clone, Debug, Default)]
@@ -36,6 +38,9 @@ pub trait System: Sync {
     type Plan: Sync + Send;
     /// One thread's buffers and caches.
     type Scratch: Default + Send;
+
+    /// A step as traces show it.
+    type Step: Clone + Send + Sync;
 
     fn initial(&self) -> Vec<u32>;
     fn slots(&self) -> Vec<SlotWidth>;
@@ -70,6 +75,20 @@ pub trait System: Sync {
     /// A value that the quantity is known never to pass.
     fn ceiling(&self, _quantity: &Self::Quantity) -> Option<i64> {
         None
+    }
+
+    fn step(&self, plan: &Self::Plan, label: Label, successor: &[u64]) -> Self::Step;
+
+    /// Weak fairness: a class that stays enabled takes a step at some time. `None` for an unfair step.
+    fn fairness_class(&self, label: Label) -> Option<u32>;
+
+    /// Who has work pending in a state. Each must be able to move again, or the state is a deadlock.
+    fn pending(&self, _plan: &Self::Plan, _state: &[u64]) -> Vec<PartyId> {
+        Vec::new()
+    }
+
+    fn party_of(&self, _label: Label) -> PartyId {
+        0
     }
 
     /// The transition, in the modeller's sense, that a step belongs to.

@@ -45,6 +45,7 @@ pub fn analysis(report: &AnalysisReport, count_only: bool) -> String {
     report.structure.iter().for_each(|found| structure(text, found));
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
     report.reason.iter().for_each(|reason| say!(text, "Incomplete: {reason}. {}", coverage(&report.search)));
+    report.notes.iter().for_each(|note| say!(text, "  {note}"));
     std::mem::take(text)
 }
 

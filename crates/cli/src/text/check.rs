@@ -14,7 +14,7 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
         if result.verdict != Verdict::Unknown {
             result.assumes.iter().for_each(|assumption| say!(text, "  assumes: {}", assumption.text));
         }
-        if result.value.is_none() {
+        if result.value.is_none() && (!result.expected_to_fail || result.verdict != Verdict::Violated) {
             trace(&mut text, result, model);
             result.notes.iter().for_each(|note| say!(text, "  {note}"));
         }
@@ -31,7 +31,9 @@ fn headline(result: &CheckResult) -> String {
             Some(least) => format!("unknown, at least {least}: {reason}"),
             None => format!("unknown: {reason}"),
         },
+        (Verdict::Holds, ..) if result.expected_to_fail => "holds, but is expected to fail".into(),
         (Verdict::Holds, ..) => "holds".into(),
+        _ if result.expected_to_fail => "violated, as expected".into(),
         _ => "violated".into(),
     }
 }
@@ -53,5 +55,8 @@ fn trace(text: &mut String, result: &CheckResult, model: &Model) {
         } else if index == hidden.start {
             say!(text, "        ... {} more; --trace saves them all", hidden.len());
         }
+    }
+    if result.loop_from == Some(events.len()) {
+        say!(text, "  then nothing happens, for ever");
     }
 }

@@ -8,7 +8,7 @@ use colloquy::{Event, Model, Pump, Search};
 
 pub use analysis::analysis;
 pub use check::check;
-pub use replay::replay;
+pub use replay::{replay, run};
 
 /// Adds a line to a report.
 macro_rules! say {
@@ -26,7 +26,19 @@ fn counted(number: impl ToString, noun: &str) -> String {
 
 fn step(event: &Event, model: &Model) -> String {
     let name = event.transition.as_deref().unwrap_or_default();
-    model.label(name).map_or_else(|| name.to_owned(), |label| format!("{name} ({label})"))
+    let mut text = model.label(name).map_or_else(|| name.to_owned(), |label| format!("{name} ({label})"));
+    if let Some(object) = &event.object {
+        text = format!("{object}: {text}");
+    }
+    let value = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let binding: Vec<String> =
+        event.binding.iter().map(|(name, bound)| format!("{name} = {}", value(bound))).collect();
+    if !binding.is_empty() {
+        text += &format!(" with {}", binding.join(", "));
+    }
+    let time = event.time.filter(|time| *time > 0.0).map(|time| format!("at {time}s"));
+    let remarks: Vec<String> = event.source.iter().cloned().chain(time).collect();
+    if remarks.is_empty() { text } else { format!("{text}  ({})", remarks.join(", ")) }
 }
 
 fn coverage(search: &Search) -> String {

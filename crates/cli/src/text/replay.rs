@@ -1,8 +1,29 @@
-//! A replayed trace, with what each step changed.
+//! Runs: the summary of a new one, and the steps of a replayed one.
 
-use colloquy::{Model, Replay};
+use colloquy::{Model, Outcome, Replay, RunReport};
 
-use super::{say, step};
+use super::{counted, say, step};
+
+const MOST_PLACES: usize = 40;
+
+pub fn run(report: &RunReport) -> String {
+    let mut text = String::new();
+    let outcome = match report.outcome {
+        Outcome::Finished => "finished",
+        Outcome::Deadlock => "deadlocked",
+        Outcome::Error => "went wrong",
+        _ => "was stopped",
+    };
+    let time =
+        if report.time > 0.0 { format!(" and {}s of virtual time", report.time) } else { String::new() };
+    say!(text, "The run {outcome} after {}{time}.", counted(report.firings, "step"));
+    report.notes.iter().for_each(|note| say!(text, "  {note}"));
+    report.last.iter().take(MOST_PLACES).for_each(|(place, held)| say!(text, "  {place}: {held}"));
+    if report.last.len() > MOST_PLACES {
+        say!(text, "  ... {} more in --json", report.last.len() - MOST_PLACES);
+    }
+    text
+}
 
 fn marking<'a>(places: impl Iterator<Item = (&'a String, &'a String)>) -> String {
     let entries: Vec<String> = places.map(|(place, tokens)| format!("{place}: {tokens}")).collect();
@@ -22,6 +43,7 @@ pub fn replay(replay: &Replay, model: &Model) -> String {
         }
     }
     say!(text, "end    {}", marking(replay.last.iter()));
+    replay.error.iter().for_each(|error| say!(text, "The last step goes wrong. {error}"));
     if replay.dead {
         say!(text, "Nothing can fire there.");
     }

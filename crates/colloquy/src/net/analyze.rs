@@ -48,7 +48,7 @@ fn listing<T, Shown>(found: structural::Listing<T>, show: impl Fn(T) -> Shown) -
     Listing { items: found.items.into_iter().map(show).collect(), complete: found.complete }
 }
 
-fn structure(net: &Net, budget: &Budget) -> Structure {
+pub fn structure(net: &Net, budget: &Budget) -> Structure {
     let found = structural::Structure::of(net, budget);
     Structure {
         structurally_bounded: found.structurally_bounded,

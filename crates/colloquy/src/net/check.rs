@@ -2,14 +2,14 @@
 
 use colloquy_logic::{Ctl, Question};
 use colloquy_model::event::{Event, Trace};
-use colloquy_model::pt::{Condition, Sum, TransitionId};
+use colloquy_model::pt::{Condition, Fairness, Sum, TransitionId};
 use colloquy_verify::{Answer, Budget};
 
 use super::NetFile;
 use super::formula::Lowering;
 use crate::error::draw;
-use crate::report::JSON_VERSION;
-use crate::{CheckOptions, CheckReport, CheckResult, Error, Search, input};
+use crate::report::{JSON_VERSION, drop_trace_beyond};
+use crate::{Assumption, CheckOptions, CheckReport, CheckResult, Error, Search, input};
 
 type Named = (String, Question<Condition, Sum>);
 
@@ -20,13 +20,10 @@ impl NetFile {
         crate::model::select(&mut named, |(name, _)| name, options.property.as_deref())?;
         let (names, questions): (Vec<_>, Vec<_>) = named.into_iter().unzip();
         let checked = colloquy_verify::pt::check(&self.net, &questions, budget);
+        let result = |((name, question), answer)| self.result(name, question, answer, budget);
         Ok(CheckReport {
             version: JSON_VERSION,
-            results: names
-                .into_iter()
-                .zip(checked.answers)
-                .map(|(name, answer)| self.result(name, answer))
-                .collect(),
+            results: names.into_iter().zip(&questions).zip(checked.answers).map(result).collect(),
             search: Search::of(checked.explored),
             pump: checked.pump.as_ref().map(|pump| self.pump(pump)),
             warnings,
@@ -57,13 +54,27 @@ impl NetFile {
         Ok(named)
     }
 
-    fn result(&self, name: String, answer: Answer<TransitionId>) -> CheckResult {
-        let notes =
+    fn result(
+        &self,
+        name: String,
+        question: &Question<Condition, Sum>,
+        mut answer: Answer<TransitionId>,
+        budget: &Budget,
+    ) -> CheckResult {
+        let ending =
             answer.trace().filter(|trace| trace.loop_from.is_none_or(|from| from == trace.steps.len()));
-        let notes = Vec::from_iter(notes.map(|trace| self.describe_end(trace)));
+        let mut notes = Vec::from_iter(ending.map(|trace| self.describe_end(trace)));
+        notes.extend(drop_trace_beyond(&mut answer, budget));
+        let mut assumes = self.assumes.clone();
+        let fair =
+            self.net.transitions.iter().filter(|transition| transition.fairness != Fairness::None).count();
+        if fair > 0 && matches!(question, Question::Ltl(_)) {
+            let text = format!("{fair} of the {} transitions are fair", self.net.transitions.len());
+            assumes.push(Assumption { kind: "fairness", text });
+        }
         let events =
             answer.map_trace(|trace| trace.map(|transition| Event::fire(&self.net[transition].name)));
-        CheckResult { assumes: self.assumes.clone(), notes, ..CheckResult::new(name, events) }
+        CheckResult { assumes, notes, ..CheckResult::new(name, events) }
     }
 
     fn describe_end(&self, trace: &Trace<TransitionId>) -> String {

@@ -8,9 +8,11 @@ mod replay;
 use std::path::Path;
 
 use colloquy_formats::NetFormat;
-use colloquy_model::pt::{Net, Tokens};
+use colloquy_model::pt::{Fairness, Net, Tokens};
 use colloquy_verify::structural::Bounds;
 use indexmap::IndexMap;
+
+pub use analyze::structure;
 
 use crate::error::located;
 use crate::{Assumption, Error, LoadOptions, Pump, input};
@@ -26,6 +28,9 @@ const IGNORED: &str = "ignored";
 
 impl NetFile {
     pub fn read(path: &Path, format: NetFormat, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
+        if !options.settings.is_empty() || options.system.is_some() {
+            return Err(Error::in_file(path, "--set and --system apply only to .cq files"));
+        }
         let read = format.read(bytes).map_err(|problem| Error::at_line(path, problem))?;
         let ignored =
             read.ignored.iter().map(|problem| Assumption { kind: IGNORED, text: located(path, problem) });
@@ -40,6 +45,9 @@ impl NetFile {
             }
             file.assumes
                 .push(Assumption { kind: "capacity", text: format!("every place has capacity {capacity}") });
+        }
+        for transition in file.net.transitions.iter_mut().filter(|_| options.fair) {
+            transition.fairness = transition.fairness.max(Fairness::Weak);
         }
         Ok(file)
     }

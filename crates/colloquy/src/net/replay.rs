@@ -44,7 +44,16 @@ impl NetFile {
             refusal = Some(located(path, &Problem { line, message }));
         }
         let (last, dead) = (self.marked(&marking), self.net.is_dead(&marking));
-        Ok(Replay { version: JSON_VERSION, initial, steps, last, dead, loop_from: trace.loop_from, refusal })
+        Ok(Replay {
+            version: JSON_VERSION,
+            initial,
+            steps,
+            last,
+            dead,
+            loop_from: trace.loop_from,
+            error: None,
+            refusal,
+        })
     }
 
     fn step(&self, transition: TransitionId, marking: &mut [Tokens]) -> Result<Vec<Change>, String> {

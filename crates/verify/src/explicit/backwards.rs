@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use super::space::{Bench, Benches, Space};
 use super::store::StateId;
 use crate::Limit;
-use crate::system::{Label, System};
+use crate::system::System;
 
 /// A shortest path to each target. Among equals, the choice does not depend on the states' numbers.
-pub fn shortest_paths<S: System>(space: &Space<S>, levels: &[u32], targets: &[StateId]) -> Vec<Vec<Label>> {
+pub fn shortest_paths<S: System>(space: &Space<S>, levels: &[u32], targets: &[StateId]) -> Vec<Vec<S::Step>> {
     let mut paths: Vec<Vec<StateId>> = targets.iter().map(|target| vec![*target]).collect();
     let Some(deepest) = targets.iter().max() else { return Vec::new() };
     let (backwards, benches) = (space.system.plan_backwards(&space.layout), Benches::new());
@@ -33,7 +33,7 @@ pub fn shortest_paths<S: System>(space: &Space<S>, levels: &[u32], targets: &[St
         }
     }
     paths.iter_mut().for_each(|path| path.reverse());
-    paths.iter().map(|path| space.labels(path)).collect()
+    paths.iter().map(|path| space.steps(path)).collect()
 }
 
 fn step_back<S: System>(

@@ -1,16 +1,18 @@
 //! Answers a list of questions with one search.
 //!
 //! Boolean combinations of reachability questions, and bounds, are decided on the fly. Other CTL
-//! formulas wait for the whole graph.
+//! formulas wait for the whole graph, and each LTL formula has a search of its own.
 
-use colloquy_logic::{Ctl, Question};
+use colloquy_logic::{Ctl, Ltl, Question};
 use colloquy_model::event::Trace;
+use rayon::prelude::*;
 
 use super::observer::Goal;
 use super::search::Search;
 use super::store::StateId;
-use super::{backwards, ctl};
-use crate::system::{Label, System};
+use super::stuck::{self, Stuck};
+use super::{backwards, ctl, ltl};
+use crate::system::System;
 use crate::{Answer, Bound, Budget, Explored, Limit};
 
 pub struct Check<'a, S: System> {
@@ -22,8 +24,9 @@ enum Task<'a, S: System> {
     /// Its atoms are goals of the search.
     OnTheFly(Ctl<usize>),
     OnTheGraph(&'a Ctl<S::Atom>),
+    Linear(&'a Ltl<S::Atom>),
     Maximum(usize),
-    Answered(Answer<Label>),
+    Answered(Answer<S::Step>),
 }
 
 /// Turns a formula into a propositional one over goals, if it has that shape.
@@ -54,6 +57,7 @@ impl<'a, S: System> Check<'a, S> {
                 goals.push(Goal::Maximum(quantity.clone()));
                 Task::Maximum(goals.len() - 1)
             }
+            Question::Ltl(formula) => Task::Linear(formula),
             Question::Ctl(formula) => {
                 let before = goals.len();
                 over_goals(formula, &mut goals).map(Task::OnTheFly).unwrap_or_else(|| {
@@ -88,7 +92,7 @@ impl<'a, S: System> Check<'a, S> {
     }
 
     /// Takes an answer that another technique has found, unless the search has one.
-    pub fn supply(&mut self, question: usize, answer: Answer<Label>) {
+    pub fn supply(&mut self, question: usize, answer: Answer<S::Step>) {
         if !self.is_settled(&self.tasks[question]) {
             if let Task::Maximum(goal) = self.tasks[question] {
                 self.search.abandon(goal);
@@ -106,7 +110,7 @@ impl<'a, S: System> Check<'a, S> {
             Task::OnTheFly(formula) => self.decide(formula).is_some(),
             Task::OnTheGraph(_) => false,
             Task::Maximum(goal) => !self.search.is_open(*goal),
-            Task::Answered(_) => true,
+            Task::Linear(_) | Task::Answered(_) => true,
         }
     }
 
@@ -138,41 +142,60 @@ impl<'a, S: System> Check<'a, S> {
         }
     }
 
-    pub fn finish(self) -> (Vec<Answer<Label>>, Explored) {
-        let search = &self.search;
+    /// The state whose path is the task's trace.
+    fn witness(&self, task: &Task<S>) -> Option<StateId> {
+        match task {
+            Task::OnTheFly(formula) => self.decide(formula)?.1,
+            Task::Maximum(goal) if !self.search.is_open(*goal) => {
+                self.search.finding(*goal).map(|best| best.state)
+            }
+            _ => None,
+        }
+    }
+
+    /// `cap` ends the search for an LTL counterexample, which has its own states, if the budget does not.
+    pub fn finish(&self, cap: Option<u64>) -> (Vec<Answer<S::Step>>, Explored) {
+        let (search, mut explored) = (&self.search, self.search.explored());
         let limit = search.limit.unwrap_or(Limit::Interrupted);
-        let mut targets = Vec::new();
-        // Until the paths are known, a trace holds the position of its target.
-        let mut to = |state: Option<StateId>| {
-            targets.push(state?);
-            Some(Trace::finite(vec![targets.len() as Label - 1]))
-        };
+        let targets: Vec<StateId> = self.tasks.iter().filter_map(|task| self.witness(task)).collect();
+        let mut paths = backwards::shortest_paths(&search.space, &search.levels, &targets).into_iter();
         let mut on_the_graph = self.check_on_the_graph().into_iter();
-        let answer = |task: &Task<S>| match task {
-            Task::Answered(answer) => (answer.clone(), false),
-            Task::OnTheGraph(_) => (on_the_graph.next().unwrap_or(Answer::unknown(limit)), false),
-            Task::OnTheFly(formula) => match self.decide(formula) {
-                Some((holds, state)) => (Answer::verdict(holds, to(state)), true),
-                None => (Answer::unknown(limit), false),
-            },
-            Task::Maximum(goal) => match search.finding(*goal) {
-                Some(best) if !search.is_open(*goal) => {
-                    (Answer::Bound(Bound::Finite(best.value), to(Some(best.state))), true)
+        let formulas = self
+            .tasks
+            .par_iter()
+            .filter_map(|task| if let Task::Linear(formula) = task { Some(*formula) } else { None });
+        let space = &search.space;
+        let linear = formulas.map(|formula| ltl::check(space.system, formula, &space.budget, cap));
+        let mut linear = linear.collect::<Vec<_>>().into_iter();
+        let answer = |task: &Task<S>| {
+            let trace = self.witness(task).and_then(|_| paths.next()).map(Trace::finite);
+            match task {
+                Task::Answered(answer) => answer.clone(),
+                Task::OnTheGraph(_) => on_the_graph.next().unwrap_or(Answer::unknown(limit)),
+                Task::OnTheFly(formula) => self
+                    .decide(formula)
+                    .map_or(Answer::unknown(limit), |(holds, _)| Answer::verdict(holds, trace)),
+                Task::Linear(_) => {
+                    let (answer, states) = linear.next().expect("each formula has been checked");
+                    explored.states = explored.states.max(states);
+                    answer
                 }
-                best => (Answer::Unknown { limit, at_least: best.map(|best| best.value) }, false),
-            },
+                Task::Maximum(goal) => match search.finding(*goal) {
+                    Some(best) if !search.is_open(*goal) => Answer::Bound(Bound::Finite(best.value), trace),
+                    best => Answer::Unknown { limit, at_least: best.map(|best| best.value) },
+                },
+            }
         };
-        let answers: Vec<_> = self.tasks.iter().map(answer).collect();
-        let paths = backwards::shortest_paths(&search.space, &search.levels, &targets);
-        let with_path = |(answer, pending): (Answer<Label>, bool)| match pending {
-            true => answer.map_trace(|position| Trace::finite(paths[position.steps[0] as usize].clone())),
-            false => answer,
-        };
-        (answers.into_iter().map(with_path).collect(), search.explored())
+        (self.tasks.iter().map(answer).collect(), explored)
+    }
+
+    /// After a complete search: a shortest run to where some parties can never move again, with those parties.
+    pub fn find_stuck(&self) -> Result<Option<Stuck<S::Step>>, Limit> {
+        stuck::find(&self.search)
     }
 
     /// Empty if the search did not finish.
-    fn check_on_the_graph(&self) -> Vec<Answer<Label>> {
+    fn check_on_the_graph(&self) -> Vec<Answer<S::Step>> {
         let formula =
             |task: &Task<'a, S>| if let Task::OnTheGraph(formula) = task { Some(*formula) } else { None };
         let formulas: Vec<_> = self.tasks.iter().filter_map(formula).collect();

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::graph::{Graph, Reversed};
 use super::space::Space;
 use super::store::StateId;
-use crate::system::{Label, System};
+use crate::system::System;
 use crate::{Answer, Budget, Limit};
 use colloquy_model::event::Trace;
 
@@ -15,7 +15,7 @@ pub fn check<S: System>(
     space: &Space<S>,
     arcs: usize,
     formulas: &[&Ctl<S::Atom>],
-) -> Result<Vec<Answer<Label>>, Limit> {
+) -> Result<Vec<Answer<S::Step>>, Limit> {
     let mut leaves = Vec::new();
     let formulas: Vec<Ctl<usize>> = formulas.iter().map(|formula| cut_leaves(formula, &mut leaves)).collect();
     let (graph, leaves) = Graph::build(space, arcs, &leaves)?;
@@ -26,7 +26,7 @@ pub fn check<S: System>(
         let labelled = checker.label(formula)?;
         let mut run = Trace::finite(vec![0]);
         let shown = checker.explain(&labelled, &mut run);
-        let trace = shown.then(|| Trace { steps: space.labels(&run.steps), loop_from: run.loop_from });
+        let trace = shown.then(|| Trace { steps: space.steps(&run.steps), loop_from: run.loop_from });
         Ok(Answer::verdict(labelled.holds[0], trace))
     };
     Ok(formulas.par_iter().map(|formula| answer(formula).unwrap_or_else(Answer::unknown)).collect())

@@ -11,10 +11,12 @@ mod check;
 mod components;
 mod ctl;
 mod graph;
+mod ltl;
 mod observer;
 mod search;
 mod space;
 mod store;
+mod stuck;
 
 pub use census::Survey;
 pub use check::Check;

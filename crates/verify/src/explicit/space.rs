@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::store::{StateId, Store};
 use crate::layout::Layout;
-use crate::system::{BATCH, Batch, Blocked, Label, System};
+use crate::system::{BATCH, Batch, Blocked, System};
 use crate::{Budget, Limit};
 
 pub struct Space<'a, S: System> {
@@ -58,9 +58,7 @@ impl<'a, S: System> Space<'a, S> {
         let mut initial = vec![0; layout.words];
         layout.pack(system.initial(), &mut initial);
         let mut store = Store::new(&layout)?;
-        let mut lease = 0..0;
-        store.insert(&initial, &mut Vec::new(), &mut lease).map_err(|_| Limit::Memory)?;
-        store.settle(&mut [lease]);
+        store.insert_alone(&initial, &mut Vec::new(), budget)?;
         let plan = system.plan(&layout);
         Ok(Self { system, budget: budget.clone(), layout, plan, store, fan_out: 1, repacked: 0 })
     }
@@ -100,13 +98,17 @@ impl<'a, S: System> Space<'a, S> {
     }
 
     /// The steps along a path of states.
-    pub fn labels(&self, path: &[StateId]) -> Vec<Label> {
+    pub fn steps(&self, path: &[StateId]) -> Vec<S::Step> {
         let mut bench = Bench::default();
         let step = |pair: &[StateId]| {
             self.revisit(&self.plan, [pair[0]], &mut bench);
             let (batch, target) = (&bench.batch, self.store.state(pair[1]));
             let step = batch.steps(0).find(|step| batch.successor(*step) == target);
-            batch.labels[step.expect("the states of a path are neighbours")]
+            self.system.step(
+                &self.plan,
+                batch.labels[step.expect("the states of a path are neighbours")],
+                &target,
+            )
         };
         path.windows(2).map(step).collect()
     }

@@ -187,6 +187,24 @@ impl Store {
         })
     }
 
+    /// Adds states when no other thread does, and grows as needed.
+    pub fn insert_alone(
+        &mut self,
+        states: &[u64],
+        hashes: &mut Vec<u64>,
+        budget: &Budget,
+    ) -> Result<(), Limit> {
+        loop {
+            let mut lease = 0..0;
+            let inserted = self.insert(states, hashes, &mut lease);
+            self.settle(&mut [lease]);
+            match inserted {
+                Ok(()) => return Ok(()),
+                Err(Full) => self.grow(budget)?,
+            }
+        }
+    }
+
     /// Looks up each state, in order.
     pub fn find(&self, states: &[u64], hashes: &mut Vec<u64>, found: impl FnMut(Option<StateId>)) {
         for_width!(self.states.words, self.find_as(states, hashes, found));

@@ -38,7 +38,7 @@ pub fn analyze(net: &Net, count_only: bool, budget: &Budget) -> Analysis {
         };
     let mut tree = Coverability::new(net);
     let may_grow = !bounds.cover_all();
-    let unbounded = super::checkpoints()
+    let unbounded = crate::checkpoints()
         .take_while(|states| survey.run_until(*states))
         .any(|states| may_grow && tree.keep_pace(states, budget))
         // A small limit can end the search before its first checkpoint.

@@ -2,16 +2,13 @@
 
 use colloquy_logic::Question;
 use colloquy_model::event::Trace;
-use colloquy_model::pt::{Condition, Net, Sum, TransitionId};
+use colloquy_model::pt::{Condition, Fairness, Marking, Net, Sum, TransitionId};
 
 use super::coverability::{Coverability, Pump};
 use super::system::NetSystem;
 use crate::explicit::Check;
 use crate::structural::Bounds;
-use crate::{Answer, Budget, Explored, Limit};
-
-/// Where the search of an infinite state space ends if the user has set no limit.
-const UNBOUNDED_STATES: u64 = 10_000_000;
+use crate::{Answer, Budget, Explored, Limit, UNBOUNDED_STATES};
 
 pub struct Checked {
     pub answers: Vec<Answer<TransitionId>>,
@@ -32,27 +29,39 @@ pub fn check(net: &Net, questions: &[Question<Condition, Sum>], budget: &Budget)
         }
     };
     let mut tree = Coverability::new(net);
-    let unbounded = super::checkpoints()
-        .take_while(|states| check.run_until(*states))
-        .any(|states| !bounds.cover_all() && tree.keep_pace(states, budget));
+    let mut grows = |states| !bounds.cover_all() && tree.keep_pace(states, budget);
+    let unbounded = crate::checkpoints().take_while(|states| check.run_until(*states)).any(&mut grows)
+        || questions.iter().any(|question| matches!(question, Question::Ltl(_))) && grows(1 << 16);
+    let cap = Some(UNBOUNDED_STATES).filter(|_| unbounded && !budget.has_horizon());
     if unbounded {
         for (index, question) in questions.iter().enumerate() {
             let Question::Bound(sum) = question else { continue };
             tree.finish(budget);
             tree.bound(sum).into_iter().for_each(|bound| check.supply(index, Answer::Bound(bound, None)));
         }
-        let limited = budget.deadline.is_some() || budget.max_states.is_some();
-        if check.run_until(if limited { u64::MAX } else { UNBOUNDED_STATES }) {
+        if check.run_until(cap.unwrap_or(u64::MAX)) {
             check.stop(Limit::Unbounded);
         }
     }
-    let (answers, explored) = check.finish();
-    let confirmed = |answer: Answer<u32>| answer.map_trace(|trace| confirm(net, trace.map(TransitionId)));
-    Checked { answers: answers.into_iter().map(confirmed).collect(), explored, pump: tree.pump }
+    let (answers, explored) = check.finish(cap);
+    let confirmed = |(answer, question): (Answer<_>, &Question<_, _>)| {
+        let fair = answer.trace().is_none_or(|trace| is_strongly_fair(net, trace, &confirm(net, trace)));
+        if fair || !matches!(question, Question::Ltl(_)) {
+            answer
+        } else {
+            Answer::unknown(Limit::StrongFairness)
+        }
+    };
+    Checked {
+        answers: answers.into_iter().zip(questions).map(confirmed).collect(),
+        explored,
+        pump: tree.pump,
+    }
 }
 
 /// Replays a trace by the plain firing rule, so that a fault in the engine cannot show a false run.
-fn confirm(net: &Net, trace: Trace<TransitionId>) -> Trace<TransitionId> {
+/// Returns the marking at which it ends.
+fn confirm(net: &Net, trace: &Trace<TransitionId>) -> Marking {
     let (mut marking, mut loop_start) = (net.initial_marking(), None);
     for (index, transition) in trace.steps.iter().enumerate() {
         if trace.loop_from == Some(index) {
@@ -62,5 +71,16 @@ fn confirm(net: &Net, trace: Trace<TransitionId>) -> Trace<TransitionId> {
         assert!(fired, "step {index} of a trace does not replay");
     }
     assert!(loop_start.is_none_or(|start| start == marking), "the loop of a trace does not close");
-    trace
+    marking
+}
+
+/// The search assumes only weak fairness, which is enough for a proof but not for a counterexample.
+fn is_strongly_fair(net: &Net, trace: &Trace<TransitionId>, loop_start: &Marking) -> bool {
+    let cycle = &trace.steps[trace.loop_from.unwrap_or(trace.steps.len())..];
+    let neglected: Vec<_> =
+        net.transition_ids().filter(|t| net[*t].fairness == Fairness::Strong && !cycle.contains(t)).collect();
+    let mut marking = loop_start.clone();
+    cycle.iter().all(|step| {
+        !neglected.iter().any(|t| net.is_enabled(*t, &marking)) && net.fire(*step, &mut marking).is_ok()
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use colloquy_model::pt::{Condition, Net, Sum, TransitionId};
+use colloquy_model::pt::{Condition, Fairness, Net, Sum, TransitionId};
 
 use super::enabling::Enabling;
 use super::encoding::{Code, Encoding, Rule};
@@ -13,6 +13,7 @@ use crate::system::{BATCH, Batch, Blocked, Footprint, Label, System};
 
 pub struct NetSystem {
     encoding: Encoding,
+    fair: Vec<bool>,
 }
 
 #[derive(Clone)]
@@ -48,7 +49,8 @@ pub struct Scratch {
 
 impl NetSystem {
     pub fn new(net: &Net, bounds: &Bounds) -> Self {
-        Self { encoding: Encoding::new(net, bounds) }
+        let fair = net.transitions.iter().map(|transition| transition.fairness != Fairness::None).collect();
+        Self { encoding: Encoding::new(net, bounds), fair }
     }
 
     pub fn atom(&self, condition: &Condition) -> Atom {
@@ -117,6 +119,7 @@ impl System for NetSystem {
     type Quantity = Linear;
     type Plan = Plan;
     type Scratch = Scratch;
+    type Step = TransitionId;
 
     fn initial(&self) -> Vec<u32> {
         self.encoding.initial.clone()
@@ -186,6 +189,14 @@ impl System for NetSystem {
 
     fn ceiling(&self, sum: &Linear) -> Option<i64> {
         sum.ceiling
+    }
+
+    fn step(&self, _: &Plan, label: Label, _: &[u64]) -> TransitionId {
+        TransitionId(label)
+    }
+
+    fn fairness_class(&self, label: Label) -> Option<u32> {
+        self.fair[label as usize].then_some(label)
     }
 
     fn transition_of(&self, label: Label) -> usize {

@@ -1,0 +1,142 @@
+//! A system from a `.cq` file and the modules that it uses.
+
+mod analyze;
+mod check;
+mod narrator;
+mod replay;
+mod simulate;
+
+use std::path::{Component, Path, PathBuf};
+
+use colloquy_compiler::{Compiled, Options, Program, Source};
+use colloquy_model::diagnostic::{Diagnostic, Span};
+use colloquy_model::pt::Net;
+use colloquy_verify::Budget;
+
+use crate::error::draw;
+use crate::options::with_deep_stack;
+use crate::{Assumption, Error, LoadOptions, input};
+
+/// A million lines or so.
+const MAX_SOURCE_BYTES: usize = 32 << 20;
+const MOST_DIAGNOSTICS: usize = 100;
+
+pub struct SourceFile {
+    path: PathBuf,
+    options: LoadOptions,
+    sources: Vec<Source>,
+    /// For each source, where its lines after the first start.
+    line_starts: Vec<Vec<u32>>,
+    program: Option<Program>,
+    pub warnings: Vec<String>,
+}
+
+fn source(path: &Path, bytes: &[u8]) -> Result<Source, Error> {
+    if bytes.len() > MAX_SOURCE_BYTES {
+        return Err(Error::in_file(path, "the file is larger than the limit of 32 MiB for source"));
+    }
+    let text = colloquy_formats::decode(bytes).map_err(|problem| Error::at_line(path, problem))?;
+    Ok(Source { name: path.display().to_string(), text: text.into() })
+}
+
+/// `use a::b` is the file `a/b.cq` beside the one that says so.
+fn load_module(user: &Source, names: &[String]) -> Result<Source, String> {
+    let relative = PathBuf::from(names.join("/") + ".cq");
+    if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err("a module lies in the folder of the file that uses it, or below".into());
+    }
+    let path = Path::new(&user.name).with_file_name(relative);
+    let loaded = input::read(&path).and_then(|bytes| source(&path, &bytes));
+    loaded.map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())
+}
+
+fn drawn(diagnostics: &[Diagnostic], sources: &[Source]) -> Vec<String> {
+    let one = |diagnostic: &Diagnostic| {
+        let source = &sources[diagnostic.span.file.index()];
+        draw(diagnostic, &source.name, &source.text)
+    };
+    let more =
+        diagnostics.len().checked_sub(MOST_DIAGNOSTICS + 1).map(|more| format!("and {} more", more + 1));
+    diagnostics.iter().take(MOST_DIAGNOSTICS).map(one).chain(more).collect()
+}
+
+/// The tidy form of a `.cq` file, or `None` if it is tidy already.
+pub fn format(path: impl AsRef<Path>) -> Result<Option<String>, Error> {
+    let path = path.as_ref();
+    if input::extension(path) != "cq" {
+        return Err(Error::in_file(path, "only .cq files can be formatted"));
+    }
+    let source = source(path, &input::read(path)?)?;
+    with_deep_stack(|| match colloquy_syntax::format(&source.text) {
+        Ok(tidy) => Ok(Some(tidy).filter(|tidy| *tidy != source.text)),
+        Err(errors) => Err(Error::drawn(drawn(&errors, std::slice::from_ref(&source)).into_iter())),
+    })
+}
+
+impl SourceFile {
+    pub fn read(path: &Path, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
+        if options.capacity.is_some() || options.fair {
+            return Err(Error::in_file(path, "--capacity and --fair apply only to net files"));
+        }
+        Self::compile(path, source(path, bytes)?, options, &[])
+    }
+
+    fn compile(path: &Path, root: Source, options: &LoadOptions, formulas: &[String]) -> Result<Self, Error> {
+        let wanted = Options { system: options.system.as_deref(), settings: &options.settings, formulas };
+        let Compiled { sources, diagnostics, program } =
+            with_deep_stack(|| Ok(colloquy_compiler::compile(root, &mut load_module, wanted)))?;
+        let warnings = drawn(&diagnostics, &sources);
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(Error::drawn(warnings.into_iter()));
+        }
+        let starts = |source: &Source| source.text.match_indices('\n').map(|(at, _)| at as u32 + 1).collect();
+        Ok(Self {
+            path: path.into(),
+            options: options.clone(),
+            line_starts: sources.iter().map(starts).collect(),
+            sources,
+            program,
+            warnings,
+        })
+    }
+
+    fn program(&self) -> Result<&Program, Error> {
+        self.program.as_ref().ok_or_else(|| {
+            Error::in_file(
+                &self.path,
+                "the file has no errors, but no system either; add `system Name { ... }`",
+            )
+        })
+    }
+
+    /// `file:line`, without the file's folder, so that a trace reads the same from anywhere.
+    fn location(&self, span: Span) -> String {
+        let name = Path::new(&self.sources[span.file.index()].name).file_name().unwrap_or_default();
+        format!(
+            "{}:{}",
+            name.display(),
+            1 + self.line_starts[span.file.index()].partition_point(|start| *start <= span.start)
+        )
+    }
+
+    /// What every verdict on the system rests on.
+    fn assumptions(program: &Program) -> Vec<Assumption> {
+        let delays = program
+            .usage
+            .has_delays
+            .then(|| Assumption { kind: "untimed", text: "a delay may end at any moment".into() });
+        let stand_in = |(name, values): &(String, String)| Assumption {
+            kind: "extern",
+            text: format!("`{name}` returns any of `{values}`"),
+        };
+        delays.into_iter().chain(program.usage.externs.iter().map(stand_in)).collect()
+    }
+
+    pub fn unfolded(&self, budget: &Budget) -> Result<Net, Error> {
+        let Program { model, initial, .. } = self.program()?;
+        let unfolded = colloquy_verify::objects::unfolded(model, initial, budget);
+        unfolded.map_err(|why| {
+            Error::in_file(&self.path, format_args!("the system cannot be unfolded to a P/T net: {why}"))
+        })
+    }
+}

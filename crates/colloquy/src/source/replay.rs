@@ -1,0 +1,122 @@
+//! `replay` on a system.
+
+use std::path::Path;
+
+use colloquy_compiler::Program;
+use colloquy_formats::Problem;
+use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::event::{Event, EventKind, Trace};
+use colloquy_model::kernel::{Cell, Effect, Instance, Step};
+use colloquy_runtime::World;
+use indexmap::{IndexMap, IndexSet};
+
+use super::SourceFile;
+use super::narrator::Narrator;
+use crate::error::located;
+use crate::report::JSON_VERSION;
+use crate::{Change, Error, Replay, ReplayedStep};
+
+struct Player<'a> {
+    world: World<'a>,
+    by_name: IndexMap<String, Instance>,
+}
+
+impl SourceFile {
+    pub fn replay(&self, path: &Path, trace: Trace<(usize, Event)>) -> Result<Replay, Error> {
+        let Program { model, initial, .. } = self.program()?;
+        let known: IndexSet<&str> =
+            model.transitions.iter().map(|transition| transition.name.as_str()).collect();
+        for (line, event) in &trace.steps {
+            let message = match (event.kind, event.transition.as_deref()) {
+                (EventKind::Fire, Some(name)) if known.contains(name) => continue,
+                (EventKind::Fire, Some(name)) => unknown_name("transition", name, known),
+                _ => {
+                    "this system's trace has only events with \"kind\": \"fire\" and a \"transition\"".into()
+                }
+            };
+            return Err(Error::at_line(path, Problem { line: *line, message }));
+        }
+        let world = World::new(model, initial);
+        let first = Narrator { file: self, model, names: &world.names }.data(initial);
+        let by_name = initial
+            .instances()
+            .map(|instance| (world.names.instance(instance).to_owned(), instance.clone()))
+            .collect();
+        let (mut player, mut steps, mut refusal, mut fault) =
+            (Player { world, by_name }, Vec::new(), None, None);
+        for (line, event) in trace.steps {
+            match if fault.is_some() { Err("nothing follows an error".into()) } else { player.find(&event) } {
+                Ok(step) => {
+                    steps.push(ReplayedStep { changes: player.apply(&step), event });
+                    fault = step.outcome.err();
+                }
+                Err(message) => {
+                    refusal = Some(located(path, &Problem { line, message }));
+                    break;
+                }
+            }
+        }
+        let last = player.world.marking();
+        let narrator = Narrator { file: self, model, names: &player.world.names };
+        let (dead, error) = (last.steps(model).is_empty(), fault.map(|fault| narrator.fault(&fault)));
+        Ok(Replay {
+            version: JSON_VERSION,
+            initial: first,
+            steps,
+            last: narrator.data(&last),
+            dead,
+            loop_from: trace.loop_from,
+            error,
+            refusal,
+        })
+    }
+}
+
+impl Player<'_> {
+    /// A trace without times, as `check` writes it, lets every delay end at once.
+    fn find(&mut self, event: &Event) -> Result<Step, String> {
+        let (world, name) = (&mut self.world, event.transition.as_deref().unwrap_or_default());
+        let object = event.object.as_ref().unwrap_or(&world.model[world.model.system].name);
+        let instance =
+            self.by_name.get(object).ok_or_else(|| format!("there is no `{object}` at this point"))?;
+        let mut transitions = world.model[instance.net()].transitions.iter();
+        let transition = *transitions
+            .find(|own| world.model[**own].name == name)
+            .ok_or_else(|| format!("`{object}` has no transition `{name}`"))?;
+        let now = event.time.map(|seconds| (seconds * 1e9).round() as i64);
+        if now.zip(world.now).is_some_and(|(now, before)| now < before) {
+            return Err("the time goes back".into());
+        }
+        // Seconds in a float cannot hold every nanosecond of a long run.
+        world.now = now.map(|now| now.saturating_add(now >> 48));
+        let found = world.find(instance, transition, |step| world.names.binding(step) == event.binding);
+        let other = found.is_none() && world.find(instance, transition, |_| true).is_some();
+        world.now = now;
+        found.ok_or_else(|| {
+            format!("`{name}` cannot fire{}", if other { " with this binding" } else { " at this point" })
+        })
+    }
+
+    fn apply(&mut self, step: &Step) -> Vec<Change> {
+        let (model, world) = (self.world.model, &mut self.world);
+        let cells = step
+            .effects
+            .iter()
+            .map(|(Effect::Take(cell, ..) | Effect::Clear(cell) | Effect::Put(cell, ..))| cell);
+        let cells: IndexSet<&Cell> = cells.filter(|cell| model[cell.place].kind.is_data()).collect();
+        let show = |world: &World, cell: &Cell| {
+            (world.names.cell(cell), world.names.contents(model[cell.place].kind, &world.contents(cell).0))
+        };
+        let before: Vec<_> = cells.iter().map(|cell| show(world, cell).1).collect();
+        world.apply(step, |_, _| {});
+        self.by_name.extend(
+            step.created().map(|instance| (world.names.instance(instance).to_owned(), instance.clone())),
+        );
+        let changes = cells
+            .iter()
+            .map(|cell| show(world, cell))
+            .zip(before)
+            .map(|((place, after), before)| Change { place, before, after });
+        changes.filter(|change| change.before != change.after).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! Statements and expressions about places: `take`, `read`, `put`, `clear`, and looking at one.
+
+use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, PlaceKind};
+use colloquy_syntax::{Kind, Node};
+
+use super::names::Reference;
+use super::{Body, Mode, Position, Typed};
+use crate::classes::class_of;
+use crate::types::{Head, Ty, counted};
+
+impl Body<'_> {
+    fn own_place(&mut self, name: &Node) -> (Option<CellRef>, Ty) {
+        let (message, help) = match self.own_field(name.word()) {
+            Some(Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty)) => return (Some(cell), ty),
+            Some(_) => (
+                format!("`{}` is not a place", name.word()),
+                Some("use a variable by its name, and change it with `=`".into()),
+            ),
+            None => {
+                let fields =
+                    self.this.into_iter().flat_map(|(class, _)| self.compiler.classes[class].fields.keys());
+                let known = fields.chain(self.call_fields.keys()).map(String::as_str);
+                (format!("there is no place `{}`", name.word()), self.compiler.suggestion(name.word(), known))
+            }
+        };
+        (None, self.error_with_help(name, message, help).ty)
+    }
+
+    /// The type of each written argument: the token's, or one for each field of a tuple.
+    fn token_parts(&mut self, node: &Node, ty: &Ty) -> Vec<(Node, Ty)> {
+        let written = node.listed(Kind::Args);
+        let fields = if ty.head() == Some(Head::Tuple) { ty.parts() } else { std::slice::from_ref(ty) };
+        let types = match written.len() {
+            1 => vec![ty.clone()],
+            count if count == fields.len() => fields.to_vec(),
+            0 if node.kind() != Kind::Put || matches!(ty, Ty::Unit | Ty::Error) => Vec::new(),
+            count if matches!(ty, Ty::Error | Ty::Term) && count > 0 => vec![ty.clone(); count],
+            count => {
+                let message = format!(
+                    "a token of `{}` is a `{}`, but this has {}",
+                    node.part(0).text(),
+                    self.show(ty),
+                    counted(count, "value")
+                );
+                vec![self.error(node, message).ty; count]
+            }
+        };
+        written.into_iter().zip(types).collect()
+    }
+
+    fn token_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
+        Pattern::tuple(self.token_parts(node, ty).iter().map(|(part, ty)| self.matching(part, ty)).collect())
+    }
+
+    pub(super) fn arc(&mut self, node: &Node) {
+        self.require(node, Mode::Fused, "use a place");
+        let (cell, ty) = self.own_place(&node.part(0));
+        let cell = cell.unwrap_or(CellRef { owner: super::HERE, place: Default::default() });
+        let times = node.inside(Kind::Times).map_or(Expr::ONE, |times| self.expression_as(&times, &Ty::Int));
+        let op = match node.kind() {
+            Kind::Take => Op::Take { cell, pattern: self.token_pattern(node, &ty), times },
+            Kind::Read => {
+                if let Some(times) = node.child(Kind::Times) {
+                    self.error_with_help(
+                        &times,
+                        "`read` has no weight",
+                        "count the tokens, as in `when p >= 2`".to_owned(),
+                    );
+                }
+                Op::Read { cell, pattern: self.token_pattern(node, &ty) }
+            }
+            Kind::Put => {
+                let parts = self.token_parts(node, &ty);
+                Op::Put {
+                    cell,
+                    value: Expr::tuple(parts.iter().map(|(part, ty)| self.expression_as(part, ty)).collect()),
+                    times,
+                }
+            }
+            _ => Op::Clear(cell),
+        };
+        self.emit(op);
+        self.optional_guard(node);
+    }
+
+    /// With a pattern, or as a condition, whether the place has such a token; otherwise how many it has.
+    pub(super) fn look_at(&mut self, node: &Node, cell: CellRef, ty: &Ty, position: Position) -> Typed {
+        if position == Position::Statement {
+            let help = format!("write `read {0}` or `take {0}`", node.text());
+            return self.error_with_help(node, "a place on its own does nothing", help);
+        }
+        if node.kind() == Kind::Call || position == Position::Condition {
+            return self.test(node, |body| {
+                let pattern = body.token_pattern(node, ty);
+                body.emit(Op::Read { cell, pattern });
+            });
+        }
+        self.require(node, Mode::Query, "look at places");
+        let to = self.temporary();
+        self.emit(Op::Count { cell, to });
+        Typed::in_reg(to, Ty::Int)
+    }
+
+    /// `fireable(t, object.u)`, in a property.
+    pub(super) fn fireable(&mut self, node: &Node) -> Typed {
+        let none = Typed::constant(colloquy_model::kernel::Value::Bool(false), Ty::Bool);
+        node.listed(Kind::Args).iter().fold(none, |any, written| {
+            let enabled = self.test(written, |body| body.enter(written));
+            Typed::in_reg(self.store(Expr::Apply(Builtin::Max, vec![any.expr, enabled.expr])), Ty::Bool)
+        })
+    }
+
+    fn enter(&mut self, written: &Node) {
+        let (object, name) = match (written.kind(), self.this) {
+            (Kind::Field, _) => (self.expression(&written.part(0)), written.part(1)),
+            (Kind::Path, Some((class, this))) => {
+                (Typed::in_reg(this, self.compiler.own_type(class)), written.part(0))
+            }
+            _ => {
+                self.error(written, "expected the name of a transition");
+                return;
+            }
+        };
+        let behaviours =
+            class_of(&object.ty).map_or(&[][..], |class| &self.compiler.classes[class].behaviours);
+        let known = || {
+            behaviours
+                .iter()
+                .filter(|behaviour| behaviour.start.is_none())
+                .filter_map(|behaviour| behaviour.name.as_deref())
+        };
+        if !known().any(|known| known == name.word()) && !object.ty.has_error() {
+            let help = self.compiler.suggestion(name.word(), known());
+            self.error_with_help(
+                &name,
+                format!("`{}` has no transition `{}`", self.show(&object.ty), name.word()),
+                help,
+            );
+        }
+        let (transition, instance) = (self.compiler.selector(name.word()), self.in_register(object.expr));
+        self.emit(Op::Enter { transition, instance });
+    }
+}

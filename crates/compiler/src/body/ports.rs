@@ -1,0 +1,163 @@
+//! Calls of ports, and the check that an unbound argument goes only to a port that can bind it.
+
+use colloquy_model::diagnostic::Span;
+use colloquy_model::kernel::{Expr, Op, Pattern, Reg, RoutineId, Value};
+use colloquy_syntax::Node;
+use rustc_hash::FxHashSet;
+
+use super::names::Bound;
+use super::{Body, Mode, Position, Typed};
+use crate::Compiler;
+use crate::types::Ty;
+
+/// The parameters of the port being lowered, which its caller may have left unbound.
+#[derive(Default)]
+pub struct OpenParams {
+    all: Vec<Reg>,
+    /// Not yet matched by a pattern.
+    pub unmatched: Vec<Reg>,
+    /// Used as a value before that.
+    needed: Vec<Reg>,
+}
+
+#[derive(Default)]
+pub struct PortUses {
+    /// The parameters, by position, for which a port needs a value.
+    inputs: FxHashSet<(RoutineId, usize)>,
+    unbound: Vec<Unbound>,
+}
+
+struct Unbound {
+    span: Span,
+    class: usize,
+    port: String,
+    position: usize,
+    is_direct: bool,
+}
+
+impl OpenParams {
+    pub fn open(&mut self, params: &[Reg]) {
+        (self.all, self.unmatched) = (params.into(), params.into());
+    }
+
+    pub fn note_use(&mut self, value: &Expr) {
+        self.needed.extend(self.unmatched.iter().filter(|reg| *value == Expr::Reg(**reg)));
+    }
+
+    /// The register, if the value is one of the parameters; a pattern is about to match it.
+    pub fn unify(&mut self, value: &Expr) -> Option<Reg> {
+        let reg = self.all.iter().copied().find(|reg| *value == Expr::Reg(*reg))?;
+        self.unmatched.retain(|other| *other != reg);
+        Some(reg)
+    }
+}
+
+impl PortUses {
+    pub fn declare(&mut self, port: RoutineId, params: &[Reg], open: &OpenParams) {
+        let inputs = (0..params.len())
+            .filter(|at| open.unmatched.contains(&params[*at]) || open.needed.contains(&params[*at]));
+        self.inputs.extend(inputs.map(|position| (port, position)));
+    }
+}
+
+impl Compiler {
+    pub fn check_port_uses(&mut self) {
+        let inputs: FxHashSet<(String, usize)> =
+            self.port_uses.unbound.iter().map(|unbound| (unbound.port.clone(), unbound.position)).collect();
+        let mut offenders = rustc_hash::FxHashMap::<(&String, usize), Vec<usize>>::default();
+        for (index, class) in self.classes.iter().enumerate() {
+            for (name, operation) in &class.operations {
+                for position in 0..operation.signature.params.len() {
+                    let is_input = operation
+                        .routine
+                        .is_some_and(|routine| self.port_uses.inputs.contains(&(routine, position)));
+                    if let Some((name, _)) = inputs.get(&(name.clone(), position)).filter(|_| is_input) {
+                        offenders.entry((name, position)).or_default().push(index);
+                    }
+                }
+            }
+        }
+        for Unbound { span, class, port, position, is_direct } in std::mem::take(&mut self.port_uses.unbound)
+        {
+            let mut candidates = offenders.get(&(&port, position)).into_iter().flatten().copied();
+            let reached = |other: &usize| {
+                *other == class || !is_direct && self.as_ancestor(&self.own_type(*other), class).is_some()
+            };
+            if let Some(owner) = candidates.find(reached).map(|offender| &self.classes[offender]) {
+                let message = format!(
+                    "`{}.{port}` needs a value for `{}`",
+                    owner.name, owner.operations[&port].signature.params[position].0
+                );
+                self.error_with_help(
+                    span,
+                    message,
+                    "a port binds an argument only if it matches it, as in `read p(x)`, before any other use"
+                        .to_owned(),
+                );
+            }
+        }
+    }
+}
+
+impl Body<'_> {
+    /// As a statement the port fires with the caller's step. Elsewhere it is only asked whether it could.
+    pub(super) fn port_call(&mut self, node: &Node, port: &Bound, position: Position) -> Typed {
+        if position != Position::Statement {
+            return self.test(node, |body| body.fire_port(node, port));
+        }
+        self.require(node, Mode::Fused, "fire a port");
+        self.fire_port(node, port);
+        Typed::unit()
+    }
+
+    fn fire_port(&mut self, node: &Node, port: &Bound) {
+        let params = &port.operation.signature.params;
+        let Some(written) = self.line_up(node, params) else { return };
+        let (mut arguments, mut open) = (vec![port.receiver.clone()], Vec::new());
+        for (position, (argument, (_, ty))) in written.iter().zip(params).enumerate() {
+            let passed_on = argument
+                .simple_name()
+                .and_then(|name| self.by_name.get(&name))
+                .map(|local| self.locals[*local].value.clone());
+            let passed_on =
+                passed_on.and_then(|value| Some((self.open_params.unify(&value.expr)?, value.ty)));
+            let is_unbound = self.has_new_name(argument);
+            open.push(is_unbound || passed_on.is_some());
+            arguments.push(match passed_on {
+                Some((reg, found)) => self.coerce(argument, Typed { expr: Expr::Open(reg), ty: found }, ty),
+                None if is_unbound => {
+                    let Bound { class, is_direct, .. } = *port;
+                    self.compiler.port_uses.unbound.push(Unbound {
+                        span: argument.span(),
+                        class,
+                        port: port.name.clone(),
+                        position,
+                        is_direct,
+                    });
+                    Expr::Const(Value::Unbound)
+                }
+                None => self.expression_as(argument, ty),
+            });
+        }
+        let target = self.target(node, port);
+        let value = Expr::Reg(self.call(target, arguments));
+        let results =
+            written.iter().zip(params).zip(open).map(|((argument, (_, ty)), open)| {
+                if open { self.matching(argument, ty) } else { Pattern::Any }
+            });
+        let pattern = Pattern::tuple(results.collect());
+        self.emit(Op::Match { pattern, value, otherwise: None });
+    }
+
+    /// Whether the code could be a step. Names that it binds are forgotten, and it changes nothing.
+    pub(super) fn test(&mut self, node: &Node, lower: impl FnOnce(&mut Self)) -> Typed {
+        self.require(node, Mode::Query, "look at places");
+        let (to, unmatched) = (self.temporary(), self.open_params.unmatched.clone());
+        let test = self.emit(Op::Test { to, end: super::UNPATCHED });
+        self.in_mode(Mode::Fused, |body| body.sealed(|body| body.scoped(lower)));
+        self.emit(Op::Done);
+        self.land(test);
+        self.open_params.unmatched = unmatched;
+        Typed::in_reg(to, Ty::Bool)
+    }
+}

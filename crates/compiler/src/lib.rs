@@ -1,0 +1,126 @@
+//! Names, types and lowering: from `.cq` source to a kernel model.
+//!
+//! Checking and lowering are one pass. Whatever is wrong gets the type `Error`, which fits everywhere, so
+//! that each mistake is reported once and the rest of the file is still checked.
+
+mod body;
+mod classes;
+mod items;
+mod modules;
+mod nets;
+mod properties;
+mod types;
+mod usage;
+
+use colloquy_logic::Question;
+use colloquy_model::diagnostic::{Diagnostic, FileId, Span};
+use colloquy_model::kernel::{Atom, Expr, Marking, Model, Op, Routine, RoutineId, Selector, ThreadId, Value};
+use indexmap::IndexSet;
+
+pub use modules::{Loader, Source};
+pub use usage::Usage;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// Which system to build, if the file has several.
+    pub system: Option<&'a str>,
+    /// Constants to replace, each with the text of its new value.
+    pub settings: &'a [(String, String)],
+    /// Formulas to compile beside the file's properties.
+    pub formulas: &'a [String],
+}
+
+pub struct Compiled {
+    /// By `FileId`.
+    pub sources: Vec<Source>,
+    /// In the order of the sources.
+    pub diagnostics: Vec<Diagnostic>,
+    /// `None` if there are errors, or the file has no system.
+    pub program: Option<Program>,
+}
+
+pub struct Program {
+    pub model: Model,
+    pub initial: Marking,
+    pub usage: Usage,
+    pub properties: Vec<Property>,
+    /// One for each of `Options::formulas`.
+    pub formulas: Vec<Question<Atom, RoutineId>>,
+}
+
+pub struct Property {
+    pub name: String,
+    /// `None` for a built-in check.
+    pub question: Option<Question<Atom, RoutineId>>,
+    pub expected_to_fail: bool,
+}
+
+/// The checks that every system gets.
+pub const BUILT_IN_CHECKS: [&str; 2] = ["no_deadlock", "no_errors"];
+
+pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
+    let mut compiler = Compiler { model: Model::empty(), ..Compiler::default() };
+    compiler.declare_option();
+    compiler.load_modules(root, loader);
+    compiler.apply_settings(options.settings);
+    compiler.check_items();
+    compiler.build_nets();
+    let program = compiler.program(options);
+    compiler.diagnostics.sort();
+    compiler.diagnostics.dedup();
+    Compiled { sources: compiler.sources, diagnostics: compiler.diagnostics, program }
+}
+
+#[derive(Default)]
+struct Compiler {
+    sources: Vec<Source>,
+    diagnostics: Vec<Diagnostic>,
+    model: Model,
+    modules: Vec<modules::Module>,
+    items: items::Items,
+    classes: Vec<classes::Class>,
+    selectors: IndexSet<String>,
+    threads: u32,
+    port_uses: body::PortUses,
+    /// How many declarations are waiting for others.
+    depth: usize,
+}
+
+/// What a routine does until its body is compiled, and for good if that has errors.
+const UNFINISHED: &str = "this depends on itself";
+
+impl Compiler {
+    fn error(&mut self, span: Span, message: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::error(span, message));
+    }
+
+    fn error_with_help(&mut self, span: Span, message: impl Into<String>, help: impl Into<Option<String>>) {
+        self.diagnostics.push(Diagnostic::error(span, message).help(help));
+    }
+
+    fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    fn add_source(&mut self, source: Source) -> FileId {
+        self.sources.push(source);
+        FileId::new(self.sources.len() - 1)
+    }
+
+    fn reserve_routine(&mut self, span: Span) -> RoutineId {
+        let code = vec![Op::Fail(Expr::Const(Value::text(UNFINISHED)))];
+        self.model.routines.push(Routine { code, spans: vec![span], ..Routine::default() });
+        RoutineId::new(self.model.routines.len() - 1)
+    }
+
+    fn selector(&mut self, name: &str) -> Selector {
+        Selector::new(
+            self.selectors.get_index_of(name).unwrap_or_else(|| self.selectors.insert_full(name.into()).0),
+        )
+    }
+
+    fn new_thread(&mut self) -> ThreadId {
+        self.threads += 1;
+        ThreadId(self.threads)
+    }
+}

@@ -1,0 +1,222 @@
+//! Chooses the system, and turns formulas into questions about it.
+//!
+//! A formula is split at its temporal operators. Each part without one becomes a routine, so `&&` and
+//! `->` guard what follows them, as in any expression.
+
+use colloquy_logic::{Formula, Question};
+use colloquy_model::diagnostic::{FileId, Span, unknown_name};
+use colloquy_model::kernel::{Atom, Firing, Marking, RoutineId, Value, evaluate};
+use colloquy_syntax::{Kind, Node, connective, parse_formula};
+
+use crate::body::{Body, Quantified};
+use crate::types::Ty;
+use crate::{BUILT_IN_CHECKS, Compiler, Options, Program, Property, Source};
+
+const MAX_CONDITIONS: usize = 100_000;
+
+struct Lowering<'a> {
+    compiler: &'a mut Compiler,
+    system: usize,
+    /// `None` if the model has errors, so that formulas are only checked.
+    initial: Option<&'a Marking>,
+    quantified: Vec<Quantified>,
+    conditions: usize,
+}
+
+impl Compiler {
+    pub fn program(&mut self, options: Options) -> Option<Program> {
+        let is_system = |class: &usize| {
+            self.classes[*class].node.kind() == Kind::System
+                && self.classes[*class].node.span().file == FileId(0)
+        };
+        let systems: Vec<usize> = (0..self.classes.len()).filter(is_system).collect();
+        let chosen = self.choose_system(&systems, options.system);
+        for class in 0..self.classes.len() {
+            let node = self.classes[class].node.clone();
+            if node.kind() == Kind::System {
+                self.check_concrete(&node.part(0), class);
+            } else if let Some(property) =
+                node.listed(Kind::Members).iter().find(|member| member.kind() == Kind::Property)
+            {
+                self.error_with_help(
+                    property.span(),
+                    "a property belongs in a system",
+                    "in a body, use `assert`".to_owned(),
+                );
+            }
+        }
+        for system in systems.into_iter().filter(|system| Some(*system) != chosen) {
+            Lowering::new(self, system, None).properties(Vec::new());
+        }
+        let shared: Vec<Node> =
+            self.modules[0].root.children().filter(|item| item.kind() == Kind::Property).collect();
+        let Some(system) = chosen else {
+            if let Some(property) = shared.first().filter(|_| !self.has_errors()) {
+                self.error(property.span(), "this file has no system for the property to be about");
+            }
+            return None;
+        };
+        (self.model.system, self.model.start) = (self.classes[system].net, self.classes[system].create);
+        let initial = (!self.has_errors()).then(|| Marking::initial(&self.model));
+        let initial =
+            initial.and_then(|initial| initial.map_err(|fault| self.error(fault.span, fault.message)).ok());
+        let mut lowering = Lowering::new(self, system, initial.as_ref());
+        let properties = lowering.properties(shared);
+        let formulas: Vec<_> = options.formulas.iter().map(|text| lowering.lone_formula(text)).collect();
+        let (initial, formulas) =
+            (initial.filter(|_| !self.has_errors())?, formulas.into_iter().collect::<Option<_>>()?);
+        Some(Program {
+            usage: self.usage(),
+            model: std::mem::take(&mut self.model),
+            initial,
+            properties,
+            formulas,
+        })
+    }
+
+    fn choose_system(&mut self, systems: &[usize], wanted: Option<&str>) -> Option<usize> {
+        let names: Vec<String> = systems.iter().map(|system| self.classes[*system].name.clone()).collect();
+        match (wanted, systems) {
+            (None, [] | [_]) => return systems.first().copied(),
+            (None, [_, second, ..]) => {
+                let help = format!("choose one with --system: {}", names.join(", "));
+                self.error_with_help(
+                    self.classes[*second].node.part(0).span(),
+                    "this file has several systems",
+                    help,
+                );
+            }
+            (Some(wanted), _) => match names.iter().position(|name| name == wanted) {
+                Some(position) => return Some(systems[position]),
+                None => {
+                    let file = self.add_source(Source { name: "--system".into(), text: wanted.into() });
+                    let message = unknown_name("system", wanted, names.iter().map(String::as_str));
+                    self.error(Span { file, start: 0, end: wanted.len() as u32 }, message);
+                }
+            },
+        }
+        None
+    }
+}
+
+/// Whether the formula says more than one routine can.
+fn is_temporal(node: &Node) -> bool {
+    let is_field = node.kind() == Kind::Field;
+    node.kind() == Kind::Temporal
+        || node.is_keyword("deadlock")
+        || !is_field && node.children().any(|child| is_temporal(&child))
+}
+
+impl<'a> Lowering<'a> {
+    fn new(compiler: &'a mut Compiler, system: usize, initial: Option<&'a Marking>) -> Self {
+        Self { compiler, system, initial, quantified: Vec::new(), conditions: 0 }
+    }
+
+    fn properties(&mut self, shared: Vec<Node>) -> Vec<Property> {
+        let built_in = |name: &str| Property { name: name.into(), question: None, expected_to_fail: false };
+        let (mut properties, mut names) =
+            (Vec::from(BUILT_IN_CHECKS.map(built_in)), rustc_hash::FxHashSet::default());
+        let members = self.compiler.classes[self.system].node.listed(Kind::Members);
+        for node in members.into_iter().filter(|member| member.kind() == Kind::Property).chain(shared) {
+            let (name, expected_to_fail) = (node.part(0), node.has_token("fails"));
+            let built_in = BUILT_IN_CHECKS.iter().position(|check| *check == name.word());
+            if !names.insert(name.word().to_owned()) && name.kind() == Kind::Name {
+                self.compiler.error(name.span(), format!("`{}` is declared twice", name.word()));
+            }
+            match (node.inside(Kind::Initial), built_in) {
+                (None, Some(check)) => properties[check].expected_to_fail = true,
+                (None, None) => self
+                    .compiler
+                    .error(name.span(), unknown_name("built-in check", name.word(), BUILT_IN_CHECKS)),
+                (Some(_), Some(_)) => self.compiler.error(
+                    name.span(),
+                    format!("`{}` is a built-in check; choose another name", name.word()),
+                ),
+                (Some(formula), None) => {
+                    let question = self.question(&formula);
+                    if expected_to_fail && matches!(question, Some(Question::Bound(_))) {
+                        self.compiler.error(name.span(), "a bound is a number, and cannot fail");
+                    }
+                    properties.push(Property { name: name.word().into(), question, expected_to_fail });
+                }
+            }
+        }
+        properties
+    }
+
+    fn lone_formula(&mut self, text: &str) -> Option<Question<Atom, RoutineId>> {
+        let file = self.compiler.add_source(Source { name: "--formula".into(), text: text.into() });
+        let parsed = parse_formula(text, file);
+        let is_sound = parsed.errors.is_empty();
+        self.compiler.diagnostics.extend(parsed.errors);
+        is_sound.then(|| self.question(&parsed.root.part(0)))?
+    }
+
+    fn question(&mut self, node: &Node) -> Option<Question<Atom, RoutineId>> {
+        let node = node.unwrapped();
+        if node.kind() == Kind::Call
+            && node.part(0).is_keyword("bound")
+            && let [quantity] = &node.listed(Kind::Args)[..]
+        {
+            return Some(Question::Bound(Body::query(self.compiler, self.system, &[], quantity, &Ty::Int)));
+        }
+        self.conditions = 0;
+        Question::of(&self.formula(&node)?).map_err(|message| self.compiler.error(node.span(), message)).ok()
+    }
+
+    fn formula(&mut self, node: &Node) -> Option<Formula<Atom>> {
+        let node = node.unwrapped();
+        self.conditions += 1;
+        if self.conditions == MAX_CONDITIONS {
+            self.compiler
+                .error(node.span(), format!("this formula expands to more than {MAX_CONDITIONS} parts"));
+        }
+        match connective(&node) {
+            _ if self.conditions >= MAX_CONDITIONS => None,
+            _ if node.is_keyword("deadlock") => Some(Formula::Atom(Atom::Dead)),
+            Some(operator) if is_temporal(&node) => {
+                let operands: Vec<_> = node.children().map(|operand| self.formula(&operand)).collect();
+                Some(Formula::apply(operator, operands.into_iter().collect::<Option<_>>()?))
+            }
+            _ if node.kind() == Kind::Quantifier && is_temporal(&node) => self.expand(&node),
+            _ => Some(Formula::Atom(Atom::Holds(Body::query(
+                self.compiler,
+                self.system,
+                &self.quantified,
+                &node,
+                &Ty::Bool,
+            )))),
+        }
+    }
+
+    /// A quantifier around a temporal operator becomes one copy of its body for each value.
+    fn expand(&mut self, node: &Node) -> Option<Formula<Atom>> {
+        let Some(name) = node.part(0).simple_name() else {
+            self.compiler
+                .error(node.part(0).span(), "a quantifier around a temporal operator binds a single name");
+            return None;
+        };
+        let (routine, ty) =
+            Body::fixed_collection(self.compiler, self.system, &self.quantified, &node.part(1));
+        let model = &self.compiler.model;
+        let found = self.initial.filter(|_| !self.compiler.has_errors());
+        let found = found.map(|mut initial| {
+            evaluate(model, &mut initial, Firing::of_routine(model, routine, &model.root()))
+        });
+        let values = found
+            .and_then(|found| found.map_err(|fault| self.compiler.error(fault.span, fault.message)).ok());
+        let values: Vec<Value> = values.map_or(Vec::new(), |values| values.parts().to_vec());
+        // Without values, the body is still checked once.
+        let mut copy = |value: Option<Value>| {
+            self.quantified.push(Quantified { name: name.clone(), ty: ty.clone(), value });
+            let body = self.formula(&node.part(2));
+            self.quantified.pop();
+            body
+        };
+        if values.is_empty() {
+            return copy(None).map(|_| Formula::Bool(node.word() == "forall"));
+        }
+        let parts = values.into_iter().map(|value| copy(Some(value))).collect::<Option<_>>()?;
+        Some(if node.word() == "forall" { Formula::And(parts) } else { Formula::Or(parts) })
+    }
+}

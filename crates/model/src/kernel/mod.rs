@@ -1,0 +1,35 @@
+//! The high-level kernel, to which the language is compiled.
+//!
+//! A model is a set of nets. Each instance of a net, be it an object or a method call, has its own
+//! copy of the net's places. A transition is a short program: it takes and reads tokens, computes, and
+//! puts tokens, all in one step. [`Firing`] runs that program, and is the only definition of what it
+//! means; checking, running and unfolding differ only in how they answer its requests for tokens.
+
+mod builtin;
+mod code;
+mod firing;
+mod frame;
+mod instance;
+mod marking;
+mod names;
+mod net;
+mod shape;
+mod step;
+mod unfold;
+mod value;
+mod work;
+
+pub use builtin::Builtin;
+pub use code::{CellRef, Expr, Op, Pattern, Pc, Reg, Routine, RoutineId, Target};
+pub use firing::{Fault, Firing, Need};
+pub use instance::{Cell, Instance};
+pub use marking::{Contents, Marking, garbage};
+pub use names::Names;
+pub use net::{
+    Atom, Model, Net, NetId, Place, PlaceId, PlaceKind, Selector, ThreadId, Transition, TransitionId, Variant,
+};
+pub use shape::Shape;
+pub use step::{Effect, Step, Tokens, evaluate, find_steps};
+pub use unfold::{Unfolding, unfold};
+pub use value::{Items, Value, VariantId};
+pub use work::Party;

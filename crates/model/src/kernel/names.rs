@@ -1,0 +1,159 @@
+//! Shows instances, values and steps in the modeller's words.
+//!
+//! An instance is called what the system calls it, or else by its net and its position in the order of
+//! creation. A run therefore reads the same whichever identifiers it was found with.
+
+use rustc_hash::FxHashMap;
+use serde_json::{Map, Value as Json};
+
+use super::{Cell, Instance, Marking, Model, NetId, PlaceKind, Step, Value};
+
+#[derive(Clone)]
+pub struct Names<'a> {
+    model: &'a Model,
+    names: FxHashMap<Instance, String>,
+    created: FxHashMap<NetId, u64>,
+}
+
+const UNITS: [(&str, i64); 5] = [
+    ("d", 86_400_000_000_000),
+    ("h", 3_600_000_000_000),
+    ("min", 60_000_000_000),
+    ("s", 1_000_000_000),
+    ("ms", 1_000_000),
+];
+
+impl<'a> Names<'a> {
+    /// Calls every instance by the name of its net.
+    pub fn plain(model: &'a Model) -> Self {
+        Self { model, names: FxHashMap::default(), created: FxHashMap::default() }
+    }
+
+    pub fn new(model: &'a Model, initial: &Marking) -> Self {
+        let (mut names, root) = (Self::plain(model), model.root());
+        names.names.insert(root.clone(), model[model.system].name.clone());
+        for place in model[model.system].places.iter().filter(|place| model[**place].kind == PlaceKind::Fixed)
+        {
+            names.adopt(&initial.cells[&root.cell(*place)].0[0].0, model[*place].name.clone());
+        }
+        for instance in initial.instances() {
+            if !names.names.contains_key(instance) {
+                names.introduce(instance);
+            }
+        }
+        names
+    }
+
+    fn adopt(&mut self, value: &Value, name: String) {
+        match value {
+            Value::Ref(instance) => _ = self.names.entry(instance.clone()).or_insert(name),
+            Value::List(items) if value.has_refs() => {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| self.adopt(item, format!("{name}[{index}]")));
+            }
+            _ => {}
+        }
+    }
+
+    /// Names an instance that has just been created.
+    pub fn introduce(&mut self, instance: &Instance) {
+        let count = self.created.entry(instance.net()).or_default();
+        *count += 1;
+        self.names.insert(instance.clone(), format!("{}#{count}", self.model[instance.net()].name));
+    }
+
+    pub fn forget(&mut self, instance: &Instance) {
+        self.names.remove(instance);
+    }
+
+    pub fn instance(&self, instance: &Instance) -> &str {
+        self.names.get(instance).unwrap_or(&self.model[instance.net()].name)
+    }
+
+    /// The system's own places go by their bare names.
+    pub fn cell(&self, cell: &Cell) -> String {
+        let place = &self.model[cell.place].name;
+        if cell.owner == self.model.root() {
+            place.clone()
+        } else {
+            format!("{}.{place}", self.instance(&cell.owner))
+        }
+    }
+
+    /// A value as it would be written in a model.
+    pub fn show(&self, value: &Value) -> String {
+        let listed = |show: &dyn Fn(&Value) -> String| {
+            let mut parts: Vec<String> = value.parts().iter().map(show).collect();
+            if value.has_refs() && matches!(value, Value::Set(_) | Value::Map(_)) {
+                parts.sort();
+            }
+            parts.join(", ")
+        };
+        let parts = || listed(&|part| self.show(part));
+        match value {
+            Value::Unbound => "_".into(),
+            Value::Unit | Value::Tuple(_) => format!("({})", parts()),
+            Value::Bool(holds) => holds.to_string(),
+            Value::Int(number) => number.to_string(),
+            Value::Float(number) => format!("{:?}", number.0),
+            Value::Duration(0) => "0s".into(),
+            Value::Duration(time) => match UNITS.iter().find(|(_, scale)| time % scale == 0) {
+                Some((unit, scale)) => format!("{}{unit}", time / scale),
+                None => format!("{}ms", *time as f64 / 1e6),
+            },
+            Value::Str(text) => Json::from(text.as_str()).to_string(),
+            Value::List(_) => format!("[{}]", parts()),
+            Value::Set(_) => format!("{{{}}}", parts()),
+            Value::Map(pairs) if pairs.is_empty() => "{:}".into(),
+            Value::Map(_) => {
+                format!(
+                    "{{{}}}",
+                    listed(&|pair| format!(
+                        "{}: {}",
+                        self.show(&pair.parts()[0]),
+                        self.show(&pair.parts()[1])
+                    ))
+                )
+            }
+            Value::Variant(id, fields) if fields.is_empty() => self.model[*id].name.clone(),
+            Value::Variant(id, _) => format!("{}({})", self.model[*id].name, parts()),
+            Value::Ref(instance) => self.instance(instance).into(),
+        }
+    }
+
+    /// Like `show`, but a text has no quotes.
+    pub fn text(&self, value: &Value) -> String {
+        if let Value::Str(text) = value { text.to_string() } else { self.show(value) }
+    }
+
+    /// What a place holds: a count of plain tokens, a variable's value, or a list.
+    pub fn contents(&self, kind: PlaceKind, tokens: &[(Value, u64)]) -> String {
+        let entry = |(token, copies): &(Value, u64)| match copies {
+            1 => self.show(token),
+            _ => format!("{} * {copies}", self.show(token)),
+        };
+        match (kind, tokens) {
+            (PlaceKind::Var | PlaceKind::Fixed, [(value, _)]) => self.show(value),
+            (_, []) => "empty".into(),
+            (_, [(Value::Unit, copies)]) => copies.to_string(),
+            _ => format!("[{}]", tokens.iter().map(entry).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
+    /// A step's choices. A name that is bound again, as in a loop or a second port, is numbered.
+    pub fn binding(&self, step: &Step) -> Map<String, Json> {
+        let (mut binding, mut seen) = (Map::new(), FxHashMap::<&str, u32>::default());
+        for (name, value) in &step.binding {
+            let times = seen.entry(name).and_modify(|times| *times += 1).or_insert(1);
+            let json = match value {
+                Value::Bool(holds) => (*holds).into(),
+                Value::Int(number) => (*number).into(),
+                _ => self.show(value).into(),
+            };
+            binding.insert(if *times == 1 { name.to_string() } else { format!("{name}#{times}") }, json);
+        }
+        binding
+    }
+}

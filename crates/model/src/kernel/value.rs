@@ -1,0 +1,154 @@
+//! The values that tokens and variables hold. All are immutable, and compared by content.
+
+use std::sync::Arc;
+
+use ordered_float::OrderedFloat;
+
+use super::Instance;
+
+crate::index_type!(
+    /// A constructor of an enum, or a record.
+    VariantId
+);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Value {
+    /// A variable that has no value yet, such as the argument that a port is asked to bind.
+    #[default]
+    Unbound,
+    Unit,
+    Bool(bool),
+    Int(i64),
+    Float(OrderedFloat<f64>),
+    /// In nanoseconds.
+    Duration(i64),
+    Str(Arc<String>),
+    Tuple(Items),
+    List(Items),
+    /// In ascending order.
+    Set(Items),
+    /// Pairs, in ascending order of their keys.
+    Map(Items),
+    Variant(VariantId, Items),
+    Ref(Instance),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Items(Arc<Measured>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Measured {
+    values: Vec<Value>,
+    size: u32,
+    depth: u16,
+    has_refs: bool,
+}
+
+impl VariantId {
+    pub const NONE: Self = Self(0);
+    pub const SOME: Self = Self(1);
+}
+
+impl FromIterator<Value> for Items {
+    fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
+        let values: Vec<Value> = values.into_iter().collect();
+        let size = values.iter().fold(1, |size: u32, value| size.saturating_add(value.size()));
+        let depth = 1 + values.iter().map(Value::depth).max().unwrap_or(0);
+        Self(Arc::new(Measured { size, depth, has_refs: values.iter().any(Value::has_refs), values }))
+    }
+}
+
+impl std::ops::Deref for Items {
+    type Target = [Value];
+
+    fn deref(&self) -> &[Value] {
+        &self.0.values
+    }
+}
+
+impl Value {
+    pub const MAX_SIZE: u32 = 4_000_000;
+    pub const MAX_DEPTH: u16 = 1000;
+
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Str(Arc::new(text.into()))
+    }
+
+    /// No values are `()`, and one is itself.
+    pub fn tuple(mut values: Vec<Value>) -> Self {
+        if values.len() < 2 {
+            values.pop().unwrap_or(Self::Unit)
+        } else {
+            Self::Tuple(values.into_iter().collect())
+        }
+    }
+
+    pub fn set(mut values: Vec<Value>) -> Self {
+        values.sort();
+        values.dedup();
+        Self::Set(values.into_iter().collect())
+    }
+
+    pub fn option(value: Option<Value>) -> Self {
+        Self::Variant(
+            if value.is_some() { VariantId::SOME } else { VariantId::NONE },
+            value.into_iter().collect(),
+        )
+    }
+
+    /// Adds to a list. `None` if that passes the limits.
+    pub(super) fn append(&mut self, value: Value) -> Option<()> {
+        let Self::List(Items(list)) = self else { unreachable!("only a list is appended to") };
+        let list = Arc::make_mut(list);
+        list.size = Some(list.size + value.size()).filter(|size| *size <= Self::MAX_SIZE)?;
+        list.depth = Some(list.depth.max(value.depth() + 1)).filter(|depth| *depth <= Self::MAX_DEPTH)?;
+        list.has_refs |= value.has_refs();
+        list.values.push(value);
+        Some(())
+    }
+
+    pub fn items(&self) -> Option<&Items> {
+        match self {
+            Self::Tuple(items)
+            | Self::List(items)
+            | Self::Set(items)
+            | Self::Map(items)
+            | Self::Variant(_, items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The fields or elements; none for a simple value.
+    pub fn parts(&self) -> &[Value] {
+        self.items().map_or(&[], |items| items)
+    }
+
+    /// The values and characters that this one is made of.
+    pub fn size(&self) -> u32 {
+        match self {
+            Self::Str(text) => 1 + text.len() as u32,
+            _ => self.items().map_or(1, |items| items.0.size),
+        }
+    }
+
+    pub fn depth(&self) -> u16 {
+        self.items().map_or(0, |items| items.0.depth)
+    }
+
+    pub fn has_refs(&self) -> bool {
+        matches!(self, Self::Ref(_)) || self.items().is_some_and(|items| items.0.has_refs)
+    }
+
+    pub fn for_each_ref(&self, visit: &mut impl FnMut(&Instance)) {
+        match self {
+            Self::Ref(instance) => visit(instance),
+            _ if self.has_refs() => self.parts().iter().for_each(|part| part.for_each_ref(visit)),
+            _ => {}
+        }
+    }
+
+    /// What a token is indexed by: the first field of a tuple, or else the whole value.
+    pub fn key(&self) -> &Value {
+        if let Self::Tuple(fields) = self { &fields[0] } else { self }
+    }
+}
