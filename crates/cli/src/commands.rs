@@ -50,7 +50,7 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     options.formula_files = arguments.formulas;
     options.property = arguments.property;
     let mut loading = LoadOptions::default();
-    loading.fair = arguments.fair;
+    (loading.fair, loading.limits) = (arguments.fair, options.limits.clone());
     let model = load_with(&arguments.input, loading)?;
     let trace_file =
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
@@ -83,7 +83,9 @@ fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     options.limits = limits(&arguments.search, started);
     options.count_only = arguments.count;
     options.structure = arguments.structure;
-    let model = load(&arguments.input)?;
+    let mut loading = LoadOptions::default();
+    loading.limits = options.limits.clone();
+    let model = load_with(&arguments.input, loading)?;
     let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
     output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;
     Ok(if report.reason.is_some() { Status::Undecided } else { Status::Success })

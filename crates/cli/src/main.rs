@@ -25,7 +25,8 @@ fn main() -> ExitCode {
     let started = std::time::Instant::now();
     let status = commands::run(arguments::Command::parse(), started).unwrap_or_else(|failure| {
         output::diagnose(&failure.to_string());
-        Status::BadInput
+        let at_limit = failure.downcast_ref::<colloquy::Error>().is_some_and(|error| error.limit().is_some());
+        if at_limit { Status::Undecided } else { Status::BadInput }
     });
     ExitCode::from(status as u8)
 }

@@ -7,15 +7,27 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use colloquy_formats::Problem;
 use colloquy_model::diagnostic::{Diagnostic, Severity};
 
+use crate::StopReason;
+
 /// Input that cannot be used. Its text names the file, the line and the cause.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     text: String,
+    limit: Option<StopReason>,
 }
 
 impl Error {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self { text: format!("error: {message}") }
+        Self { text: format!("error: {message}"), limit: None }
+    }
+
+    pub(crate) fn because(self, limit: Option<StopReason>) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// Set if the input may be sound, but a limit ended the reading of it.
+    pub fn limit(&self) -> Option<StopReason> {
+        self.limit
     }
 
     pub(crate) fn in_file(path: &Path, message: impl fmt::Display) -> Self {
@@ -27,7 +39,7 @@ impl Error {
     }
 
     pub(crate) fn drawn(diagnostics: impl Iterator<Item = String>) -> Self {
-        Self { text: diagnostics.collect::<Vec<_>>().join("\n\n") }
+        Self { text: diagnostics.collect::<Vec<_>>().join("\n\n"), limit: None }
     }
 }
 

@@ -11,6 +11,8 @@ use crate::Error;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LoadOptions {
+    /// The deadline and the memory also end the reading of a large file.
+    pub limits: Limits,
     /// The capacity of every place of a net file, in place of those that the file gives.
     pub capacity: Option<u32>,
     /// Makes every transition of a net file weakly fair, for LTL.

@@ -8,7 +8,7 @@ use crate::{Result, excerpt, fail};
 
 /// The formulas of a file, each with its `<id>`.
 pub fn read(bytes: &[u8], net: &Net) -> Result<Vec<(String, Question<Condition, Sum>)>> {
-    let document = xml::parse(bytes)?;
+    let document = xml::parse(bytes, &|| Ok(()))?;
     document.expect_name("property-set")?;
     if document.children.is_empty() {
         return fail(document.line, "the file holds no <property>");
@@ -49,7 +49,7 @@ fn operands<const N: usize>(element: &Element) -> Result<&[Element; N]> {
 }
 
 fn part<'a>(element: &'a Element, name: &str) -> Result<&'a Element> {
-    element.child(name).ok_or_else(|| element.problem(format!("<{}> has no <{name}>", element.name)))
+    element.only(name)?.ok_or_else(|| element.problem(format!("<{}> has no <{name}>", element.name)))
 }
 
 fn nodes<Id: Copy>(element: &Element, kind: &str, names: &Names<Id>) -> Result<Vec<Id>> {
@@ -57,12 +57,33 @@ fn nodes<Id: Copy>(element: &Element, kind: &str, names: &Names<Id>) -> Result<V
         node.expect_name(kind)?;
         names.find(&node.text).map_err(|message| node.problem(message))
     };
-    element.children.iter().map(find).collect()
+    several(element)?.iter().map(find).collect()
+}
+
+fn several(element: &Element) -> Result<&[Element]> {
+    match element.children.is_empty() {
+        true => fail(element.line, format!("<{}> holds no elements", element.name)),
+        false => Ok(&element.children),
+    }
+}
+
+/// Text beside elements, or inside a constant, would be something meant but not read.
+fn check_text(element: &Element) -> Result<()> {
+    if !element.text.is_empty()
+        && !matches!(element.name.as_str(), "place" | "transition" | "integer-constant")
+    {
+        return fail(
+            element.line,
+            format!("<{}> cannot hold the text `{}`", element.name, excerpt(&element.text)),
+        );
+    }
+    element.children.iter().try_for_each(check_text)
 }
 
 impl Reader<'_> {
     fn property(&self, property: &Element, prefer_ltl: bool) -> Result<(String, Question<Condition, Sum>)> {
         property.expect_name("property")?;
+        check_text(part(property, "formula")?)?;
         let [top] = operands(part(property, "formula")?)?;
         let question = if top.name == "place-bound" {
             Question::Bound(Sum::of(nodes(top, "place", &self.places)?))
@@ -80,7 +101,7 @@ impl Reader<'_> {
     }
 
     fn formula(&self, element: &Element) -> Result<Formula<Condition>> {
-        let all = || element.children.iter().map(|child| self.formula(child)).collect::<Result<_>>();
+        let all = || several(element)?.iter().map(|child| self.formula(child)).collect::<Result<_>>();
         Ok(match element.name.as_str() {
             "true" => Formula::Bool(true),
             "false" => Formula::Bool(false),

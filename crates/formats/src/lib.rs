@@ -28,6 +28,9 @@ pub struct Problem {
 
 type Result<T, Error = Problem> = std::result::Result<T, Error>;
 
+/// Asked now and then while large XML is read, which takes about ten times its size in memory.
+pub type Permit<'a> = &'a dyn Fn() -> Result<(), String>;
+
 fn fail<T>(line: usize, message: impl Into<String>) -> Result<T> {
     Err(Problem { line, message: message.into() })
 }
@@ -61,8 +64,12 @@ impl NetFormat {
     }
 
     pub fn read(self, bytes: &[u8]) -> Result<ReadNet> {
+        self.read_while(bytes, &|| Ok(()))
+    }
+
+    pub fn read_while(self, bytes: &[u8], may_go_on: Permit) -> Result<ReadNet> {
         match self {
-            Self::Pnml => pnml::read(&xml::parse(bytes)?),
+            Self::Pnml => pnml::read(&xml::parse(bytes, may_go_on)?),
             Self::Tina => tina::read(&decode(bytes)?),
             Self::Lola => lola::read(&decode(bytes)?),
             Self::Ina => ina::read(&decode(bytes)?),

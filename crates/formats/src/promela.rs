@@ -35,7 +35,15 @@ pub fn write(net: &Net, bounds: &[Option<Tokens>]) -> Result<String, String> {
     for transition in &net.transitions {
         let named = || transition.links().iter().map(|link| (link, names[link.place.index()].as_str()));
         let guard = join(named().flat_map(|(link, name)| tests(net, link, name)), " && ", "true");
-        let effect = join(named().filter_map(|(link, name)| update(link, name)), "; ", "skip");
+        let may_wrap = |link: &Link| {
+            link.gain() > 0
+                && !link.reset
+                && bounds[link.place.index()].is_none_or(|bound| bound > LARGEST_INT)
+        };
+        let fits = named().filter(|(link, _)| may_wrap(link));
+        let fits =
+            fits.map(|(link, name)| format!("assert({name} <= {})", i64::from(LARGEST_INT) - link.gain()));
+        let effect = join(fits.chain(named().filter_map(|(link, name)| update(link, name))), "; ", "skip");
         let _ = writeln!(text, "  :: d_step {{ {guard} -> {effect} }} /* {} */", plain(&transition.name));
     }
     if net.transitions.is_empty() {

@@ -15,7 +15,7 @@ fn is_name_part(character: char) -> bool {
 }
 
 pub fn read(text: &str) -> Result<ReadNet> {
-    let mut reader = Reader { input: Scanner::new(text), net: Builder::default() };
+    let mut reader = Reader { input: Scanner::new(text), line_start: text.len(), net: Builder::default() };
     while !reader.skip().rest.is_empty() {
         reader.declaration()?;
     }
@@ -24,6 +24,8 @@ pub fn read(text: &str) -> Result<ReadNet> {
 
 struct Reader<'a> {
     input: Scanner<'a>,
+    /// How much input was left at the first word of the latest line.
+    line_start: usize,
     net: Builder,
 }
 
@@ -32,10 +34,14 @@ type Neighbour = (String, Option<ArcKind>, Tokens, usize);
 
 impl<'a> Reader<'a> {
     fn skip(&mut self) -> &mut Scanner<'a> {
+        let line = self.input.line;
         self.input.skip_space();
         while self.input.rest.starts_with('#') {
             self.input.rest_of_line();
             self.input.skip_space();
+        }
+        if self.input.line > line {
+            self.line_start = self.input.rest.len();
         }
         &mut self.input
     }
@@ -57,7 +63,11 @@ impl<'a> Reader<'a> {
     fn at_name(&mut self) -> bool {
         let mut ahead = self.skip().clone();
         let word = ahead.take_while(is_name_part);
-        if word.is_empty() { ahead.rest.starts_with('{') } else { !KEYWORDS.contains(&word) }
+        // `TR` may name a place, but at the start of a line it is the keyword in other letters.
+        let starts_line = self.input.rest.len() == self.line_start;
+        let is_keyword =
+            |keyword: &&str| *keyword == word || starts_line && keyword.eq_ignore_ascii_case(word);
+        if word.is_empty() { ahead.rest.starts_with('{') } else { !KEYWORDS.iter().any(is_keyword) }
     }
 
     fn name(&mut self) -> Result<String> {

@@ -5,7 +5,7 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::{Problem, Result, excerpt, fail};
+use crate::{Permit, Problem, Result, excerpt, fail};
 
 /// Contest formulas nest a few dozen deep, and pages fewer.
 const MAX_DEPTH: usize = 500;
@@ -37,6 +37,14 @@ impl Element {
         self.named(name).next()
     }
 
+    /// The child of this name, which may not be repeated.
+    pub fn only(&self, name: &str) -> Result<Option<&Element>> {
+        match self.named(name).nth(1) {
+            Some(second) => fail(second.line, format!("<{name}> is given twice")),
+            None => Ok(self.child(name)),
+        }
+    }
+
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem { line: self.line, message: message.into() }
     }
@@ -50,11 +58,16 @@ impl Element {
     }
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Element> {
+pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
     let mut reader = Reader::from_reader(DecodingReader::new(bytes));
     let mut open = vec![Element::default()];
     let (mut buffer, mut line) = (Vec::new(), 1);
+    let mut events = 0u32;
     loop {
+        events = events.wrapping_add(1);
+        if events.is_multiple_of(1 << 17) {
+            may_go_on().or_else(|message| fail(line, message))?;
+        }
         let malformed =
             |error: quick_xml::Error| Problem { line, message: format!("malformed XML: {error}") };
         buffer.clear();
@@ -76,6 +89,7 @@ pub fn parse(bytes: &[u8]) -> Result<Element> {
             Event::End(_) if depth > 1 => {
                 let mut closed = std::mem::take(current);
                 closed.text.truncate(closed.text.trim_end().len());
+                closed.children.shrink_to_fit();
                 open.pop();
                 open[depth - 2].children.push(closed);
             }
@@ -114,6 +128,7 @@ fn element(tag: &BytesStart, line: usize) -> Result<Element, quick_xml::Error> {
         attributes
             .push((attribute.key.0.into(), attribute.normalized_value(XmlVersion::Implicit1_0)?.into()));
     }
+    attributes.shrink_to_fit();
     Ok(Element { name: tag.local_name().into_inner().into(), attributes, line, ..Element::default() })
 }
 

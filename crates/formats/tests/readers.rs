@@ -98,6 +98,20 @@ fn what_changes_behaviour_is_refused_with_its_line() {
         ("<arc source='p' target='p'/>", "an arc must join a place and a transition"),
         ("<arc source='p' target='t' type='stopwatch'/>", "arcs of the type `stopwatch` are not supported"),
         ("<arc source='p' target='t' inscription='[2,5]'/>", "the arc has the interval [2,5]"),
+        (
+            "<place id='q'><initialMarking><token>1</token></initialMarking></place>",
+            "<token> in <initialMarking> is not",
+        ),
+        (
+            "<place id='q'><initialMarking><text>0</text><value>1</value></initialMarking></place>",
+            "`initialMarking` is given twice",
+        ),
+        ("<place id='q' initialMarking='Default,1,Default,0'/>", "the colour `Default` is given twice"),
+        (
+            "<arc source='p' target='t'><type><inhibitor/></type></arc>",
+            "<inhibitor> in <type> is not supported",
+        ),
+        ("<arc source='p' target='t' type='normal'><type value='inhibitor'/></arc>", "`type` is given twice"),
         ("<place id='p'/>", "the id `p` is used twice"),
         ("<place id='q' initialMarking='-1'/>", "a marking must be a whole number"),
         ("<place id='q' initialMarking='1,000'/>", "a marking must be a whole number"),
@@ -152,6 +166,42 @@ fn a_contest_formula_with_an_unknown_place_suggests_the_nearest() {
         (problem.line, problem.message.as_str()),
         (2, "there is no place `frok`; did you mean `fork`?")
     );
+}
+
+#[test]
+fn a_contest_formula_is_never_read_in_part() {
+    let net = Tina.read(b"tr t p ->").unwrap().net;
+    for (formula, message) in [
+        ("<is-fireable>t</is-fireable>", "<is-fireable> cannot hold the text `t`"),
+        ("<place-bound/>", "<place-bound> holds no elements"),
+        ("<conjunction/>", "<conjunction> holds no elements"),
+        ("<true/></formula><formula><false/>", "<formula> is given twice"),
+    ] {
+        let file = format!(
+            "<property-set><property><id>x</id><formula>{formula}</formula></property></property-set>"
+        );
+        assert_eq!(contest::read(file.as_bytes(), &net).unwrap_err().message, message);
+    }
+}
+
+#[test]
+fn an_unknown_attribute_is_reported() {
+    let read = Pnml.read(pnml("<place id='q' marking='1'/>").as_bytes()).unwrap();
+    assert_eq!(read.ignored[0].message, "the attribute `marking` of <place> is not known, and is ignored");
+}
+
+#[test]
+fn tapaals_single_colour_is_no_colour() {
+    let place = "<place id='p' initialMarking='2'><type><text>dot</text><structure/></type><hlinitialMarking/></place>";
+    let file =
+        |coloured| format!("<pnml><declaration/><net>{place}</net><feature isColored='{coloured}'/></pnml>");
+    assert_eq!(read(Pnml, file(false)), "pl p (2)");
+    assert!(read(Pnml, file(true)).contains("belongs to a coloured net"));
+}
+
+#[test]
+fn tinas_keywords_may_be_capitals_at_the_start_of_a_line() {
+    assert_eq!(read(Tina, "PL p (1)\nTR t p -> TR\nTR u"), "pl p (1); pl TR; tr t p -> TR; tr u ->");
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl<State: Clone + Eq + Hash, Step> StateGraph<State, Step> {
     }
 
     /// Whether a state that satisfies `goal` can be reached from every state.
-    fn always_reachable(&self, goal: impl Fn(usize) -> bool) -> bool {
+    pub fn always_reachable(&self, goal: impl Fn(usize) -> bool) -> bool {
         !self.least_fixpoint(|state, set| goal(state) || self.some_successor(state, set)).contains(&false)
     }
 

@@ -149,3 +149,8 @@ fn contest_counts_and_global_properties_agree() {
         }
     }
 }
+
+#[test]
+fn contest_ltl_agrees() {
+    assert_formulas_agree(1_000_000, &["LTLCardinality", "LTLFireability"]);
+}

@@ -1,8 +1,10 @@
 //! The binary, as users run it.
 
 mod corpus;
+mod diagnostics;
 mod manual;
 mod nets;
+mod systems;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -60,3 +60,17 @@ fn each_console_example_prints_what_it_shows() {
         }
     }
 }
+
+#[test]
+fn each_source_example_is_tidy_and_checks() {
+    let examples = blocks("cq");
+    assert!(examples.len() >= 5);
+    for example in examples {
+        let system = if example.contains("\nsystem ") { "" } else { "system Empty {}\n" };
+        let folder = Folder::with(&[("example.cq", &(example.clone() + system))]);
+        for command in [&["check", "example.cq"][..], &["fmt", "--check", "example.cq"]] {
+            let outcome = folder.run(command);
+            assert!(outcome.status == 0 && outcome.err.is_empty(), "{example}{}{}", outcome.out, outcome.err);
+        }
+    }
+}

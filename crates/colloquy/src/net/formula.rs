@@ -62,7 +62,7 @@ impl<'a> Lowering<'a> {
             let operands = node.children().map(|operand| self.formula(&operand)).collect::<Result<_>>()?;
             return Ok(Formula::apply(operator, operands));
         }
-        if let Some(transitions) = call_of(node, "fireable") {
+        if let Some(transitions) = call_of(node, "fireable").filter(|transitions| !transitions.is_empty()) {
             let transitions =
                 transitions.iter().map(|name| find(&self.transitions, name, &mut self.warnings));
             return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<_>>()?)));

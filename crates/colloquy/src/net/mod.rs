@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 pub use analyze::structure;
 
 use crate::error::located;
-use crate::{Assumption, Error, LoadOptions, Pump, input};
+use crate::{Assumption, Error, LoadOptions, Pump, StopReason, input};
 
 pub struct NetFile {
     pub net: Net,
@@ -31,7 +31,15 @@ impl NetFile {
         if !options.settings.is_empty() || options.system.is_some() {
             return Err(Error::in_file(path, "--set and --system apply only to .cq files"));
         }
-        let read = format.read(bytes).map_err(|problem| Error::at_line(path, problem))?;
+        let (budget, stopped) =
+            (std::cell::LazyCell::new(|| options.limits.budget()), std::cell::Cell::new(None));
+        let may_go_on = || {
+            stopped.set(budget.poll().and_then(|()| budget.afford(0)).err().map(StopReason::of));
+            stopped.get().map_or(Ok(()), |reason| Err(format!("{reason} while the file was being read")))
+        };
+        let read = format
+            .read_while(bytes, &may_go_on)
+            .map_err(|problem| Error::at_line(path, problem).because(stopped.get()))?;
         let ignored =
             read.ignored.iter().map(|problem| Assumption { kind: IGNORED, text: located(path, problem) });
         let mut file = Self { assumes: ignored.collect(), arcs: read.arcs, net: read.net };
@@ -85,7 +93,9 @@ pub fn export(net: &Net, path: &Path) -> Result<String, Error> {
     let extension = input::extension(path);
     let text = match NetFormat::from_extension(&extension) {
         Some(format) if extension != "tapn" => format.write(net),
-        _ if extension == "pml" => colloquy_formats::write_promela(net, &Bounds::of(net).places),
+        _ if extension == "pml" => {
+            colloquy_formats::write_promela(net, &Bounds::of(net, &Default::default()).places)
+        }
         _ => Err("unknown kind of file; expected .pnml, .net, .lola or .pml".into()),
     };
     text.map_err(|message| Error::in_file(path, message))

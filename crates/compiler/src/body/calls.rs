@@ -14,7 +14,7 @@ use crate::types::{Head, Ty, counted};
 impl Body<'_> {
     /// `node` is `callee`, or a call of it. Empty parentheses may be left out.
     pub(super) fn application(&mut self, node: &Node, callee: &Node, position: Position) -> Typed {
-        if self.sees_all && node.kind() == Kind::Call && callee.is_keyword("fireable") {
+        if self.sees_all && callee.is_keyword("fireable") && !node.listed(Kind::Args).is_empty() {
             return self.fireable(node);
         }
         let value = match self.reference(callee) {

@@ -5,16 +5,11 @@ use colloquy_model::pt::Tokens;
 use crate::xml::Element;
 use crate::{Result, fail, parse_tokens};
 
-/// Layout, notes and simulation settings.
-const DECORATION: &[&str] = &[
-    "name",
-    "graphics",
-    "description",
-    "toolspecific",
-    "arcpath",
-    "orientation",
-    "rate",
-    "infiniteServer",
+/// Layout and notes, which may stand anywhere.
+const DECORATION: &[&str] = &["name", "graphics", "description", "toolspecific"];
+
+/// What editors keep beside a net: notes, queries, and the markings at which a process is complete.
+pub const BESIDE_THE_NET: &[&str] = &[
     "labels",
     "label",
     "token",
@@ -36,61 +31,113 @@ const DECORATION: &[&str] = &[
 ];
 
 /// Parts of high-level nets.
-const COLOURED: &[&str] = &["hlinitialMarking", "hlinscription", "declaration", "condition"];
+pub const COLOURED: &[&str] = &["hlinitialMarking", "hlinscription", "declaration", "condition"];
+
+/// Attributes of nodes and arcs that are read, or that only place and name them on the screen.
+const ATTRIBUTES: &[&str] = &[
+    "id",
+    "name",
+    "source",
+    "target",
+    "transition",
+    "type",
+    "weight",
+    "inscription",
+    "initialMarking",
+    "capacity",
+    "invariant",
+    "priority",
+    "urgent",
+    "player",
+    "guard",
+    "timed",
+    "infiniteServer",
+    "angle",
+    "displayName",
+    "invisible",
+    "positionX",
+    "positionY",
+    "nameOffsetX",
+    "nameOffsetY",
+    "markingOffsetX",
+    "markingOffsetY",
+    "x",
+    "y",
+    "transportID",
+    "distribution",
+    "firingMode",
+    "value",
+];
 
 /// Refuses a child that is neither `understood` nor decoration, since it might change behaviour.
-pub fn check_children(element: &Element, understood: &[&str]) -> Result<()> {
-    for child in &element.children {
-        let name = child.name.as_str();
-        if COLOURED.contains(&name) {
-            return fail(
-                child.line,
-                format!("<{name}> belongs to a coloured net; only P/T nets are supported"),
-            );
+pub fn check_children(element: &Element, understood: &[&[&str]]) -> Result<()> {
+    let is_known =
+        |name: &str| DECORATION.contains(&name) || understood.iter().any(|names| names.contains(&name));
+    match element.children.iter().find(|child| !is_known(&child.name)) {
+        Some(Element { name, line, .. }) if COLOURED.contains(&name.as_str()) => {
+            fail(*line, format!("<{name}> belongs to a coloured net; only P/T nets are supported"))
         }
-        if !understood.contains(&name) && !DECORATION.contains(&name) {
-            let parent = &element.name;
-            return fail(
-                child.line,
-                format!("<{name}> in <{parent}> is not supported, and may change behaviour"),
-            );
+        Some(Element { name, line, .. }) => {
+            fail(*line, format!("<{name}> in <{}> is not supported, and may change behaviour", element.name))
         }
+        None => Ok(()),
     }
-    Ok(())
+}
+
+pub fn unknown_attribute(element: &Element) -> Option<&str> {
+    let mut keys = element.attributes.iter().map(|(key, _)| key.as_str());
+    keys.find(|key| !ATTRIBUTES.contains(key) && !key.contains(':') && *key != "xmlns")
+}
+
+/// What an editor shows for a node or a net.
+pub fn display_name(element: &Element) -> Option<&str> {
+    let Some(name) = element.child("name") else { return element.attribute("name") };
+    let text = &name.child("text").or_else(|| name.child("value")).unwrap_or(name).text;
+    (!text.is_empty()).then_some(text)
 }
 
 /// A label's text and line, whether it is an attribute, or a child with `<text>`, `<value>` or `value=`.
-pub fn label<'a>(element: &'a Element, name: &str) -> Option<(&'a str, usize)> {
-    let Some(child) = element.child(name) else {
-        return element.attribute(name).map(|text| (text.trim(), element.line));
-    };
-    let holder = child.child("text").or_else(|| child.child("value")).unwrap_or(child);
-    let text = holder.attribute("value").unwrap_or(&holder.text);
-    (!text.is_empty()).then_some((text, holder.line))
+/// Where it is spelt in several ways, they must agree.
+pub fn label<'a>(element: &'a Element, name: &str) -> Result<Option<(&'a str, usize)>> {
+    let mut spellings = Vec::from_iter(element.attribute(name).map(|text| (text.trim(), element.line)));
+    for child in element.named(name) {
+        check_children(child, &[&["text", "value"]])?;
+        for holder in child.named("text").chain(child.named("value")).chain([child]) {
+            spellings.extend(
+                holder
+                    .attribute("value")
+                    .into_iter()
+                    .chain([holder.text.as_str()])
+                    .map(|text| (text, holder.line)),
+            );
+        }
+    }
+    spellings.retain(|(text, _)| !text.is_empty());
+    match spellings.iter().find(|(text, _)| *text != spellings[0].0) {
+        Some((_, line)) => fail(*line, format!("`{name}` is given twice, with different values")),
+        None => Ok(spellings.first().copied()),
+    }
 }
 
 /// A count. PIPE writes `Default,3`, with one such pair for each colour of token.
 pub fn count(element: &Element, name: &str, what: &str) -> Result<Option<Tokens>> {
-    if let Some(second) = element.named(name).nth(1) {
-        return fail(second.line, format!("<{name}> is given twice"));
-    }
-    if let Some(child) = element.child(name) {
-        check_children(child, &["text", "value"])?;
-    }
-    let Some((text, line)) = label(element, name) else { return Ok(None) };
+    let Some((text, line)) = label(element, name)? else { return Ok(None) };
     let parts: Vec<&str> = text.split(',').map(str::trim).collect();
     if !parts.len().is_multiple_of(2) || !text.starts_with(char::is_alphabetic) {
         return parse_tokens(text, what, line).map(Some);
     }
-    let mut tokens = 0;
+    let mut tokens = None;
     for pair in parts.chunks(2) {
         match parse_tokens(pair[1], what, line)? {
-            amount if pair[0] == "Default" => tokens = amount,
+            _ if pair[0] == "Default" && tokens.is_some() => {
+                return fail(line, "the colour `Default` is given twice");
+            }
+            amount if pair[0] == "Default" => tokens = Some(amount),
             0 => {}
             _ => return fail(line, format!("tokens of the colour `{}` are not supported", pair[0])),
         }
     }
-    Ok(Some(tokens))
+    Ok(tokens.or(Some(0)))
 }
 
 /// Whether this is one of TAPAAL's time intervals, which stand where other tools put a weight.

@@ -4,11 +4,15 @@ use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::pt::{ArcKind, PlaceId, Tokens, TransitionId};
 use rustc_hash::FxHashMap;
 
-use super::labels::{check_children, count, is_interval, is_timeless, label};
+use super::labels::{
+    BESIDE_THE_NET, COLOURED, check_children, count, display_name, is_interval, is_timeless, label,
+    unknown_attribute,
+};
 use crate::builder::Builder;
 use crate::xml::Element;
 use crate::{ReadNet, Result, fail};
 
+const MOST_WARNINGS: usize = 20;
 const NODES: [&str; 4] = ["place", "transition", "referencePlace", "referenceTransition"];
 const ARCS: [&str; 5] = ["arc", "inputArc", "outputArc", "inhibitorArc", "transportArc"];
 
@@ -25,15 +29,22 @@ struct Reader<'a> {
     references: FxHashMap<&'a str, &'a Element>,
     arcs: Vec<&'a Element>,
     priority: Option<&'a str>,
+    /// Parts of coloured nets that carry no meaning in this file.
+    scaffolding: &'a [&'a str],
+    /// The kinds of warning given, since one of each is enough.
+    warned: Vec<&'a str>,
 }
 
 pub fn read(document: &Element) -> Result<ReadNet> {
     document.expect_name("pnml")?;
-    check_children(document, &["net"])?;
-    let Some(net) = document.child("net") else { return fail(document.line, "<pnml> holds no <net>") };
     let mut reader = Reader::default();
-    reader.net.net.name =
-        label(net, "name").map(|(name, _)| name).or(net.attribute("id")).unwrap_or("").into();
+    // TAPAAL declares a single colour even for a net that it calls uncoloured.
+    if document.child("feature").is_some_and(|feature| feature.attribute("isColored") == Some("false")) {
+        reader.scaffolding = COLOURED;
+    }
+    check_children(document, &[&["net"], BESIDE_THE_NET, reader.scaffolding])?;
+    let Some(net) = document.child("net") else { return fail(document.line, "<pnml> holds no <net>") };
+    reader.net.net.name = display_name(net).or(net.attribute("id")).unwrap_or("").into();
     reader.page(net)?;
     reader.resolve_references()?;
     if let Some(second) = document.named("net").nth(1) {
@@ -47,7 +58,7 @@ pub fn read(document: &Element) -> Result<ReadNet> {
 
 impl<'a> Reader<'a> {
     fn page(&mut self, page: &'a Element) -> Result<()> {
-        check_children(page, &[&NODES[..], &ARCS, &["page", "net"]].concat())?;
+        check_children(page, &[&NODES, &ARCS, &["page", "net"], BESIDE_THE_NET, self.scaffolding])?;
         for child in &page.children {
             match child.name.as_str() {
                 // WoPeD wraps a subprocess's page in a <net> of its own.
@@ -63,12 +74,30 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    fn warn(&mut self, kind: &'a str, element: &Element, message: String) {
+        if self.warned.len() < MOST_WARNINGS && !self.warned.contains(&kind) {
+            self.warned.push(kind);
+            self.net.ignored.push(element.problem(message));
+        }
+    }
+
+    fn check(&mut self, element: &'a Element, children: &[&str]) -> Result<()> {
+        if let Some(attribute) = unknown_attribute(element) {
+            self.warn(
+                attribute,
+                element,
+                format!("the attribute `{attribute}` of <{}> is not known, and is ignored", element.name),
+            );
+        }
+        check_children(element, &[children, self.scaffolding])
+    }
+
     fn node(&mut self, element: &'a Element) -> Result<()> {
         let id = element.required("id")?;
         if self.nodes.contains_key(id) || self.references.contains_key(id) {
             return fail(element.line, format!("the id `{id}` is used twice"));
         }
-        let shown = label(element, "name").map(|(text, _)| text.to_owned()).filter(|text| text != id);
+        let shown = display_name(element).map(str::to_owned).filter(|text| text != id);
         match element.name.as_str() {
             "place" => {
                 let place = self.place(id, element)?;
@@ -89,12 +118,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn place(&mut self, id: &str, element: &Element) -> Result<PlaceId> {
-        check_children(element, &["initialMarking", "capacity", "type", "invariant"])?;
-        if let Some((kind, line)) = label(element, "type").filter(|(kind, _)| *kind != "channel") {
+    fn place(&mut self, id: &str, element: &'a Element) -> Result<PlaceId> {
+        self.check(element, &["initialMarking", "capacity", "type", "invariant"])?;
+        let kind = if self.scaffolding.is_empty() { label(element, "type")? } else { None };
+        if let Some((kind, line)) = kind.filter(|(kind, _)| *kind != "channel") {
             return fail(line, format!("place `{id}` has the type `{kind}`; only P/T nets are supported"));
         }
-        if let Some((_, line)) = label(element, "invariant").filter(|(text, _)| !is_timeless(text)) {
+        if let Some((_, line)) = label(element, "invariant")?.filter(|(text, _)| !is_timeless(text)) {
             return fail(line, format!("place `{id}` has an age invariant; timed nets are not supported"));
         }
         let place = self.net.place(id);
@@ -111,11 +141,11 @@ impl<'a> Reader<'a> {
     }
 
     fn check_transition(&mut self, id: &str, element: &'a Element) -> Result<()> {
-        check_children(element, &["timed", "priority", "type"])?;
+        self.check(element, &["timed", "priority", "type", "orientation", "rate", "infiniteServer"])?;
         let refuse =
             |line, what: &str| fail(line, format!("transition `{id}` {what}, which is not supported"));
         if let Some((kind, line)) =
-            label(element, "type").filter(|(kind, _)| !kind.eq_ignore_ascii_case("and"))
+            label(element, "type")?.filter(|(kind, _)| !kind.eq_ignore_ascii_case("and"))
         {
             return refuse(line, &format!("has the type `{kind}`"));
         }
@@ -124,19 +154,18 @@ impl<'a> Reader<'a> {
             ("player", "0", "belongs to a game"),
             ("guard", "true", "has a guard"),
         ] {
-            if let Some((_, line)) = label(element, name).filter(|(text, _)| *text != harmless) {
+            if let Some((_, line)) = label(element, name)?.filter(|(text, _)| *text != harmless) {
                 return refuse(line, what);
             }
         }
-        if let Some((priority, line)) = label(element, "priority")
+        if let Some((priority, line)) = label(element, "priority")?
             && *self.priority.get_or_insert(priority) != priority
         {
             return refuse(line, "differs from the others in priority");
         }
-        if matches!(label(element, "timed"), Some(("true", _))) && self.net.ignored.is_empty() {
-            self.net.ignored.push(element.problem(
-                "timing is ignored: timed transitions may fire whenever they are enabled, even before immediate ones",
-            ));
+        if matches!(label(element, "timed")?, Some(("true", _))) {
+            let message = "timing is ignored: timed transitions may fire whenever they are enabled, even before immediate ones";
+            self.warn("timed", element, message.into());
         }
         Ok(())
     }
@@ -179,9 +208,9 @@ impl<'a> Reader<'a> {
         self.nodes.get(id).map_or_else(|| self.missing(id, arc), |node| Ok(*node))
     }
 
-    fn arc(&mut self, arc: &Element) -> Result<()> {
-        check_children(arc, &["inscription", "type", "arctype", "tagged"])?;
-        if let Some(("true", line)) = label(arc, "tagged") {
+    fn arc(&mut self, arc: &'a Element) -> Result<()> {
+        self.check(arc, &["inscription", "type", "arctype", "tagged", "arcpath"])?;
+        if let Some(("true", line)) = label(arc, "tagged")? {
             return fail(line, "tagged arcs are not supported");
         }
         let weight = weight(arc)?;
@@ -202,7 +231,7 @@ impl<'a> Reader<'a> {
             _ => return fail(arc.line, "an arc must join a place and a transition"),
         };
         let default = if arc.name == "inhibitorArc" { "inhibitor" } else { "normal" };
-        let (kind, line) = label(arc, "arctype").or(label(arc, "type")).unwrap_or((default, arc.line));
+        let (kind, line) = label(arc, "arctype")?.or(label(arc, "type")?).unwrap_or((default, arc.line));
         // Yasper draws its special arcs in either direction.
         let kinds: &[ArcKind] = match kind.to_ascii_lowercase().as_str() {
             "normal" | "regular" | "timed" | "transport" => &[plain],
@@ -217,7 +246,7 @@ impl<'a> Reader<'a> {
 }
 
 fn weight(arc: &Element) -> Result<Tokens> {
-    let inscribed = match label(arc, "inscription").filter(|(text, _)| is_interval(text)) {
+    let inscribed = match label(arc, "inscription")?.filter(|(text, _)| is_interval(text)) {
         Some((text, _)) if is_timeless(text) => None,
         Some((text, line)) => {
             return fail(line, format!("the arc has the interval {text}; timed nets are not supported"));

@@ -22,9 +22,12 @@ pub struct Analysis {
 }
 
 pub fn analyze(net: &Net, count_only: bool, budget: &Budget) -> Analysis {
-    let bounds = Bounds::of(net);
+    let bounds = Bounds::of(net, budget);
     let system = NetSystem::new(net, &bounds);
-    let sums = net.place_ids().map(|place| Sum::of([place])).chain([Sum::of(net.place_ids())]);
+    // A place that holds one token at most need not be watched: it gets one if a transition that fills it fires.
+    let is_safe = |place: PlaceId| bounds.places[place.index()].is_some_and(|bound| bound <= 1);
+    let watched: Vec<PlaceId> = net.place_ids().filter(|place| !is_safe(*place)).collect();
+    let sums = watched.iter().map(|place| Sum::of([*place])).chain([Sum::of(net.place_ids())]);
     let sums: Vec<Sum> = sums.filter(|_| !count_only).collect();
     let mut survey =
         match Survey::new(&system, sums.iter().map(|sum| system.linear(sum)).collect(), count_only, budget) {
@@ -54,8 +57,8 @@ pub fn analyze(net: &Net, count_only: bool, budget: &Budget) -> Analysis {
     let exact =
         |index: usize| survey.maximum(index).filter(|(_, exact)| *exact).map(|(most, _)| Bound::Finite(most));
     let bound = |(index, sum)| exact(index).or_else(|| unbounded.then(|| tree.bound(sum))?);
-    let mut place_bounds: Vec<Option<Bound>> = sums.iter().enumerate().map(bound).collect();
-    let marking_bound = place_bounds.pop().flatten();
+    let mut measured: Vec<Option<Bound>> = sums.iter().enumerate().map(bound).collect();
+    let marking_bound = measured.pop().flatten();
     if unbounded {
         census.limit = None;
         census.fires = census.fires.or_else(|| tree.fires().filter(|_| !count_only));
@@ -63,15 +66,16 @@ pub fn analyze(net: &Net, count_only: bool, budget: &Budget) -> Analysis {
             census.live = Some(false);
         }
     }
+    let mut place_bounds = if count_only { Vec::new() } else { safe_bounds(net, census.fires.as_deref()) };
+    watched.iter().zip(&measured).for_each(|(place, bound)| place_bounds[place.index()] = *bound);
     let seen_unsafe =
-        (0..place_bounds.len()).any(|place| survey.maximum(place).is_some_and(|(most, _)| most > 1));
-    let proved_safe = bounds.places.iter().all(|bound| bound.is_some_and(|bound| bound <= 1));
+        (0..measured.len()).any(|place| survey.maximum(place).is_some_and(|(most, _)| most > 1));
     let complete = census.explored.complete;
     Analysis {
         bounded: (unbounded || complete || !may_grow).then_some(!unbounded),
         safe: match unbounded || seen_unsafe {
             true => Some(false),
-            false => (proved_safe || complete && !count_only).then_some(true),
+            false => (watched.is_empty() || complete && !count_only).then_some(true),
         },
         stable_places: census.fires.as_deref().map(|fires| stable_places(net, fires)),
         census,
@@ -79,6 +83,19 @@ pub fn analyze(net: &Net, count_only: bool, budget: &Budget) -> Analysis {
         marking_bound,
         pump: tree.pump,
     }
+}
+
+/// The bounds that the places have if they are safe.
+fn safe_bounds(net: &Net, fires: Option<&[bool]>) -> Vec<Option<Bound>> {
+    let mut marked: Vec<bool> = net.places.iter().map(|place| place.initial > 0).collect();
+    for (transition, _) in net.transitions.iter().zip(fires.unwrap_or_default()).filter(|(_, fires)| **fires)
+    {
+        transition.links().iter().for_each(|link| marked[link.place.index()] |= link.put > 0);
+    }
+    marked
+        .into_iter()
+        .map(|marked| (marked || fires.is_some()).then_some(Bound::Finite(marked.into())))
+        .collect()
 }
 
 fn stable_places(net: &Net, fires: &[bool]) -> Vec<PlaceId> {

@@ -17,7 +17,7 @@ pub struct Checked {
 }
 
 pub fn check(net: &Net, questions: &[Question<Condition, Sum>], budget: &Budget) -> Checked {
-    let bounds = Bounds::of(net);
+    let bounds = Bounds::of(net, budget);
     let system = NetSystem::new(net, &bounds);
     let lower = |question: &Question<_, _>| question.map(|atom| system.atom(atom), |sum| system.linear(sum));
     let lowered: Vec<_> = questions.iter().map(lower).collect();

@@ -174,6 +174,14 @@ impl<'a> Coverability<'a> {
                 reset[place.index()] |= resets;
             }
             let earlier = &self.nodes[*node].marking;
+            // Refilling a place that was reset from `OMEGA` takes a pump whose steps may lie outside this run.
+            if self.net[*transition]
+                .links()
+                .iter()
+                .any(|link| link.reset && earlier[link.place.index()] == OMEGA)
+            {
+                break;
+            }
             if before.iter().zip(earlier).any(|(now, then)| now < then) {
                 continue;
             }

@@ -49,7 +49,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn of(net: &Net) -> Self {
+    pub fn of(net: &Net, budget: &Budget) -> Self {
         let mut bounds =
             Self { places: net.places.iter().map(|place| Some(place.initial)).collect(), one_token: vec![] };
         for link in net.links().filter(|link| link.gain() > 0) {
@@ -60,10 +60,10 @@ impl Bounds {
             weighted_tokens(net, flow.iter().map(|(place, weight)| (PlaceId(*place), *weight)))
         };
         // The invariants that hold one token save the most room, and are far quicker to find on their own.
-        let light = of_places(net, work, &Budget::default(), |flow| tokens(flow) <= 1);
+        let light = of_places(net, work, budget, |flow| tokens(flow) <= 1);
         light.items.iter().for_each(|flow| bounds.learn(net, flow));
         if bounds.places.iter().any(|bound| bound.is_none_or(|bound| bound > 1)) {
-            let all = of_places(net, work, &Budget::default(), |_| true);
+            let all = of_places(net, work, budget, |_| true);
             all.items.iter().for_each(|flow| bounds.learn(net, flow));
         }
         bounds

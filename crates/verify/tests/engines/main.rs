@@ -1,9 +1,12 @@
 //! The engines against the reference explorer, on seeded random models.
 
+mod classes;
 mod formats;
 mod limits;
+mod ltl;
 mod nets;
 mod random;
+mod random_classes;
 mod structure;
 mod unbounded;
 

@@ -1,5 +1,5 @@
 use colloquy_logic::Question;
-use colloquy_model::pt::{PlaceId, Sum};
+use colloquy_model::pt::{ArcKind, PlaceId, Sum};
 use colloquy_verify::reference::explore_net;
 use colloquy_verify::{Answer, Bound, Budget, pt};
 use fastrand::Rng;
@@ -50,4 +50,14 @@ fn an_unbounded_net_gets_bounds_for_all_its_places() {
     let questions = [0, 2].map(|place| Question::Bound(Sum::of([PlaceId(place)])));
     let bounds = pt::check(&net, &questions, &Budget::default()).answers;
     assert!(matches!(bounds[..], [Answer::Bound(Bound::Infinite, _), Answer::Bound(Bound::Finite(6), _)]));
+}
+
+/// `p` is filled only by `last`, which needs the pump `grow back`; but that pump empties `p`.
+#[test]
+fn growth_that_needs_a_pump_which_resets_it_is_not_unboundedness() {
+    let mut net = tina("pl p pl q pl a (1)  tr grow a -> b q  tr back b -> a  tr last a q*2 -> b q p");
+    net.transitions[0].connect(ArcKind::Reset, PlaceId(0), 1).unwrap();
+    net.transitions[2].connect(ArcKind::Reset, PlaceId(1), 1).unwrap();
+    let bounds = pt::analyze(&net, false, &Budget::default()).place_bounds;
+    assert!(matches!(bounds[..2], [None | Some(Bound::Finite(1)), Some(Bound::Infinite)]), "{bounds:?}");
 }

@@ -1,0 +1,233 @@
+//! The cached engine, the unfolded net and the simulator against the reference explorer.
+
+use std::collections::BTreeSet;
+
+use colloquy_compiler::{Options, Program, Source};
+use colloquy_logic::{Ctl, Formula, Ltl, Question};
+use colloquy_model::kernel::{Atom, Firing, Instance, Marking, Party, TransitionId, Value, evaluate};
+use colloquy_runtime::Simulation;
+use colloquy_verify::objects::{self, Query};
+use colloquy_verify::reference::{StateGraph, explore_net};
+use colloquy_verify::{Budget, Limit};
+use fastrand::Rng;
+
+use crate::on_threads;
+use crate::random_classes::Writer;
+
+type Graph = StateGraph<Marking, (Instance, TransitionId)>;
+
+fn compile(text: &str) -> Program {
+    let compiled = colloquy_compiler::compile(
+        Source { name: "test".into(), text: text.into() },
+        &mut |_, _| unreachable!(),
+        Options::default(),
+    );
+    compiled.program.unwrap_or_else(|| panic!("{:?}\n{text}", compiled.diagnostics))
+}
+
+fn explore(Program { model, initial, .. }: &Program, most: usize) -> Option<Graph> {
+    StateGraph::explore(initial.clone(), most, |marking| {
+        Some(
+            marking
+                .steps(model)
+                .into_iter()
+                .map(|(instance, transition, step)| ((instance, transition), marking.after(model, &step)))
+                .collect(),
+        )
+    })
+}
+
+fn systems(count: usize, dynamic: bool) -> impl Iterator<Item = (String, Program, Graph)> {
+    let with_graph = move |seed| {
+        let text = Writer { rng: Rng::with_seed(seed), dynamic }.system();
+        let program = compile(&text);
+        explore(&program, 500).filter(|graph| graph.states.len() > 3).map(|graph| (text, program, graph))
+    };
+    (0..).filter_map(with_graph).take(count)
+}
+
+fn sizes<State: Clone + Eq + std::hash::Hash, Step>(graph: &StateGraph<State, Step>) -> [u64; 3] {
+    [graph.states.len(), graph.arc_count(), graph.dead_states()].map(|size| size as u64)
+}
+
+fn engine_sizes(Program { model, initial, .. }: &Program) -> [u64; 3] {
+    let census = objects::analyze(model, initial, &[], None, &Budget::default()).census;
+    [census.explored.states, census.arcs.unwrap(), census.dead_states.unwrap()]
+}
+
+#[test]
+fn the_cached_engine_and_the_unfolded_net_have_the_reference_graph() {
+    for (text, program, graph) in systems(250, false) {
+        assert_eq!(engine_sizes(&program), sizes(&graph), "{text}");
+        let net = match objects::unfolded(&program.model, &program.initial, &Budget::default()) {
+            Err(why) if why.starts_with("it ends a call") && text.contains("stop") => continue,
+            unfolded => unfolded.unwrap_or_else(|why| panic!("{why}\n{text}")),
+        };
+        let unfolded = explore_net(&net, 500).unwrap();
+        assert_eq!((sizes(&unfolded), &unfolded.depths), (sizes(&graph), &graph.depths), "{text}");
+    }
+}
+
+/// A deadlock by its definition: from some state on, a party always has work pending and never moves.
+fn has_deadlock(program: &Program, graph: &Graph) -> bool {
+    let pending = |mut marking: &Marking| -> BTreeSet<Party> {
+        let instances: Vec<_> = marking.instances().filter(|_| marking.fault.is_none()).collect();
+        instances
+            .into_iter()
+            .flat_map(|instance| program.model.pending(&mut marking, instance))
+            .map(|(party, _)| party)
+            .collect()
+    };
+    let pending: Vec<_> = graph.states.iter().map(pending).collect();
+    pending.iter().flatten().collect::<BTreeSet<_>>().into_iter().any(|party| {
+        let moves = |state: usize| {
+            graph.arcs[state]
+                .iter()
+                .any(|((instance, transition), _)| program.model.party(instance, *transition) == *party)
+        };
+        !graph.always_reachable(|state| moves(state) || !pending[state].contains(party))
+    })
+}
+
+#[test]
+fn verdicts_on_systems_that_create_and_abandon_are_the_reference_explorers() {
+    let mut seen = BTreeSet::new();
+    for (text, program, graph) in systems(400, true) {
+        assert_eq!(engine_sizes(&program), sizes(&graph), "{text}");
+        let model = &program.model;
+        let mut atoms = Vec::new();
+        program
+            .properties
+            .iter()
+            .flat_map(|property| &property.question)
+            .for_each(|question| _ = question.map(|atom| atoms.push(*atom), |_| ()));
+        let holds = |atom: &Atom, mut marking: &Marking| {
+            let Atom::Holds(routine) = atom else { unreachable!() };
+            evaluate(model, &mut marking, Firing::of_routine(model, *routine, &model.root()))
+                == Ok(Value::Bool(true))
+        };
+        let [first, second] = [0, 1].map(|index| vec![Formula::Atom(atoms[index])]);
+        let formulas = [
+            Formula::apply("AGEF", first.clone()),
+            Formula::apply("AG", second),
+            Formula::apply("AF", first),
+        ];
+        let mut queries = vec![Query::NoDeadlock, Query::NoErrors];
+        queries.extend(
+            formulas
+                .iter()
+                .map(|formula| Query::Property(Question::Ctl(Ctl::from_formula(formula).unwrap()))),
+        );
+        let mut expected =
+            vec![!has_deadlock(&program, &graph), graph.states.iter().all(|marking| marking.fault.is_none())];
+        expected.extend(
+            formulas
+                .iter()
+                .map(|formula| graph.satisfying(formula, &|atom, marking| holds(atom, marking))[0]),
+        );
+        // Without fairness, LTL's `F` is CTL's `AF`.
+        let mut unfair = model.clone();
+        unfair.transitions.iter_mut().for_each(|transition| transition.fair = false);
+        queries.push(Query::Property(Question::Ltl(
+            Ltl::from_formula(&Formula::Finally(Formula::Atom(atoms[0]).into())).unwrap(),
+        )));
+        expected.push(expected[4]);
+        let verdicts = objects::check(&unfair, &program.initial, &queries, &Budget::default()).verdicts;
+        assert_eq!(
+            verdicts.iter().map(|verdict| verdict.answer.truth().unwrap()).collect::<Vec<_>>(),
+            expected,
+            "{text}"
+        );
+        seen.extend(expected.into_iter().enumerate().chain([(9, verdicts[0].stuck.is_empty())]));
+    }
+    assert!(seen.len() >= 12, "{seen:?}");
+}
+
+/// What the initial objects hold, apart from references, which the simulator numbers differently.
+fn visible(marking: &Marking) -> Marking {
+    let mut visible = marking.clone();
+    visible.cells.retain(|cell, contents| {
+        cell.owner.is_initial() && !contents.0.iter().any(|(token, _)| token.has_refs())
+    });
+    visible
+}
+
+#[test]
+fn each_simulated_step_is_an_arc_and_a_run_ends_only_where_nothing_can_move() {
+    for (text, program, graph) in systems(300, true) {
+        let mut simulation = Simulation::new(&program.model, &program.initial, graph.states.len() as u64);
+        let mut possible = BTreeSet::from([0]);
+        for _ in 0..60 {
+            let Some((_, transition, step)) = simulation.choose(false) else {
+                assert!(simulation.world.marking().steps(&program.model).is_empty(), "{text}");
+                assert!(possible.iter().any(|state| graph.arcs[*state].is_empty()), "{text}");
+                break;
+            };
+            simulation.apply(&step);
+            let reached =
+                visible(&Marking { fault: step.outcome.clone().err(), ..simulation.world.marking() });
+            let arcs = possible.iter().flat_map(|state| &graph.arcs[*state]);
+            possible = arcs
+                .filter(|((_, taken), to)| *taken == transition && visible(&graph.states[*to]) == reached)
+                .map(|(_, to)| *to)
+                .collect();
+            assert!(!possible.is_empty(), "{text}");
+            if step.outcome.is_err() {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn counts_do_not_depend_on_the_threads() {
+    let program = compile(
+        "class Job(size: 0..1) { method run -> 0..1 { size } }
+         class Worker { var last: 0..1 = 0; process { loop { pick size in 0..1; last = new Job(size).run } } }
+         system Main { workers = [new Worker for _ in 1..4] }",
+    );
+    let graph = explore(&program, usize::MAX).unwrap();
+    assert!(graph.states.len() > 5000);
+    [1, 2, 5]
+        .into_iter()
+        .for_each(|threads| assert_eq!(on_threads(threads, || engine_sizes(&program)), sizes(&graph)));
+}
+
+#[test]
+fn the_work_for_a_step_does_not_grow_with_the_number_of_objects() {
+    let attempts = |workers: usize| {
+        let program = compile(&format!(
+            "class Desk {{
+               place lock = 1; place mail: (Int, Int) = [(0, 0)]
+               port enter {{ take lock }}; port leave {{ put lock }}
+               port fetch(to: Int, count: Int) {{ take mail(to, count) }}
+               port post(to: Int, count: Int) {{ put mail(to, count) }}
+             }}
+             class Worker(desk: Desk, id: Int) {{
+               process {{ loop {{ desk.enter; desk.leave }} }}
+               process {{ loop {{ desk.fetch(id, count); desk.post((id + 1) % {workers}, count) }} }}
+             }}
+             system Main {{ desk = new Desk; workers = [new Worker(desk, id) for id in 0..{workers} - 1] }}"
+        ));
+        let mut simulation = Simulation::new(&program.model, &program.initial, 1);
+        let mut run = |steps| {
+            for _ in 0..steps {
+                let (_, _, step) = simulation.choose(false).unwrap();
+                simulation.apply(&step);
+            }
+            simulation.attempts()
+        };
+        let settled = run(10 * workers);
+        run(10_000) - settled
+    };
+    assert!(attempts(2000) < attempts(20) * 3 / 2 && attempts(20) < 40_000);
+}
+
+#[test]
+fn a_step_beyond_the_kernels_limits_is_unknown() {
+    let Program { model, initial, .. } = compile(
+        "fn down(n: Int) -> Int { down(n - 1) }\nsystem Main { var n = 0; transition { n = down(n) } }",
+    );
+    let verdict = objects::check(&model, &initial, &[Query::NoErrors], &Budget::default()).verdicts.remove(0);
+    assert!(matches!(verdict.answer, colloquy_verify::Answer::Unknown { limit: Limit::Size, .. }));
+}
