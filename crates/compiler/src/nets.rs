@@ -15,7 +15,7 @@ use crate::items::Signature;
 
 impl Compiler {
     pub fn add_place(&mut self, name: String, kind: PlaceKind, finite: bool, span: Span) -> PlaceId {
-        self.model.places.push(Place { name, kind, finite, span });
+        self.model.places.push(Place { name, kind, finite, midway: false, span });
         PlaceId::new(self.model.places.len() - 1)
     }
 

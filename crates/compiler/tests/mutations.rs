@@ -19,7 +19,7 @@ fn pieces(text: &str) -> Vec<&str> {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let pairs = text.char_indices().skip(1).zip(text.chars());
     let cuts = pairs
-        .filter(|((_, this), before)| !this.is_whitespace() && !(is_word(*this) && is_word(*before)))
+        .filter(|((_, this), before)| !(this.is_whitespace() || is_word(*this) && is_word(*before)))
         .map(|((at, _), _)| at);
     let cuts: Vec<usize> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
     cuts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()

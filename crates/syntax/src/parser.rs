@@ -266,7 +266,13 @@ impl<'a> Parser<'a> {
             let ends =
                 |parser: &Self| parser.next > before && (parser.starts_line(0) || is_separator(parser));
             if !ends(self) && !is_end(self) {
+                let is_whole = !self.recovering
+                    && self.next > before
+                    && self.tokens[self.significant[self.next - 1]].text == "}";
                 self.expected("a line break or `;`");
+                if is_whole && self.kind() == Kind::Word {
+                    continue;
+                }
                 self.node(Kind::Error, |parser| {
                     let mut braces = 0usize;
                     while parser.kind() != Kind::End && (braces > 0 || !ends(parser) && !is_end(parser)) {

@@ -98,7 +98,11 @@ impl Node {
 
     /// Whether a node of this kind occurs here or below.
     pub fn contains(&self, kind: Kind) -> bool {
-        self.syntax.descendants().any(|node| node.kind() == kind)
+        fn search(node: &rowan::GreenNodeData, kind: u16) -> bool {
+            node.kind().0 == kind
+                || node.children().filter_map(rowan::NodeOrToken::into_node).any(|child| search(child, kind))
+        }
+        search(self.syntax.green(), kind as u16)
     }
 }
 

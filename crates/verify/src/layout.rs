@@ -11,7 +11,7 @@ pub struct SlotWidth {
     pub proved: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Field {
     pub word: u32,
     pub shift: u32,

@@ -65,6 +65,10 @@ fn each_rule_of_the_language_has_its_message() {
         ),
         ("process { super.m }", "`super` needs a class that extends another"),
         ("process { tke p }", "did you mean `take`?"),
+        ("a = b + 1; b = 2", "an initial value sees only earlier ones"),
+        ("a = self.b; b = 2", "an initial value sees only earlier ones"),
+        ("place p: Int; process { if p(y) { put p(y) } }", "a condition binds nothing"),
+        ("method m {} method n {}; process { n }", "expected a line break or `;`"),
         ("property p: true", "a property belongs in a system"),
     ];
     let in_file = [

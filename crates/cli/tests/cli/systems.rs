@@ -118,6 +118,36 @@ fn a_busy_object_does_not_hide_a_stuck_one() {
 }
 
 #[test]
+fn a_step_that_blocks_midway_is_a_deadlock_however_busy_its_object_is() {
+    for (members, message) in [
+        (
+            "process { shut.send(o.one) }",
+            "O.one#1, called for S, has returned, but the rest of the step at m.cq:5",
+        ),
+        ("transition { take p; o.one; take q }", "has returned, but"),
+        ("transition { take p; let 2 = o.one }", "has returned, but"),
+        ("transition { take p; after 1s; take q }", "S waits for ever at m.cq:5"),
+        ("process { choice { if false { take p }; take q } or { take p } }", "S waits for ever"),
+        (
+            "process { loop { choice { if true { break } else { take p } } or { take p } }; take q }",
+            "S waits for ever",
+        ),
+    ] {
+        for busy in ["", "transition spin {}"] {
+            let head = "use std::sync\nclass O { method one -> Int { 1 } }\nsystem S { o = new O; shut = new Channel<Int>(0)";
+            let outcome =
+                model(&format!("{head}\nplace p = 1; place q; {busy}\n{members} }}")).run(&["check", "m.cq"]);
+            assert!(
+                outcome.status == 1 && outcome.out.contains(message),
+                "{members} {busy}\n{}{}",
+                outcome.out,
+                outcome.err
+            );
+        }
+    }
+}
+
+#[test]
 fn a_model_that_keeps_growing_is_told_where() {
     for (members, message) in [
         (

@@ -36,7 +36,9 @@ fn source(path: &Path, bytes: &[u8]) -> Result<Source, Error> {
         return Err(Error::in_file(path, "the file is larger than the limit of 32 MiB for source"));
     }
     let text = colloquy_formats::decode(bytes).map_err(|problem| Error::at_line(path, problem))?;
-    Ok(Source { name: path.display().to_string(), text: text.into() })
+    // Lines are counted by `\n`.
+    let text = if text.contains('\n') { text.into() } else { text.replace('\r', "\n") };
+    Ok(Source { name: path.display().to_string(), text })
 }
 
 /// `use a::b` is the file `a/b.cq` beside the one that says so.

@@ -1,7 +1,9 @@
 //! Tells of steps and states in the modeller's words.
 
 use colloquy_model::event::Event;
-use colloquy_model::kernel::{Fault, Instance, Marking, Model, Names, Party, PlaceKind, Step, TransitionId};
+use colloquy_model::kernel::{
+    Fault, Instance, Marking, Model, Names, Party, PlaceId, PlaceKind, Step, TransitionId,
+};
 use colloquy_verify::objects::Growth;
 use indexmap::IndexMap;
 
@@ -58,9 +60,9 @@ impl Narrator<'_> {
     }
 
     /// Who has work pending, and where. With `only`, just those parties.
-    pub fn waiting(&self, mut marking: &Marking, only: Option<&[Party]>) -> Vec<String> {
+    pub fn waiting(&self, marking: &Marking, only: Option<&[Party]>) -> Vec<String> {
         let instances: Vec<&Instance> = marking.instances().collect();
-        let pending = instances.into_iter().flat_map(|instance| self.model.pending(&mut marking, instance));
+        let pending = instances.into_iter().flat_map(|instance| self.model.pending(&mut &*marking, instance));
         let line = |(Party { instance, thread }, span)| {
             let (name, at, principal) =
                 (self.names.instance(&instance), self.file.location(span), self.model.principal(&instance));
@@ -71,6 +73,11 @@ impl Narrator<'_> {
             };
             match thread {
                 Some(_) => format!("{name}{caller} waits for ever at {at}"),
+                None if marking.cells.contains_key(&instance.cell(PlaceId::RESULT)) => {
+                    format!(
+                        "{name}{caller} has returned, but the rest of the step at {at} can never be carried out"
+                    )
+                }
                 None if *principal != instance => format!("{name}{caller} can never return ({at})"),
                 None => format!(
                     "no transition of {name} can fire again ({at}); if that is a proper end, say so with `rest when`"

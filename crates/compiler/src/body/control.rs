@@ -135,7 +135,12 @@ impl Body<'_> {
             self.land(fork);
             let (start, touches, mut is_guarded) = (self.gap(), self.touches, false);
             let found = self.block_with(&branch, position, |body| is_guarded = body.touches > touches);
-            if self.mode == Mode::Thread && !is_guarded {
+            // Some path through a compound statement may touch nothing, and must not borrow a later guard.
+            let is_compound = |first: Node| {
+                matches!(first.kind(), Kind::If | Kind::Match | Kind::Loop | Kind::While | Kind::For)
+            };
+            if self.mode == Mode::Thread && (!is_guarded || branch.children().next().is_some_and(is_compound))
+            {
                 self.mark_at(start, Mark::Step);
             }
             self.end_branch(&mut branches, &branch, found);
@@ -174,12 +179,14 @@ impl Body<'_> {
     /// Runs the code for each number from `first` to `last`, which must be settled.
     fn count(&mut self, first: Expr, last: Expr, lower: impl FnOnce(&mut Self, Expr)) {
         let counter = self.store(first);
-        let at_most = Expr::Apply(Builtin::AtMost, vec![Expr::Reg(counter), last]);
-        let head = self.guard(at_most, true, Some(UNPATCHED));
+        let compared = |builtin| Expr::Apply(builtin, vec![Expr::Reg(counter), last.clone()]);
+        let empty = self.guard(compared(Builtin::AtMost), true, Some(UNPATCHED));
         self.scoped(|body| lower(body, Expr::Reg(counter)));
+        let finished = self.guard(compared(Builtin::Less), true, Some(UNPATCHED));
         self.assign(counter, Expr::Apply(Builtin::Add, vec![Expr::Reg(counter), Expr::ONE]));
-        self.emit(Op::Jump(head));
-        self.land(head);
+        self.emit(Op::Jump(empty + 1));
+        self.land(empty);
+        self.land(finished);
     }
 
     /// In the order in which the collection is stored.

@@ -109,6 +109,8 @@ pub struct Body<'a> {
     by_name: FxHashMap<String, usize>,
     /// So many of the locals are outside the condition being lowered.
     sealed_locals: usize,
+    /// Names that conditions have bound, for their own use alone.
+    forgotten: Vec<String>,
     /// The names bound by patterns whose operation is not emitted yet.
     unmatched: Vec<Reg>,
     loops: Vec<control::Loop>,
@@ -159,6 +161,7 @@ impl<'a> Body<'a> {
             locals: Vec::new(),
             by_name: FxHashMap::default(),
             sealed_locals: 0,
+            forgotten: Vec::new(),
             unmatched: Vec::new(),
             loops: Vec::new(),
             threads: threads::Threads::default(),

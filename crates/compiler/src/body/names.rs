@@ -3,7 +3,7 @@
 use colloquy_model::kernel::{Builtin, CellRef, Expr, PlaceKind, Reg, Value};
 use colloquy_syntax::{Kind, Node};
 
-use super::{Body, Typed};
+use super::{Body, Mode, Typed};
 use crate::Compiler;
 use crate::classes::{Operation, class_of};
 use crate::items::Item;
@@ -87,9 +87,35 @@ impl Body<'_> {
                 _ => {}
             }
         }
+        if let Some(error) = node.simple_name().and_then(|name| self.explain_absence(node, &name)) {
+            return Reference::Value(error);
+        }
         let (this, own) = (self.this, self.by_name.keys().chain(self.call_fields.keys()));
         let item = self.compiler.resolve(node, "name", |compiler| nearby_names(compiler, this, own));
         item.map_or_else(|| Reference::Value(self.failed()), Reference::Item)
+    }
+
+    /// An error for a name that is near at hand, but not in scope.
+    fn explain_absence(&mut self, node: &Node, name: &str) -> Option<Typed> {
+        if self.compiler.find_name(node.span().file, name) != Ok(None) {
+            return None;
+        }
+        let members = self
+            .this
+            .filter(|_| self.mode == Mode::Setup)
+            .map(|(class, _)| self.compiler.classes[class].node.listed(Kind::Members));
+        let is_named = |member: &Node| {
+            member.child(Kind::Name).is_some_and(|own| own.word() == name) && member.span() > node.span()
+        };
+        let help = match members.is_some_and(|members| members.iter().any(is_named)) {
+            true => "it is declared later, and an initial value sees only earlier ones",
+            false => self
+                .forgotten
+                .iter()
+                .any(|gone| gone == name)
+                .then_some("a condition binds nothing; use `read` or `take`")?,
+        };
+        Some(self.error_with_help(node, format!("`{name}` has no value here"), help.to_owned()))
     }
 
     /// A place or variable of the call or of `self`.
@@ -175,6 +201,13 @@ impl Body<'_> {
     }
 
     fn object_field(&mut self, object: Typed, class: usize, name: &Node, may_look: bool) -> Reference {
+        if may_look
+            && !self.is_member(name.word())
+            && self.mode == Mode::Setup
+            && let Some(error) = self.explain_absence(name, name.word())
+        {
+            return Reference::Value(error);
+        }
         let own = &self.compiler.classes[class];
         let (message, help) = match own.fields.get(name.word()).cloned() {
             Some(field) if may_look => {

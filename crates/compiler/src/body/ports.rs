@@ -154,7 +154,10 @@ impl Body<'_> {
         self.require(node, Mode::Query, "look at places");
         let (to, unmatched) = (self.temporary(), self.open_params.unmatched.clone());
         let test = self.emit(Op::Test { to, end: super::UNPATCHED });
-        self.in_mode(Mode::Fused, |body| body.sealed(|body| body.scoped(lower)));
+        let outer = self.locals.len();
+        self.in_mode(Mode::Fused, |body| body.sealed(lower));
+        self.forgotten.extend(self.locals[outer..].iter().map(|local| local.name.clone()));
+        self.close_scope(outer);
         self.emit(Op::Done);
         self.land(test);
         self.open_params.unmatched = unmatched;

@@ -220,8 +220,7 @@ impl Cutter<'_, '_, '_> {
     }
 
     fn control(&mut self, target: Pc, thread: ThreadId) -> (PlaceId, Vec<Reg>) {
-        let kind =
-            PlaceKind::Control { thread: Some(thread).filter(|_| !self.cutting.declared), timed: self.timed };
+        let kind = PlaceKind::Control { thread, timed: self.timed };
         self.station(target, thread, ("at", kind), None)
     }
 
@@ -241,6 +240,7 @@ impl Cutter<'_, '_, '_> {
             self.live[target as usize].iter().copied().filter(|reg| *reg != HERE && Some(*reg) != first);
         let (regs, place): (Vec<Reg>, _) =
             (first.into_iter().chain(others).collect(), self.body.hidden_place(name, kind));
+        self.body.compiler.model[place].midway = self.cutting.declared;
         let entry = self.body.emit(take(place, &regs));
         self.body.emit(Op::Jump(target));
         self.add_transition(format!("{}.{}", self.cutting.name, self.transitions.len() + 1), entry, thread);

@@ -15,7 +15,7 @@ use super::{
 use crate::diagnostic::Span;
 
 /// Operations between two needs, needs in one step, nested functions, and nested method calls.
-const MAX_OPERATIONS: u32 = 50_000_000;
+const MAX_OPERATIONS: u32 = 20_000_000;
 const MAX_NEEDS: u32 = 4000;
 const MAX_FRAMES: usize = 100_000;
 const MAX_CALL_DEPTH: usize = 500;
@@ -129,7 +129,7 @@ impl Firing {
                 Err(failure) => return Need::Fault(self.fault(model, failure)),
             }
         }
-        self.exhausted(model, format!("one step takes more than {MAX_OPERATIONS} operations"))
+        self.exhausted(model, format!("one step takes over {MAX_OPERATIONS} operations; a loop that touches no shared state is a single step"))
     }
 
     fn span(&self, model: &Model) -> Span {
@@ -344,9 +344,9 @@ impl Firing {
     /// Records enough to tell this match from any other: its variables, or the token if they do not fix it.
     fn record_match(&mut self, model: &Model, pattern: &Pattern, place: Option<PlaceId>, token: &Value) {
         let kind = place.map_or(PlaceKind::Bag, |place| model[place].kind);
-        if self.binding.is_none()
-            || matches!(kind, PlaceKind::Internal | PlaceKind::Control { thread: Some(_), .. })
-        {
+        let has_one_token = matches!(kind, PlaceKind::Internal | PlaceKind::Control { .. })
+            && place.is_some_and(|place| !model[place].midway);
+        if self.binding.is_none() || has_one_token {
             return;
         }
         let mut is_fixed = true;

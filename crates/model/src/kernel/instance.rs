@@ -47,6 +47,10 @@ impl Instance {
         Self::new(self.0.net, self.0.origin.clone(), number)
     }
 
+    pub(super) fn site(&self) -> Option<(RoutineId, Pc)> {
+        self.0.origin.as_ref().map(|(_, routine, pc)| (*routine, *pc))
+    }
+
     pub fn net(&self) -> NetId {
         self.0.net
     }

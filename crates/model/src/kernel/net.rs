@@ -55,6 +55,8 @@ pub struct Place {
     pub kind: PlaceKind,
     /// Whether its tokens are known to have finitely many values.
     pub finite: bool,
+    /// Whether it holds firings of a declared transition that wait for a call or a delay.
+    pub midway: bool,
     pub span: Span,
 }
 
@@ -66,9 +68,9 @@ pub enum PlaceKind {
     Var,
     /// Like `Var`, and never changes.
     Fixed,
-    /// Where a statement body stands, with its local variables. `None` inside a declared transition.
+    /// Where a statement body stands, with its local variables.
     Control {
-        thread: Option<ThreadId>,
+        thread: ThreadId,
         timed: bool,
     },
     /// Waits for the method call that its token refers to first.
@@ -127,6 +129,7 @@ impl Model {
             name: name.into(),
             kind: PlaceKind::Internal,
             finite: false,
+            midway: false,
             span: Span::default(),
         };
         let variants = ["None", "Some"].map(|name| Variant { name: name.into() }).into();

@@ -1,9 +1,11 @@
 //! Who has work pending. A deadlock is such a party that can never move again.
 
-use super::{Firing, Instance, Model, PlaceId, PlaceKind, ThreadId, Tokens, TransitionId, Value, evaluate};
+use super::{
+    Firing, Instance, Model, PlaceId, PlaceKind, ThreadId, Tokens, Transition, TransitionId, Value, evaluate,
+};
 use crate::diagnostic::Span;
 
-/// One thread of an instance, or (`None`) its declared transitions together.
+/// One thread of an instance, or (`None`) its declared transitions together, or the result of a call.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Party {
     pub instance: Instance,
@@ -12,10 +14,8 @@ pub struct Party {
 
 impl Model {
     pub fn party(&self, instance: &Instance, transition: TransitionId) -> Party {
-        Party {
-            instance: instance.clone(),
-            thread: Some(self[transition].thread).filter(|_| !self[transition].declared),
-        }
+        let Transition { thread, declared, entry, .. } = self[transition];
+        Party { instance: instance.clone(), thread: (!declared || entry > 0).then_some(thread) }
     }
 
     /// The object whose `rest when` speaks for an instance: itself, or the one that the call is made for.
@@ -23,34 +23,27 @@ impl Model {
         instance.lineage().find(|owner| !self[owner.net()].is_method).expect("a lineage ends in an object")
     }
 
-    /// The threads of an instance that are expected to move, unless its principal is at rest, each with
-    /// where it stands. One that waits for a call or for its branches leaves that to them.
-    pub fn unfinished(
+    /// The threads of an instance that are expected to move, each with where it stands. One that waits for
+    /// a call or for its branches leaves that to them, and a call is pending until its result is taken.
+    fn unfinished(
         &self,
         instance: &Instance,
         mut is_marked: impl FnMut(PlaceId) -> bool,
     ) -> Vec<(Option<ThreadId>, Span)> {
         let net = &self[instance.net()];
-        let (mut threads, mut active, mut calling) = (Vec::new(), false, false);
-        for &place in net.places.iter().filter(|place| !self[**place].kind.is_data() && is_marked(**place)) {
-            match self[place].kind {
-                PlaceKind::Control { thread: thread @ Some(_), .. } => {
-                    threads.push((thread, self[place].span))
-                }
-                PlaceKind::Calling => calling |= self.transitions_wait_in(place, instance),
-                _ => active |= place == PlaceId::ACTIVE,
-            }
+        if let Some((routine, pc)) = instance.site().filter(|_| net.is_method && is_marked(PlaceId::RESULT)) {
+            return vec![(None, self[routine].spans[pc as usize])];
         }
-        threads.extend((active && !calling).then_some((None, net.span)));
+        let (mut threads, mut active, mut busy) = (Vec::new(), false, false);
+        for &place in net.places.iter().filter(|place| !self[**place].kind.is_data() && is_marked(**place)) {
+            if let PlaceKind::Control { thread, .. } = self[place].kind {
+                threads.push((Some(thread), self[place].span));
+            }
+            active |= place == PlaceId::ACTIVE;
+            busy |= self[place].midway;
+        }
+        threads.extend((active && !busy).then_some((None, net.span)));
         threads
-    }
-
-    fn transitions_wait_in(&self, place: PlaceId, instance: &Instance) -> bool {
-        let resumes = |transition: &super::Transition| matches!(&self[transition.routine].code[transition.entry as usize], super::Op::Take { cell, .. } if cell.place == place);
-        self[instance.net()]
-            .transitions
-            .iter()
-            .any(|transition| self[*transition].declared && resumes(&self[*transition]))
     }
 
     /// The parties of an instance that have work pending. A `rest when` that faults does not hold.

@@ -1,43 +1,45 @@
 //! One thread's memory of firings.
 //!
-//! A node is a firing that has stopped at a need. For each value of the slot that it needs, its edges say
+//! A node is a firing that has stopped at a need. For each value of the slot that it needs, its table says
 //! which nodes follow and what the slot then holds. A node depends on the firing's live variables alone,
 //! not on the slots that led to it, so a few nodes serve very many states.
 
-use std::sync::MutexGuard;
-
-use colloquy_model::kernel::{Cell, Contents, Firing, Need, PlaceKind, Value};
+use colloquy_model::kernel::{Firing, Need, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::registry::{Growth, Registry};
-use super::system::ObjectSystem;
-use crate::Limit;
+use crate::layout::Field;
 
 pub type NodeId = u32;
 
-/// A range of `Cache::edges`.
+/// One edge: the next node, and the slot's new value. The highest node numbers mark other outcomes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Edges {
-    pub start: u32,
-    pub end: u32,
-}
-
-const UNKNOWN: Edges = Edges { start: u32::MAX, end: 0 };
-
-#[derive(Clone, Copy)]
-pub struct Edge {
     pub next: NodeId,
     pub value: u32,
+}
+
+impl Edges {
+    /// `value` is a position in `Cache::lists`, where the edges stand, followed by `NONE`.
+    pub const SEVERAL: NodeId = u32::MAX - 3;
+    /// The slot alone does not decide the node's test.
+    pub const UNDECIDED: Self = Self { next: u32::MAX - 2, value: 0 };
+    pub const NONE: Self = Self { next: u32::MAX - 1, value: 0 };
+    pub const UNKNOWN: Self = Self { next: u32::MAX, value: 0 };
+
+    #[inline(always)]
+    pub fn is_single(self) -> bool {
+        self.next < Self::SEVERAL
+    }
 }
 
 #[derive(Clone, Copy)]
 pub enum Action {
     /// Depends on the slot as it was before the step.
-    Look(u32),
+    Look,
     /// Depends on the slot as the step has left it so far, and changes it.
-    Change(u32),
-    /// Depends on whether these nodes can finish: 0 for no, 1 for yes.
+    Change,
+    /// Depends on whether these nodes can finish. Most tests look at one slot, which is then the node's.
     Test(Edges),
     /// With the result, as a number.
     Done(i64),
@@ -45,14 +47,17 @@ pub enum Action {
 }
 
 pub struct Node {
-    pub action: Action,
     /// By value. Values far beyond those that the node has met go to `Cache::scattered`.
-    table: Vec<Edges>,
+    pub table: Vec<Edges>,
+    /// Where the slot sits in the current layout.
+    pub field: Field,
+    pub slot: u32,
+    pub action: Action,
     met: u32,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
+pub enum Key {
     Firing(Box<Firing>),
     Put { slot: u32, token: Value, times: u32, next: NodeId },
     Done(i64),
@@ -62,193 +67,81 @@ enum Key {
 #[derive(Default)]
 pub struct Cache {
     pub nodes: Vec<Node>,
-    pub edges: Vec<Edge>,
-    keys: IndexSet<Key, FxBuildHasher>,
-    needs: Vec<Option<Need>>,
-    scattered: FxHashMap<(NodeId, u32), Edges>,
+    pub lists: Vec<Edges>,
+    pub keys: IndexSet<Key, FxBuildHasher>,
+    pub needs: Vec<Option<Need>>,
     /// What follows a node's answer, whichever contents the answer came from.
-    answered: FxHashMap<(NodeId, Value), Edges>,
-}
-
-/// Holds the registry's lock while the cache learns something new.
-pub struct Learner<'a> {
-    pub cache: &'a mut Cache,
-    pub system: &'a ObjectSystem<'a>,
-    pub registry: MutexGuard<'a, Registry>,
+    pub answered: FxHashMap<(NodeId, Value), Edges>,
+    pub fields: Vec<Field>,
+    scattered: FxHashMap<(NodeId, u32), Edges>,
+    entries: usize,
 }
 
 impl Cache {
-    #[inline(always)]
-    pub fn known(&self, node: NodeId, value: u32) -> Option<Edges> {
-        match self.nodes[node as usize].table.get(value as usize) {
-            Some(edges) if *edges != UNKNOWN => Some(*edges),
-            _ => self.scattered.get(&(node, value)).copied(),
+    /// Roughly, in bytes.
+    pub fn size(&self) -> usize {
+        600 * self.nodes.len() + 16 * (self.lists.len() + self.entries) + 32 * self.scattered.len()
+    }
+
+    /// A slot that has no field yet has never been anything but 0.
+    pub fn field(&self, slot: u32) -> Field {
+        self.fields.get(slot as usize).copied().unwrap_or_default()
+    }
+
+    pub fn adopt(&mut self, fields: &[Field]) {
+        self.fields = fields.to_vec();
+        for index in 0..self.nodes.len() {
+            self.nodes[index].field = self.field(self.nodes[index].slot);
         }
     }
 
-    /// Roughly, in bytes.
-    pub fn size(&self) -> usize {
-        600 * self.nodes.len() + 24 * self.edges.len() + 32 * self.scattered.len()
+    /// An entry that is not in the node's table. If it is asked for often, it moves there.
+    pub fn recall(&mut self, node: NodeId, value: u32) -> Option<Edges> {
+        let edges = self.scattered.remove(&(node, value))?;
+        self.remember(node, value, edges);
+        Some(edges)
     }
 
-    fn remember(&mut self, id: NodeId, value: u32, edges: Edges) {
+    pub fn remember(&mut self, id: NodeId, value: u32, edges: Edges) {
         let node = &mut self.nodes[id as usize];
-        node.met += 1;
+        node.met = node.met.saturating_add(1);
         if value as usize >= node.table.len().max(32 + 16 * node.met as usize) {
             self.scattered.insert((id, value), edges);
         } else {
-            node.table.resize(node.table.len().max(value as usize + 1), UNKNOWN);
+            let length = node.table.len().max(value as usize + 1);
+            self.entries += length - node.table.len();
+            node.table.resize(length, Edges::UNKNOWN);
             node.table[value as usize] = edges;
         }
     }
 
-    fn store(&mut self, edges: impl IntoIterator<Item = Edge>) -> Edges {
-        let start = self.edges.len() as u32;
-        self.edges.extend(edges);
-        Edges { start, end: self.edges.len() as u32 }
+    pub fn store(&mut self, edges: &[Edges]) -> Edges {
+        match edges {
+            [] => Edges::NONE,
+            [only] => *only,
+            _ => {
+                self.lists.extend(edges.iter().chain([&Edges::NONE]));
+                Edges { next: Edges::SEVERAL, value: (self.lists.len() - edges.len() - 1) as u32 }
+            }
+        }
     }
 
-    fn node(&mut self, key: Key, action: Action, need: Option<Need>) -> NodeId {
+    pub fn nth(&self, edges: Edges, index: usize) -> Option<Edges> {
+        let edge =
+            if edges.next == Edges::SEVERAL { self.lists[edges.value as usize + index] } else { edges };
+        (edge.is_single() && (index == 0 || edges.next == Edges::SEVERAL)).then_some(edge)
+    }
+
+    pub fn each(&self, edges: Edges) -> impl Iterator<Item = Edges> {
+        (0..).map_while(move |index| self.nth(edges, index))
+    }
+
+    pub fn node(&mut self, key: Key, action: Action, slot: u32, need: Option<Need>) -> NodeId {
         let (id, is_new) = self.keys.insert_full(key);
         if is_new {
-            self.nodes.push(Node { action, table: Vec::new(), met: 0 });
+            self.nodes.push(Node { table: Vec::new(), field: self.field(slot), slot, action, met: 0 });
             self.needs.push(need);
         }
         id as NodeId
-    }
-}
-
-impl Learner<'_> {
-    /// The nodes at which a firing first needs the marking, one for each way through its own choices.
-    pub fn resolve(&mut self, firing: Firing) -> Edges {
-        let (model, mut open, mut found) = (self.system.model, vec![firing], Vec::new());
-        while let Some(mut firing) = open.pop() {
-            let need = firing.run(model);
-            let mut slot = |cell: &Cell| self.registry.slot(cell);
-            let action = match &need {
-                Need::Read { cell, .. } | Need::Count(cell) => Action::Look(slot(cell)),
-                Need::Take { cell, .. } | Need::Clear(cell) => Action::Change(slot(cell)),
-                Need::Fresh(offered) => {
-                    Action::Change(slot(&offered.cell(colloquy_model::kernel::PlaceId::EXISTS)))
-                }
-                Need::Test(inner) => Action::Test(self.resolve(Firing::clone(inner))),
-                Need::Choose(_) | Need::Wait(_) => {
-                    let answers = if let Need::Choose(items) = &need { items } else { &[Value::Unit][..] };
-                    for (answer, mut firing) in
-                        answers.iter().rev().zip(std::iter::repeat_n(firing, answers.len()))
-                    {
-                        firing.give(model, answer);
-                        open.push(firing);
-                    }
-                    continue;
-                }
-                Need::Disabled => continue,
-                Need::Done(result) => {
-                    found.push(self.finish(result, firing));
-                    continue;
-                }
-                Need::Fault(fault) => {
-                    let fault = self.registry.faults.insert_full(fault.clone()).0 as u32;
-                    found.push(self.cache.node(Key::Fault(fault), Action::Fault(fault), None));
-                    continue;
-                }
-            };
-            firing.forget_dead(model);
-            found.push(self.cache.node(Key::Firing(firing.into()), action, Some(need)));
-        }
-        self.cache.store(found.into_iter().map(|next| Edge { next, value: 0 }))
-    }
-
-    /// A chain of nodes that put the firing's tokens.
-    fn finish(&mut self, result: &Value, firing: Firing) -> NodeId {
-        let number = match result {
-            Value::Int(number) => *number,
-            other => i64::from(*other == Value::Bool(true)),
-        };
-        let done = self.cache.node(Key::Done(number), Action::Done(number), None);
-        firing.puts.into_iter().rev().fold(done, |next, (cell, token, times)| {
-            let slot = self.registry.slot(&cell);
-            self.cache.node(Key::Put { slot, token, times, next }, Action::Change(slot), None)
-        })
-    }
-
-    fn answer(&mut self, node: NodeId, answer: Value) -> Edges {
-        let key = (node, answer);
-        self.cache.answered.get(&key).copied().unwrap_or_else(|| {
-            let Key::Firing(firing) = &self.cache.keys[node as usize] else {
-                unreachable!("only a firing has needs")
-            };
-            let mut firing = Firing::clone(firing);
-            firing.give(self.system.model, &key.1);
-            let edges = self.resolve(firing);
-            self.cache.answered.insert(key, edges);
-            edges
-        })
-    }
-
-    /// Works out a node's edges for a value of its slot. A step that is only tested has no limits to meet.
-    pub fn learn(&mut self, node: NodeId, value: u32, limited: bool) -> Result<Edges, Limit> {
-        let edges = match self.cache.nodes[node as usize].action {
-            Action::Look(slot) | Action::Change(slot) => self.follow(node, slot, value, limited)?,
-            _ => self.answer(node, Value::Bool(value == 1)),
-        };
-        self.cache.remember(node, value, edges);
-        Ok(edges)
-    }
-
-    fn follow(&mut self, node: NodeId, slot: u32, value: u32, limited: bool) -> Result<Edges, Limit> {
-        let (model, contents) = (self.system.model, self.registry.contents(slot, value).clone());
-        let kind = model[self.registry.cell(slot).place].kind;
-        let budget = if limited { &self.system.budget } else { &self.system.no_limits };
-        if let Key::Put { token, times, next, .. } = &self.cache.keys[node as usize] {
-            let mut more = Contents::clone(&contents);
-            more.put(kind, token, *times);
-            let edge = Edge { next: *next, value: self.registry.intern(model, slot, more, budget)? };
-            return Ok(self.cache.store([edge]));
-        }
-        let offered = |key: &Option<Value>, least: u32| {
-            let tokens = contents.0.iter().take(if kind == PlaceKind::Queue { 1 } else { usize::MAX });
-            let fitting = tokens.filter(|(token, copies)| {
-                *copies >= least.into() && key.as_ref().is_none_or(|key| key == token.key())
-            });
-            fitting.map(|(token, _)| token.clone()).collect::<Vec<_>>()
-        };
-        let (answers, taken) =
-            match self.cache.needs[node as usize].as_ref().expect("a firing's node has its need") {
-                Need::Take { key, times, .. } => (offered(key, *times), Some(*times)),
-                Need::Read { key, .. } => (offered(key, 1), None),
-                Need::Count(_) => (vec![Value::Int(contents.count() as i64)], None),
-                Need::Fresh(offered) if contents.0.is_empty() => (vec![Value::Ref(offered.clone())], None),
-                Need::Clear(_) => (vec![Value::Unit], Some(0)),
-                _ => (vec![Value::Unit], None),
-            };
-        let mut edges = Vec::new();
-        for answer in answers {
-            let next = self.answer(node, answer.clone());
-            let mut left = value;
-            if let Some(times) = taken.filter(|_| next.start < next.end) {
-                let mut rest = Contents::default();
-                if times > 0 {
-                    rest.clone_from(&contents);
-                    rest.take(&answer, times);
-                }
-                left = self.registry.intern(model, slot, rest, budget)?;
-            }
-            edges.extend(
-                (next.start..next.end).map(|edge| Edge { value: left, ..self.cache.edges[edge as usize] }),
-            );
-        }
-        Ok(self.cache.store(edges))
-    }
-
-    /// A fault that only marks a limit of the kernel ends the search.
-    pub fn admit_fault(&mut self, fault: u32) -> Result<(), Limit> {
-        let fault = self.registry.faults[fault as usize].clone();
-        if fault.exhausted {
-            self.registry.culprit = Some(Growth::Step(fault));
-            return Err(Limit::Size);
-        }
-        self.registry.least_error = self.registry.least_error.take().into_iter().chain([fault]).min();
-        Ok(())
     }
 }

@@ -5,7 +5,9 @@
 
 mod cache;
 mod check;
+mod draft;
 mod garbage;
+mod learner;
 mod registry;
 mod system;
 mod unfolded;

@@ -5,10 +5,10 @@
 use std::sync::Arc;
 
 use colloquy_model::kernel::{
-    Cell, Contents, Fault, Instance, Marking, Model, Party, PlaceId, ThreadId, TransitionId, Value,
+    Cell, Contents, Fault, Instance, Marking, Model, Party, PlaceId, PlaceKind, ThreadId, TransitionId, Value,
 };
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Budget, Limit};
 
@@ -34,8 +34,13 @@ pub enum Growth {
     Step(Fault),
 }
 
+#[derive(Default)]
 pub struct Slot {
     pub values: Set<Arc<Contents>>,
+    /// Edits that some thread has worked out: from a value, and twice a position in `kinds_of_edit` (plus
+    /// one for taking), to the new value.
+    edited: FxHashMap<(u32, u32), u32>,
+    kinds_of_edit: Set<(Value, u32)>,
     /// The largest contents so far, by `extent`; and that extent at the last two checkpoints.
     largest: (u64, u32),
     earlier: [u64; 2],
@@ -83,10 +88,8 @@ impl Registry {
 
     fn add_slot(&mut self, cell: &Cell, initial: Contents) -> u32 {
         self.instances.insert(cell.owner.clone());
-        self.slots.insert(
-            cell.clone(),
-            Slot { values: Set::from_iter([Arc::new(initial)]), largest: (0, 0), earlier: [0; 2] },
-        );
+        self.slots
+            .insert(cell.clone(), Slot { values: Set::from_iter([Arc::new(initial)]), ..Slot::default() });
         self.slots.len() as u32
     }
 
@@ -102,6 +105,35 @@ impl Registry {
 
     pub fn contents(&self, slot: u32, value: u32) -> &Arc<Contents> {
         &self.slots[slot as usize - 1].values[value as usize]
+    }
+
+    /// The slot's value after some copies of a token are added, or (if negative) taken.
+    pub fn edit(
+        &mut self,
+        model: &Model,
+        (slot, value): (u32, u32),
+        token: &Value,
+        copies: i64,
+        budget: &Budget,
+    ) -> Result<u32, Limit> {
+        let (kind, own) = (model[self.cell(slot).place].kind, &mut self.slots[slot as usize - 1]);
+        let edit = own.kinds_of_edit.insert_full((token.clone(), copies.unsigned_abs() as u32)).0 as u32 * 2
+            + u32::from(copies < 0);
+        if let Some(known) = own.edited.get(&(value, edit)) {
+            return Ok(*known);
+        }
+        let mut contents = Contents::clone(&own.values[value as usize]);
+        if copies < 0 {
+            contents.take(token, -copies as u32)
+        } else {
+            contents.put(kind, token, copies as u32)
+        }
+        let result = self.intern(model, slot, contents, budget)?;
+        let edited = &mut self.slots[slot as usize - 1].edited;
+        edited.insert((value, edit), result);
+        // In a bag, the opposite edit leads back.
+        edited.extend((kind != PlaceKind::Queue).then_some(((result, edit ^ 1), value)));
+        Ok(result)
     }
 
     /// Only contents that are new can be refused, so what has been expanded once can be expanded again.
@@ -134,7 +166,7 @@ impl Registry {
         let due = self.interned >> 14;
         self.interned += 16 + parts(&contents) as usize;
         if self.interned >> 14 != due {
-            budget.afford(slot.values.len() * 32)?;
+            budget.afford(slot.values.len() * 32 + slot.edited.len() * 32)?;
         }
         let value = slot.values.insert_full(Arc::new(contents)).0 as u32;
         if is_record {

@@ -7,9 +7,10 @@ use colloquy_model::kernel::{Firing, Instance, Marking, Model, PlaceId, PlaceKin
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cache::{Cache, Edges};
-use super::garbage::Collector;
+use super::draft::Draft;
+use super::learner::Learner;
 use super::registry::{FAULT_SLOT, Registry};
-use super::walk::{Successors, Tested, Walk};
+use super::walk::{Buffers, Tested, Walk};
 use crate::Budget;
 use crate::layout::{Layout, SlotWidth};
 use crate::system::{BATCH, Batch, Blocked, Footprint, Label, PartyId, System, ones};
@@ -17,6 +18,7 @@ use crate::system::{BATCH, Batch, Blocked, Footprint, Label, PartyId, System, on
 /// A cache that has grown to this share of the memory limit, or to this size, starts afresh.
 const CACHE_SHARE: u64 = 8;
 const LARGEST_CACHE: u64 = 512 << 20;
+const SPINS: u32 = 1000;
 
 pub struct ObjectSystem<'a> {
     pub model: &'a Model,
@@ -66,8 +68,7 @@ struct Known {
 #[derive(Default)]
 pub struct Scratch {
     cache: Cache,
-    collector: Collector,
-    changes: Vec<(u32, u32)>,
+    buffers: Buffers,
     /// In their own order, so that steps are listed alike whichever was met first.
     instances: Vec<Known>,
     routines: FxHashMap<RoutineId, Edges>,
@@ -89,7 +90,10 @@ impl<'a> ObjectSystem<'a> {
     }
 
     pub fn registry(&self) -> MutexGuard<'_, Registry> {
-        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
+        // The lock is held for a microsecond, and going to sleep for it costs far more.
+        let spin =
+            (0..SPINS).find_map(|_| self.registry.try_lock().inspect_err(|_| std::hint::spin_loop()).ok());
+        spin.unwrap_or_else(|| self.registry.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn marking(&self, layout: &Layout, state: &[u64]) -> Marking {
@@ -97,7 +101,7 @@ impl<'a> ObjectSystem<'a> {
     }
 
     /// Takes up the instances that any thread has met since the last batch.
-    fn catch_up(&self, scratch: &mut Scratch) {
+    fn catch_up(&self, layout: &Layout, scratch: &mut Scratch) {
         let largest = self
             .budget
             .memory
@@ -105,8 +109,10 @@ impl<'a> ObjectSystem<'a> {
         if scratch.cache.size() as u64 > largest.min(LARGEST_CACHE) {
             *scratch = Scratch::default();
         }
-        let mut learner =
-            super::cache::Learner { cache: &mut scratch.cache, system: self, registry: self.registry() };
+        if scratch.cache.fields != layout.fields {
+            scratch.cache.adopt(&layout.fields);
+        }
+        let mut learner = Learner::new(&mut scratch.cache, self);
         let (first, last) = (scratch.instances.len(), learner.registry.instances.len());
         for index in first..last {
             let instance = learner.registry.instances[index].clone();
@@ -124,18 +130,38 @@ impl<'a> ObjectSystem<'a> {
         }
     }
 
+    fn expand_as<D: Draft>(&self, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
+        let Scratch { cache, buffers, instances, .. } = scratch;
+        for state in batch.states.chunks_exact(batch.words) {
+            let (is_sound, mut walk) =
+                (cache.field(FAULT_SLOT).get(state) == 0, Walk { system: self, cache, state, buffers });
+            for known in instances.iter().filter(|_| is_sound) {
+                if known.exists.is_some_and(|slot| walk.cache.field(slot).get(state) == 0) {
+                    continue;
+                }
+                for &(label, edges) in &known.groups {
+                    walk.fire::<D>(edges, &mut batch.successors)?;
+                    while batch.labels.len() * batch.words < batch.successors.len() {
+                        batch.labels.push(label);
+                    }
+                }
+            }
+            batch.ends.push(batch.labels.len() as u32);
+        }
+        Ok(())
+    }
+
     /// How the routine ends in each state of the batch.
     fn run(
         &self,
-        layout: &Layout,
         scratch: &mut Scratch,
         routine: RoutineId,
         batch: &Batch,
         mut each: impl FnMut(usize, Tested),
     ) {
-        let Scratch { cache, changes, routines, .. } = scratch;
+        let Scratch { cache, buffers, routines, .. } = scratch;
         for (index, state) in batch.states.chunks_exact(batch.words).enumerate() {
-            let mut walk = Walk { system: self, cache, fields: &layout.fields, state, changes };
+            let mut walk = Walk { system: self, cache, state, buffers };
             let start =
                 || walk.learner().resolve(Firing::of_routine(self.model, routine, &self.model.root()));
             let edges = *routines.entry(routine).or_insert_with(start);
@@ -203,25 +229,12 @@ impl System for ObjectSystem<'_> {
     }
 
     fn expand(&self, layout: &Layout, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
-        self.catch_up(scratch);
-        let Scratch { cache, collector, changes, instances, .. } = scratch;
-        let mut out =
-            Successors { label: 0, labels: &mut batch.labels, states: &mut batch.successors, collector };
-        for state in batch.states.chunks_exact(batch.words) {
-            let mut walk = Walk { system: self, cache, fields: &layout.fields, state, changes };
-            for known in instances.iter().filter(|_| layout.fields[FAULT_SLOT as usize].get(state) == 0) {
-                if known.exists.is_some_and(|slot| walk.before(slot) == 0) {
-                    continue;
-                }
-                for &(label, edges) in &known.groups {
-                    out.label = label;
-                    walk.changes.clear();
-                    walk.fire(edges, None, &mut out)?;
-                }
-            }
-            batch.ends.push(out.labels.len() as u32);
+        self.catch_up(layout, scratch);
+        match batch.words {
+            1 => self.expand_as::<u64>(scratch, batch),
+            2 => self.expand_as::<[u64; 2]>(scratch, batch),
+            _ => self.expand_as::<smallvec::SmallVec<[u64; 4]>>(scratch, batch),
         }
-        Ok(())
     }
 
     fn holds(&self, layout: &Layout, scratch: &mut Scratch, atom: &Atom, batch: &Batch) -> u64 {
@@ -235,10 +248,10 @@ impl System for ObjectSystem<'_> {
             Atom::Faulted => {
                 return those(batch.dead(), &|state| layout.fields[FAULT_SLOT as usize].get(state) != 0);
             }
-            Atom::Holds(routine) => self.run(layout, scratch, routine, batch, |index, tested| {
+            Atom::Holds(routine) => self.run(scratch, routine, batch, |index, tested| {
                 bits |= u64::from(matches!(tested, Tested::Done(1))) << index;
             }),
-            Atom::Faults(routine) => self.run(layout, scratch, routine, batch, |index, tested| {
+            Atom::Faults(routine) => self.run(scratch, routine, batch, |index, tested| {
                 bits |= u64::from(matches!(tested, Tested::Fault(_))) << index;
             }),
         }
@@ -256,7 +269,7 @@ impl System for ObjectSystem<'_> {
         match *quantity {
             Quantity::Tokens(place) => values = self.count_tokens(layout, scratch, Some(place), batch),
             Quantity::AllTokens => values = self.count_tokens(layout, scratch, None, batch),
-            Quantity::Result(routine) => self.run(layout, scratch, routine, batch, |index, tested| {
+            Quantity::Result(routine) => self.run(scratch, routine, batch, |index, tested| {
                 if let Tested::Done(result) = tested {
                     values[index] = result;
                 }

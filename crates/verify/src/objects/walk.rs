@@ -1,27 +1,29 @@
 //! Follows cached firings through one packed state.
 
-use super::cache::{Action, Cache, Edges, Learner, NodeId};
+use colloquy_model::kernel::Value;
+
+use super::cache::{Action, Cache, Edges, NodeId};
+use super::draft::{Draft, write};
 use super::garbage::Collector;
+use super::learner::Learner;
 use super::registry::FAULT_SLOT;
 use super::system::ObjectSystem;
 use crate::Limit;
 use crate::layout::Field;
-use crate::system::{Blocked, Label};
+use crate::system::Blocked;
 
 pub struct Walk<'a> {
     pub system: &'a ObjectSystem<'a>,
     pub cache: &'a mut Cache,
-    pub fields: &'a [Field],
     pub state: &'a [u64],
-    /// The slots that the step has changed, latest last.
-    pub changes: &'a mut Vec<(u32, u32)>,
+    pub buffers: &'a mut Buffers,
 }
 
-pub struct Successors<'a> {
-    pub label: Label,
-    pub labels: &'a mut Vec<Label>,
-    pub states: &'a mut Vec<u64>,
-    pub collector: &'a mut Collector,
+#[derive(Default)]
+pub struct Buffers {
+    /// The slots that a tested firing has changed, latest last. It cannot ask for wider ones.
+    changes: Vec<(u32, u32)>,
+    collector: Collector,
 }
 
 /// How a firing that is only tested ends.
@@ -33,116 +35,132 @@ pub enum Tested {
 }
 
 impl Walk<'_> {
-    /// A slot that has no field yet has never been anything but 0.
-    #[inline(always)]
-    pub fn before(&self, slot: u32) -> u32 {
-        self.fields.get(slot as usize).map_or(0, |field| field.get(self.state))
-    }
-
-    #[inline(always)]
-    fn left(&self, slot: u32, since: usize) -> u32 {
-        self.changes[since..]
-            .iter()
-            .rev()
-            .find(|change| change.0 == slot)
-            .map_or_else(|| self.before(slot), |change| change.1)
-    }
-
     pub fn learner(&mut self) -> Learner<'_> {
-        Learner { cache: self.cache, system: self.system, registry: self.system.registry() }
+        Learner::new(self.cache, self.system)
     }
 
     #[inline(always)]
     fn edges(&mut self, node: NodeId, value: u32, limited: bool) -> Result<Edges, Limit> {
-        match self.cache.known(node, value) {
-            Some(edges) => Ok(edges),
-            None => self.learn(node, value, limited),
+        match self.cache.nodes[node as usize].table.get(value as usize) {
+            Some(edges) if edges.next != Edges::UNKNOWN.next => Ok(*edges),
+            _ => self.learn(node, value, limited),
         }
     }
 
     #[cold]
     fn learn(&mut self, node: NodeId, value: u32, limited: bool) -> Result<Edges, Limit> {
-        self.learner().learn(node, value, limited)
+        self.cache.recall(node, value).map_or_else(|| self.learner().learn(node, value, limited), Ok)
     }
 
     /// Adds a successor for each way in which these nodes can finish.
-    pub fn fire(
-        &mut self,
-        mut edges: Edges,
-        mut changed: Option<u32>,
-        out: &mut Successors,
-    ) -> Result<(), Blocked> {
-        // The last edge is followed in this loop, and only the others by recursion.
-        while edges.start < edges.end {
-            while edges.start + 1 < edges.end {
-                let depth = self.changes.len();
-                self.fire(Edges { start: edges.start, end: edges.start + 1 }, changed, out)?;
-                self.changes.truncate(depth);
-                edges.start += 1;
-            }
-            let edge = self.cache.edges[edges.start as usize];
-            if let Some(slot) = changed {
-                self.changes.push((slot, edge.value));
-            }
-            let value;
-            (value, changed) = match self.cache.nodes[edge.next as usize].action {
-                Action::Look(slot) => (self.before(slot), None),
-                Action::Change(slot) => (self.left(slot, 0), Some(slot)),
-                Action::Test(inner) => match self.test(inner) {
-                    Tested::Fault(fault) => return self.fail(fault, out),
-                    tested => (u32::from(matches!(tested, Tested::Done(_))), None),
-                },
-                Action::Fault(fault) => return self.fail(fault, out),
-                Action::Done(_) => {
-                    if self.system.model.makes_garbage {
-                        out.collector.collect(self);
-                    }
-                    return self.emit(0, out);
-                }
-            };
-            edges = self.edges(edge.next, value, true).map_err(Blocked::Limit)?;
+    #[inline(always)]
+    pub fn fire<D: Draft>(&mut self, edges: Edges, out: &mut Vec<u64>) -> Result<(), Blocked> {
+        match edges.next {
+            Edges::SEVERAL => self.branch(edges, None, &D::of(self.state), out),
+            node if edges.is_single() => self.follow(node, D::of(self.state), out),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
-    #[cold]
-    fn fail(&mut self, fault: u32, out: &mut Successors) -> Result<(), Blocked> {
-        self.learner().admit_fault(fault).map_err(Blocked::Limit)?;
-        self.changes.push((FAULT_SLOT, fault + 1));
-        self.emit(self.changes.len() - 1, out)
+    fn branch<D: Draft>(
+        &mut self,
+        edges: Edges,
+        changed: Option<(u32, Field)>,
+        draft: &D,
+        out: &mut Vec<u64>,
+    ) -> Result<(), Blocked> {
+        for position in edges.value as usize.. {
+            let (edge, mut draft) = (self.cache.lists[position], draft.clone());
+            if !edge.is_single() {
+                break;
+            }
+            if let Some((slot, field)) = changed {
+                write(&mut draft, slot, field, edge.value)?;
+            }
+            self.follow(edge.next, draft, out)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
-    fn emit(&self, since: usize, out: &mut Successors) -> Result<(), Blocked> {
-        let start = out.states.len();
-        match self.state {
-            [word] => out.states.push(*word),
-            words => out.states.extend_from_slice(words),
-        }
-        for (index, &(slot, value)) in self.changes.iter().enumerate().skip(since) {
-            let field = self.fields.get(slot as usize).copied().unwrap_or_default();
-            if value <= field.mask {
-                field.set(&mut out.states[start..], value);
-            } else if self.changes[index + 1..].iter().all(|later| later.0 != slot) {
-                return Err(Blocked::Narrow { slot: slot as usize, value });
+    fn follow<D: Draft>(&mut self, mut id: NodeId, mut draft: D, out: &mut Vec<u64>) -> Result<(), Blocked> {
+        loop {
+            let node = &self.cache.nodes[id as usize];
+            let (slot, field) = (node.slot, node.field);
+            let (edges, changes) = match node.action {
+                Action::Change => (self.edges(id, draft.get(field), true).map_err(Blocked::Limit)?, true),
+                Action::Look | Action::Test(_) => {
+                    match self.edges(id, field.get(self.state), true).map_err(Blocked::Limit)? {
+                        Edges::UNDECIDED => match self.after_test(id) {
+                            Ok(edges) => (edges, false),
+                            Err(fault) => return self.fail(fault, out),
+                        },
+                        edges => (edges, false),
+                    }
+                }
+                Action::Fault(fault) => return self.fail(fault, out),
+                Action::Done(_) => {
+                    if self.system.model.makes_garbage {
+                        let mut collected = draft.clone();
+                        self.buffers.collector.collect(self.system, &self.cache.fields, collected.words());
+                        draft = collected;
+                    }
+                    out.extend(draft.clone().words().iter().copied());
+                    return Ok(());
+                }
+            };
+            if !edges.is_single() {
+                return if edges.next == Edges::SEVERAL {
+                    self.branch(edges, changes.then_some((slot, field)), &draft.clone(), out)
+                } else {
+                    Ok(())
+                };
             }
+            if changes {
+                write(&mut draft, slot, field, edges.value)?;
+            }
+            id = edges.next;
         }
-        out.labels.push(out.label);
+    }
+
+    #[cold]
+    fn fail(&mut self, fault: u32, out: &mut Vec<u64>) -> Result<(), Blocked> {
+        self.learner().admit_fault(fault).map_err(Blocked::Limit)?;
+        let mut draft = smallvec::SmallVec::of(self.state);
+        write(&mut draft, FAULT_SLOT, self.cache.field(FAULT_SLOT), fault + 1)?;
+        out.extend_from_slice(&draft);
         Ok(())
+    }
+
+    /// What follows a test that needs several slots, or the fault that it meets.
+    fn after_test(&mut self, node: NodeId) -> Result<Edges, u32> {
+        let Action::Test(inner) = self.cache.nodes[node as usize].action else {
+            unreachable!("only a test is undecided")
+        };
+        let answer = match self.test(inner) {
+            Tested::Fault(fault) => return Err(fault),
+            tested => Value::Bool(matches!(tested, Tested::Done(_))),
+        };
+        Ok(self
+            .cache
+            .answered
+            .get(&(node, answer.clone()))
+            .copied()
+            .unwrap_or_else(|| self.learner().answer(node, answer)))
     }
 
     /// Whether the nodes can finish on the state as it was before the step.
     pub fn test(&mut self, edges: Edges) -> Tested {
-        self.try_each(edges, None, self.changes.len())
+        self.try_each(edges, None, self.buffers.changes.len())
     }
 
     fn try_each(&mut self, edges: Edges, changed: Option<u32>, since: usize) -> Tested {
-        let (mut outcome, depth) = (Tested::Disabled, self.changes.len());
-        for edge in edges.start..edges.end {
-            let edge = self.cache.edges[edge as usize];
-            self.changes.extend(changed.map(|slot| (slot, edge.value)));
+        let (mut outcome, depth) = (Tested::Disabled, self.buffers.changes.len());
+        for index in 0.. {
+            let Some(edge) = self.cache.nth(edges, index) else { break };
+            self.buffers.changes.extend(changed.map(|slot| (slot, edge.value)));
             let tested = self.try_node(edge.next, since);
-            self.changes.truncate(depth);
+            self.buffers.changes.truncate(depth);
             outcome = match (tested, outcome) {
                 (Tested::Done(_), _) => return tested,
                 (Tested::Fault(new), Tested::Fault(old)) => {
@@ -156,18 +174,21 @@ impl Walk<'_> {
         outcome
     }
 
-    fn try_node(&mut self, node: NodeId, since: usize) -> Tested {
-        let (value, changed) = match self.cache.nodes[node as usize].action {
-            Action::Look(slot) => (self.before(slot), None),
-            Action::Change(slot) => (self.left(slot, since), Some(slot)),
-            Action::Test(inner) => match self.test(inner) {
-                fault @ Tested::Fault(_) => return fault,
-                tested => (u32::from(matches!(tested, Tested::Done(_))), None),
-            },
+    fn try_node(&mut self, id: NodeId, since: usize) -> Tested {
+        let node = &self.cache.nodes[id as usize];
+        let changed = match node.action {
             Action::Done(result) => return Tested::Done(result),
             Action::Fault(fault) => return Tested::Fault(fault),
+            Action::Change => Some(node.slot),
+            Action::Look | Action::Test(_) => None,
         };
-        let edges = self.edges(node, value, false).expect("no limit applies");
-        self.try_each(edges, changed, since)
+        let latest = self.buffers.changes[since..].iter().rev().find(|change| Some(change.0) == changed);
+        let value = latest.map_or_else(|| node.field.get(self.state), |change| change.1);
+        match self.edges(id, value, false).expect("no limit applies") {
+            Edges::UNDECIDED => {
+                self.after_test(id).map_or_else(Tested::Fault, |edges| self.try_each(edges, None, since))
+            }
+            edges => self.try_each(edges, changed, since),
+        }
     }
 }
