@@ -12,7 +12,7 @@ use clap::{Args, Parser, ValueEnum, value_parser};
     after_help = "Exit status: 0 all holds, 1 something is violated, 2 bad input, 3 undecided within the limits."
 )]
 pub enum Command {
-    /// Check a model for deadlocks and errors, and against its properties
+    /// Check protocols, a system or a net for deadlocks and other faults
     #[command(after_help = "Example: colloquy check mutex.pnml --formula 'AG !(in1 && in2)'")]
     Check(Check),
     /// Report on the whole state space: sizes, bounds, liveness
@@ -24,6 +24,12 @@ pub enum Command {
     /// Take the steps of a trace again, and show what each changes
     #[command(after_help = "Example: colloquy replay mutex.pnml deadlock.jsonl")]
     Replay(Replay),
+    /// Check that each mix of the roles of two versions of a protocol works
+    #[command(after_help = "Example: colloquy compat v1.cq v2.cq")]
+    Compat(Compat),
+    /// Draw protocols, their roles or a trace, as SVG, Mermaid or PlantUML
+    #[command(after_help = "Example: colloquy draw auction.cq -o auction.svg")]
+    Draw(Draw),
     /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml
     #[command(after_help = "Example: colloquy export mutex.pnml -o mutex.pml")]
     Export(Export),
@@ -34,14 +40,29 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Input {
-    /// A .cq source file, or a net: .pnml, .xml, .tapn, .net, .lola or .pnt
+    /// A .cq source file, a module such as std::fipa, or a net: .pnml, .xml, .tapn, .net, .lola or .pnt
     pub file: PathBuf,
-    /// Give a `const` another value; may be repeated
+    #[command(flatten)]
+    pub choices: Choices,
+}
+
+#[derive(Args)]
+pub struct Choices {
+    /// Give a `const` another value, or a set of agents another size; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub set: Vec<(String, String)>,
     /// The system to use, if the file has several
     #[arg(long, value_name = "NAME")]
     pub system: Option<String>,
+    /// The protocol to use, if the file has several
+    #[arg(long, value_name = "NAME", conflicts_with = "system")]
+    pub protocol: Option<String>,
+    /// fifo, mailbox, unordered or sync, and perhaps lossy or duplicating, as in fifo,lossy; for `check`, also all
+    #[arg(long, value_name = "MODEL")]
+    pub channels: Option<String>,
+    /// Follow at most N messages from one agent to another [default: 3]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
+    pub channel_bound: Option<u16>,
     /// Let no place of a net file hold more than N tokens
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub capacity: Option<u32>,
@@ -115,6 +136,46 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Compat {
+    /// The earlier version
+    pub old: PathBuf,
+    /// The later version
+    pub new: PathBuf,
+    #[command(flatten)]
+    pub choices: Choices,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Draw {
+    /// A .cq source file, a module such as std::fipa, or a .jsonl trace
+    pub file: PathBuf,
+    /// The file to write: .svg, .mmd (Mermaid) or .puml (PlantUML)
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// What to show of a protocol
+    #[arg(long, value_enum, default_value = "protocol")]
+    pub view: View,
+    /// Show this role's automaton alone
+    #[arg(long, value_name = "NAME")]
+    pub role: Option<String>,
+    #[command(flatten)]
+    pub choices: Choices,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum View {
+    /// An Agent UML diagram
+    Protocol,
+    /// Each role's automaton
+    Roles,
+}
+
+#[derive(Args)]
 pub struct Fmt {
     /// The .cq files to rewrite
     #[arg(required = true)]
@@ -150,7 +211,7 @@ pub struct Search {
     /// How to search; `auto` is the explicit engine
     #[arg(long, value_enum, default_value = "auto")]
     pub engine: Engine,
-    /// Explore every state, with no reduction (none is applied at present)
+    /// Explore every state, with no symmetry or partial-order reduction
     #[arg(long)]
     pub no_reduce: bool,
     /// Threads to use [default: all cores]

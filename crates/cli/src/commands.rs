@@ -3,10 +3,13 @@
 use std::time::Instant;
 
 use colloquy::{
-    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, Limits, LoadOptions, Model, RunOptions, Verdict,
+    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DrawOptions, Limits, LoadOptions, Model,
+    RunOptions, Verdict,
 };
 
-use crate::arguments::{Analyze, Check, Command, Export, Fmt, Input, Replay, Run, Search};
+use crate::arguments::{
+    Analyze, Check, Choices, Command, Compat, Draw, Export, Fmt, Input, Replay, Run, Search, View,
+};
 use crate::{Failure, Status, output, progress, text};
 
 pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
@@ -14,6 +17,8 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
         Command::Check(arguments) => check(arguments, started),
         Command::Analyze(arguments) => analyze(arguments, started),
         Command::Run(arguments) => simulate(arguments),
+        Command::Compat(arguments) => compat(arguments, started),
+        Command::Draw(arguments) => draw(arguments),
         Command::Fmt(arguments) => format(arguments),
         Command::Replay(arguments) => replay(arguments),
         Command::Export(arguments) => export(arguments),
@@ -24,11 +29,17 @@ fn load(input: &Input) -> Result<Model, Failure> {
     load_with(input, LoadOptions::default())
 }
 
-fn load_with(input: &Input, mut options: LoadOptions) -> Result<Model, Failure> {
-    options.capacity = input.capacity;
-    options.settings = input.set.clone();
-    options.system = input.system.clone();
-    let model = Model::load(&input.file, &options)?;
+fn chosen(choices: &Choices, mut options: LoadOptions) -> LoadOptions {
+    options.capacity = choices.capacity;
+    options.settings = choices.set.clone();
+    (options.system, options.protocol) = (choices.system.clone(), choices.protocol.clone());
+    (options.channels, options.channel_bound) =
+        (choices.channels.clone(), choices.channel_bound.map(usize::from));
+    options
+}
+
+fn load_with(input: &Input, options: LoadOptions) -> Result<Model, Failure> {
+    let model = Model::load(&input.file, &chosen(&input.choices, options))?;
     model.warnings().iter().for_each(|warning| output::diagnose(warning));
     Ok(model)
 }
@@ -48,7 +59,7 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     options.limits = limits(&arguments.search, started);
     options.formulas = arguments.formula;
     options.formula_files = arguments.formulas;
-    options.property = arguments.property;
+    (options.property, options.no_reduce) = (arguments.property, arguments.search.no_reduce);
     let mut loading = LoadOptions::default();
     (loading.fair, loading.limits) = (arguments.fair, options.limits.clone());
     let model = load_with(&arguments.input, loading)?;
@@ -60,12 +71,45 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     if let Some(file) = trace_file {
         save_trace(&report, file)?;
     }
-    let any_unknown = report.results.iter().any(|result| result.verdict == Verdict::Unknown);
-    Ok(match (report.results.iter().any(CheckResult::is_failure), any_unknown) {
+    Ok(status(report.results.iter()))
+}
+
+fn status<'a>(mut results: impl Iterator<Item = &'a CheckResult> + Clone) -> Status {
+    match (
+        results.clone().any(CheckResult::is_failure),
+        results.any(|result| result.verdict == Verdict::Unknown),
+    ) {
         (true, _) => Status::Violated,
         (_, true) => Status::Undecided,
         _ => Status::Success,
-    })
+    }
+}
+
+fn compat(arguments: Compat, started: Instant) -> Result<Status, Failure> {
+    let (mut options, loading) =
+        (CheckOptions::default(), chosen(&arguments.choices, LoadOptions::default()));
+    (options.limits, options.no_reduce) = (limits(&arguments.search, started), arguments.search.no_reduce);
+    let compare = || colloquy::compat(&arguments.old, &arguments.new, &loading, &options);
+    let report = progress::shown_during(&options.limits.progress, compare)?;
+    report.warnings.iter().for_each(|warning| output::diagnose(warning));
+    output::print(&report, arguments.json, || text::compat(&report))?;
+    Ok(status(report.mixes.iter().flat_map(|mix| &mix.results)))
+}
+
+fn draw(Draw { file, output, view, role, choices }: Draw) -> Result<Status, Failure> {
+    let mut options = DrawOptions::default();
+    options.role = role;
+    options.view = match view {
+        View::Protocol => colloquy::View::Protocol,
+        View::Roles => colloquy::View::Roles,
+    };
+    let input = Input { file, choices };
+    let text = match input.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
+        true => colloquy::draw_trace(&input.file, &output)?,
+        false => load(&input)?.draw(&output, &options)?,
+    };
+    output::Destination::open(output, &input.file)?.save(&text)?;
+    Ok(Status::Success)
 }
 
 fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Failure> {

@@ -23,3 +23,14 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
+
+/// The names in `std::name`, if that is what the path says.
+pub fn standard_module(path: &Path) -> Option<Vec<String>> {
+    path.to_str()
+        .filter(|text| text.starts_with("std::"))
+        .map(|text| text.split("::").map(String::from).collect())
+}
+
+pub fn is_source(path: &Path) -> bool {
+    extension(path) == "cq" || standard_module(path).is_some()
+}

@@ -10,6 +10,7 @@
 //! # Ok::<(), colloquy::Error>(())
 //! ```
 
+mod conversation;
 mod error;
 mod input;
 mod model;
@@ -20,11 +21,13 @@ mod source;
 
 pub use colloquy_model::event::{Event, EventKind};
 pub use colloquy_verify::Progress;
+pub use conversation::{compat, draw_trace};
 pub use error::Error;
 pub use model::Model;
-pub use options::{AnalyzeOptions, CheckOptions, Limits, LoadOptions, RunOptions};
+pub use options::{AnalyzeOptions, CheckOptions, DrawOptions, Limits, LoadOptions, RunOptions, View};
 pub use report::{
-    AnalysisReport, Assumption, Change, CheckReport, CheckResult, Count, Invariant, Listing, Outcome, Pump,
-    Replay, ReplayedStep, RunReport, Search, StopReason, Structure, Verdict,
+    AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance, Count,
+    Invariant, Listing, Mix, Outcome, Pump, Replay, ReplayedStep, RunReport, Search, StopReason, Structure,
+    Verdict,
 };
 pub use source::format;

@@ -10,8 +10,8 @@ use crate::net::NetFile;
 use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
-    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, Error, Limits, LoadOptions, Replay,
-    RunOptions, RunReport, input,
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Limits, LoadOptions,
+    Replay, RunOptions, RunReport, input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
@@ -23,8 +23,11 @@ enum Loaded {
 }
 
 impl Model {
-    /// Reads a file. Its extension gives its format.
+    /// Reads a file, or a module such as `std::fipa`. A file's extension gives its format.
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self, Error> {
+        if input::is_source(path.as_ref()) {
+            return Ok(Self(Loaded::Source(SourceFile::load(path.as_ref(), options)?.into())));
+        }
         Self::from_bytes(&path, &input::read(path.as_ref())?, options)
     }
 
@@ -32,6 +35,16 @@ impl Model {
     pub fn from_bytes(path: impl AsRef<Path>, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
         let (path, extension) = (path.as_ref(), input::extension(path.as_ref()));
         Ok(Self(match NetFormat::from_extension(&extension) {
+            Some(_)
+                if options.protocol.is_some()
+                    || options.channels.is_some()
+                    || options.channel_bound.is_some() =>
+            {
+                return Err(Error::in_file(
+                    path,
+                    "--protocol, --channels and --channel-bound apply only to protocols",
+                ));
+            }
             Some(format) => Loaded::Net(NetFile::read(path, format, bytes, options)?),
             None if extension == "cq" => Loaded::Source(SourceFile::read(path, bytes, options)?.into()),
             None => {
@@ -66,7 +79,13 @@ impl Model {
     pub fn analyze(&self, options: &AnalyzeOptions) -> Result<AnalysisReport, Error> {
         options.limits.run(|budget| match &self.0 {
             Loaded::Net(net) => Ok(net.analyze(options, budget)),
-            Loaded::Source(source) => source.analyze(options, budget),
+            Loaded::Source(source) => match source.only_protocol()? {
+                Some(_) if options.structure => {
+                    Err(Error::new("--structure applies only to nets and systems"))
+                }
+                Some(conversation) => source.analyze_protocol(conversation, budget),
+                None => source.analyze(options, budget),
+            },
         })?
     }
 
@@ -89,7 +108,26 @@ impl Model {
             .map_err(|problem| Error::at_line(path, problem))?;
         match &self.0 {
             Loaded::Net(net) => net.replay(path, trace),
-            Loaded::Source(source) => with_deep_stack(|| source.replay(path, trace)),
+            Loaded::Source(source) => with_deep_stack(|| {
+                // A trace names its protocol, so a file may have several.
+                let named = trace.steps.first().and_then(|(_, event)| event.conversation.as_ref());
+                match source.protocols()?.into_iter().find(|own| Some(&own.protocol.name) == named) {
+                    Some(conversation) => source.replay_protocol(conversation, path, trace),
+                    None if let Some(only) = source.only_protocol()? => {
+                        source.replay_protocol(only, path, trace)
+                    }
+                    None => source.replay(path, trace),
+                }
+            }),
+        }
+    }
+
+    /// A picture of the kind that the path's extension names. Nothing is written.
+    pub fn draw(&self, path: impl AsRef<Path>, options: &DrawOptions) -> Result<String, Error> {
+        let format = crate::conversation::picture_format(path.as_ref())?;
+        match &self.0 {
+            Loaded::Net(_) => Err(Error::new("only protocols and traces can be drawn")),
+            Loaded::Source(source) => Limits::default().run(|budget| source.draw(format, options, budget))?,
         }
     }
 

@@ -21,6 +21,12 @@ pub struct LoadOptions {
     pub settings: Vec<(String, String)>,
     /// Which system to use, if a source file has several.
     pub system: Option<String>,
+    /// Which protocol to use, if a source file has several.
+    pub protocol: Option<String>,
+    /// A channel model such as `mailbox` or `fifo,lossy`, in place of a protocol's own. A check also takes `all`.
+    pub channels: Option<String>,
+    /// The most messages from one agent to another that a search follows; 3 by default.
+    pub channel_bound: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,6 +51,27 @@ pub struct CheckOptions {
     pub formula_files: Vec<PathBuf>,
     /// Keeps only the check with this name.
     pub property: Option<String>,
+    /// Explores every state, with no symmetry or partial-order reduction.
+    pub no_reduce: bool,
+}
+
+/// What a picture shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum View {
+    /// An Agent UML diagram.
+    #[default]
+    Protocol,
+    /// Each role's automaton.
+    Roles,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DrawOptions {
+    pub view: View,
+    /// Draws this role's automaton alone.
+    pub role: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,14 +94,12 @@ pub struct RunOptions {
     pub progress: Arc<Progress>,
 }
 
-/// Enough for the longest step that the kernel allows.
-const STACK_BYTES: usize = 16 << 20;
-/// Enough for the deepest nesting that the compiler accepts. Only what is used takes memory.
-const DEEP_STACK_BYTES: usize = 256 << 20;
+/// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
 
 pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn_scoped(scope, work);
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let thread = thread.map_err(|error| Error::new(format_args!("cannot start a thread: {error}")))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })

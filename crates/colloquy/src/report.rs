@@ -34,6 +34,8 @@ pub enum StopReason {
     SizeLimit,
     StrongFairness,
     Unbounded,
+    ChannelBound,
+    Violation,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -78,6 +80,11 @@ pub struct CheckReport {
 #[non_exhaustive]
 pub struct CheckResult {
     pub name: String,
+    /// The protocol that the check is about, and its channel model. Neither is set for a system or a net.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channels: Option<String>,
     pub verdict: Verdict,
     /// Set if the model says that this check should fail.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -97,9 +104,47 @@ pub struct CheckResult {
     /// The step from which the trace repeats for ever.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loop_from: Option<usize>,
+    /// A conversation's trace as a sequence diagram in fixed-width text.
+    #[serde(skip)]
+    pub diagram: Option<String>,
     /// Sentences about the state in which the trace ends.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CompatReport {
+    pub version: u32,
+    pub roles: Vec<Conformance>,
+    pub mixes: Vec<Mix>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// Whether a new role conforms to its old version: it says no more, accepts no less, and can still end.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Conformance {
+    pub protocol: String,
+    pub role: String,
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The role's messages up to where the versions part.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trace: Vec<Event>,
+}
+
+/// Some roles of the old version with the others of the new one.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mix {
+    pub protocol: String,
+    pub old: Vec<String>,
+    pub new: Vec<String>,
+    pub verdict: Verdict,
+    pub results: Vec<CheckResult>,
 }
 
 /// `None`, or `null`, is a figure that was not established or not asked for.
@@ -270,6 +315,8 @@ impl StopReason {
             Limit::Size => Self::SizeLimit,
             Limit::StrongFairness => Self::StrongFairness,
             Limit::Unbounded => Self::Unbounded,
+            Limit::ChannelBound => Self::ChannelBound,
+            Limit::Violation => Self::Violation,
         }
     }
 }
@@ -281,6 +328,8 @@ impl fmt::Display for StopReason {
             Self::StateLimit => "the state limit was reached",
             Self::MemoryLimit => "the memory limit was reached",
             Self::Interrupted => "the search was interrupted",
+            Self::ChannelBound => "it depends on runs beyond the channel bound (raise --channel-bound)",
+            Self::Violation => "the search ended soon after another violation (use --property to go on)",
             Self::TokenLimit => "a place would hold more than 4294967295 tokens",
             Self::SizeLimit => "a step, a value or a formula is too large",
             Self::StrongFairness => "the only counterexample found is not strongly fair",
@@ -289,7 +338,23 @@ impl fmt::Display for StopReason {
     }
 }
 
+impl CheckReport {
+    pub(crate) fn empty() -> Self {
+        let search = Search { states: Count::of(0), depth: usize::MAX, complete: true };
+        Self { version: JSON_VERSION, results: Vec::new(), search, pump: None, warnings: Vec::new() }
+    }
+}
+
 impl Search {
+    /// Takes in one more search of the same file.
+    pub(crate) fn add(&mut self, explored: Explored) {
+        let states = self.states.0.parse::<u64>().unwrap_or(0) + explored.states;
+        *self = Self::of(Explored {
+            states,
+            depth: self.depth.min(explored.depth),
+            complete: self.complete && explored.complete,
+        });
+    }
     pub(crate) fn of(explored: Explored) -> Self {
         Self { states: Count::of(explored.states), depth: explored.depth, complete: explored.complete }
     }
@@ -311,6 +376,9 @@ impl CheckResult {
         let trace = trace.map(|Trace { steps, .. }| steps);
         Self {
             name,
+            protocol: None,
+            channels: None,
+            diagram: None,
             verdict,
             expected_to_fail: false,
             value,

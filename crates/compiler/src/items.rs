@@ -26,6 +26,7 @@ pub enum Item {
     Variant(usize, usize),
     Function(usize),
     Class(usize),
+    Protocol(usize),
     BuiltInType(&'static str),
     BuiltInFunction(&'static str),
 }
@@ -52,6 +53,9 @@ pub struct Items {
     aliases: Vec<(Node, Lazy<Ty>)>,
     pub data: Vec<Data>,
     pub functions: Vec<Function>,
+    pub protocols: Vec<Node>,
+    /// The sizes that `--set` gives to sets of agents, by role.
+    pub sizes: Vec<(String, FileId)>,
 }
 
 struct Const {
@@ -142,6 +146,10 @@ impl Compiler {
                 Item::Function(self.items.functions.len() - 1)
             }
             Kind::Class | Kind::Interface | Kind::System => Item::Class(self.declare_class(node)),
+            Kind::Protocol => {
+                items.protocols.push(node.clone());
+                Item::Protocol(items.protocols.len() - 1)
+            }
             _ => return,
         };
         self.name_item(&node.part(0), item);
@@ -178,6 +186,7 @@ impl Compiler {
             let file = self.add_source(Source { name: format!("--set {name}"), text: text.clone() });
             match self.find_name(file, name) {
                 Ok(Some(Item::Const(index))) => self.items.consts[index].setting = Some(file),
+                _ if self.has_set_role(name) => self.items.sizes.push((name.clone(), file)),
                 _ => {
                     let names: Vec<Node> =
                         self.items.consts.iter().map(|constant| constant.node.part(0)).collect();
@@ -237,7 +246,7 @@ impl Compiler {
         self.once(&node.part(0), |compiler| &mut compiler.items.consts[index].value, work)?
     }
 
-    fn setting(&mut self, file: FileId, ty: &Ty) -> Option<(Value, Ty)> {
+    pub fn setting(&mut self, file: FileId, ty: &Ty) -> Option<(Value, Ty)> {
         let text = &self.sources[file.index()].text;
         if *ty == Ty::Str && !text.starts_with('"') {
             return Some((Value::text(text), Ty::Str));

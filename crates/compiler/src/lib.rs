@@ -9,6 +9,7 @@ mod items;
 mod modules;
 mod nets;
 mod properties;
+mod protocol;
 mod types;
 mod usage;
 
@@ -17,7 +18,8 @@ use colloquy_model::diagnostic::{Diagnostic, FileId, Span};
 use colloquy_model::kernel::{Atom, Expr, Marking, Model, Op, Routine, RoutineId, Selector, ThreadId, Value};
 use indexmap::IndexSet;
 
-pub use modules::{Loader, Source};
+pub use modules::{Loader, Source, standard};
+pub use protocol::{Conversation, PROTOCOL_CHECKS, Versions};
 pub use usage::Usage;
 
 #[derive(Clone, Copy, Default)]
@@ -28,6 +30,8 @@ pub struct Options<'a> {
     pub settings: &'a [(String, String)],
     /// Formulas to compile beside the file's properties.
     pub formulas: &'a [String],
+    /// An earlier version of the file, whose protocols are to be set beside those of the same name.
+    pub earlier: Option<&'a Source>,
 }
 
 pub struct Compiled {
@@ -37,6 +41,12 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
     /// `None` if there are errors, or the file has no system.
     pub program: Option<Program>,
+    /// The protocols that the main file declares.
+    pub conversations: Vec<Conversation>,
+    /// With `Options::earlier`, the protocols that both versions declare.
+    pub versions: Vec<Versions>,
+    /// The routines and variants that the protocols refer to.
+    pub definitions: Model,
 }
 
 pub struct Program {
@@ -61,14 +71,24 @@ pub const BUILT_IN_CHECKS: [&str; 2] = ["no_deadlock", "no_errors"];
 pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
     let mut compiler = Compiler { model: Model::empty(), ..Compiler::default() };
     compiler.declare_option();
-    compiler.load_modules(root, loader);
+    compiler.load_modules([root].into_iter().chain(options.earlier.cloned()), loader);
     compiler.apply_settings(options.settings);
     compiler.check_items();
     compiler.build_nets();
+    let conversations = compiler.conversations();
+    let versions = if options.earlier.is_some() { compiler.versions() } else { Vec::new() };
+    let definitions = if conversations.is_empty() { Model::empty() } else { compiler.model.clone() };
     let program = compiler.program(options);
     compiler.diagnostics.sort();
     compiler.diagnostics.dedup();
-    Compiled { sources: compiler.sources, diagnostics: compiler.diagnostics, program }
+    Compiled {
+        sources: compiler.sources,
+        diagnostics: compiler.diagnostics,
+        program,
+        conversations,
+        versions,
+        definitions,
+    }
 }
 
 #[derive(Default)]

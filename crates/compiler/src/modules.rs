@@ -20,8 +20,11 @@ pub struct Source {
 /// Finds the file that a source means by `use a::b`.
 pub type Loader<'a> = &'a mut dyn FnMut(&Source, &[String]) -> Result<Source, String>;
 
-const STD: [(&str, &str); 2] =
-    [("list", include_str!("../../../std/list.cq")), ("sync", include_str!("../../../std/sync.cq"))];
+const STD: [(&str, &str); 3] = [
+    ("fipa", include_str!("../../../std/fipa.cq")),
+    ("list", include_str!("../../../std/list.cq")),
+    ("sync", include_str!("../../../std/sync.cq")),
+];
 const MAX_MODULES: usize = 10_000;
 
 /// A module has the number of its file.
@@ -32,7 +35,8 @@ pub struct Module {
     uses: Vec<(String, Option<FileId>)>,
 }
 
-fn standard(path: &[String]) -> Result<Source, String> {
+/// The module `std::name`.
+pub fn standard(path: &[String]) -> Result<Source, String> {
     let wanted = path[1..].join("::");
     match STD.iter().find(|(name, _)| *name == wanted) {
         Some((name, text)) => Ok(Source { name: format!("std::{name}"), text: (*text).into() }),
@@ -44,8 +48,8 @@ fn standard(path: &[String]) -> Result<Source, String> {
 }
 
 impl Compiler {
-    pub fn load_modules(&mut self, root: Source, loader: Loader) {
-        self.add_source(root);
+    pub fn load_modules(&mut self, roots: impl Iterator<Item = Source>, loader: Loader) {
+        self.sources.extend(roots);
         while let Some(source) = self.sources.get(self.modules.len()) {
             let file = FileId::new(self.modules.len());
             let parsed = parse_file(&source.text, file);

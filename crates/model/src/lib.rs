@@ -3,6 +3,7 @@
 pub mod diagnostic;
 pub mod event;
 pub mod kernel;
+pub mod protocol;
 pub mod pt;
 
 /// Declares a typed index, so that one kind of index can never be passed as another.
@@ -24,3 +25,23 @@ macro_rules! index_type {
         }
     };
 }
+
+/// Lets a struct's tables be indexed by their typed indices.
+macro_rules! index_by {
+    ($owner:ty: $($id:ty => $field:ident: $item:ty),*) => {$(
+        impl std::ops::Index<$id> for $owner {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        }
+
+        impl std::ops::IndexMut<$id> for $owner {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.index()]
+            }
+        }
+    )*};
+}
+use index_by;

@@ -76,7 +76,8 @@ fn is_spaced(before: &Token, after: &Token) -> bool {
         || matches!(after.kind(), Kind::Comma | Kind::Semicolon | Kind::Colon)
         || opens(before) && (closes(after) || !holds_statements(before))
         || closes(after) && !holds_statements(after)
-        || opens(after) && matches!(parent(after), Kind::Args | Kind::Params | Kind::Index | Kind::Temporal)
+        || opens(after)
+            && matches!(parent(after), Kind::Args | Kind::Params | Kind::Index | Kind::Temporal | Kind::Size)
         || parent(before) == Kind::Unary
         || is_angle(after)
         || is_angle(before) && before.kind() == Kind::Less;

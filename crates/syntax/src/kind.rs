@@ -225,6 +225,62 @@ kinds! {
     Quantifier,
     /// An operand, or two around `U`, `B`, `R` or `W`.
     Temporal,
+
+    /// Name, Generics?, Params?, Returns?, At?, Block. A parameter may have At and Initial.
+    Protocol,
+    /// Name.
+    ActParam,
+    /// Name: the role that does something.
+    At,
+    /// Role*, Block?.
+    Roles,
+    /// Name, Size?, Annotation? (a Name), Is?.
+    Role,
+    /// Bounds.
+    Size,
+    /// Name.
+    Is,
+    /// The least and perhaps the most, as expressions; none for a lone `*`.
+    Bounds,
+    /// Names and expressions in turn.
+    CheckWith,
+    /// Name*.
+    Channels,
+    /// An expression.
+    Expires,
+    /// Two groups, Name, Args?, Guard?.
+    Message,
+
+    /// Name.
+    Key,
+    /// Name: a set with its dropped members.
+    All,
+    /// Block*.
+    Some,
+    /// Bounds, At?, Block, Block?.
+    Repeat,
+    /// Name, a group, Block.
+    Each,
+    /// Name, Bounds, a group, At?.
+    PickGroup,
+    /// Name, Name (of a set), At?.
+    GroupVar,
+    /// Name.
+    Drop,
+    /// An expression, At?, Block, Block?.
+    Within,
+    /// At?, Block, Message?, Block?.
+    Try,
+    Fail,
+    Wait,
+    /// Name, Name?, Block.
+    Late,
+    /// NamedType, Args?.
+    Do,
+    /// Do, and perhaps a Name and an expression.
+    Spawn,
+    /// `end` or `may end`.
+    Finish,
 }
 
 impl Kind {

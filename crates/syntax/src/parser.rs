@@ -19,6 +19,8 @@ pub struct Mode {
     pub pattern: bool,
     /// Line breaks end nothing.
     pub bracketed: bool,
+    /// `all Role` is a group.
+    pub protocol: bool,
 }
 
 pub struct Parser<'a> {

@@ -44,6 +44,16 @@ impl Node {
         self.syntax.children().map(move |syntax| Node { syntax, file })
     }
 
+    /// This node and all below it.
+    pub fn descendants(&self) -> impl Iterator<Item = Node> + use<> {
+        let file = self.file;
+        self.syntax.descendants().map(move |syntax| Node { syntax, file })
+    }
+
+    pub fn all(&self, kind: Kind) -> Vec<Node> {
+        self.children().filter(|child| child.kind() == kind).collect()
+    }
+
     pub fn child(&self, kind: Kind) -> Option<Node> {
         self.children().find(|child| child.kind() == kind)
     }

@@ -19,6 +19,10 @@ pub enum Limit {
     StrongFairness,
     /// The model seems to have infinitely many states, and no limit was set that would end the search.
     Unbounded,
+    /// The answer depends on runs with more messages in flight, or deeper calls, than the search follows.
+    ChannelBound,
+    /// Another check is violated, and the search has gone on for long enough since.
+    Violation,
 }
 
 /// Lets another thread watch a search, and stop it.

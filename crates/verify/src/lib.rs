@@ -5,6 +5,7 @@
 
 mod answer;
 mod budget;
+pub mod conversation;
 mod explicit;
 mod layout;
 pub mod objects;

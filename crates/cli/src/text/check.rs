@@ -9,7 +9,7 @@ const STEPS_AT_EACH_END: usize = 50;
 
 pub fn check(report: &CheckReport, model: &Model) -> String {
     let mut text = String::new();
-    for result in &report.results {
+    for result in report.results.iter().filter(|result| result.protocol.is_none()) {
         say!(text, "{}: {}", result.name, headline(result));
         if result.verdict != Verdict::Unknown {
             result.assumes.iter().for_each(|assumption| say!(text, "  assumes: {}", assumption.text));
@@ -19,12 +19,16 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
             result.notes.iter().for_each(|note| say!(text, "  {note}"));
         }
     }
+    let by_protocol = report.results.chunk_by(|left, right| left.protocol == right.protocol);
+    for results in by_protocol.filter(|results| results[0].protocol.is_some()) {
+        super::protocol::verdicts(&mut text, results);
+    }
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
     say!(text, "{}", coverage(&report.search));
     text
 }
 
-fn headline(result: &CheckResult) -> String {
+pub fn headline(result: &CheckResult) -> String {
     match (result.verdict, &result.value, result.reason) {
         (_, Some(value), _) => value.to_string(),
         (_, _, Some(reason)) => match &result.at_least {

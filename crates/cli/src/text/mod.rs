@@ -2,12 +2,14 @@
 
 mod analysis;
 mod check;
+mod protocol;
 mod replay;
 
-use colloquy::{Event, Model, Pump, Search};
+use colloquy::{Event, EventKind, Model, Pump, Search};
 
 pub use analysis::analysis;
 pub use check::check;
+pub use protocol::compat;
 pub use replay::{replay, run};
 
 /// Adds a line to a report.
@@ -25,14 +27,25 @@ fn counted(number: impl ToString, noun: &str) -> String {
 }
 
 fn step(event: &Event, model: &Model) -> String {
+    if let (Some(from), Some(to)) = (&event.from, &event.to) {
+        let (label, source) = (event.label(), event.source.as_deref().unwrap_or_default());
+        return match event.kind {
+            EventKind::Receive => format!("{to} takes {label} from {from}  ({source})"),
+            EventKind::Loss => format!("{label} is lost"),
+            _ => format!("{from} -> {to}: {label}  ({source})"),
+        };
+    }
     let name = event.transition.as_deref().unwrap_or_default();
     let mut text = model.label(name).map_or_else(|| name.to_owned(), |label| format!("{name} ({label})"));
+    if event.kind == EventKind::Timeout {
+        text = "time is up".into();
+    }
     if let Some(object) = &event.object {
         text = format!("{object}: {text}");
     }
     let value = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let binding: Vec<String> =
-        event.binding.iter().map(|(name, bound)| format!("{name} = {}", value(bound))).collect();
+        event.binding.iter().flatten().map(|(name, bound)| format!("{name} = {}", value(bound))).collect();
     if !binding.is_empty() {
         text += &format!(" with {}", binding.join(", "));
     }

@@ -34,11 +34,18 @@ impl SourceFile {
                 "--formulas applies only to net files; use --formula or `property`",
             ));
         }
+        let has_protocols = !self.protocols()?.is_empty() && options.formulas.is_empty();
+        if !has_protocols && (self.options.channels.is_some() || self.options.channel_bound.is_some()) {
+            return Err(Error::in_file(&self.path, "--channels and --channel-bound apply only to protocols"));
+        }
+        if has_protocols {
+            return self.check_everything(options, budget);
+        }
         if options.formulas.is_empty() {
             return self.answer(self.program()?.properties.iter().map(named).collect(), options, budget);
         }
-        let mut extended =
-            Self::compile(&self.path, self.sources[0].clone(), &self.options, &options.formulas)?;
+        let more = colloquy_compiler::Options { formulas: &options.formulas, ..Default::default() };
+        let mut extended = Self::compile(&self.path, self.sources[0].clone(), &self.options, more)?;
         extended.warnings.retain(|warning| !self.warnings.contains(warning));
         let formulas = options.formulas.iter().zip(&extended.program()?.formulas);
         let checks = formulas.map(|(text, question)| Named {
@@ -48,6 +55,20 @@ impl SourceFile {
         });
         let report = extended.answer(checks.collect(), options, budget)?;
         Ok(CheckReport { warnings: extended.warnings, ..report })
+    }
+
+    /// The system, if there is one, and then each protocol.
+    fn check_everything(&self, options: &CheckOptions, budget: &Budget) -> Result<CheckReport, Error> {
+        let system = self.program.iter().filter(|_| self.options.protocol.is_none());
+        let mut own: Vec<Named> = system.flat_map(|program| program.properties.iter().map(named)).collect();
+        let mut names =
+            [self.protocol_checks()?, own.iter().map(|check| check.name.as_str()).collect()].concat();
+        crate::model::select(&mut names, |name| name, options.property.as_deref())?;
+        own.retain(|check| options.property.as_ref().is_none_or(|wanted| *wanted == check.name));
+        let mut report =
+            if own.is_empty() { CheckReport::empty() } else { self.answer(own, options, budget)? };
+        self.check_protocols(options, budget, &mut report)?;
+        Ok(report)
     }
 
     fn answer(

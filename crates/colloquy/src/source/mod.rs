@@ -1,4 +1,4 @@
-//! A system from a `.cq` file and the modules that it uses.
+//! A system or protocols, from a `.cq` file and the modules that it uses.
 
 mod analyze;
 mod check;
@@ -8,7 +8,7 @@ mod simulate;
 
 use std::path::{Component, Path, PathBuf};
 
-use colloquy_compiler::{Compiled, Options, Program, Source};
+use colloquy_compiler::{Compiled, Conversation, Options, Program, Source, Versions};
 use colloquy_model::diagnostic::{Diagnostic, Span};
 use colloquy_model::pt::Net;
 use colloquy_verify::Budget;
@@ -22,12 +22,16 @@ const MAX_SOURCE_BYTES: usize = 32 << 20;
 const MOST_DIAGNOSTICS: usize = 100;
 
 pub struct SourceFile {
-    path: PathBuf,
-    options: LoadOptions,
-    sources: Vec<Source>,
+    pub path: PathBuf,
+    pub options: LoadOptions,
+    pub sources: Vec<Source>,
     /// For each source, where its lines after the first start.
     line_starts: Vec<Vec<u32>>,
-    program: Option<Program>,
+    pub program: Option<Program>,
+    pub conversations: Vec<Conversation>,
+    pub versions: Vec<Versions>,
+    /// What the protocols' expressions are compiled to.
+    pub definitions: colloquy_model::kernel::Model,
     pub warnings: Vec<String>,
 }
 
@@ -41,6 +45,13 @@ fn source(path: &Path, bytes: &[u8]) -> Result<Source, Error> {
     Ok(Source { name: path.display().to_string(), text })
 }
 
+fn read_source(path: &Path) -> Result<Source, Error> {
+    match input::standard_module(path) {
+        Some(names) => colloquy_compiler::standard(&names).map_err(Error::new),
+        None => source(path, &input::read(path)?),
+    }
+}
+
 /// `use a::b` is the file `a/b.cq` beside the one that says so.
 fn load_module(user: &Source, names: &[String]) -> Result<Source, String> {
     let relative = PathBuf::from(names.join("/") + ".cq");
@@ -52,7 +63,7 @@ fn load_module(user: &Source, names: &[String]) -> Result<Source, String> {
     loaded.map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())
 }
 
-fn drawn(diagnostics: &[Diagnostic], sources: &[Source]) -> Vec<String> {
+pub fn drawn(diagnostics: &[Diagnostic], sources: &[Source]) -> Vec<String> {
     let one = |diagnostic: &Diagnostic| {
         let source = &sources[diagnostic.span.file.index()];
         draw(diagnostic, &source.name, &source.text)
@@ -77,15 +88,30 @@ pub fn format(path: impl AsRef<Path>) -> Result<Option<String>, Error> {
 
 impl SourceFile {
     pub fn read(path: &Path, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
+        Self::compile(path, source(path, bytes)?, options, Options::default())
+    }
+
+    pub fn load(path: &Path, options: &LoadOptions) -> Result<Self, Error> {
+        Self::compile(path, read_source(path)?, options, Options::default())
+    }
+
+    /// The new file, with the protocols of the old one beside its own.
+    pub fn beside(old: &Path, new: &Path, options: &LoadOptions) -> Result<Self, Error> {
+        let earlier = read_source(old)?;
+        Self::compile(
+            new,
+            read_source(new)?,
+            options,
+            Options { earlier: Some(&earlier), ..Options::default() },
+        )
+    }
+
+    fn compile(path: &Path, root: Source, options: &LoadOptions, more: Options) -> Result<Self, Error> {
         if options.capacity.is_some() || options.fair {
             return Err(Error::in_file(path, "--capacity and --fair apply only to net files"));
         }
-        Self::compile(path, source(path, bytes)?, options, &[])
-    }
-
-    fn compile(path: &Path, root: Source, options: &LoadOptions, formulas: &[String]) -> Result<Self, Error> {
-        let wanted = Options { system: options.system.as_deref(), settings: &options.settings, formulas };
-        let Compiled { sources, diagnostics, program } =
+        let wanted = Options { system: options.system.as_deref(), settings: &options.settings, ..more };
+        let Compiled { sources, diagnostics, program, conversations, versions, definitions } =
             with_deep_stack(|| Ok(colloquy_compiler::compile(root, &mut load_module, wanted)))?;
         let warnings = drawn(&diagnostics, &sources);
         if diagnostics.iter().any(Diagnostic::is_error) {
@@ -98,21 +124,27 @@ impl SourceFile {
             line_starts: sources.iter().map(starts).collect(),
             sources,
             program,
+            conversations,
+            versions,
+            definitions,
             warnings,
         })
     }
 
     fn program(&self) -> Result<&Program, Error> {
         self.program.as_ref().ok_or_else(|| {
-            Error::in_file(
-                &self.path,
-                "the file has no errors, but no system either; add `system Name { ... }`",
-            )
+            let message = match self.conversations.is_empty() {
+                true => {
+                    "the file has no errors, but no system either; add `system Name { ... }` or a protocol"
+                }
+                false => "this needs a system, and the file has only protocols",
+            };
+            Error::in_file(&self.path, message)
         })
     }
 
     /// `file:line`, without the file's folder, so that a trace reads the same from anywhere.
-    fn location(&self, span: Span) -> String {
+    pub fn location(&self, span: Span) -> String {
         let name = Path::new(&self.sources[span.file.index()].name).file_name().unwrap_or_default();
         format!(
             "{}:{}",

@@ -34,7 +34,7 @@ impl Narrator<'_> {
     pub fn event(&self, instance: &Instance, transition: TransitionId, step: &Step) -> Event {
         let mut event = Event::fire(&self.model[transition].name);
         event.object = (*instance != self.model.root()).then(|| self.names.instance(instance).to_owned());
-        event.binding = self.names.binding(step);
+        event.binding = Some(self.names.binding(step));
         event.source = Some(self.file.location(self.model[transition].span));
         event
     }

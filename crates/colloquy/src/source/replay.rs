@@ -89,7 +89,9 @@ impl Player<'_> {
         }
         // Seconds in a float cannot hold every nanosecond of a long run.
         world.now = now.map(|now| now.saturating_add(now >> 48));
-        let found = world.find(instance, transition, |step| world.names.binding(step) == event.binding);
+        let found = world.find(instance, transition, |step| {
+            world.names.binding(step) == event.binding.clone().unwrap_or_default()
+        });
         let other = found.is_none() && world.find(instance, transition, |_| true).is_some();
         world.now = now;
         found.ok_or_else(|| {

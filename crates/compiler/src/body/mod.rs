@@ -28,7 +28,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 pub use ports::PortUses;
-pub use routines::{MethodNet, Quantified};
+pub use routines::{Formula, MethodNet, Quantified};
 
 use crate::Compiler;
 use crate::classes::Field;

@@ -27,6 +27,11 @@ pub struct Quantified {
     pub value: Option<Value>,
 }
 
+pub enum Formula {
+    Constant(Value),
+    Routine(RoutineId),
+}
+
 impl<'a> Body<'a> {
     fn bind_params(&mut self, params: &Params) -> Vec<Reg> {
         let bind = |(name, ty): &(String, Ty)| {
@@ -48,18 +53,42 @@ impl<'a> Body<'a> {
 
     /// The value of an expression that depends on no state. `None` after an error.
     pub fn constant(compiler: &mut Compiler, node: &Node, wanted: Option<&Ty>) -> Option<(Value, Ty)> {
+        match Self::formula(compiler, &[], node, wanted)? {
+            (Formula::Constant(value), ty) => Some((value, ty)),
+            (Formula::Routine(_), _) => unreachable!("it has no inputs"),
+        }
+    }
+
+    /// A pure expression over these names. Those without a value are the routine's arguments, after one unused.
+    pub fn formula(
+        compiler: &mut Compiler,
+        inputs: &[Quantified],
+        node: &Node,
+        wanted: Option<&Ty>,
+    ) -> Option<(Formula, Ty)> {
         let mut body = Body::new(compiler, Mode::Pure, node.span());
         body.temporary();
+        for Quantified { name, ty, value } in inputs {
+            match value {
+                Some(value) => body.bind(name, Typed::constant(value.clone(), ty.clone()), false, None),
+                None => _ = body.bind_params(&vec![(name.clone(), ty.clone())]),
+            }
+        }
         let found = body.expression(node);
         let ty = wanted.cloned().unwrap_or(found.ty.clone());
         match body.coerce(node, found, &ty) {
             _ if body.has_errors => return None,
-            Expr::Const(value) if body.routine.code.is_empty() => return Some((value, ty)),
+            Expr::Const(value) if body.routine.code.is_empty() => {
+                return Some((Formula::Constant(value), ty));
+            }
             expr => body.emit(Op::Return(expr)),
         };
         let called = std::mem::take(&mut body.called);
         let routine = body.finish_as_new();
         let model = compiler.prepare(called).then_some(&compiler.model)?;
+        if inputs.iter().any(|input| input.value.is_none()) {
+            return Some((Formula::Routine(routine), ty));
+        }
         let value =
             evaluate(model, &mut &Marking::default(), Firing::of_routine(model, routine, &model.root()));
         let failed = |fault: colloquy_model::kernel::Fault| {
@@ -67,7 +96,7 @@ impl<'a> Body<'a> {
                 (fault.span != node.span()).then(|| format!("this happens in working out `{}`", node.text()));
             compiler.error_with_help(fault.span, fault.message, help);
         };
-        value.map_err(failed).ok().map(|value| (value, ty))
+        value.map_err(failed).ok().map(|value| (Formula::Constant(value), ty))
     }
 
     /// Returns the functions that it calls, and whether it is free of errors.

@@ -2,7 +2,7 @@
 
 use super::{Value, VariantId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
     Not,
     Negate,

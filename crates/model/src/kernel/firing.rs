@@ -81,11 +81,13 @@ impl Firing {
     }
 
     pub fn of_routine(model: &Model, routine: RoutineId, instance: &Instance) -> Self {
-        let frame = Frame::new(model, routine, vec![Value::Ref(instance.clone())]);
-        let instance = instance.clone();
+        Self::of_call(model, routine, instance.clone(), vec![Value::Ref(instance.clone())])
+    }
+
+    pub fn of_call(model: &Model, routine: RoutineId, instance: Instance, arguments: Vec<Value>) -> Self {
         Self {
             instance,
-            frame,
+            frame: Frame::new(model, routine, arguments),
             callers: Vec::new(),
             progress: 0,
             needs: 0,

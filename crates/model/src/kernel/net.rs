@@ -146,25 +146,7 @@ impl Model {
     }
 }
 
-macro_rules! index_by {
-    ($($id:ty => $field:ident: $item:ty),*) => {$(
-        impl std::ops::Index<$id> for Model {
-            type Output = $item;
-
-            fn index(&self, id: $id) -> &$item {
-                &self.$field[id.index()]
-            }
-        }
-
-        impl std::ops::IndexMut<$id> for Model {
-            fn index_mut(&mut self, id: $id) -> &mut $item {
-                &mut self.$field[id.index()]
-            }
-        }
-    )*};
-}
-
-index_by!(
+crate::index_by!(Model:
     NetId => nets: Net,
     PlaceId => places: Place,
     TransitionId => transitions: Transition,

@@ -204,6 +204,11 @@ fn primary(parser: &mut Parser) {
                 args(parser);
             });
         }
+        Kind::Word
+            if token.text == "all" && parser.mode.protocol && parser.is_name(1) && parser.continues(1) =>
+        {
+            parser.keyword_node(Kind::All, name)
+        }
         Kind::Word | Kind::QuotedName => path(parser),
         _ => parser.missing("an expression"),
     }

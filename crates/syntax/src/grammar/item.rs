@@ -9,8 +9,20 @@ use super::{name, optional_name, path};
 use crate::Kind;
 use crate::parser::Parser;
 
-const ITEMS: [&str; 11] =
-    ["use", "const", "type", "enum", "record", "fn", "extern", "class", "interface", "system", "property"];
+const ITEMS: [&str; 12] = [
+    "use",
+    "protocol",
+    "const",
+    "type",
+    "enum",
+    "record",
+    "fn",
+    "extern",
+    "class",
+    "interface",
+    "system",
+    "property",
+];
 const MEMBERS: [&str; 9] =
     ["place", "queue", "var", "transition", "process", "port", "method", "rest", "property"];
 
@@ -42,6 +54,7 @@ pub fn item(parser: &mut Parser) {
             members(parser);
         }),
         "system" => named(parser, Kind::System, members),
+        "protocol" => named(parser, Kind::Protocol, super::protocol::declaration),
         "property" => named(parser, Kind::Property, property),
         word if MEMBERS.contains(&word) => {
             let help = "put it inside `system Name { ... }` or a class".to_owned();
@@ -51,14 +64,14 @@ pub fn item(parser: &mut Parser) {
     }
 }
 
-fn named(parser: &mut Parser, kind: Kind, rest: impl FnOnce(&mut Parser)) {
+pub fn named(parser: &mut Parser, kind: Kind, rest: impl FnOnce(&mut Parser)) {
     parser.keyword_node(kind, |parser| {
         name(parser);
         rest(parser);
     });
 }
 
-fn unknown(parser: &mut Parser, what: &str, keywords: &[&str]) {
+pub fn unknown(parser: &mut Parser, what: &str, keywords: &[&str]) {
     let found = parser.peek(0);
     if found.kind != Kind::Word {
         return parser.expected(what);
@@ -101,7 +114,7 @@ fn class(parser: &mut Parser) {
     members(parser);
 }
 
-fn property(parser: &mut Parser) {
+pub fn property(parser: &mut Parser) {
     if !parser.eat("fails") || parser.at(":") {
         parser.node(Kind::Initial, |parser| {
             parser.expect(":");
@@ -111,7 +124,7 @@ fn property(parser: &mut Parser) {
 }
 
 /// A name, perhaps a type, and a value.
-fn initialised(parser: &mut Parser) {
+pub fn initialised(parser: &mut Parser) {
     name(parser);
     parser.optional(":", Kind::Annotation, type_);
     parser.node(Kind::Initial, |parser| {

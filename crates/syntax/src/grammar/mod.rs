@@ -2,6 +2,7 @@
 
 mod expression;
 mod item;
+mod protocol;
 mod statement;
 mod types;
 

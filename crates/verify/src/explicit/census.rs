@@ -80,16 +80,23 @@ impl<'a, S: System> Survey<'a, S> {
         }
         let (graph, _) = Graph::build(space, self.search.totals().arcs as usize, &[])?;
         let (firing, mut bench) = (fired.iter().filter(|fires| **fires).count(), Bench::default());
-        let live = all_final_components(&graph, &space.budget, |component| {
-            census.reversible = Some(component.len() == graph.states);
-            let mut inside = rustc_hash::FxHashSet::default();
-            component.len() == graph.states
-                || component.chunks(space.batch_size()).any(|states| {
-                    space.revisit(&space.plan, states.iter().copied(), &mut bench);
-                    inside.extend(bench.batch.labels.iter().map(|label| space.system.transition_of(*label)));
-                    inside.len() == firing
-                })
-        })?;
+        let live = all_final_components(
+            graph.states,
+            |state| graph.successors(state),
+            &space.budget,
+            |component| {
+                census.reversible = Some(component.len() == graph.states);
+                let mut inside = rustc_hash::FxHashSet::default();
+                component.len() == graph.states
+                    || component.chunks(space.batch_size()).any(|states| {
+                        space.revisit(&space.plan, states.iter().copied(), &mut bench);
+                        inside.extend(
+                            bench.batch.labels.iter().map(|label| space.system.transition_of(*label)),
+                        );
+                        inside.len() == firing
+                    })
+            },
+        )?;
         census.live_ignoring_dead = Some(live);
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! The strongly connected components that have no way out (Tarjan's algorithm, without recursion).
 
-use super::graph::Graph;
 use super::store::StateId;
 use crate::{Budget, Limit};
 
@@ -17,24 +16,30 @@ struct Frame {
 }
 
 /// Visits each final component while `visit` returns true, and says whether it always did.
-pub fn all_final_components(
-    graph: &Graph,
+pub fn all_final_components<'g>(
+    states: usize,
+    successors: impl Fn(usize) -> &'g [StateId],
     budget: &Budget,
     mut visit: impl FnMut(&[StateId]) -> bool,
 ) -> Result<bool, Limit> {
-    budget.afford(graph.states * (8 + size_of::<Frame>()))?;
+    budget.afford(states * (8 + size_of::<Frame>()))?;
     // A state on the stack is numbered by its position there, from 1.
-    let mut position = vec![UNSEEN; graph.states];
-    position[0] = 1;
-    let mut stack: Vec<StateId> = vec![0];
-    let mut frames = vec![Frame { state: 0, next_arc: 0, low: 1, leaks: false }];
-    let mut turns = 0u32;
-    while let Some(frame) = frames.last_mut() {
+    let mut position = vec![UNSEEN; states];
+    let (mut stack, mut frames): (Vec<StateId>, Vec<Frame>) = Default::default();
+    let (mut turns, mut roots) = (0u32, 0..states as StateId);
+    loop {
+        let Some(frame) = frames.last_mut() else {
+            let Some(root) = roots.find(|state| position[*state as usize] == UNSEEN) else { return Ok(true) };
+            position[root as usize] = 1;
+            stack.push(root);
+            frames.push(Frame { state: root, next_arc: 0, low: 1, leaks: false });
+            continue;
+        };
         turns = turns.wrapping_add(1);
         if turns.is_multiple_of(1 << 16) {
             budget.poll()?;
         }
-        if let Some(&target) = graph.successors(frame.state as usize).get(frame.next_arc as usize) {
+        if let Some(&target) = successors(frame.state as usize).get(frame.next_arc as usize) {
             frame.next_arc += 1;
             match position[target as usize] {
                 UNSEEN => {
@@ -61,5 +66,4 @@ pub fn all_final_components(
             parent.leaks |= leaks;
         }
     }
-    Ok(true)
 }

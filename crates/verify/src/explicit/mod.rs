@@ -8,7 +8,7 @@ mod backwards;
 mod block;
 mod census;
 mod check;
-mod components;
+pub mod components;
 mod ctl;
 mod graph;
 mod ltl;

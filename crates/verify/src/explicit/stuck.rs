@@ -23,30 +23,35 @@ pub fn find<S: System>(search: &Search<S>) -> Result<Option<Stuck<S::Step>>, Lim
     let (graph, _) = Graph::build(space, search.totals().arcs as usize, &[])?;
     let pending = |state: &StateId| space.system.pending(&space.plan, &space.store.state(*state));
     let mut nearest: Option<(StateId, Vec<PartyId>)> = None;
-    all_final_components(&graph, &space.budget, |component| {
-        let (mut parties, mut seen) = (pending(&component[0]), FxHashSet::default());
-        for states in component.chunks(space.batch_size()) {
-            if parties.is_empty() {
-                break;
+    all_final_components(
+        graph.states,
+        |state| graph.successors(state),
+        &space.budget,
+        |component| {
+            let (mut parties, mut seen) = (pending(&component[0]), FxHashSet::default());
+            for states in component.chunks(space.batch_size()) {
+                if parties.is_empty() {
+                    break;
+                }
+                space.revisit(&space.plan, states.iter().copied(), &mut bench);
+                for label in bench.batch.labels.iter().filter(|label| seen.insert(**label)) {
+                    parties.retain(|party| *party != space.system.party_of(*label));
+                }
             }
-            space.revisit(&space.plan, states.iter().copied(), &mut bench);
-            for label in bench.batch.labels.iter().filter(|label| seen.insert(**label)) {
-                parties.retain(|party| *party != space.system.party_of(*label));
+            for state in component {
+                if parties.is_empty() {
+                    return true;
+                }
+                let still = pending(state);
+                parties.retain(|party| still.contains(party));
             }
-        }
-        for state in component {
-            if parties.is_empty() {
-                return true;
+            let first = component.iter().copied().min().unwrap_or(0);
+            if !parties.is_empty() && nearest.as_ref().is_none_or(|(other, _)| first < *other) {
+                nearest = Some((first, parties));
             }
-            let still = pending(state);
-            parties.retain(|party| still.contains(party));
-        }
-        let first = component.iter().copied().min().unwrap_or(0);
-        if !parties.is_empty() && nearest.as_ref().is_none_or(|(other, _)| first < *other) {
-            nearest = Some((first, parties));
-        }
-        true
-    })?;
+            true
+        },
+    )?;
     Ok(nearest.map(|(state, parties)| Stuck {
         run: shortest_paths(space, &search.levels, &[state]).remove(0),
         parties,

@@ -5,8 +5,10 @@ mod formats;
 mod limits;
 mod ltl;
 mod nets;
+mod protocols;
 mod random;
 mod random_classes;
+mod random_protocols;
 mod structure;
 mod unbounded;
 

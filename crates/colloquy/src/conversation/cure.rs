@@ -1,0 +1,166 @@
+//! Guesses why a conversation went wrong, and what would mend it.
+
+use colloquy_model::protocol::{
+    Flow, Kind, Letter, Mishap, Order, Participant, RoleId, SiteId, State, Status,
+};
+use colloquy_verify::conversation::{Check, Counterexample};
+
+use super::narrator::{Narrator, listed};
+
+/// The roles that can make the first move in a flow.
+fn starters(flow: &Flow) -> Vec<RoleId> {
+    match flow {
+        Flow::Message(message) => vec![message.from().role],
+        Flow::Local(action) => vec![action.event.who.role],
+        Flow::Choice(..) | Flow::Some(..) => flow.parts().into_iter().flat_map(starters).collect(),
+        _ => flow.parts().into_iter().map(starters).find(|roles| !roles.is_empty()).unwrap_or_default(),
+    }
+}
+
+impl Narrator<'_> {
+    /// The choice that the statement is in, or else the last one before it; with the roles that can start a branch.
+    fn choice_around(&self, site: SiteId) -> Option<(SiteId, Vec<RoleId>)> {
+        let (protocol, mut choices) = (self.protocol, Vec::new());
+        let mut note = |part: &Flow| {
+            if let Flow::Choice(own, _) | Flow::Some(own, _) | Flow::Repeat { site: own, .. } = part {
+                let (mut roles, has_site) = (starters(part), |inner: &Flow| {
+                    inner.actions(protocol).iter().any(|action| action.site == site)
+                });
+                roles.sort();
+                roles.dedup();
+                let (is_around, is_before) =
+                    (protocol.any(part, has_site), protocol[*own].span < protocol[site].span);
+                choices.push((
+                    is_around && roles != [self.sender(site)],
+                    is_around || is_before,
+                    *own,
+                    roles,
+                ));
+            }
+        };
+        protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));
+        let best = choices.into_iter().max_by_key(|(is_foreign, is_near, ..)| (*is_foreign, *is_near));
+        best.map(|(.., own, roles)| (own, roles))
+    }
+
+    fn sender(&self, site: SiteId) -> RoleId {
+        let mut role = RoleId(0);
+        let mut note = |part: &Flow| {
+            role = part
+                .actions(self.protocol)
+                .iter()
+                .find(|action| action.site == site)
+                .map_or(role, |action| action.event.who.role);
+        };
+        self.protocol.flows().for_each(|flow| self.protocol.walk(flow, &mut note));
+        role
+    }
+
+    fn choice(&self, who: Participant, site: SiteId) -> Option<String> {
+        let ((choice, roles), name) = (self.choice_around(site)?, &self.protocol[who.role].name);
+        let (at, names) =
+            (self.at(choice), listed(roles.iter().map(|role| self.protocol[*role].name.clone()), "and"));
+        Some(match roles.len() > 1 && roles.contains(&who.role) {
+            true => format!(
+                "a race: {names} can each start a branch at {at}; let one role decide, or make it an `interrupt`"
+            ),
+            false => format!(
+                "{name} is not told which way the choice at {at} went; send it a different message in each branch"
+            ),
+        })
+    }
+
+    fn late(&self, letter: &Letter, found: &Counterexample) -> Option<String> {
+        let site = self.origin(letter)?.2;
+        let block = self.protocol.guarded.iter().rfind(|block| block.inside.contains(&site.0))?;
+        let is_handled = |part: &Flow| {
+            part.message(self.protocol).is_some_and(|own| own.send.site == site && !own.late.is_empty())
+        };
+        let is_timed = matches!(block.trigger, colloquy_model::protocol::Trigger::Timer(_));
+        let has_timed_out = found.steps.iter().any(|step| step.event.kind == Kind::Timeout);
+        match self.protocol.flows().any(|flow| self.protocol.any(flow, is_handled)) {
+            _ if is_timed && !has_timed_out => Some(format!(
+                "the block at {} can end before its time is up; if it should not, say `wait`",
+                self.at(block.site)
+            )),
+            true => None,
+            false => Some(format!(
+                "the message is late; handle it with `late {} {{ ... }}` after the block at {}",
+                self.protocol[letter.act],
+                self.at(block.site)
+            )),
+        }
+    }
+
+    fn is_handler(&self, site: SiteId) -> bool {
+        let mut handlers = self.protocol.guarded.iter().flat_map(|block| &block.handlers);
+        handlers.any(|(own, _)| self.protocol[*own].span == self.protocol[site].span)
+    }
+
+    fn accident(&self, found: &Counterexample, state: &State) -> Option<String> {
+        let has = |mishap| found.steps.iter().any(|step| step.mishap == Some(mishap));
+        match () {
+            _ if has(Mishap::Duplicated) => {
+                Some("a message came twice; use a transport that drops duplicates".into())
+            }
+            _ if has(Mishap::Lost) => Some(
+                "a message was lost; put the wait for it in `within`, or use a reliable transport".into(),
+            ),
+            _ if state.views.iter().any(|view| view.status == Status::Crashed) && !found.stuck.is_empty() => {
+                Some("an agent that may crash is awaited with no deadline; put the wait in `within`".into())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn cure(&mut self, check: Check, found: &Counterexample, state: &State) -> Option<String> {
+        let overtaking = |to: String| {
+            format!(
+                "a race: messages can reach {to} in another order; have each confirmed before the next is sent"
+            )
+        };
+        let order = self.stage.options.channels.order;
+        match (check, found.steps.last(), found.orphans.first()) {
+            (Check::NoErrors, ..) => None,
+            _ if let Some(cure) = self.accident(found, state) => Some(cure),
+            (Check::Faithful, Some(last), _)
+                if found.steps.iter().flat_map(|step| &step.sites).any(|site| self.is_handler(*site)) =>
+            {
+                Some(format!(
+                    "{} cannot tell a late message from a new one; let each say what it answers",
+                    self.name(last.event.who)
+                ))
+            }
+            (Check::Faithful, Some(last), _) if last.event.kind == Kind::Receive => {
+                Some(overtaking(self.name(last.event.who)))
+            }
+            (Check::Faithful, Some(last), _) => self.choice(last.event.who, *last.sites.first()?),
+            _ if let Some(cure) = found.orphans.iter().find_map(|letter| self.late(letter, found)) => {
+                Some(cure)
+            }
+            (.., Some(letter))
+                if order == Order::Mailbox
+                    && state.letters.iter().filter(|other| other.to == letter.to).count() > 1 =>
+            {
+                Some(overtaking(self.name(letter.to)))
+            }
+            (.., Some(letter)) => self.choice(letter.from, self.origin(letter)?.2),
+            _ => {
+                let who = *found.stuck.first()?;
+                let outlook = self.stage.moves(state, who).outlook;
+                match (outlook.waits.iter().find(|wait| !wait.is_late), outlook.barred.first()) {
+                    (_, Some(site)) => {
+                        Some(format!("no guard holds at {}; add a branch for that case", self.at(*site)))
+                    }
+                    _ if order == Order::Sync && !outlook.offers.is_empty() => {
+                        Some("on `sync` channels a send waits for its receiver; reorder the steps".into())
+                    }
+                    (Some(wait), _) if found.stuck.contains(&wait.from) => {
+                        Some("they wait for each other; let one of them speak first".into())
+                    }
+                    (wait, _) => self.choice(who, wait?.site),
+                }
+            }
+        }
+    }
+}

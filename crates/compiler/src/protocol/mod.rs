@@ -1,0 +1,316 @@
+//! Lowers protocols to flows. Templates are filled in and calls inlined, so a flow stands on its own.
+
+mod calls;
+mod cast;
+mod control;
+mod data;
+mod guarded;
+mod knowledge;
+mod messages;
+mod samples;
+mod versions;
+
+use colloquy_model::diagnostic::FileId;
+use colloquy_model::kernel::Value;
+use colloquy_model::protocol::{
+    ActId, Flow, GuardedId, Label, Participant, Protocol, RoleId, Site, SiteId, VarId, Variable,
+};
+use colloquy_syntax::{Kind, Node};
+use rustc_hash::FxHashMap;
+pub use versions::Versions;
+
+use crate::Compiler;
+use crate::types::Ty;
+use knowledge::{Entry, Knowledge};
+
+pub const PROTOCOL_CHECKS: [&str; 5] = ["no_deadlock", "no_orphans", "faithful", "can_finish", "no_errors"];
+
+/// Calls and `for` copy statements, and may do so again and again.
+const MAX_SITES: usize = 20_000;
+
+/// A protocol that is ready to be checked on its own.
+#[derive(Clone, Default)]
+pub struct Conversation {
+    pub protocol: Protocol,
+    /// The kind and the text of each simplification that a verdict rests on.
+    pub assumes: Vec<(&'static str, String)>,
+    pub expected_to_fail: Vec<String>,
+    /// Whether it works anything out, or asserts it.
+    pub can_go_wrong: bool,
+}
+
+/// One use of a protocol's text.
+#[derive(Clone)]
+struct Frame {
+    node: Node,
+    names: Vec<(String, Entry)>,
+    generics: Vec<String>,
+    types: Vec<Ty>,
+    /// Each act parameter, and the acts that it stands for.
+    acts: Vec<(String, Vec<String>)>,
+    /// The name of each loop, and where `break` and `continue` land.
+    loops: Vec<(Option<String>, Label, Label)>,
+    /// `None` in a thread that cannot end the protocol.
+    end: Option<Label>,
+    result: Option<(VarId, Ty, Participant)>,
+}
+
+struct Lowering<'c> {
+    compiler: &'c mut Compiler,
+    made: Conversation,
+    frame: Frame,
+    knowledge: Knowledge,
+    acts: FxHashMap<String, ActId>,
+    labels: u32,
+    /// The variables that the blocks at hand declare.
+    declared: Vec<VarId>,
+    /// The placeholders of the `each` blocks around.
+    bound: Vec<Participant>,
+    placeholders: u32,
+    /// The guarded blocks around, each with its `late` handlers.
+    guarded: Vec<(GuardedId, guarded::Handlers)>,
+    procedures: Vec<calls::Instance>,
+    depth: usize,
+    /// What tells the spawned conversation at hand from the others.
+    key: i64,
+    keys: i64,
+    /// The role whose own machine is being lowered.
+    machine: Option<Participant>,
+    /// The roles that have had a message so far, and whether it created them.
+    met: Vec<(RoleId, bool)>,
+    stopped: Vec<Participant>,
+}
+
+impl Compiler {
+    fn protocols_of(&self, file: FileId) -> Vec<Node> {
+        self.items.protocols.iter().filter(|node| node.span().file == file).cloned().collect()
+    }
+
+    pub fn conversations(&mut self) -> Vec<Conversation> {
+        let nodes = self.protocols_of(FileId(0));
+        let lower = |node: Node| {
+            let mut lowering = Lowering::new(self, &node);
+            lowering.whole(&node);
+            lowering.made
+        };
+        nodes.into_iter().map(lower).collect()
+    }
+}
+
+impl Frame {
+    fn of(node: &Node) -> Self {
+        let generics = node.listed(Kind::Generics).into_iter().filter(|generic| generic.kind() == Kind::Name);
+        let generics: Vec<String> = generics.map(|name| name.word().to_owned()).collect();
+        let (names, acts, loops) = Default::default();
+        Self {
+            node: node.clone(),
+            types: vec![Ty::Term; generics.len()],
+            generics,
+            names,
+            acts,
+            loops,
+            end: None,
+            result: None,
+        }
+    }
+}
+
+/// A statement's text up to its first block, on one line.
+fn heading(node: &Node) -> String {
+    let end = node.child(Kind::Block).map_or(node.span().end, |block| block.span().start);
+    let text = node.text();
+    text[..(end - node.span().start) as usize].split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn is_heading(statement: &Node) -> bool {
+    matches!(
+        statement.kind(),
+        Kind::Roles | Kind::Channels | Kind::CheckWith | Kind::Expires | Kind::Property
+    )
+}
+
+impl<'c> Lowering<'c> {
+    fn new(compiler: &'c mut Compiler, node: &Node) -> Self {
+        let protocol =
+            Protocol { name: node.part(0).word().into(), span: node.part(0).span(), ..Protocol::default() };
+        Self {
+            compiler,
+            made: Conversation { protocol, ..Conversation::default() },
+            frame: Frame::of(node),
+            knowledge: Knowledge::default(),
+            acts: FxHashMap::default(),
+            labels: 0,
+            declared: Vec::new(),
+            bound: Vec::new(),
+            placeholders: 0,
+            guarded: Vec::new(),
+            procedures: Vec::new(),
+            depth: 0,
+            key: 0,
+            keys: 0,
+            machine: None,
+            met: Vec::new(),
+            stopped: Vec::new(),
+        }
+    }
+
+    /// Lowers a protocol on its own: nobody says who plays its roles, or what its parameters are.
+    fn whole(&mut self, node: &Node) {
+        (self.frame, self.met) = (Frame::of(node), Vec::new());
+        if node.contains(Kind::Error) {
+            return;
+        }
+        let statements = node.listed(Kind::Block);
+        self.declare_roles(&statements);
+        statements.iter().for_each(|statement| self.setting(statement));
+        let machines: Vec<&Node> = statements
+            .iter()
+            .filter(|own| own.kind() == Kind::Roles && own.child(Kind::Block).is_some())
+            .collect();
+        if machines.is_empty() {
+            let flow = self.nested(|lowering, flows| lowering.unbound(node, flows));
+            return self.made.protocol.flow = flow;
+        }
+        if let Some(stray) = statements.iter().find(|statement| !is_heading(statement)) {
+            self.fail::<()>(
+                stray,
+                "a protocol is given either role by role or as one flow",
+                "move this into a role",
+            );
+        }
+        machines.into_iter().for_each(|roles| _ = self.machine(roles));
+    }
+
+    fn error<T>(&mut self, node: &Node, message: impl Into<String>) -> Option<T> {
+        self.compiler.error(node.span(), message);
+        None
+    }
+
+    fn fail<T>(&mut self, node: &Node, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
+        self.compiler.error_with_help(node.span(), message, help.into());
+        None
+    }
+
+    fn assume(&mut self, kind: &'static str, text: String) {
+        if !self.made.assumes.iter().any(|(_, other)| *other == text) {
+            self.made.assumes.push((kind, text));
+        }
+    }
+
+    fn site(&mut self, node: &Node) -> SiteId {
+        self.site_with(node, heading(node))
+    }
+
+    fn site_with(&mut self, node: &Node, text: String) -> SiteId {
+        self.made.protocol.sites.push(Site { span: node.span(), text, ..Site::default() });
+        SiteId::new(self.made.protocol.sites.len() - 1)
+    }
+
+    /// An act that is equal to no other.
+    fn new_act(&mut self, text: String) -> ActId {
+        self.made.protocol.acts.push(text);
+        ActId::new(self.made.protocol.acts.len() - 1)
+    }
+
+    fn variable(&mut self, name: &str, initial: Value) -> VarId {
+        self.made.protocol.variables.push(Variable::new(name, initial));
+        VarId::new(self.made.protocol.variables.len() - 1)
+    }
+
+    fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels)
+    }
+
+    fn type_of(&mut self, node: &Node) -> Option<Ty> {
+        let ty = self.compiler.type_of(node, &self.frame.generics).substitute(&self.frame.types);
+        (!ty.has_error()).then_some(ty)
+    }
+
+    /// The flow that `lower` adds to an empty list. The names that it binds stay in scope.
+    fn open(&mut self, lower: impl FnOnce(&mut Self, &mut Vec<Flow>) -> Option<()>) -> Option<Flow> {
+        let (mut flows, outer) = (Vec::new(), self.declared.len());
+        let outcome = lower(self, &mut flows);
+        let scoped = |flow, var| Flow::Scope(var, Box::new(flow));
+        let flow = self.declared.split_off(outer).into_iter().fold(Flow::Seq(flows), scoped);
+        outcome.map(|()| flow)
+    }
+
+    /// Like `open`, but its names end with it.
+    fn nested(&mut self, lower: impl FnOnce(&mut Self, &mut Vec<Flow>) -> Option<()>) -> Option<Flow> {
+        let (names, facts, stopped) =
+            (self.frame.names.len(), self.knowledge.facts.len(), self.stopped.len());
+        let flow = self.open(lower);
+        self.frame.names.truncate(names);
+        self.knowledge.facts.truncate(facts);
+        self.stopped.truncate(stopped);
+        flow
+    }
+
+    fn block(&mut self, block: &Node) -> Option<Flow> {
+        self.nested(|lowering, flows| lowering.statements(block.children(), flows))
+    }
+
+    fn optional_block(&mut self, block: Option<&Node>) -> Option<Flow> {
+        block.map_or(Some(Flow::default()), |block| self.block(block))
+    }
+
+    /// A statement with an error is left out, and the others are still checked.
+    fn statements(&mut self, statements: impl Iterator<Item = Node>, flows: &mut Vec<Flow>) -> Option<()> {
+        let mut has_left = false;
+        for statement in statements {
+            if self.made.protocol.sites.len() > MAX_SITES {
+                let name = self.frame.node.part(0);
+                return self.error(
+                    &name,
+                    format!("with its calls written out, this has more than {MAX_SITES} statements"),
+                );
+            }
+            if std::mem::take(&mut has_left) {
+                let warning = colloquy_model::diagnostic::Diagnostic::warning(
+                    statement.span(),
+                    "this is never reached",
+                );
+                self.compiler.diagnostics.push(warning);
+            }
+            self.statement(&statement, flows);
+            has_left = matches!(flows.last(), Some(Flow::Jump(..)));
+        }
+        Some(())
+    }
+
+    fn statement(&mut self, node: &Node, flows: &mut Vec<Flow>) -> Option<()> {
+        let flow = match node.kind() {
+            Kind::Message => return self.arrow(node, flows),
+            Kind::If => return self.conditional(node, flows),
+            Kind::Let => return self.let_(node, flows),
+            Kind::Var => return self.var(node, flows),
+            Kind::GroupVar => return self.group_var(node),
+            Kind::Assign => return self.assignment(node, flows),
+            Kind::Pick => return self.pick(node, flows),
+            Kind::Assert => return self.assertion(node, flows),
+            Kind::Fail => return self.failure(node, flows),
+            Kind::Return => return self.result(node, flows),
+            Kind::Do => return self.call(node, flows).map(drop),
+            Kind::PickGroup => self.pick_group(node)?,
+            Kind::Choice => self.choice(node)?,
+            Kind::Some => Flow::Some(self.site(node), self.branches(node)?),
+            Kind::Par => self.parallel(node)?,
+            Kind::Each => self.each(node)?,
+            Kind::Loop | Kind::While | Kind::Repeat => self.repetition(node)?,
+            Kind::For => self.for_(node)?,
+            Kind::Break | Kind::Continue | Kind::Finish => self.jump(node)?,
+            Kind::Within | Kind::Try => self.guarded(node)?,
+            Kind::Wait => self.wait(node)?,
+            Kind::Spawn => self.spawn(node)?,
+            Kind::Drop | Kind::Stop => self.departure(node)?,
+            Kind::Late => {
+                return self
+                    .error(node, "`late` belongs in the `else` of `within` or `try`, or in an `interrupt`");
+            }
+            _ => return self.error(node, format!("`{}` belongs at the top of the protocol", node.word())),
+        };
+        flows.push(flow);
+        Some(())
+    }
+}

@@ -1,0 +1,132 @@
+//! The values that `check` tries where a role is free to choose.
+
+use colloquy_model::kernel::{Value, VariantId};
+use colloquy_model::protocol::VarId;
+use colloquy_syntax::{Kind, Literal, Node, literal};
+
+use super::Lowering;
+use crate::types::{Head, Ty};
+
+const MAX_VALUES: usize = 10_000;
+
+impl Lowering<'_> {
+    /// The values of this kind that the protocol's text mentions.
+    fn literals(&self, like: &Value) -> Vec<Value> {
+        let literals = self.frame.node.descendants().filter(|node| node.kind() == Kind::Literal);
+        let values = literals.filter_map(|node| match (literal(node.word()).ok()?, like) {
+            (Literal::Text(text), Value::Str(_)) => Some(vec![Value::text(text)]),
+            (Literal::Int(number), Value::Int(_)) => {
+                Some([-1, 0, 1].map(|step| Value::Int(number.saturating_add(step))).into())
+            }
+            (Literal::Float(number), Value::Float(_)) => {
+                Some([-1.0, 0.0, 1.0].map(|step| Value::Float((number + step).into())).into())
+            }
+            _ => None,
+        });
+        values.flatten().collect()
+    }
+
+    /// Unless `varied`, one value stands for all of an endless type.
+    fn samples(&mut self, ty: &Ty, varied: bool, depth: usize) -> Vec<Value> {
+        if let Some(all) = self.compiler.domain(ty).filter(|all| varied || depth == 0 || all.len() == 1) {
+            return all;
+        }
+        let mut product = |fields: &[Ty]| {
+            fields.iter().fold(vec![Vec::new()], |rows: Vec<Vec<Value>>, field| {
+                let values = if depth < 3 { self.samples(field, varied, depth + 1) } else { Vec::new() };
+                let longer = rows.iter().flat_map(|row| {
+                    values.iter().map(move |value| [&row[..], std::slice::from_ref(value)].concat())
+                });
+                longer.take(MAX_VALUES + 1).collect()
+            })
+        };
+        let mut collections = |make: fn(Vec<Value>) -> Value| -> Vec<Value> {
+            let singles = product(ty.parts()).into_iter().map(|element| vec![Value::tuple(element)]);
+            [Vec::new()].into_iter().chain(singles).map(make).collect()
+        };
+        let mut values = match ty {
+            Ty::Bool => vec![Value::Bool(false)],
+            Ty::Range(low, high) => (*low..=*high).take(MAX_VALUES + 1).map(Value::Int).collect(),
+            Ty::Int => [0, 1, 2].map(Value::Int).into(),
+            Ty::Float => [0.0, 0.5, 1.0].map(|number| Value::Float(number.into())).into(),
+            Ty::Duration => [1_000_000_000, 60_000_000_000].map(Value::Duration).into(),
+            Ty::Str | Ty::Term => ["a", "b"].map(Value::text).into(),
+            Ty::Compound(Head::List, _) => collections(|items| Value::List(items.into_iter().collect())),
+            Ty::Compound(Head::Map, _) => collections(|pairs| Value::Map(pairs.into_iter().collect())),
+            Ty::Compound(Head::Set, _) => collections(Value::set),
+            Ty::Compound(Head::Tuple, fields) => product(fields).into_iter().map(Value::tuple).collect(),
+            Ty::Compound(Head::Data(data), arguments) => {
+                let ids = self.compiler.items.data[*data].variants.clone();
+                let variants = self.compiler.variants(*data, arguments).into_iter().zip(ids);
+                let of_variant = |(fields, id): (Vec<Ty>, u32)| {
+                    let rows = self.samples(&Ty::of(Head::Tuple, fields.clone()), varied, depth.max(1));
+                    let parts = move |row: Value| match fields.len() {
+                        0 => Vec::new(),
+                        1 => vec![row],
+                        _ => row.parts().to_vec(),
+                    };
+                    rows.into_iter()
+                        .map(move |row| Value::Variant(VariantId(id), parts(row).into_iter().collect()))
+                };
+                variants.flat_map(of_variant).collect()
+            }
+            _ => Vec::new(),
+        };
+        match values.first().filter(|_| varied && !matches!(ty, Ty::Range(..))) {
+            Some(first) => values.extend(self.literals(first)),
+            None if varied => {}
+            None => values.truncate(1),
+        }
+        Value::set(values).parts().to_vec()
+    }
+
+    /// The variable for `name: Type`, which may say `in check { ... }`.
+    pub(super) fn chosen(&mut self, node: &Node) -> Option<(VarId, Ty)> {
+        let (name, ty) = (node.part(0), self.type_of(&node.part(1))?);
+        let domain = match node.inside(Kind::InCheck) {
+            Some(stated) => {
+                let found = self.expression(&stated, None)?.ty;
+                let head = if found.head() == Some(Head::List) { Head::List } else { Head::Set };
+                self.constant(&stated, &Ty::of(head, [ty.clone()]))?.parts().to_vec()
+            }
+            None => {
+                let uses = self.frame.node.descendants().filter(|other| other.kind() == Kind::Path);
+                let is_used = uses.into_iter().any(|path| path.simple_name().as_deref() == Some(name.word()));
+                // A receiver can tell values apart without naming them, by comparing.
+                let is_compared = node.kind() == Kind::Typed && self.is_compared(node);
+                self.samples(&ty, is_used || is_compared, 0)
+            }
+        };
+        if domain.is_empty() || domain.len() > MAX_VALUES {
+            let message =
+                format!("`check` needs between 1 and {MAX_VALUES} values of `{}` to try", name.word());
+            return self.fail(node, message, "list them, as in `amount: Int in check {1, 2}`");
+        }
+        let is_whole = self.compiler.domain(&ty).is_some_and(|all| all.len() == domain.len());
+        if !is_whole && (domain.len() > 1 || node.child(Kind::InCheck).is_some()) {
+            let names = colloquy_model::kernel::Names::plain(&self.compiler.model);
+            let shown: Vec<String> = domain.iter().map(|value| names.show(value)).collect();
+            self.assume("values", format!("`{}` is one of {}", name.word(), shown.join(", ")));
+        }
+        let (var, shape) =
+            (self.variable(name.word(), Value::Unit), self.compiler.shape(&Ty::Term, &ty, &mut Vec::new()));
+        let variable = &mut self.made.protocol[var];
+        variable.domain = domain;
+        variable.shape = shape.unwrap_or(colloquy_model::kernel::Shape::Any);
+        Some((var, ty))
+    }
+
+    /// Whether another message of the same name has a value in this field's position.
+    fn is_compared(&self, field: &Node) -> bool {
+        let messages: Vec<Node> =
+            self.frame.node.descendants().filter(|node| node.kind() == Kind::Message).collect();
+        let position =
+            |message: &Node| message.listed(Kind::Args).iter().position(|own| own.span() == field.span());
+        messages.iter().filter_map(|own| Some((own.part(2), position(own)?))).any(|(act, position)| {
+            let mut others = messages.iter().filter(|other| other.part(2).word() == act.word());
+            others.any(|other| {
+                other.listed(Kind::Args).get(position).is_some_and(|own| own.kind() != Kind::Typed)
+            })
+        })
+    }
+}

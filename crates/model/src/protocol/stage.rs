@@ -1,0 +1,407 @@
+//! A whole conversation, and how it moves: the participants' terms joined by channels.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::zone::Zone;
+use super::{
+    Channels, Delivery, Event, Kind, Letter, Offer, Order, Outlook, Participant, Protocol, SiteId, Term,
+    Terms,
+};
+use crate::kernel::{Fault, Model, Value, VariantId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub channels: Channels,
+    /// The most letters from one participant to another that a search follows.
+    pub bound: usize,
+    /// Whether timers keep to their durations, or may run out at any moment.
+    pub is_timed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    Active,
+    /// It has stopped speaking, but still listens.
+    Resting,
+    /// For the answer to a synchronous message.
+    Awaiting(Participant),
+    Crashed,
+    /// One of its steps went wrong.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct View {
+    pub who: Participant,
+    pub term: Term,
+    pub status: Status,
+}
+
+/// What is left of the protocol after everybody's events together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Run {
+    Followed(Term),
+    /// There is no flow, or some participants are too far ahead of others to compare them.
+    Untracked,
+    /// No run of the protocol has these histories.
+    Broken,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct State {
+    /// Ascending.
+    pub views: Vec<View>,
+    pub letters: Vec<Letter>,
+    pub run: Run,
+    pub(super) zone: Zone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    Lost,
+    Duplicated,
+}
+
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub event: Event,
+    /// The statements that it may be.
+    pub sites: SmallVec<[SiteId; 1]>,
+    pub mishap: Option<Mishap>,
+    pub fault: Option<Fault>,
+    /// On a `sync` channel, the receive that goes with this send.
+    pub partner: Option<Box<Move>>,
+    next: Term,
+}
+
+/// What one participant can do.
+#[derive(Clone, Debug, Default)]
+pub struct Moves {
+    pub all: Vec<Move>,
+    pub outlook: Rc<Outlook>,
+    /// A send has been left out, since its channel is at the bound.
+    pub is_at_bound: bool,
+    /// A step has been left out, since what is left to do keeps growing.
+    pub is_too_deep: bool,
+}
+
+pub struct Stage<'a> {
+    pub terms: Terms<'a>,
+    pub options: Options,
+    pub(super) has_delays: bool,
+    outlooks: FxHashMap<(Term, Participant, Vec<Event>), Rc<Outlook>>,
+    stops: FxHashMap<(Term, Participant), bool>,
+    /// The span and the forks of the largest term at the start.
+    size: (u32, u32),
+}
+
+impl State {
+    pub fn view(&self, who: Participant) -> &View {
+        &self.views[self.position(who)]
+    }
+
+    fn position(&self, who: Participant) -> usize {
+        self.views.binary_search_by_key(&who, |view| view.who).expect("the participant is in the cast")
+    }
+
+    pub fn cast(&self) -> Vec<Participant> {
+        self.views.iter().map(|view| view.who).collect()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.views.iter().any(|view| view.status == Status::Failed)
+    }
+}
+
+impl Move {
+    fn of(offer: &Offer) -> Self {
+        let Offer { event, sites, fault, next, .. } = offer.clone();
+        Self { event, sites, fault, next, mishap: None, partner: None }
+    }
+
+    /// Whether the protocol is owed nothing by it: no conversation may need a crash or a loss to get on.
+    pub fn is_accident(&self) -> bool {
+        self.mishap.is_some() || self.event.kind == Kind::Crash
+    }
+
+    /// Only good for finding the same move in another state.
+    pub fn renamed(&self, rename: &impl Fn(Participant) -> Participant) -> Self {
+        Self { event: self.event.renamed(rename), partner: None, ..self.clone() }
+    }
+
+    pub fn with_partner(&self) -> impl Iterator<Item = &Move> {
+        std::iter::once(self).chain(self.partner.as_deref())
+    }
+}
+
+/// The value as a role of another version reads it.
+pub fn translated(value: &Value, dialect: &[(VariantId, VariantId)]) -> Value {
+    let parts = || value.parts().iter().map(|part| translated(part, dialect));
+    match value {
+        _ if dialect.is_empty() => value.clone(),
+        Value::Variant(id, _) => {
+            let own = dialect.iter().find(|(foreign, _)| foreign == id).map_or(*id, |(_, own)| *own);
+            Value::Variant(own, parts().collect())
+        }
+        Value::Tuple(_) => Value::Tuple(parts().collect()),
+        Value::List(_) => Value::List(parts().collect()),
+        Value::Map(_) => Value::Map(parts().collect()),
+        Value::Set(_) => Value::set(parts().collect()),
+        _ => value.clone(),
+    }
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(protocol: &'a Protocol, model: &'a Model, options: Options) -> Self {
+        let has_delays = protocol.sites.iter().any(|site| site.delivery == Delivery::Delayed);
+        let terms = Terms::new(protocol, model);
+        Self {
+            terms,
+            options,
+            has_delays,
+            outlooks: FxHashMap::default(),
+            stops: FxHashMap::default(),
+            size: (0, 0),
+        }
+    }
+
+    pub fn protocol(&self) -> &'a Protocol {
+        self.terms.protocol
+    }
+
+    pub fn initial(&mut self, cast: &[Participant]) -> State {
+        let protocol = self.protocol();
+        let mut project = |flow, viewer: Option<Participant>| {
+            let term = self.terms.start(flow, viewer, cast);
+            let facts = self.terms.facts(term);
+            self.size = (self.size.0.max(facts.span), self.size.1.max(facts.forks));
+            term
+        };
+        let view = |&who: &Participant| {
+            let flow = protocol[who.role].machine.as_ref().or(protocol.flow.as_ref());
+            View {
+                who,
+                term: flow.map_or(Term::SKIP, |flow| project(flow, Some(who))),
+                status: Status::Active,
+            }
+        };
+        let views = cast.iter().map(view).collect();
+        let run = protocol.flow.as_ref().map_or(Run::Untracked, |flow| Run::Followed(project(flow, None)));
+        State { views, letters: Vec::new(), run, zone: Zone::default() }
+    }
+
+    pub fn may_stop(&mut self, view: &View) -> bool {
+        let terms = &mut self.terms;
+        match view.status {
+            Status::Active => *self
+                .stops
+                .entry((view.term, view.who))
+                .or_insert_with(|| terms.may_stop(view.term, view.who)),
+            Status::Awaiting(_) => false,
+            Status::Resting | Status::Crashed | Status::Failed => true,
+        }
+    }
+
+    pub fn is_finished(&mut self, state: &State) -> bool {
+        state.letters.is_empty() && state.views.iter().all(|view| self.may_stop(view))
+    }
+
+    fn outlook(&mut self, view: &View, inbox: Vec<Event>) -> Rc<Outlook> {
+        let (View { who, term, .. }, terms) = (*view, &mut self.terms);
+        let work_out = |(.., inbox): &(_, _, Vec<Event>)| {
+            let mut outlook = terms.outlook(term, who, inbox);
+            outlook.offers.iter_mut().for_each(|offer| offer.next = terms.tidied(offer.next, &[who]));
+            outlook.offers.retain(|offer| offer.next != Term::FAIL);
+            Rc::new(outlook)
+        };
+        self.outlooks.entry((term, who, inbox)).or_insert_with_key(work_out).clone()
+    }
+
+    /// The letter as its receiver reads it.
+    pub fn letter(&self, send: &Event, delayed: bool) -> Letter {
+        let (letter, dialect) = (Letter::of(send, delayed), &self.protocol()[send.others[0].role].dialect);
+        Letter { content: letter.content.iter().map(|value| translated(value, dialect)).collect(), ..letter }
+    }
+
+    fn allows(status: Status, event: &Event) -> bool {
+        match status {
+            Status::Active => true,
+            Status::Resting => event.kind == Kind::Receive,
+            Status::Awaiting(peer) => {
+                event.kind == Kind::Timeout || event.kind == Kind::Receive && event.peer() == Some(peer)
+            }
+            Status::Crashed | Status::Failed => false,
+        }
+    }
+
+    fn inbox(&self, state: &State, who: Participant) -> Vec<Event> {
+        let heads = self.options.channels.heads(&state.letters).filter(|(_, letter)| letter.to == who);
+        heads.map(|(_, letter)| letter.receipt()).collect()
+    }
+
+    pub fn moves(&mut self, state: &State, who: Participant) -> Moves {
+        let outlook = self.outlook(state.view(who), self.inbox(state, who));
+        self.moves_in(state, who, outlook)
+    }
+
+    /// The move with this event, found without working out the others.
+    pub fn find(&mut self, state: &State, event: &Event, mishap: Option<Mishap>) -> Option<Move> {
+        let (who, is_wanted) = (event.who, |step: &Move| step.event == *event && step.mishap == mishap);
+        let moves = match event.kind {
+            Kind::Crash => {
+                let everybody = state.cast().into_iter();
+                return everybody.flat_map(|who| self.moves(state, who).all).find(is_wanted);
+            }
+            Kind::Receive if !self.inbox(state, who).contains(event) => return None,
+            _ if event.kind == Kind::Rest || self.options.is_timed => self.moves(state, who),
+            _ => {
+                let mut offer = self.terms.after(state.view(who).term, event)?;
+                offer.next =
+                    Some(self.terms.tidied(offer.next, &[who])).filter(|next| *next != Term::FAIL)?;
+                self.moves_in(state, who, Rc::new(Outlook { offers: vec![offer], ..Outlook::default() }))
+            }
+        };
+        moves.all.into_iter().find(is_wanted)
+    }
+
+    fn moves_in(&mut self, state: &State, who: Participant, outlook: Rc<Outlook>) -> Moves {
+        let view = *state.view(who);
+        let mut moves = Moves { outlook: outlook.clone(), ..Moves::default() };
+
+        for offer in outlook.offers.iter().filter(|offer| Self::allows(view.status, &offer.event)) {
+            match offer.event.kind {
+                _ if self.is_too_deep(offer) => moves.is_too_deep = true,
+                Kind::Send if offer.fault.is_none() => self.add_sends(state, Move::of(offer), &mut moves),
+                _ if self.options.is_timed && self.zone_after(state, &offer.event, &outlook).is_none() => {}
+                _ => moves.all.push(Move::of(offer)),
+            }
+        }
+        self.add_endings(&view, &mut moves);
+        moves
+    }
+
+    fn is_too_deep(&self, offer: &Offer) -> bool {
+        self.terms.span(offer.next) > self.size.0 * (self.options.bound as u32 + 1) + 4
+    }
+
+    /// A crash takes the place of a step: nobody could tell it from one that came while waiting.
+    fn add_endings(&mut self, view: &View, moves: &mut Moves) {
+        let role = &self.protocol()[view.who.role];
+        let ending = |kind, fault| Move {
+            event: Event::new(view.who, kind, &[], Default::default()),
+            sites: SmallVec::new(),
+            mishap: None,
+            fault,
+            partner: None,
+            next: view.term,
+        };
+        let speaks = |offer: &Offer| offer.event.kind != Kind::Receive;
+        let may_rest = role.machine.is_some() && view.status == Status::Active;
+        if may_rest && moves.outlook.offers.iter().any(speaks) && self.may_stop(view) {
+            moves.all.push(ending(Kind::Rest, None));
+        }
+        if role.may_crash && !moves.all.is_empty() {
+            moves.all.push(ending(Kind::Crash, None));
+        }
+        if let Some(fault) = &moves.outlook.fault {
+            moves.all.push(ending(Kind::Rest, Some(fault.clone())));
+        }
+    }
+
+    fn add_sends(&mut self, state: &State, send: Move, moves: &mut Moves) {
+        let (channels, from, receiver) =
+            (self.options.channels, send.event.who, *state.view(send.event.others[0]));
+        if receiver.status == Status::Crashed {
+            return moves.all.push(send);
+        }
+        let with = |mishap| Move { mishap: Some(mishap), ..send.clone() };
+        if channels.order == Order::Sync {
+            let outlook = self.outlook(&receiver, vec![self.letter(&send.event, false).receipt()]);
+            let takes = |offer: &&Offer| {
+                offer.event.kind == Kind::Receive && Self::allows(receiver.status, &offer.event)
+            };
+            let Some(receive) = outlook.offers.iter().find(takes).filter(|_| receiver.who != from) else {
+                return;
+            };
+            if self.is_too_deep(receive) {
+                return moves.is_too_deep = true;
+            }
+            moves.all.push(Move { partner: Some(Move::of(receive).into()), ..send.clone() });
+            if self.protocol()[receiver.who.role].may_crash {
+                let event = Event::new(receiver.who, Kind::Crash, &[], Default::default());
+                moves.all.push(Move { event, sites: SmallVec::new(), fault: None, ..Move::of(receive) });
+            }
+        } else {
+            let waiting =
+                state.letters.iter().filter(|letter| (letter.from, letter.to) == (from, receiver.who));
+            if waiting.count() >= self.options.bound {
+                return moves.is_at_bound = true;
+            }
+            moves.all.push(send.clone());
+            moves.all.extend(channels.duplicating.then(|| with(Mishap::Duplicated)));
+        }
+        moves.all.extend(channels.lossy.then(|| with(Mishap::Lost)));
+    }
+
+    pub fn after(&mut self, state: &State, step: &Move) -> State {
+        let mut next = state.clone();
+        if self.options.is_timed {
+            let outlook = self.moves(state, step.event.who).outlook;
+            next.zone = self.zone_after(state, &step.event, &outlook).expect("the move is in time");
+        }
+        step.with_partner().for_each(|part| self.take(&mut next, part));
+        next
+    }
+
+    fn take(&mut self, state: &mut State, step: &Move) {
+        let (event, position) = (&step.event, state.position(step.event.who));
+        let is = |delivery| step.sites.iter().any(|site| self.protocol()[*site].delivery == delivery);
+        let (status, delayed) = match event.kind {
+            _ if step.fault.is_some() => (Status::Failed, false),
+            Kind::Crash => (Status::Crashed, false),
+            Kind::Rest => (Status::Resting, false),
+            Kind::Send if is(Delivery::Synchronous) => (Status::Awaiting(event.others[0]), false),
+            _ => (Status::Active, is(Delivery::Delayed)),
+        };
+        let is_gone = matches!(status, Status::Crashed | Status::Failed);
+        state.views[position] =
+            View { who: event.who, term: if is_gone { Term::SKIP } else { step.next }, status };
+        let channels = self.options.channels;
+        match event.kind {
+            Kind::Crash => state.letters.retain(|letter| letter.to != event.who),
+            Kind::Receive => {
+                let taken = channels.heads(&state.letters).find(|(_, letter)| letter.receipt() == *event);
+                taken.map(|(position, _)| position).map(|position| state.letters.remove(position));
+            }
+            Kind::Send
+                if !is_gone
+                    && step.partner.is_none()
+                    && state.view(event.others[0]).status != Status::Crashed =>
+            {
+                let copies = step.mishap.map_or(1, |mishap| if mishap == Mishap::Lost { 0 } else { 2 });
+                state.letters.extend(std::iter::repeat_n(self.letter(event, delayed), copies));
+                channels.arrange(&mut state.letters);
+            }
+            _ => {}
+        }
+        if let (Run::Followed(term), false) = (state.run, is_gone || event.kind == Kind::Rest) {
+            state.run = self.follow(term, event, state);
+        }
+    }
+
+    fn follow(&mut self, term: Term, event: &Event, state: &State) -> Run {
+        let next = self.terms.after(term, event).map_or(Term::FAIL, |offer| offer.next);
+        let next = self.terms.tidied(next, &state.cast());
+        let (facts, slack) = (self.terms.facts(next), self.options.bound as u32 + 2);
+        match next {
+            Term::FAIL => Run::Broken,
+            _ if facts.span > self.size.0 * slack + 8 || facts.forks > self.size.1 + 2 * slack => {
+                Run::Untracked
+            }
+            _ => Run::Followed(next),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Finds out whether what a participant can do for one member is independent of all else that it does.
+//!
+//! If so, a search may take those steps first and leave the other threads for later.
+
+use super::term::Node;
+use super::uses::Use;
+use super::{Kind, Move, Moves, Participant, Term, Terms};
+
+/// The parts of a term that can move before the member's threads have.
+struct Survey {
+    who: Participant,
+    member: Participant,
+    own: Vec<Term>,
+    beside: Vec<Term>,
+}
+
+impl Terms<'_> {
+    /// Whether the participant cannot get through the term without an event.
+    fn needs_event(&self, term: Term, who: Participant) -> bool {
+        let node = self.node(term);
+        match &*node {
+            Node::Action(action) => action.event.who == who,
+            Node::Alt(options) => options.iter().all(|option| self.needs_event(*option, who)),
+            Node::Seq(..) | Node::Par(_) | Node::Each(_) | Node::Scope(..) => {
+                node.children().into_iter().any(|part| self.needs_event(part, who))
+            }
+            _ => false,
+        }
+    }
+
+    /// Returns whether the member's threads hold up what follows the term.
+    fn survey(&self, term: Term, survey: &mut Survey) -> bool {
+        match &*self.node(term) {
+            Node::Scope(.., body) => self.survey(*body, survey),
+            // A jump skips what would have held things up.
+            Node::Catch(_, body) => {
+                let before = survey.beside.len();
+                let holds_up = self.survey(*body, survey);
+                holds_up && survey.beside[before..].iter().all(|part| self.facts(*part).jumps.is_empty())
+            }
+            Node::Detached(body) => {
+                self.survey(*body, survey);
+                false
+            }
+            Node::Par(branches) => branches.iter().filter(|branch| self.survey(**branch, survey)).count() > 0,
+            Node::Seq(first, _) if self.survey(*first, survey) => true,
+            Node::Seq(first, rest) => {
+                let facts = self.facts(*first);
+                let is_passed = (facts.blocked | facts.passive) & survey.who.bit() == 0;
+                if is_passed && facts.jumps.is_empty() && !facts.may_fail {
+                    return self.survey(*rest, survey);
+                }
+                survey.beside.push(*rest);
+                false
+            }
+            Node::Each(threads) => {
+                let mut holds_up = false;
+                for &(member, thread) in threads {
+                    holds_up |= member == survey.member && self.needs_event(thread, survey.who);
+                    if member == survey.member { &mut survey.own } else { &mut survey.beside }.push(thread);
+                }
+                holds_up
+            }
+            _ => {
+                survey.beside.push(term);
+                false
+            }
+        }
+    }
+
+    fn contains(&self, whole: Term, part: Term) -> bool {
+        whole == part || self.node(whole).children().into_iter().any(|child| self.contains(child, part))
+    }
+
+    /// The participant's moves with the member, unless another of its steps could come in their way. Any
+    /// receive from the member that is armed counts as one of them.
+    pub fn strand(
+        &mut self,
+        term: Term,
+        who: Participant,
+        member: Participant,
+        moves: &Moves,
+    ) -> Option<Vec<Move>> {
+        let mut survey = Survey { who, member, own: Vec::new(), beside: Vec::new() };
+        self.survey(term, &mut survey);
+        let mut first = Vec::new();
+        for &action in &moves.outlook.reached {
+            let Node::Action(inner) = &*self.node(action) else { continue };
+            match (
+                survey.own.iter().any(|thread| self.contains(*thread, action)),
+                inner.event.others[..] == [member],
+            ) {
+                (true, true) if inner.event.kind != Kind::Timeout => first.extend(self.uses(action).iter()),
+                (false, false) => {}
+                _ => return None,
+            }
+        }
+        for &thread in &survey.own {
+            let uses = self.uses(thread);
+            if !self.facts(thread).jumps.is_empty() || uses.has(&Use::Unknown) {
+                return None;
+            }
+            first.extend(uses.iter().filter(|used| matches!(used, Use::Tests(_) | Use::Marks(_))));
+        }
+        for part in survey.beside {
+            let other = self.uses(part);
+            let writes = |slot| other.contains(&Use::Writes(slot)) || other.has(&Use::Marks(slot));
+            let clashes = |used: &Use| match *used {
+                Use::Reads(slot) | Use::Tests(slot) => writes(slot),
+                Use::Writes(slot) | Use::Marks(slot) => writes(slot) || other.has(&Use::Reads(slot)),
+                Use::Sends { .. } => other.contains(used),
+                Use::Takes { .. } => other.iter().any(|other| match *other {
+                    Use::Takes { from, .. } => from == member,
+                    _ => *other == Use::Unknown,
+                }),
+                _ => false,
+            };
+            if first.iter().any(clashes) {
+                return None;
+            }
+        }
+        let own: Vec<Move> =
+            moves.all.iter().filter(|step| step.event.others[..] == [member]).cloned().collect();
+        (!first.is_empty() && own.iter().all(|step| step.fault.is_none())).then_some(own)
+    }
+}

@@ -1,0 +1,150 @@
+//! The protocol checker: with reductions against without, and against a direct reading of what the checks mean.
+
+use std::collections::BTreeSet;
+
+use colloquy_compiler::{Compiled, Options, Source};
+use colloquy_model::protocol::Channels;
+use colloquy_verify::Budget;
+use colloquy_verify::conversation::{Check, Setup, Verdict, check};
+use fastrand::Rng;
+
+use crate::random_protocols::Writer;
+
+fn compile(text: &str) -> Option<Compiled> {
+    let source = Source { name: "random.cq".into(), text: text.into() };
+    let compiled = colloquy_compiler::compile(source, &mut |_, _| Err(String::new()), Options::default());
+    compiled.diagnostics.iter().all(|diagnostic| !diagnostic.is_error()).then_some(compiled)
+}
+
+/// `None` where the search could not tell.
+fn verdicts(compiled: &Compiled, channels: Channels, reduce: bool, checks: &[Check]) -> Vec<Option<bool>> {
+    let protocol = &compiled.conversations[0].protocol;
+    let setup = Setup { protocol, model: &compiled.definitions, channels, bound: 2, reduce };
+    let checked = check(setup, checks, &Budget { max_states: Some(3000), ..Budget::default() });
+    let is_cut = |check| check == Check::Faithful && checked.sightings.lost_track;
+    let truth = |(verdict, check): (&Verdict, &Check)| match verdict {
+        Verdict::Holds => (!is_cut(*check)).then_some(true),
+        Verdict::Violated(_) => Some(false),
+        Verdict::Unknown(_) => None,
+    };
+    checked.verdicts.iter().zip(checks).map(truth).collect()
+}
+
+/// `COLLOQUY_SEEDS=first..last` tries others.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let stated = std::env::var("COLLOQUY_SEEDS").ok();
+    let range = stated.as_ref().and_then(|text| text.split_once(".."));
+    range.map_or(0..usual, |(first, last)| first.parse().unwrap()..last.parse().unwrap())
+}
+
+#[test]
+fn reductions_change_no_verdict() {
+    let (mut holds, mut violated, mut wrong) = (0, 0, Vec::new());
+    for seed in seeds(400) {
+        let text = Writer::protocol(seed);
+        let Some(compiled) = compile(&text) else { continue };
+        let channels = Channels::all().get(seed as usize % 12).copied().unwrap_or_default();
+        let [reduced, plain] = [true, false].map(|reduce| verdicts(&compiled, channels, reduce, &Check::ALL));
+        let both: Vec<(bool, bool)> =
+            reduced.iter().zip(&plain).filter_map(|(reduced, plain)| reduced.zip(*plain)).collect();
+        // A step that goes wrong ends its run, so what else is found first depends on the order.
+        if both.iter().any(|(reduced, plain)| reduced != plain)
+            && (reduced[4], plain[4]) != (Some(false), Some(false))
+        {
+            wrong.push(format!("seed {seed}, {channels}: {reduced:?} but {plain:?}\n{text}"));
+        }
+        holds += usize::from(both == [(true, true); 5]);
+        violated += usize::from(both.contains(&(false, false)));
+    }
+    assert!(
+        wrong.is_empty(),
+        "{} differ\n{}",
+        wrong.len(),
+        wrong.iter().min_by_key(|text| text.len()).unwrap()
+    );
+    assert!(holds >= 60 && violated >= 60, "{holds} hold and {violated} are violated");
+}
+
+/// Sender, receiver and act.
+type Message = (usize, usize, u8);
+/// Whether it is the send.
+type Step = (bool, Message);
+type Histories = [Vec<Step>; 3];
+
+/// The text of a flow of messages and choices, and its runs.
+fn flat(rng: &mut Rng, depth: u8) -> (String, Vec<Vec<Message>>) {
+    if depth == 0 || rng.u8(..4) == 0 {
+        let (from, act) = (rng.usize(..3), rng.u8(..2));
+        let to = (from + rng.usize(1..3)) % 3;
+        return if rng.u8(..8) == 0 {
+            (String::new(), vec![vec![]])
+        } else {
+            (format!("R{from} -> R{to}: a{act}"), vec![vec![(from, to, act)]])
+        };
+    }
+    let ((left, first), (right, second)) = (flat(rng, depth - 1), flat(rng, depth - 1));
+    match rng.u8(..3) {
+        0 => (format!("choice {{ {left} }} or {{ {right} }}"), [first, second].concat()),
+        _ => (
+            format!("{left}; {right}"),
+            first.iter().flat_map(|one| second.iter().map(move |other| [&one[..], other].concat())).collect(),
+        ),
+    }
+}
+
+/// Each role may do whatever continues its own view of some run. Gives `no_deadlock`, `no_orphans` and `faithful`.
+fn directly(runs: &[Vec<Message>]) -> [bool; 3] {
+    let view = |run: &[Message], role| {
+        run.iter()
+            .filter(|(from, to, _)| [*from, *to].contains(&role))
+            .map(|message| (message.0 == role, *message))
+            .collect()
+    };
+    let views: Vec<Histories> = runs.iter().map(|run| [0, 1, 2].map(|role| view(run, role))).collect();
+    let (mut seen, mut waiting, mut holds) = (BTreeSet::new(), vec![Histories::default()], [true; 3]);
+    while let Some(histories) = waiting.pop() {
+        if !seen.insert(histories.clone()) {
+            continue;
+        }
+        let on = |role: usize, from, to| {
+            histories[role]
+                .iter()
+                .map(|(_, message)| *message)
+                .filter(move |message| (message.0, message.1) == (from, to))
+        };
+        let head = |from, to| on(from, from, to).nth(on(to, from, to).count());
+        let before = waiting.len();
+        for (role, own) in (0..3).flat_map(|role| views.iter().map(move |view| (role, &view[role]))) {
+            let next = own.strip_prefix(&histories[role][..]).and_then(<[Step]>::first);
+            if let Some(step) =
+                next.filter(|(is_send, message)| *is_send || head(message.0, role) == Some(*message))
+            {
+                waiting.push(histories.clone());
+                waiting.last_mut().unwrap()[role].push(*step);
+            }
+        }
+        let is_dead = waiting.len() == before;
+        holds[0] &= !is_dead || (0..3).all(|role| views.iter().any(|view| view[role] == histories[role]));
+        holds[1] &= !is_dead || (0..9).all(|pair| pair / 3 == pair % 3 || head(pair / 3, pair % 3).is_none());
+        holds[2] &= views.iter().any(|view| (0..3).all(|role| view[role].starts_with(&histories[role])));
+    }
+    holds
+}
+
+#[test]
+fn projection_agrees_with_the_views_of_the_runs() {
+    let mut faulty = 0;
+    for seed in seeds(1500) {
+        let (text, runs) = flat(&mut Rng::with_seed(seed), 3);
+        let compiled = compile(&format!("protocol P {{ role R0, R1, R2; {text} }}")).unwrap();
+        let (found, wanted) =
+            (verdicts(&compiled, Channels::default(), true, &Check::ALL[..3]), directly(&runs));
+        assert!(
+            found.iter().zip(wanted).all(|(found, wanted)| found.is_none_or(|found| found == wanted)),
+            "{found:?}: {text}"
+        );
+        assert!(found[2].is_some(), "{text}");
+        faulty += usize::from(wanted.contains(&false));
+    }
+    assert!(faulty >= 100);
+}
