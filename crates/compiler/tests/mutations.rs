@@ -5,7 +5,9 @@ use colloquy_model::diagnostic::FileId;
 use colloquy_syntax::{format, parse_file};
 use fastrand::Rng;
 
-const MODELS: [&str; 6] = [
+const MODELS: [&str; 8] = [
+    include_str!("../../cli/tests/models/protocols.cq"),
+    include_str!("../../../examples/protocols/ticket_auction.cq"),
     include_str!("../../cli/tests/models/values.cq"),
     include_str!("../../cli/tests/models/steps.cq"),
     include_str!("../../cli/tests/models/objects.cq"),

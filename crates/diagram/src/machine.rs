@@ -43,7 +43,7 @@ impl Machine {
                 machine.edges.entry((machine.stops.len(), target)).or_default().insert(label);
             }
             machine.stops.push(terms.may_stop(term, who));
-            (states.len() <= Self::MOST_STATES).then_some(())?;
+            (states.len() <= Self::MOST_STATES && !terms.is_overwhelmed).then_some(())?;
         }
         Some(machine)
     }

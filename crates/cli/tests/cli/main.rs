@@ -4,6 +4,7 @@ mod corpus;
 mod diagnostics;
 mod manual;
 mod nets;
+mod protocols;
 mod systems;
 
 use std::path::{Path, PathBuf};

@@ -66,7 +66,11 @@ fn each_source_example_is_tidy_and_checks() {
     let examples = blocks("cq");
     assert!(examples.len() >= 5);
     for example in examples {
-        let system = if example.contains("\nsystem ") { "" } else { "system Empty {}\n" };
+        let system = if example.contains("\nsystem ") || example.contains("protocol ") {
+            ""
+        } else {
+            "system Empty {}\n"
+        };
         let folder = Folder::with(&[("example.cq", &(example.clone() + system))]);
         for command in [&["check", "example.cq"][..], &["fmt", "--check", "example.cq"]] {
             let outcome = folder.run(command);

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use crate::{Folder, colloquy, root};
 
-fn path(relative: &str) -> String {
+pub fn path(relative: &str) -> String {
     root().join(relative).to_str().unwrap().to_owned()
 }
 
-fn sources_in(folder: &str) -> Vec<String> {
+pub fn sources_in(folder: &str) -> Vec<String> {
     let files = root().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
     files
         .filter(|file| file.extension().unwrap() == "cq")
@@ -16,7 +16,7 @@ fn sources_in(folder: &str) -> Vec<String> {
         .collect()
 }
 
-fn model(text: &str) -> Folder {
+pub fn model(text: &str) -> Folder {
     Folder::with(&[("m.cq", text)])
 }
 
@@ -184,7 +184,11 @@ fn an_unfair_process_need_not_move() {
 
 #[test]
 fn a_run_depends_only_on_its_seed_and_replays() {
-    for file in [sources_in("crates/cli/tests/models"), sources_in("examples/nets")].concat() {
+    for file in [sources_in("crates/cli/tests/models"), sources_in("examples/nets")]
+        .concat()
+        .into_iter()
+        .filter(|file| !file.ends_with("protocols.cq"))
+    {
         let folder = Folder::with(&[]);
         let run = |seed: &str| {
             let report = folder
@@ -291,7 +295,9 @@ fn the_formatter_settles_spacing_and_keeps_comments() {
     assert_eq!((listed.status, listed.out.as_str()), (1, "m.cq\n"));
     assert_eq!(folder.run(&["fmt", "m.cq"]).status, 0);
     assert_eq!(std::fs::read_to_string(folder.path("m.cq")).unwrap(), tidy);
-    let own = ["std", "examples/nets", "crates/cli/tests/models", "bench/models"].map(sources_in).concat();
+    let own = ["std", "examples/nets", "examples/protocols", "crates/cli/tests/models", "bench/models"]
+        .map(sources_in)
+        .concat();
     let outcome =
         folder.run(&[vec!["fmt", "--check", "m.cq"], own.iter().map(String::as_str).collect()].concat());
     assert_eq!((outcome.status, outcome.out.as_str()), (0, ""));

@@ -76,9 +76,9 @@ impl SourceFile {
                         format!("it may {}, which the old one never does there", narrator.doing(&event))
                     }
                     Breach::AcceptsLess(event) => {
-                        format!("it cannot {}, which the old one can there", narrator.doing(&event))
+                        format!("it may be unable to {}, which the old one can there", narrator.doing(&event))
                     }
-                    Breach::CannotEnd => "it cannot come to an end where the old one does".into(),
+                    Breach::CannotEnd => "it does not come to an end where the old one does".into(),
                 };
                 let after = match listed(path.iter().map(|event| format!("`{}`", old[event.act])), "and") {
                     start if start.is_empty() => "at the start".into(),

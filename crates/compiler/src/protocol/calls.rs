@@ -5,7 +5,7 @@ use colloquy_model::protocol::{Call, Flow, Name, Participant, Procedure, Procedu
 use colloquy_syntax::{Kind, Node};
 
 use super::cast::roles_of;
-use super::{Entry, Frame, Lowering, is_heading};
+use super::{Acts, Entry, Frame, Lowering, is_heading};
 use crate::items::Item;
 use crate::types::{Ty, counted};
 
@@ -14,7 +14,7 @@ const MAX_SPAWNED: u32 = 100;
 
 /// A protocol that calls itself, with its roles and templates filled in.
 pub struct Instance {
-    key: (colloquy_model::diagnostic::Span, Vec<Participant>, Vec<Ty>, Vec<(String, Vec<String>)>),
+    key: (colloquy_model::diagnostic::Span, Vec<Participant>, Vec<Ty>, Acts),
     id: ProcedureId,
     /// The variable of each parameter, and who knows it.
     parameters: Vec<(VarId, Vec<Participant>)>,
@@ -233,7 +233,8 @@ impl Lowering<'_> {
         let (end, node) = (self.label(), self.frame.node.clone());
         self.frame.end = Some(end);
         let statements = node.listed(Kind::Block).into_iter().filter(|statement| !is_heading(statement));
-        let body = self.nested(|lowering, flows| {
+        let (facts, stopped) = (self.knowledge.facts.len(), self.stopped.len());
+        let body = self.open(|lowering, flows| {
             for (_, entry) in lowering.frame.names.iter().filter(|_| lowering.depth > 0) {
                 if let Entry::Set(role) = entry {
                     lowering.declared.push(lowering.made.protocol[*role].present);
@@ -241,6 +242,11 @@ impl Lowering<'_> {
             }
             lowering.statements(statements, flows)
         })?;
+        // What it tells its roles they still know afterwards, unless it may end before it has.
+        if !body.jumps().is_empty() || !self.procedures.is_empty() {
+            self.knowledge.facts.truncate(facts);
+        }
+        self.stopped.truncate(stopped);
         if self.frame.result.is_some() && body.can_end(&self.made.protocol) {
             return self.error(&node.part(0), "this protocol can end without `return`");
         }

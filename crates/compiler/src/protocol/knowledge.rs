@@ -158,7 +158,8 @@ impl Lowering<'_> {
         }
         let asks = match node.kind() {
             Kind::All => {
-                return self.error(node, "`all` names whom a message or an `each` is for, and is not a value");
+                return self
+                    .error(node, "`all` names whom a message or an `each` is for, and is not a value");
             }
             Kind::Field if self.is_group(&node.part(0)) => {
                 self.made.protocol.counts_members |= node.part(1).word() == "len" || !self.bound.is_empty();

@@ -39,6 +39,9 @@ pub struct Conversation {
     pub can_go_wrong: bool,
 }
 
+/// Each act parameter, and the acts that it stands for.
+type Acts = Vec<(String, Vec<String>)>;
+
 /// One use of a protocol's text.
 #[derive(Clone)]
 struct Frame {
@@ -46,8 +49,7 @@ struct Frame {
     names: Vec<(String, Entry)>,
     generics: Vec<String>,
     types: Vec<Ty>,
-    /// Each act parameter, and the acts that it stands for.
-    acts: Vec<(String, Vec<String>)>,
+    acts: Acts,
     /// The name of each loop, and where `break` and `continue` land.
     loops: Vec<(Option<String>, Label, Label)>,
     /// `None` in a thread that cannot end the protocol.

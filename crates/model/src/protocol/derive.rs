@@ -78,6 +78,7 @@ impl<'t, 'a, 'e> Derivation<'t, 'a, 'e> {
         }
         let node = self.walk.terms.node(term);
         match &*node {
+            _ if !self.walk.terms.spend(1) => Vec::new(),
             Node::Action(action) if action.event.who == self.walk.who => {
                 self.reached.push(term);
                 self.offers_of(action, store)

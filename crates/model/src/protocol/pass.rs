@@ -45,6 +45,7 @@ pub(super) fn enter(outer: &Store, var: VarId, own: &Store) -> (Store, Store) {
 
 impl<'t, 'a> Walk<'t, 'a> {
     pub fn new(terms: &'t mut Terms<'a>, who: Participant) -> Self {
+        terms.start_question();
         Self {
             terms,
             who,
@@ -85,6 +86,7 @@ impl<'t, 'a> Walk<'t, 'a> {
         }
         let node = self.terms.node(term);
         let found = match &*node {
+            _ if !self.terms.spend(1) => Vec::new(),
             Node::Fail => Vec::new(),
             Node::Jump(label) => passage(Some(*label), Term::SKIP),
             Node::Action(action) if action.event.who == self.who => {
@@ -194,6 +196,7 @@ impl<'t, 'a> Walk<'t, 'a> {
                 if let Node::Each(threads) = node {
                     self.terms.threads_have_branched |= passages.len() > 1 && threads[position].0 != self.who;
                 }
+                self.terms.spend(passages.len().saturating_sub(1) * residues.len());
                 let copies = std::iter::repeat_n(residues, passages.len());
                 for (passage, mut residues) in passages.into_iter().zip(copies) {
                     residues.push(passage.residue);

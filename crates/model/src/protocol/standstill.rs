@@ -28,29 +28,32 @@ impl Stage<'_> {
         senders
     }
 
-    /// Whether the participant has work to do. A server between two requests has none, once its clients have none.
-    pub fn is_pending(&mut self, state: &State, who: Participant) -> bool {
-        self.is_pending_for(state, who, &mut Vec::new())
+    /// Whom the participant listens to, if it is between two rounds of an endless loop and has nothing to say.
+    fn clients(&mut self, state: &State, who: Participant) -> Option<Vec<Participant>> {
+        let view = *state.view(who);
+        let is_idle = view.status == Status::Active
+            && !self.may_stop(&view)
+            && self.terms.is_between_rounds(view.term, who);
+        let outlook = is_idle.then(|| self.moves(state, who).outlook)?;
+        let only_listens =
+            outlook.barred.is_empty() && outlook.offers.iter().all(|offer| offer.event.kind == Kind::Receive);
+        only_listens.then(|| outlook.waits.iter().map(|wait| wait.from).collect())
     }
 
-    fn is_pending_for(&mut self, state: &State, who: Participant, servers: &mut Vec<Participant>) -> bool {
-        let view = *state.view(who);
-        if self.may_stop(&view) {
-            return false;
+    /// Whether the participant has work to do. An idle server has none, unless it serves only others like it.
+    pub fn is_pending(&mut self, state: &State, who: Participant) -> bool {
+        let (mut servers, mut next) = (vec![who], 0);
+        while let Some(&server) = servers.get(next) {
+            let clients = self
+                .clients(state, server)
+                .filter(|_| state.letters.iter().all(|letter| letter.to != server));
+            let Some(clients) = clients else { return next == 0 && !self.may_stop(state.view(who)) };
+            clients
+                .into_iter()
+                .for_each(|client| servers.extend((!servers.contains(&client)).then_some(client)));
+            next += 1;
         }
-        if servers.contains(&who)
-            || view.status != Status::Active
-            || !self.terms.is_between_rounds(view.term, who)
-        {
-            return true;
-        }
-        let outlook = self.moves(state, who).outlook;
-        servers.push(who);
-        let is_pending = outlook.offers.iter().any(|offer| offer.event.kind != Kind::Receive)
-            || outlook.waits.is_empty()
-            || outlook.waits.iter().any(|wait| self.is_pending_for(state, wait.from, servers));
-        servers.pop();
-        is_pending
+        true
     }
 
     /// `moves` has those of each view.

@@ -103,7 +103,13 @@ pub struct Terms<'a> {
     pub threads_have_branched: bool,
     /// Set once a recursion without events has been cut short.
     pub recursion_was_cut: bool,
+    /// Set once one question about a term has taken too long. Its answer is then worthless.
+    pub is_overwhelmed: bool,
+    effort: usize,
 }
+
+/// Ten times what a step among ten thousand members takes.
+const MOST_EFFORT: usize = 3_000_000;
 
 impl Term {
     pub(super) const SKIP: Self = Self(0);
@@ -156,10 +162,27 @@ impl<'a> Terms<'a> {
             substituted: FxHashMap::default(),
             threads_have_branched: false,
             recursion_was_cut: false,
+            is_overwhelmed: false,
+            effort: 0,
         };
         terms.intern(Node::Skip);
         terms.intern(Node::Fail);
         terms
+    }
+
+    pub fn count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(super) fn start_question(&mut self) {
+        self.effort = 0;
+    }
+
+    /// False if the question at hand is to be given up.
+    pub(super) fn spend(&mut self, effort: usize) -> bool {
+        self.effort += effort;
+        self.is_overwhelmed |= self.effort > MOST_EFFORT;
+        self.effort <= MOST_EFFORT
     }
 
     /// How much is left to do: the most events on one path, each loop taken once.
@@ -178,6 +201,7 @@ impl<'a> Terms<'a> {
     /// The node as it is, without simplifying it.
     pub(super) fn intern(&mut self, node: Node) -> Term {
         Term::new(self.nodes.get_index_of(&node).unwrap_or_else(|| {
+            self.effort += 10;
             self.facts.push(self.facts_of(&node));
             self.nodes.insert_full(Arc::new(node)).0
         }))

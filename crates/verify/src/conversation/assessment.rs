@@ -1,7 +1,7 @@
 //! What can be told from one state.
 
 use colloquy_model::protocol::{
-    Flow, Kind, Letter, Move, Moves, Participant, Run, Stage, Standstill, State, Status, Trigger,
+    Flow, Kind, Letter, Move, Moves, Participant, RoleId, Run, Stage, Standstill, State, Status, Trigger,
 };
 
 use super::{Check, Sightings};
@@ -11,6 +11,8 @@ use super::{Check, Sightings};
 pub enum Party {
     Agent(Participant),
     Letter(Letter),
+    /// A role with a step that the bounds of the search leave out.
+    HeldBack(RoleId),
 }
 
 #[derive(Clone, Default)]
@@ -41,6 +43,7 @@ pub fn unserved(stage: &mut Stage, state: &State, moves: &[Moves]) -> Vec<Party>
         if !can_move && steps().all(|step| step.event.who != view.who) && stage.is_pending(state, view.who) {
             parties.push(Party::Agent(view.who));
         }
+        parties.extend((own.all.is_empty() && can_move).then_some(Party::HeldBack(view.who.role)));
     }
     let heads = stage.options.channels.heads(&state.letters).map(|(_, letter)| (letter, letter.receipt()));
     let left = heads.filter(|(_, receipt)| steps().all(|step| step.event != *receipt));
@@ -67,7 +70,7 @@ impl Assessment {
         for party in unserved.iter_mut().filter(|_| is_symmetric) {
             match party {
                 Party::Agent(who) if who.is_member() => who.index = stage.terms.span(state.view(*who).term),
-                Party::Agent(_) => {}
+                Party::Agent(_) | Party::HeldBack(_) => {}
                 Party::Letter(letter) => *letter = anonymous(letter),
             }
         }

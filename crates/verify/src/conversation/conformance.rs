@@ -29,29 +29,40 @@ struct Side<'s> {
 
 type States = BTreeSet<Term>;
 
+/// What a role can do next, after any steps of its own.
+struct Prospect {
+    messages: BTreeMap<Event, States>,
+    may_stop: bool,
+    /// For each state that its own steps can lead to, the receives that are then still possible.
+    acceptances: Vec<BTreeSet<Event>>,
+}
+
 impl Side<'_> {
-    /// Where each message leads, after any steps of the role's own, and whether the role may stop first.
-    fn messages(
-        &self,
-        terms: &mut Terms,
-        who: Participant,
-        states: &States,
-    ) -> Result<(BTreeMap<Event, States>, bool), Limit> {
-        let (mut reached, mut next, mut found) =
-            (IndexSet::<Term>::from_iter(states.iter().copied()), 0, BTreeMap::new());
-        while let Some(&term) = reached.get_index(next) {
-            next = Some(next + 1).filter(|next| *next < MOST_PAIRS).ok_or(Limit::Unbounded)?;
+    fn prospect(&self, terms: &mut Terms, who: Participant, states: &States) -> Result<Prospect, Limit> {
+        let (mut reached, mut messages) =
+            (IndexSet::<Term>::from_iter(states.iter().copied()), BTreeMap::new());
+        let (mut acceptances, mut silent): (Vec<BTreeSet<Event>>, Vec<(usize, usize)>) = Default::default();
+        while let Some(&term) = reached.get_index(acceptances.len()) {
+            let mut accepted = (reached.len() < MOST_PAIRS).then(BTreeSet::new).ok_or(Limit::Unbounded)?;
             for offer in
                 terms.outlook(term, who, &self.inbox).offers.into_iter().filter(|offer| offer.fault.is_none())
             {
                 let next = terms.tidied(offer.next, &[who]);
+                accepted.extend((offer.event.kind == Kind::Receive).then(|| offer.event.clone()));
                 match offer.event.peer() {
-                    Some(_) => _ = found.entry(offer.event).or_insert_with(States::new).insert(next),
-                    None => _ = reached.insert(next),
+                    Some(_) => _ = messages.entry(offer.event).or_insert_with(States::new).insert(next),
+                    None => silent.push((acceptances.len(), reached.insert_full(next).0)),
                 }
             }
+            acceptances.push(accepted);
         }
-        Ok((found, reached.iter().any(|term| terms.may_stop(*term, who))))
+        while let Some(&(from, to)) =
+            silent.iter().rfind(|(from, to)| !acceptances[*to].is_subset(&acceptances[*from]))
+        {
+            acceptances[from] = &acceptances[from] | &acceptances[to];
+        }
+        let may_stop = reached.iter().any(|term| terms.may_stop(*term, who));
+        if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, acceptances, may_stop }) }
     }
 
     fn read(&self, event: &Event) -> Event {
@@ -87,9 +98,25 @@ pub fn conformance(
     let (mut successors, mut ends): (Vec<Vec<u32>>, Vec<bool>) = Default::default();
     while let Some([own, required]) = pairs.get_index(successors.len()).cloned() {
         budget.poll().and((pairs.len() < MOST_PAIRS).then_some(()).ok_or(Limit::Unbounded))?;
-        let ((own, stops), (required, may_stop)) =
-            (policy.messages(&mut terms, who, &own)?, role.messages(&mut terms, who, &required)?);
+        let (own, required) =
+            (policy.prospect(&mut terms, who, &own)?, role.prospect(&mut terms, who, &required)?);
         let (path, mut targets): (Vec<Event>, _) = (paths[successors.len()].clone(), Vec::new());
+        // A step of its own, such as a timeout, may leave the policy deaf only where it may leave the role so.
+        for accepted in &own.acceptances {
+            let missed = |wanted: &BTreeSet<Event>| {
+                wanted.iter().find(|event| !accepted.contains(&policy.read(event))).cloned()
+            };
+            if let Some(mut missed) = required.acceptances.iter().map(missed).collect::<Option<Vec<Event>>>()
+            {
+                return Ok(Some((path, Breach::AcceptsLess(missed.remove(0)))));
+            }
+        }
+        let owes = !required.may_stop && required.messages.keys().all(|event| event.kind == Kind::Send);
+        if own.may_stop && owes {
+            return Ok(Some((path, Breach::CannotEnd)));
+        }
+        ends.push(own.may_stop && required.may_stop);
+        let (own, required) = (own.messages, required.messages);
         let sends = own
             .keys()
             .filter(|event| event.kind == Kind::Send)
@@ -108,7 +135,7 @@ pub fn conformance(
             paths.extend(is_new.then(|| [&path[..], &[mine]].concat()));
             targets.push(target as u32);
         }
-        ends.push(stops && may_stop);
+
         successors.push(targets);
     }
     let has_end = role.role.machine.as_ref().is_none_or(|machine| machine.can_end(protocol));

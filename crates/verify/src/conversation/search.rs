@@ -94,6 +94,10 @@ impl<'a> Search<'a> {
         self.method.symmetry == Symmetry::Counting
     }
 
+    fn is_sound(&mut self) -> Result<(), Limit> {
+        if std::mem::take(&mut self.stage.terms.is_overwhelmed) { Err(Limit::Size) } else { Ok(()) }
+    }
+
     fn uncounted(&self) -> Halt {
         Halt::Retry(Method { symmetry: Symmetry::Sorting, ..self.method })
     }
@@ -145,6 +149,7 @@ impl<'a> Search<'a> {
             .iter()
             .flat_map(|edge| &edge.steps)
             .for_each(|step| self.sightings.note_step(&self.stage, step));
+        self.is_sound()?;
         if has_twins && self.stage.terms.threads_have_branched {
             return Err(self.uncounted());
         }
@@ -179,7 +184,8 @@ impl<'a> Search<'a> {
                 let kept = split.map(|class| members(&state)[2 * class + 1]);
                 state = without_twins(&mut self.stage, &state, kept).ok_or(self.uncounted())?;
             }
-            *target = Some(self.shapes.sorted(&mut self.stage, state));
+            let sorted = self.shapes.sorted(&mut self.stage, state);
+            *target = self.is_sound().map(|()| Some(sorted))?;
         }
         let (sorted, mut counts) = (target.as_ref().expect("it has just been filled"), SmallVec::new());
         let mut classes = sorted.classes.iter();
@@ -244,12 +250,13 @@ impl<'a> Search<'a> {
             if self.budget.max_states.is_some_and(|most| nodes as u64 > most) {
                 return Err(Limit::States.into());
             }
-            if shapes * 512 + self.expanded.len() >= next_look {
-                next_look = shapes * 512 + self.expanded.len() + (1 << 14);
+            let work = shapes * 64 + self.stage.terms.count() + self.expanded.len();
+            if work >= next_look {
+                next_look = work + (1 << 14);
                 self.budget.report(nodes);
                 self.budget.poll()?;
                 // The tables double as they grow.
-                self.budget.afford(nodes * 64 + shapes * 2048)?;
+                self.budget.afford(nodes * 64 + shapes * 512 + self.stage.terms.count() * 256)?;
                 match self.first_violation.filter(|_| !self.budget.has_horizon()) {
                     Some((before, _)) if shapes > before + SHAPES_AFTER_VIOLATION => {
                         return Err(Limit::Violation.into());
@@ -316,6 +323,8 @@ impl<'a> Search<'a> {
         starved.retain(|party| all.iter().all(|own| own.unserved.contains(party)));
         let (is_frontier, can_finish) =
             (all.iter().any(|own| own.is_frontier), all.iter().any(|own| own.is_finished));
+        // What such a role would go on to do has never been seen.
+        let is_cut_off = starved.iter().any(|party| matches!(party, Party::HeldBack(_)));
         let node = *component.iter().min().expect("a component has a node");
         let is_exact = self.method.symmetry == Symmetry::None || self.expanded[node as usize].0.is_empty();
         for &check in self.checks {
@@ -326,7 +335,7 @@ impl<'a> Search<'a> {
                 Check::Faithful | Check::NoErrors => false,
             };
             match &mut self.found[check as usize] {
-                found if found.is_some() || !is_suspect => {}
+                found if found.is_some() || !is_suspect && !is_cut_off => {}
                 _ if is_frontier => self.open[check as usize] = true,
                 found if is_exact || check == Check::CanFinish => {
                     let is_named = self.method.symmetry == Symmetry::None || !is_exact;

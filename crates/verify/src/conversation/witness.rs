@@ -4,6 +4,7 @@ use colloquy_model::protocol::{Move, Run, Stage, State};
 
 use super::assessment::{Party, all_moves, unserved, violations};
 use super::{Check, Counterexample, Halt, Method, Setup};
+use crate::Limit;
 
 /// Trying to leave out each step takes a replay.
 const LONGEST_SHORTENED: usize = 150;
@@ -46,7 +47,7 @@ impl Player<'_> {
                 continue;
             };
             let (fewer, state) = self.play(&[before, after].concat());
-            if self.is_violation(&state) {
+            if self.is_violation(&state) && !self.stage.terms.is_overwhelmed {
                 steps = fewer;
             }
         }
@@ -69,6 +70,9 @@ pub fn confirm(
     let mut player = Player { stage, initial, check };
     let (mut taken, mut state) = player.play(&steps);
     let is_evident = player.is_violation(&state);
+    if player.stage.terms.is_overwhelmed {
+        return Err(Limit::Size.into());
+    }
     if !is_evident && (taken.len() < steps.len() || matches!(check, Check::Faithful | Check::NoErrors)) {
         let plainer = Method { is_timed, follows: method.follows, ..Method::PLAIN };
         assert!(plainer != method, "a run that the plain search found can be replayed");
@@ -92,6 +96,7 @@ pub fn confirm(
         match party {
             Party::Agent(who) => found.stuck.push(who),
             Party::Letter(letter) => found.orphans.push(letter),
+            Party::HeldBack(_) => {}
         }
     }
     Ok(found)

@@ -17,9 +17,14 @@ fn compile(text: &str) -> Option<Compiled> {
 }
 
 /// `None` where the search could not tell.
-fn verdicts(compiled: &Compiled, channels: Channels, reduce: bool, checks: &[Check]) -> Vec<Option<bool>> {
+fn verdicts(
+    compiled: &Compiled,
+    (channels, bound): (Channels, usize),
+    reduce: bool,
+    checks: &[Check],
+) -> Vec<Option<bool>> {
     let protocol = &compiled.conversations[0].protocol;
-    let setup = Setup { protocol, model: &compiled.definitions, channels, bound: 2, reduce };
+    let setup = Setup { protocol, model: &compiled.definitions, channels, bound, reduce };
     let checked = check(setup, checks, &Budget { max_states: Some(3000), ..Budget::default() });
     let is_cut = |check| check == Check::Faithful && checked.sightings.lost_track;
     let truth = |(verdict, check): (&Verdict, &Check)| match verdict {
@@ -44,7 +49,8 @@ fn reductions_change_no_verdict() {
         let text = Writer::protocol(seed);
         let Some(compiled) = compile(&text) else { continue };
         let channels = Channels::all().get(seed as usize % 12).copied().unwrap_or_default();
-        let [reduced, plain] = [true, false].map(|reduce| verdicts(&compiled, channels, reduce, &Check::ALL));
+        let [reduced, plain] =
+            [true, false].map(|reduce| verdicts(&compiled, (channels, 2), reduce, &Check::ALL));
         let both: Vec<(bool, bool)> =
             reduced.iter().zip(&plain).filter_map(|(reduced, plain)| reduced.zip(*plain)).collect();
         // A step that goes wrong ends its run, so what else is found first depends on the order.
@@ -134,16 +140,12 @@ fn directly(runs: &[Vec<Message>]) -> [bool; 3] {
 #[test]
 fn projection_agrees_with_the_views_of_the_runs() {
     let mut faulty = 0;
-    for seed in seeds(1500) {
+    for seed in seeds(5000) {
         let (text, runs) = flat(&mut Rng::with_seed(seed), 3);
         let compiled = compile(&format!("protocol P {{ role R0, R1, R2; {text} }}")).unwrap();
         let (found, wanted) =
-            (verdicts(&compiled, Channels::default(), true, &Check::ALL[..3]), directly(&runs));
-        assert!(
-            found.iter().zip(wanted).all(|(found, wanted)| found.is_none_or(|found| found == wanted)),
-            "{found:?}: {text}"
-        );
-        assert!(found[2].is_some(), "{text}");
+            (verdicts(&compiled, (Channels::default(), 8), true, &Check::ALL[..3]), directly(&runs));
+        assert_eq!(found, wanted.map(Some), "{text}");
         faulty += usize::from(wanted.contains(&false));
     }
     assert!(faulty >= 100);
