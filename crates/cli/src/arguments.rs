@@ -18,7 +18,13 @@ pub enum Command {
     /// Report on the whole state space: sizes, bounds, liveness
     #[command(after_help = "Example: colloquy analyze mutex.pnml --structure")]
     Analyze(Analyze),
-    /// Run a system
+    /// Judge a log against a protocol's flow, rules and commitments
+    #[command(after_help = "Example: colloquy monitor sale.cq events.csv --map conversation=order")]
+    Monitor(Monitor),
+    /// List the runs of a protocol that leave nothing owed, shortest first
+    #[command(after_help = "Example: colloquy plan sale.cq --runs 5 --after so_far.jsonl")]
+    Plan(Plan),
+    /// Run a system or a protocol
     #[command(after_help = "Example: colloquy run shop.cq --simulate --seed 7 --trace run.jsonl")]
     Run(Run),
     /// Take the steps of a trace again, and show what each changes
@@ -133,6 +139,69 @@ pub struct Run {
     /// Print the summary as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct LogReading {
+    /// The columns or keys for conversation, act, time, from, to or a field, if they are not the usual ones
+    #[arg(long, value_name = "NAME=COLUMN,...")]
+    pub map: Vec<String>,
+    /// Whether a date such as 03/04/2024 has its day or its month first
+    #[arg(long, value_enum)]
+    pub dates: Option<Dates>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Dates {
+    Dmy,
+    Mdy,
+}
+
+#[derive(Args)]
+pub struct Monitor {
+    #[command(flatten)]
+    pub input: Input,
+    /// JSON Lines, CSV or XES, gzipped or not; - for standard input
+    pub log: PathBuf,
+    #[command(flatten)]
+    pub reading: LogReading,
+    /// The log may go on: what is still expected at its end is pending, not violated
+    #[arg(long)]
+    pub open: bool,
+    /// Wait for more, and let deadlines pass meanwhile; Ctrl-C ends it
+    #[arg(long)]
+    pub follow: bool,
+    /// Keep the monitor's state in this file, and resume from it
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Put events in order that are out of it by no more than this, such as 2s
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub skew: Option<Duration>,
+    /// Stop after this line, and show the facts and commitments that hold there
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["follow", "checkpoint"])]
+    pub at: Option<u64>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub input: Input,
+    /// How many runs to list
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=100_000))]
+    pub runs: u32,
+    /// Go on from the conversation in this log
+    #[arg(long, value_name = "LOG")]
+    pub after: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: LogReading,
+    /// Print the runs as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub search: Search,
 }
 
 #[derive(Args)]

@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use colloquy::{
-    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DrawOptions, Limits, LoadOptions, Model,
-    RunOptions, Verdict,
+    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DateOrder, DrawOptions, Limits, LoadOptions,
+    Model, MonitorOptions, Notice, PlanOptions, RunOptions, Verdict,
 };
 
 use crate::arguments::{
-    Analyze, Check, Choices, Command, Compat, Draw, Export, Fmt, Input, Replay, Run, Search, View,
+    Analyze, Check, Choices, Command, Compat, Dates, Draw, Export, Fmt, Input, LogReading, Monitor, Plan,
+    Replay, Run, Search, View,
 };
 use crate::{Failure, Status, output, progress, text};
 
@@ -19,6 +20,8 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
         Command::Run(arguments) => simulate(arguments),
         Command::Compat(arguments) => compat(arguments, started),
         Command::Draw(arguments) => draw(arguments),
+        Command::Monitor(arguments) => monitor(arguments),
+        Command::Plan(arguments) => plan(arguments, started),
         Command::Fmt(arguments) => format(arguments),
         Command::Replay(arguments) => replay(arguments),
         Command::Export(arguments) => export(arguments),
@@ -94,6 +97,53 @@ fn compat(arguments: Compat, started: Instant) -> Result<Status, Failure> {
     report.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::print(&report, arguments.json, || text::compat(&report))?;
     Ok(status(report.mixes.iter().flat_map(|mix| &mix.results)))
+}
+
+fn log_reading(reading: LogReading) -> (String, Option<DateOrder>) {
+    let order = |dates| if matches!(dates, Dates::Dmy) { DateOrder::DayFirst } else { DateOrder::MonthFirst };
+    (reading.map.join(","), reading.dates.map(order))
+}
+
+fn monitor(arguments: Monitor) -> Result<Status, Failure> {
+    let (model, mut options) = (load(&arguments.input)?, MonitorOptions::default());
+    (options.map, options.dates) = log_reading(arguments.reading);
+    (options.open, options.follow, options.at) = (arguments.open, arguments.follow, arguments.at);
+    (options.checkpoint, options.skew) = (arguments.checkpoint, arguments.skew);
+    progress::stop_on_interrupt(&options.progress);
+    let mut stream = output::Stream::new();
+    let summary = model.monitor(&arguments.log, &options, &mut |notice| match notice {
+        None => stream.flush(),
+        Some(notice @ Notice::Warning { .. }) => {
+            stream.flush().map(|()| output::diagnose(text::notice(&notice, &arguments.log).trim_end()))
+        }
+        Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &arguments.log)),
+    });
+    stream.flush().ok();
+    let summary = match summary {
+        Err(_) if stream.is_closed => return Ok(Status::Violated),
+        other => other?,
+    };
+    output::print(&summary, arguments.json, || text::summary(&summary))?;
+    let reasons = [
+        (summary.violations, Status::Violated),
+        (summary.broken_lines, Status::BadInput),
+        (summary.inconclusive, Status::Undecided),
+    ];
+    Ok(reasons.into_iter().find(|(count, _)| *count > 0).map_or(Status::Success, |(_, status)| status))
+}
+
+fn plan(arguments: Plan, started: Instant) -> Result<Status, Failure> {
+    let mut options = PlanOptions::default();
+    (options.map, options.dates) = log_reading(arguments.reading);
+    (options.limits, options.runs, options.after) =
+        (limits(&arguments.search, started), arguments.runs as usize, arguments.after);
+    let plan = load(&arguments.input)?.plan(&options)?;
+    output::print(&plan, arguments.json, || text::plan(&plan))?;
+    Ok(match plan.runs.len() {
+        count if count < options.runs && plan.reason.is_some() => Status::Undecided,
+        0 => Status::Violated,
+        _ => Status::Success,
+    })
 }
 
 fn draw(Draw { file, output, view, role, choices }: Draw) -> Result<Status, Failure> {

@@ -22,12 +22,43 @@ pub fn print(
     json: bool,
     text: impl FnOnce() -> String,
 ) -> Result<(), Failure> {
-    let text = if json { serde_json::to_string(report)? + "\n" } else { printable(&text()) };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("error: cannot print: {error}").into())
-        }
+    let mut stream = Stream::new();
+    match stream.print(report, json, text).and_then(|()| stream.flush()) {
+        Err(error) if !stream.is_closed => Err(format!("error: cannot print: {error}").into()),
         _ => Ok(()),
+    }
+}
+
+/// Standard output, for many reports in a row.
+pub struct Stream {
+    writer: io::BufWriter<io::Stdout>,
+    /// Whether the reader has gone away.
+    pub is_closed: bool,
+}
+
+impl Stream {
+    pub fn new() -> Self {
+        Self { writer: io::BufWriter::with_capacity(1 << 16, io::stdout()), is_closed: false }
+    }
+
+    fn noted(&mut self, outcome: io::Result<()>) -> io::Result<()> {
+        outcome.inspect_err(|error| self.is_closed |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    pub fn print(
+        &mut self,
+        report: &impl serde::Serialize,
+        json: bool,
+        text: impl FnOnce() -> String,
+    ) -> io::Result<()> {
+        let text = if json { serde_json::to_string(report)? + "\n" } else { printable(&text()) };
+        let outcome = self.writer.write_all(text.as_bytes());
+        self.noted(outcome)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        let outcome = self.writer.flush();
+        self.noted(outcome)
     }
 }
 

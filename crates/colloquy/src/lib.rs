@@ -14,6 +14,7 @@ mod conversation;
 mod error;
 mod input;
 mod model;
+mod monitoring;
 mod net;
 mod options;
 mod report;
@@ -24,10 +25,14 @@ pub use colloquy_verify::Progress;
 pub use conversation::{compat, draw_trace};
 pub use error::Error;
 pub use model::Model;
-pub use options::{AnalyzeOptions, CheckOptions, DrawOptions, Limits, LoadOptions, RunOptions, View};
+pub use monitoring::{Notice, RuleSummary, Summary};
+pub use options::{
+    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, Limits, LoadOptions, MonitorOptions, PlanOptions,
+    RunOptions, View,
+};
 pub use report::{
     AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance, Count,
-    Invariant, Listing, Mix, Outcome, Pump, Replay, ReplayedStep, RunReport, Search, StopReason, Structure,
-    Verdict,
+    Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search, StopReason,
+    Structure, Verdict,
 };
 pub use source::format;

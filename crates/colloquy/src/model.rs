@@ -11,7 +11,7 @@ use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
     AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Limits, LoadOptions,
-    Replay, RunOptions, RunReport, input,
+    MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary, input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
@@ -97,7 +97,10 @@ impl Model {
     ) -> Result<RunReport, Error> {
         match &self.0 {
             Loaded::Net(_) => Err(Error::new("only a system in a .cq file can be run")),
-            Loaded::Source(source) => with_deep_stack(|| source.simulate(options, trace)),
+            Loaded::Source(source) => with_deep_stack(|| match source.only_protocol()? {
+                Some(conversation) => source.simulate_protocol(conversation, options, trace),
+                None => source.simulate(options, trace),
+            }),
         }
     }
 
@@ -120,6 +123,31 @@ impl Model {
                 }
             }),
         }
+    }
+
+    fn source(&self) -> Result<&SourceFile, Error> {
+        if let Loaded::Source(source) = &self.0 {
+            Ok(source)
+        } else {
+            Err(Error::new("this needs a protocol, in a .cq file"))
+        }
+    }
+
+    /// Judges a log; `-` is standard input. The listener gets each notice as it arises, and `None` whenever all
+    /// that it has had must be written out.
+    pub fn monitor(
+        &self,
+        log: impl AsRef<Path>,
+        options: &MonitorOptions,
+        listener: &mut (dyn FnMut(Option<Notice>) -> std::io::Result<()> + Send),
+    ) -> Result<Summary, Error> {
+        let (source, log) = (self.source()?, log.as_ref());
+        with_deep_stack(|| source.monitor(log, options, listener))
+    }
+
+    /// Runs of a protocol that break nothing and leave nothing owed.
+    pub fn plan(&self, options: &PlanOptions) -> Result<Plan, Error> {
+        options.limits.run(|budget| self.source()?.plan(options, budget))?
     }
 
     /// A picture of the kind that the path's extension names. Nothing is written.

@@ -55,6 +55,44 @@ pub struct CheckOptions {
     pub no_reduce: bool,
 }
 
+/// How to read a date such as 03/04/2024.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MonitorOptions {
+    /// `name=column`, separated by commas.
+    pub map: String,
+    pub dates: Option<DateOrder>,
+    /// The log may go on, so what is still expected at its end is only pending.
+    pub open: bool,
+    /// Waits for more at the end of a file, and lets deadlines pass meanwhile.
+    pub follow: bool,
+    pub checkpoint: Option<PathBuf>,
+    /// Events that are out of order by no more than this are put in order.
+    pub skew: Option<Duration>,
+    /// Stops after this line, and tells what holds there.
+    pub at: Option<u64>,
+    pub progress: Arc<Progress>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PlanOptions {
+    pub limits: Limits,
+    /// How many runs to list.
+    pub runs: usize,
+    /// A log of the conversation so far, read with `map` and `dates` as by a monitor.
+    pub after: Option<PathBuf>,
+    pub map: String,
+    pub dates: Option<DateOrder>,
+}
+
 /// What a picture shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -36,6 +36,7 @@ pub enum StopReason {
     Unbounded,
     ChannelBound,
     Violation,
+    Timed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -120,6 +121,17 @@ pub struct CompatReport {
     pub mixes: Vec<Mix>,
     #[serde(skip)]
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    pub version: u32,
+    /// Shortest first.
+    pub runs: Vec<Vec<Event>>,
+    /// Set if a limit may have hidden some.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<StopReason>,
 }
 
 /// Whether a new role conforms to its old version: it says no more, accepts no less, and can still end.
@@ -317,6 +329,7 @@ impl StopReason {
             Limit::Unbounded => Self::Unbounded,
             Limit::ChannelBound => Self::ChannelBound,
             Limit::Violation => Self::Violation,
+            Limit::Timed => Self::Timed,
         }
     }
 }
@@ -328,6 +341,7 @@ impl fmt::Display for StopReason {
             Self::StateLimit => "the state limit was reached",
             Self::MemoryLimit => "the memory limit was reached",
             Self::Interrupted => "the search was interrupted",
+            Self::Timed => "it depends on how long things take, which only `monitor` sees",
             Self::ChannelBound => "it depends on runs beyond the channel bound (raise --channel-bound)",
             Self::Violation => "the search ended soon after another violation (use --property to go on)",
             Self::TokenLimit => "a place would hold more than 4294967295 tokens",

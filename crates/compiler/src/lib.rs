@@ -19,7 +19,7 @@ use colloquy_model::kernel::{Atom, Expr, Marking, Model, Op, Routine, RoutineId,
 use indexmap::IndexSet;
 
 pub use modules::{Loader, Source, standard};
-pub use protocol::{Conversation, PROTOCOL_CHECKS, Versions};
+pub use protocol::{Conversation, PROTOCOL_CHECKS, Theory, Versions};
 pub use usage::Usage;
 
 #[derive(Clone, Copy, Default)]

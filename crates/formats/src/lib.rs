@@ -5,6 +5,7 @@
 mod builder;
 pub mod contest;
 mod ina;
+pub mod log;
 mod lola;
 mod pnml;
 mod promela;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{Result, decode, fail};
 
-const VERSION: u64 = 1;
+pub(crate) const VERSION: u64 = 1;
 
 /// The events, each with its line.
 pub fn read(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {

@@ -40,7 +40,11 @@ impl<Atom: Clone> Ctl<Atom> {
             Formula::Or(parts) => Self::Or(each(parts)?),
             Formula::All(path) => Self::quantified(true, path)?,
             Formula::Exists(path) => Self::quantified(false, path)?,
-            Formula::Next(_) | Formula::Finally(_) | Formula::Globally(_) | Formula::Until(..) => {
+            Formula::Next(_)
+            | Formula::Finally(_)
+            | Formula::Globally(_)
+            | Formula::Until(..)
+            | Formula::Along(..) => {
                 return None;
             }
         })

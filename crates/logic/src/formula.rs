@@ -13,6 +13,8 @@ pub enum Formula<Atom> {
     Finally(Box<Self>),
     Globally(Box<Self>),
     Until(Box<Self>, Box<Self>),
+    /// DLTL's until: the goal holds after a word of the program, and the first formula on the way.
+    Along(Box<Self>, crate::Program, Box<Self>),
     /// On every path.
     All(Box<Self>),
     /// On some path.
@@ -117,4 +119,15 @@ impl<Atom, Quantity> Question<Atom, Quantity> {
             Self::Bound(measured) => Question::Bound(quantity(measured)),
         }
     }
+}
+
+/// What is claimed of a formula about a protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// Of the protocol's runs.
+    Holds,
+    /// Of every endless sequence of its actions that obeys its laws, whatever the facts.
+    Valid,
+    /// Of some such sequence.
+    Satisfiable,
 }

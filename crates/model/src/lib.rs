@@ -3,6 +3,7 @@
 pub mod diagnostic;
 pub mod event;
 pub mod kernel;
+pub mod meaning;
 pub mod protocol;
 pub mod pt;
 

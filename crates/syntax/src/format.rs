@@ -70,6 +70,7 @@ fn is_spaced(before: &Token, after: &Token) -> bool {
     let is_angle = |token: &Token| {
         matches!(parent(token), Kind::Generics | Kind::NamedType) && token.kind() != Kind::Comma
     };
+    let is_modal = |token: &Token| parent(token) == Kind::Modal;
     let is_joint = |token: &Token| matches!(token.kind(), Kind::Dot | Kind::Dots | Kind::Colons);
     let is_tight = is_joint(before)
         || is_joint(after)
@@ -79,6 +80,9 @@ fn is_spaced(before: &Token, after: &Token) -> bool {
         || opens(after)
             && matches!(parent(after), Kind::Args | Kind::Params | Kind::Index | Kind::Temporal | Kind::Size)
         || parent(before) == Kind::Unary
+        || is_modal(before) && before.kind() == Kind::Less
+        || is_modal(after) && after.kind() == Kind::Greater
+        || parent(after) == Kind::Program && after.kind() == Kind::Star
         || is_angle(after)
         || is_angle(before) && before.kind() == Kind::Less;
     // Two tokens that would run together keep their space.

@@ -281,6 +281,41 @@ kinds! {
     Spawn,
     /// `end` or `may end`.
     Finish,
+
+    /// Variant*.
+    Facts,
+    /// Name, Params?, Terms.
+    Commitment,
+    /// Name, Name, an expression, Deadline?, Guard?. A guard has an expression and Deadline?.
+    Terms,
+    /// An expression.
+    Deadline,
+    /// Message, Block? of Effect.
+    Action,
+    /// Expressions or Terms; Name?, Guard?. Also `initially` and `goal`.
+    Effect,
+    /// Name, a formula.
+    Law,
+    /// Name, Per?, Trigger, Alternative*.
+    Expect,
+    /// Name*.
+    Per,
+    /// Event*, Guard?.
+    Trigger,
+    /// Expectation*.
+    Alternative,
+    /// Event*, Deadline?, Guard?.
+    Expectation,
+    /// Ends?, Name, Args?, At?.
+    Event,
+    /// Name, Name.
+    Ends,
+    /// Program, a formula: `[program] f` or `<program> f`.
+    Modal,
+    /// Programs with `;` or `+` between them, or one with `*` after it or in brackets; or else Name, Args?.
+    Program,
+    /// Name, a formula: one role's own.
+    Local,
 }
 
 impl Kind {

@@ -30,3 +30,8 @@ pub fn parse_file(text: &str, file: FileId) -> Parsed {
 pub fn parse_formula(text: &str, file: FileId) -> Parsed {
     parser::Parser::run(text, file, grammar::lone_formula)
 }
+
+/// The tokens of a text, without its spacing and comments.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    lexer::tokens(text).into_iter().filter(|token| !token.kind.is_trivia()).map(|token| token.text)
+}

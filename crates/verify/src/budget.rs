@@ -23,6 +23,8 @@ pub enum Limit {
     ChannelBound,
     /// Another check is violated, and the search has gone on for long enough since.
     Violation,
+    /// The answer depends on how long things take, which a search does not know.
+    Timed,
 }
 
 /// Lets another thread watch a search, and stop it.
@@ -41,6 +43,10 @@ impl Progress {
     /// The bytes that this process holds.
     pub fn memory(&self) -> u64 {
         resident_bytes()
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Relaxed)
     }
 
     /// Makes the search return soon, with what it has learned.
@@ -64,7 +70,7 @@ const HEADROOM: u64 = 4 << 20;
 
 impl Budget {
     pub fn poll(&self) -> Result<(), Limit> {
-        if self.progress.interrupted.load(Relaxed) {
+        if self.progress.is_interrupted() {
             Err(Limit::Interrupted)
         } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             Err(Limit::Time)

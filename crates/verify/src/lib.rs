@@ -11,6 +11,7 @@ mod layout;
 pub mod objects;
 pub mod pt;
 pub mod reference;
+pub mod society;
 pub mod structural;
 mod system;
 

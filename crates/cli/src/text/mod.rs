@@ -2,6 +2,7 @@
 
 mod analysis;
 mod check;
+mod monitor;
 mod protocol;
 mod replay;
 
@@ -9,6 +10,7 @@ use colloquy::{Event, EventKind, Model, Pump, Search};
 
 pub use analysis::analysis;
 pub use check::check;
+pub use monitor::{notice, plan, summary};
 pub use protocol::compat;
 pub use replay::{replay, run};
 

@@ -7,6 +7,11 @@ use super::say;
 
 fn counterexample(text: &mut String, result: &CheckResult) {
     result.diagram.iter().flat_map(|diagram| diagram.lines()).for_each(|line| say!(text, "  {line}"));
+    match result.loop_from.zip(result.trace.as_ref()) {
+        Some((first, trace)) if first == trace.len() => say!(text, "  then nothing happens, for ever"),
+        Some((first, _)) => say!(text, "  then again from step {}, for ever", first + 1),
+        None => {}
+    }
     result.notes.iter().for_each(|note| say!(text, "  {note}"));
 }
 
@@ -24,7 +29,11 @@ fn assumptions(text: &mut String, results: &[CheckResult]) {
 
 fn table(text: &mut String, rows: &[&[CheckResult]]) {
     let line = |first: &str, cells: Vec<String>| {
-        format!("{first:<18}{}", cells.iter().map(|cell| format!("{cell:<13}")).collect::<String>())
+        let padded = cells
+            .iter()
+            .zip(rows[0])
+            .map(|(cell, result)| format!("{cell:<0$}  ", result.name.chars().count().max(11)));
+        format!("{first:<18}{}", padded.collect::<String>())
     };
     say!(text, "{}", line("channels", rows[0].iter().map(|result| result.name.clone()).collect()).trim_end());
     for row in rows {
@@ -50,9 +59,11 @@ pub fn verdicts(text: &mut String, results: &[CheckResult]) {
     say!(text, "protocol {name}, on {} channels", results[0].channels.as_deref().unwrap_or_default());
     for (position, result) in results.iter().enumerate() {
         let is_shown = |own: &CheckResult| own.verdict == Verdict::Violated && !own.expected_to_fail;
-        let same = results[..position]
-            .iter()
-            .find(|other| is_shown(other) && (&other.trace, &other.notes) == (&result.trace, &result.notes));
+        let same = results[..position].iter().find(|other| {
+            is_shown(other)
+                && other.trace.is_some()
+                && (&other.trace, &other.notes) == (&result.trace, &result.notes)
+        });
         match same.filter(|_| is_shown(result)) {
             Some(other) => {
                 say!(text, "{}: violated, by the same conversation as {}", result.name, other.name)

@@ -13,12 +13,20 @@ use crate::{AnalysisReport, Assumption, CheckOptions, CheckReport, CheckResult, 
 /// The built-in checks that mean something for this protocol.
 pub fn checks_of(conversation: &Conversation) -> Vec<Check> {
     let applies = |check: &Check| match check {
+        _ if conversation.protocol.flows().next().is_none() => false,
         Check::Faithful => conversation.protocol.flow.is_some(),
         Check::CanFinish => conversation.protocol.has_end(),
         Check::NoErrors => conversation.can_go_wrong,
         Check::NoDeadlock | Check::NoOrphans => true,
     };
     Check::ALL.into_iter().filter(applies).collect()
+}
+
+pub fn channel_bound(bound: usize) -> Assumption {
+    Assumption {
+        kind: "channel_bound",
+        text: format!("at most {bound} messages are on their way from one agent to another"),
+    }
 }
 
 fn assumptions(
@@ -31,11 +39,7 @@ fn assumptions(
     let (bound, is_faithful) = (setup.bound, check == Check::Faithful);
     let conditional = [
         (has_timers, "untimed", "a timeout may fire at any moment".into()),
-        (
-            sightings.reached_bound,
-            "channel_bound",
-            format!("at most {bound} messages are on their way from one agent to another"),
-        ),
+        (sightings.reached_bound, "channel_bound", channel_bound(bound).text),
         (
             sightings.reached_depth,
             "depth_bound",
@@ -99,28 +103,35 @@ impl SourceFile {
             checks.retain(|check| {
                 options.property.as_ref().is_none_or(|wanted| wanted == PROTOCOL_CHECKS[*check as usize])
             });
-            for &setup in setups.iter().filter(|_| !checks.is_empty()) {
-                let sightings = self.judge(conversation, setup, &checks, budget, report);
+            if all == 0 && super::society::names(conversation).next().is_none() {
+                report.warnings.push(format!(
+                    "warning: `{}` has no flow and no actions to check; use it with `monitor`",
+                    conversation.protocol.name
+                ));
+            }
+            for &setup in &setups {
+                let sightings =
+                    (!checks.is_empty()).then(|| self.judge(conversation, setup, &checks, budget, report));
                 let mut own = report.results.iter().rev().take(checks.len());
                 // Beside a violation, they would mostly be its echoes.
                 if setups.len() == 1
                     && checks.len() == all
                     && own.all(|result| result.verdict == crate::Verdict::Holds)
                 {
-                    report.warnings.extend(self.warnings_of(&conversation.protocol, &sightings));
+                    report.warnings.extend(
+                        sightings.iter().flat_map(|own| self.warnings_of(&conversation.protocol, own)),
+                    );
                 }
+                self.check_meaning(conversation, setup, options.property.as_deref(), budget, report);
             }
         }
         Ok(())
     }
 
-    pub fn protocol_checks(&self) -> Result<Vec<&'static str>, Error> {
-        Ok(self
-            .protocols()?
-            .into_iter()
-            .flat_map(checks_of)
-            .map(|check| PROTOCOL_CHECKS[check as usize])
-            .collect())
+    pub fn protocol_checks(&self) -> Result<Vec<&str>, Error> {
+        let built_in =
+            self.protocols()?.into_iter().flat_map(checks_of).map(|check| PROTOCOL_CHECKS[check as usize]);
+        Ok(built_in.chain(self.protocols()?.into_iter().flat_map(super::society::names)).collect())
     }
 
     /// A protocol's places are its agents, and its transitions are its statements.
@@ -130,6 +141,9 @@ impl SourceFile {
         budget: &Budget,
     ) -> Result<AnalysisReport, Error> {
         let (protocol, setup) = (&conversation.protocol, self.setup(&conversation.protocol, false)?);
+        if protocol.flows().next().is_none() {
+            return Err(Error::in_file(&self.path, "only a protocol with a flow can be analysed"));
+        }
         let (mut census, sightings) = conversation::count(setup, budget);
         let steps = super::warnings::steps(protocol, &sightings);
         let names: Vec<String> =

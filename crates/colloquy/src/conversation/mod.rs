@@ -6,6 +6,8 @@ mod cure;
 mod draw;
 mod narrator;
 mod replay;
+mod simulate;
+mod society;
 mod warnings;
 
 use colloquy_compiler::Conversation;
@@ -42,14 +44,13 @@ impl SourceFile {
             _ if self.program.is_some() && self.options.protocol.is_none() => Ok(None),
             [] => Ok(None),
             [only] => Ok(Some(only)),
-            ref several => {
-                let names: Vec<&str> = several.iter().map(|own| own.protocol.name.as_str()).collect();
-                Err(Error::in_file(
-                    &self.path,
-                    format_args!("choose a protocol with --protocol: {}", names.join(", ")),
-                ))
-            }
+            ref several => Err(self.choose_among(several)),
         }
+    }
+
+    pub fn choose_among(&self, several: &[&Conversation]) -> Error {
+        let names: Vec<&str> = several.iter().map(|own| own.protocol.name.as_str()).collect();
+        Error::in_file(&self.path, format_args!("choose a protocol with --protocol: {}", names.join(", ")))
     }
 
     /// One for each channel model that is asked for.
@@ -68,7 +69,7 @@ impl SourceFile {
             .collect())
     }
 
-    fn setup<'a>(&'a self, protocol: &'a Protocol, reduce: bool) -> Result<Setup<'a>, Error> {
+    pub fn setup<'a>(&'a self, protocol: &'a Protocol, reduce: bool) -> Result<Setup<'a>, Error> {
         match self.setups(protocol, reduce)?[..] {
             [only] => Ok(only),
             _ => Err(Error::new("--channels all applies only to `check`")),

@@ -45,7 +45,7 @@ impl Narrator<'_> {
             .collect()
     }
 
-    fn everything(&mut self, state: &State) -> IndexMap<String, String> {
+    pub fn everything(&mut self, state: &State) -> IndexMap<String, String> {
         let agents: Vec<_> =
             state.cast().into_iter().map(|who| (self.name(who), self.situation(state, who))).collect();
         agents.into_iter().chain(self.channels(state)).collect()

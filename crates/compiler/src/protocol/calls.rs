@@ -168,6 +168,13 @@ impl Lowering<'_> {
         if statements.iter().any(|own| own.kind() == Kind::Roles && own.child(Kind::Block).is_some()) {
             return self.error(node, "a protocol that is given role by role cannot be nested");
         }
+        if statements.iter().any(super::meaning::is_declaration) {
+            return self.fail(
+                node,
+                "a protocol with facts, actions or rules cannot be nested",
+                "declare those in the outermost one",
+            );
+        }
         if self.depth >= MAX_DEPTH {
             return self.error(node, format!("protocols are nested more than {MAX_DEPTH} deep here"));
         }
@@ -335,6 +342,7 @@ impl Lowering<'_> {
         let one =
             |lowering: &mut Self| lowering.detached(|lowering, flows| lowering.call(&call, flows).map(drop));
         let Some(key) = node.child(Kind::Name) else { return Some(Flow::Spawn(site, one(self)?.into())) };
+        let keyed = self.keyed.iter().filter(|name| *name == key.word()).count();
         let (most, mut threads) = (self.count(&node.part(2), MAX_SPAWNED)?, Vec::new());
         self.assume(
             "concurrency",
@@ -349,7 +357,17 @@ impl Lowering<'_> {
             );
             self.frame.names.pop();
         }
-        self.key = outer;
+        (self.key, self.made.protocol.keys.1) = (outer, self.keys);
+        if most > 0
+            && self.keyed.iter().filter(|name| *name == key.word()).count() == keyed
+            && threads.iter().all(Option::is_some)
+        {
+            return self.fail(
+                &key,
+                format!("no message here has `key {}`", key.word()),
+                "that is what tells the conversations apart",
+            );
+        }
         let branches = threads.into_iter().collect::<Option<_>>()?;
         Some(Flow::Spawn(site, Flow::Par { site, branches, ordered: false }.into()))
     }

@@ -1,11 +1,10 @@
 //! Who takes part: roles, sets of agents, groups of their members; and what is said of the whole protocol.
 
-use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::kernel::Value;
 use colloquy_model::protocol::{Flow, Group, Participant, Role, RoleId};
 use colloquy_syntax::{Kind, Node};
 
-use super::{Entry, Lowering, PROTOCOL_CHECKS};
+use super::{Entry, Lowering};
 use crate::Compiler;
 use crate::types::Ty;
 
@@ -77,6 +76,7 @@ impl Lowering<'_> {
     pub(super) fn declare_roles(&mut self, statements: &[Node]) {
         let roles = roles_of(statements);
         match roles.len() {
+            0 if statements.iter().any(super::meaning::is_declaration) => None,
             0 => self.fail::<()>(
                 &self.frame.node.part(0),
                 "this protocol has no roles",
@@ -94,6 +94,8 @@ impl Lowering<'_> {
             }
             let size = role.child(Kind::Size).map(|_| self.size(role, statements).unwrap_or(1));
             let id = self.declare_role(role, size);
+            let cardinality = role.inside(Kind::Size).and_then(|bounds| self.bounds(&bounds, MAX_SIZE));
+            self.made.protocol[id].cardinality = cardinality.unwrap_or((1, Some(1)));
             let entry = if size.is_some() { Entry::Set(id) } else { Entry::Agent(Participant::single(id)) };
             self.frame.names.push((name.word().into(), entry));
         }
@@ -134,19 +136,9 @@ impl Lowering<'_> {
             }
             Kind::Expires => self.made.protocol.expires = self.duration(&node.part(0)),
             Kind::CheckWith => node.children().step_by(2).for_each(|name| _ = self.set(&name)),
-            Kind::Property => match node.part(0) {
-                _ if !node.has_token("fails") || node.child(Kind::Initial).is_some() => {
-                    let help =
-                        "use `assert`, or say that a built-in check fails, as in `property faithful fails`";
-                    self.fail::<()>(node, "a protocol has no formulas", help);
-                }
-                name if PROTOCOL_CHECKS.contains(&name.word()) => {
-                    self.made.expected_to_fail.push(name.word().into())
-                }
-                name => self
-                    .compiler
-                    .error(name.span(), unknown_name("built-in check", name.word(), PROTOCOL_CHECKS)),
-            },
+            Kind::Property if node.has_token("fails") => {
+                self.made.expected_to_fail.push(node.part(0).word().into())
+            }
             _ => {}
         }
     }

@@ -201,6 +201,13 @@ impl Lowering<'_> {
         let is_constant = matches!(formula, Formula::Constant(_));
         inputs.retain(|(_, entry)| !is_constant && !matches!(entry, Entry::Constant(..)));
         self.made.can_go_wrong |= !is_constant;
+        for (_, entry) in &inputs {
+            if let Entry::Value(_, ty) | Entry::Variable { ty, .. } = entry {
+                let has = |kinds: &[Ty]| ty.any(&mut |part| kinds.contains(part));
+                self.made.protocol.computes[0] |= has(&[Ty::Int, Ty::Float, Ty::Term]);
+                self.made.protocol.computes[1] |= has(&[Ty::Str, Ty::Term]);
+            }
+        }
         Some(Expression { node: node.clone(), formula: Some(formula), inputs, ty })
     }
 

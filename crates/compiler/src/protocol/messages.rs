@@ -205,6 +205,8 @@ impl Lowering<'_> {
             content.fields.push(label);
             let (said, heard) = match field.kind() {
                 Kind::Key => {
+                    self.keyed.push(name.word().into());
+                    self.made.protocol.keys.0.push(name.word().into());
                     self.bind(&name, Entry::Constant(Value::Int(self.key), Ty::Int));
                     [(); 2].map(|()| Work::Say(Operand::Value(Value::Int(self.key)))).into()
                 }

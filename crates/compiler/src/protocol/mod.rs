@@ -6,6 +6,7 @@ mod control;
 mod data;
 mod guarded;
 mod knowledge;
+mod meaning;
 mod messages;
 mod samples;
 mod versions;
@@ -16,6 +17,7 @@ use colloquy_model::protocol::{
     ActId, Flow, GuardedId, Label, Participant, Protocol, RoleId, Site, SiteId, VarId, Variable,
 };
 use colloquy_syntax::{Kind, Node};
+pub use meaning::Theory;
 use rustc_hash::FxHashMap;
 pub use versions::Versions;
 
@@ -37,6 +39,8 @@ pub struct Conversation {
     pub expected_to_fail: Vec<String>,
     /// Whether it works anything out, or asserts it.
     pub can_go_wrong: bool,
+    pub meaning: colloquy_model::meaning::Meaning,
+    pub theory: Theory,
 }
 
 /// Each act parameter, and the acts that it stands for.
@@ -76,6 +80,8 @@ struct Lowering<'c> {
     /// What tells the spawned conversation at hand from the others.
     key: i64,
     keys: i64,
+    /// The name in each `key` field so far.
+    keyed: Vec<String>,
     /// The role whose own machine is being lowered.
     machine: Option<Participant>,
     /// The roles that have had a message so far, and whether it created them.
@@ -93,6 +99,7 @@ impl Compiler {
         let lower = |node: Node| {
             let mut lowering = Lowering::new(self, &node);
             lowering.whole(&node);
+            lowering.meaning(&node);
             lowering.made
         };
         nodes.into_iter().map(lower).collect()
@@ -128,7 +135,7 @@ fn is_heading(statement: &Node) -> bool {
     matches!(
         statement.kind(),
         Kind::Roles | Kind::Channels | Kind::CheckWith | Kind::Expires | Kind::Property
-    )
+    ) || meaning::is_declaration(statement)
 }
 
 impl<'c> Lowering<'c> {
@@ -150,6 +157,7 @@ impl<'c> Lowering<'c> {
             depth: 0,
             key: 0,
             keys: 0,
+            keyed: Vec::new(),
             machine: None,
             met: Vec::new(),
             stopped: Vec::new(),
@@ -158,7 +166,7 @@ impl<'c> Lowering<'c> {
 
     /// Lowers a protocol on its own: nobody says who plays its roles, or what its parameters are.
     fn whole(&mut self, node: &Node) {
-        (self.frame, self.met) = (Frame::of(node), Vec::new());
+        (self.frame, self.met, self.keys) = (Frame::of(node), Vec::new(), 0);
         if node.contains(Kind::Error) {
             return;
         }
@@ -169,6 +177,12 @@ impl<'c> Lowering<'c> {
             .iter()
             .filter(|own| own.kind() == Kind::Roles && own.child(Kind::Block).is_some())
             .collect();
+        if machines.is_empty()
+            && statements.iter().all(is_heading)
+            && statements.iter().any(meaning::is_declaration)
+        {
+            return;
+        }
         if machines.is_empty() {
             let flow = self.nested(|lowering, flows| lowering.unbound(node, flows));
             return self.made.protocol.flow = flow;

@@ -111,7 +111,7 @@ impl Lowering<'_> {
         let (var, shape) =
             (self.variable(name.word(), Value::Unit), self.compiler.shape(&Ty::Term, &ty, &mut Vec::new()));
         let variable = &mut self.made.protocol[var];
-        variable.domain = domain;
+        (variable.domain, variable.is_open) = (domain, !is_whole);
         variable.shape = shape.unwrap_or(colloquy_model::kernel::Shape::Any);
         Some((var, ty))
     }

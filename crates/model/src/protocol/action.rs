@@ -266,6 +266,12 @@ impl Work {
         }
     }
 
+    pub fn for_each_operand(all: &[Work], visit: &mut impl FnMut(&Operand)) {
+        Self::edit(&mut all.to_vec(), &mut |work| {
+            work.parts().1.into_iter().for_each(|operand| visit(operand))
+        });
+    }
+
     pub(super) fn edit(all: &mut [Work], change: &mut impl FnMut(&mut Work)) {
         for work in all {
             change(work);

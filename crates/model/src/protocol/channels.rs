@@ -71,7 +71,7 @@ impl Channels {
     }
 
     /// Puts the letters in the one order that stands for all that cannot be told apart.
-    pub(super) fn arrange(self, letters: &mut [Letter]) {
+    pub fn arrange(self, letters: &mut [Letter]) {
         letters.sort_by(|left, right| match (self.queue(left), self.queue(right)) {
             (None, None) => left.cmp(right),
             (left, right) => left.cmp(&right),

@@ -30,6 +30,10 @@ pub struct Protocol {
     pub expires: Option<i64>,
     /// Whether a condition can tell one member of a group from two.
     pub counts_members: bool,
+    /// Whether expressions work on any number, and on any text. If not, those are only ever compared.
+    pub computes: [bool; 2],
+    /// The fields that tell spawned conversations apart, and how many keys there are.
+    pub keys: (Vec<String>, i64),
     /// Whether it says `may end`, so that no role expects to be told.
     pub may_end: bool,
     pub acts: Vec<String>,
@@ -48,6 +52,8 @@ pub struct Role {
     pub title: String,
     /// The members of a set.
     pub size: Option<u32>,
+    /// The least and the most that a set may have.
+    pub cardinality: (u32, Option<u32>),
     /// The flag of the members who have not been dropped.
     pub present: VarId,
     pub is_optional: bool,
@@ -90,6 +96,8 @@ pub struct Variable {
     pub shape: Shape,
     /// What `check` tries for a name that is bound by a send.
     pub domain: Vec<Value>,
+    /// Whether it can have values that `check` does not try.
+    pub is_open: bool,
     /// Whether a binding made in a thread can be used after it.
     pub escapes: bool,
     /// A flag that any thread may raise at any time, and nobody lowers.
@@ -228,6 +236,7 @@ impl Variable {
             initial,
             shape: Shape::Any,
             domain: Vec::new(),
+            is_open: false,
             escapes: false,
             is_alarm: false,
             keeper: None,

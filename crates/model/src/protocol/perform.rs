@@ -1,4 +1,6 @@
 //! Carries out the work of one action.
+//!
+//! A monitor may not know a value. That is `Value::Unbound`, which equals anything and lets any condition pass.
 
 use super::term::{Slot, Store};
 use super::{Action, Function, Name, Operand, Participant, Terms, Work};
@@ -37,6 +39,7 @@ impl Terms<'_> {
 
     fn apply(&self, function: Function, values: Vec<Value>) -> Result<Value, Fault> {
         match function {
+            _ if values.contains(&Value::Unbound) => Ok(Value::Unbound),
             Function::Routine(routine) => {
                 let firing = Firing::of_call(self.model, routine, self.model.root(), values);
                 evaluate(self.model, &mut &Marking::default(), firing)
@@ -152,21 +155,38 @@ impl Terms<'_> {
     ) -> Result<Vec<Performance>, Missing> {
         let owner = action.event.who;
         let next = given.map(|given| given.get(way.content.len()));
+        let is_wanted = |value: &Value| {
+            next.is_none_or(|next| {
+                next.is_some_and(|next| next == value || [next, value].contains(&&Value::Unbound))
+            })
+        };
+        let admits = |variable: &super::Variable, value: &Value| {
+            *value == Value::Unbound || variable.shape.admits(value)
+        };
         let with = |mut way: Performance, name: Option<Name>, value: &Value| {
-            way.content.push(value.clone());
+            way.content.push(next.flatten().unwrap_or(value).clone());
             way.bindings.extend(name.map(|name| (owner, name, value.clone())));
             way
         };
         let goes_on = match work {
             Work::Choose(name, from) => {
                 let from = from.as_ref().map(|from| self.value(owner, from, &way)).transpose()?;
-                let values = from.as_ref().map_or(&self.protocol[name.var].domain[..], Value::parts);
-                let wanted = values.iter().filter(|value| next.is_none_or(|next| next == Some(value)));
+                let variable = &self.protocol[name.var];
+                let values = match (&from, next.flatten()) {
+                    (Some(Value::Unbound), given) => std::slice::from_ref(given.unwrap_or(&Value::Unbound)),
+                    (Some(from), _) => from.parts(),
+                    (None, given) if self.is_open && variable.is_open => {
+                        Some(given.unwrap_or(&Value::Unbound))
+                            .filter(|value| admits(variable, value))
+                            .map_or(&[][..], std::slice::from_ref)
+                    }
+                    (None, _) => &variable.domain,
+                };
+                let wanted = values.iter().filter(|value| is_wanted(value));
                 return Ok(wanted.map(|value| with(way.clone(), Some(*name), value)).collect());
             }
             Work::Learn(name) => {
-                let fits =
-                    |value: &&Value| name.is_none_or(|name| self.protocol[name.var].shape.admits(value));
+                let fits = |value: &&Value| name.is_none_or(|name| admits(&self.protocol[name.var], value));
                 return Ok(next
                     .flatten()
                     .filter(fits)
@@ -177,17 +197,17 @@ impl Terms<'_> {
             Work::Say(operand) => {
                 let value = self.value(owner, operand, &way)?;
                 way = with(way, None, &value);
-                next.is_none_or(|next| next == Some(&value))
+                is_wanted(&value)
             }
             Work::Post(receiver, name) => {
                 way.bindings.push((*receiver, *name, Value::List(way.content.iter().cloned().collect())));
                 true
             }
             Work::Posted(post) => matches!(post, Operand::Value(content) if Some(content.parts()) == given),
-            Work::Require(condition) => self.value(owner, condition, &way)? == Value::Bool(true),
+            Work::Require(condition) => self.value(owner, condition, &way)? != Value::Bool(false),
             Work::Assert(condition, site) => {
                 let site = &self.protocol[*site];
-                if self.value(owner, condition, &way)? != Value::Bool(true) {
+                if self.value(owner, condition, &way)? == Value::Bool(false) {
                     let message = format!("assertion failed: {}", site.text);
                     way.fault = Some(Fault { message, span: site.span, exhausted: false });
                 }
@@ -210,8 +230,12 @@ impl Terms<'_> {
                 true
             }
             Work::If(condition, yes, no) => {
-                let branch = if self.value(owner, condition, &way)? == Value::Bool(true) { yes } else { no };
-                return Ok(self.carry_out(action, branch, given, way));
+                let value = self.value(owner, condition, &way)?;
+                let branches =
+                    [(yes, false), (no, true)].into_iter().filter(|(_, other)| value != Value::Bool(*other));
+                return Ok(branches
+                    .flat_map(|(branch, _)| self.carry_out(action, branch, given, way.clone()))
+                    .collect());
             }
         };
         Ok(goes_on.then_some(way).into_iter().collect())

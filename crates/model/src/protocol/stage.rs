@@ -59,7 +59,7 @@ pub struct State {
     pub(super) zone: Zone,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mishap {
     Lost,
     Duplicated,

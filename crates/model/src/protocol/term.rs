@@ -105,6 +105,8 @@ pub struct Terms<'a> {
     pub recursion_was_cut: bool,
     /// Set once one question about a term has taken too long. Its answer is then worthless.
     pub is_overwhelmed: bool,
+    /// Whether a sender may choose any value of a type, or only those that `check` tries.
+    pub is_open: bool,
     effort: usize,
 }
 
@@ -163,6 +165,7 @@ impl<'a> Terms<'a> {
             threads_have_branched: false,
             recursion_was_cut: false,
             is_overwhelmed: false,
+            is_open: false,
             effort: 0,
         };
         terms.intern(Node::Skip);

@@ -1,5 +1,6 @@
 //! Expressions. Patterns and formulas are expressions read in another mode.
 
+use super::meaning::{is_modal, program};
 use super::statement::{block, guard, statement};
 use super::types::{named_type, type_};
 use super::{name, path};
@@ -59,6 +60,11 @@ fn temporal(parser: &mut Parser, in_ctl_brackets: bool) {
     let operator = parser.peek(0);
     if parser.mode.formula && parser.continues(0) && TEMPORAL_INFIXES.contains(&operator.text) {
         parser.bump();
+        if operator.text == "U" && is_modal(parser, 0) && parser.at("[") {
+            parser.bump();
+            program(parser);
+            parser.expect("]");
+        }
         let is_compound = binary(parser, 0) || left_is_compound;
         if is_compound && !in_ctl_brackets
             || parser.continues(0) && TEMPORAL_INFIXES.contains(&parser.peek(0).text)
@@ -109,8 +115,19 @@ fn unary(parser: &mut Parser) {
     };
     let operand_follows = parser.continues(1)
         && (parser.is_name(1) && !is_infix(1)
-            || matches!(next.kind, Kind::OpenParen | Kind::Bang | Kind::Number));
+            || matches!(next.kind, Kind::OpenParen | Kind::Bang | Kind::Number)
+            || is_modal(parser, 1));
     match word {
+        "[" | "<" if is_modal(parser, 0) => parser.keyword_node(Kind::Modal, |parser| {
+            program(parser);
+            parser.expect(if word == "[" { "]" } else { ">" });
+            binary(parser, COMPARISON);
+        }),
+        "at" if parser.mode.formula && parser.is_name(1) && parser.peek(2).kind == Kind::OpenParen => parser
+            .keyword_node(Kind::Local, |parser| {
+                name(parser);
+                primary(parser);
+            }),
         "!" | "-" => parser.keyword_node(Kind::Unary, |parser| parser.nested(unary)),
         "A" | "E" if parser.mode.formula && next.kind == Kind::OpenBracket => {
             parser.keyword_node(Kind::Temporal, |parser| {

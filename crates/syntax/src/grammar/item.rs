@@ -118,6 +118,8 @@ pub fn property(parser: &mut Parser) {
     if !parser.eat("fails") || parser.at(":") {
         parser.node(Kind::Initial, |parser| {
             parser.expect(":");
+            let is_claim = parser.mode.protocol && parser.peek(1).kind != Kind::Arrow && parser.continues(1);
+            let _ = is_claim && (parser.eat("valid") || parser.eat("satisfiable"));
             formula(parser);
         });
     }

@@ -2,6 +2,7 @@
 
 mod expression;
 mod item;
+mod meaning;
 mod protocol;
 mod statement;
 mod types;

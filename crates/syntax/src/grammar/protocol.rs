@@ -8,10 +8,43 @@ use super::{name, optional_name, path};
 use crate::Kind;
 use crate::parser::{Mode, Parser};
 
-const KEYWORDS: [&str; 28] = [
-    "role", "channels", "check", "expires", "property", "choice", "some", "par", "each", "loop", "while",
-    "for", "repeat", "if", "within", "try", "late", "fail", "do", "spawn", "let", "var", "pick", "assert",
-    "drop", "break", "continue", "end",
+const KEYWORDS: [&str; 36] = [
+    "fact",
+    "initially",
+    "goal",
+    "commitment",
+    "action",
+    "expect",
+    "law",
+    "wait",
+    "role",
+    "channels",
+    "check",
+    "expires",
+    "property",
+    "choice",
+    "some",
+    "par",
+    "each",
+    "loop",
+    "while",
+    "for",
+    "repeat",
+    "if",
+    "within",
+    "try",
+    "late",
+    "fail",
+    "do",
+    "spawn",
+    "let",
+    "var",
+    "pick",
+    "assert",
+    "drop",
+    "break",
+    "continue",
+    "end",
 ];
 
 pub fn declaration(parser: &mut Parser) {
@@ -48,7 +81,7 @@ fn in_check(parser: &mut Parser) {
     });
 }
 
-fn at(parser: &mut Parser) {
+pub fn at(parser: &mut Parser) {
     parser.optional("at", Kind::At, name);
 }
 
@@ -78,7 +111,11 @@ fn statement(parser: &mut Parser) {
     // A keyword is a name wherever the statement could not go on as that keyword's.
     let is_name = matches!(parser.peek(1).kind, Kind::Arrow | Kind::Equals) && parser.continues(1);
     let keyword = if is_name { "" } else { parser.peek(0).text };
-    if !heading(parser, keyword) && !structure(parser, keyword) && !step(parser, keyword) {
+    if !super::meaning::declaration(parser, keyword)
+        && !heading(parser, keyword)
+        && !structure(parser, keyword)
+        && !step(parser, keyword)
+    {
         match parser.peek(1).kind {
             Kind::Equals if parser.is_name(0) => parser.node(Kind::Assign, |parser| {
                 path(parser);
@@ -307,14 +344,25 @@ fn call(parser: &mut Parser) {
     args(parser);
 }
 
-fn message(parser: &mut Parser) {
+pub fn message(parser: &mut Parser) {
     parser.node(Kind::Message, |parser| {
         let _ = parser.is_name(1) && (parser.eat("sync") || parser.eat("delayed"));
         sum(parser);
         parser.expect("->");
         let _ = parser.is_name(1) && parser.eat("new");
         sum(parser);
+        if parser.at(",") {
+            let help = "write one message for each receiver, or send it to a set such as `role Bidder[1..]`";
+            parser.report(parser.peek(0), "a message has one receiver".into(), Some(help.into()));
+        }
         parser.expect(":");
+        if parser.peek(1).kind == Kind::Minus && parser.continues(1) {
+            parser.report(
+                parser.peek(1),
+                "a name cannot have `-`".into(),
+                Some("write `_`, as in `accept_proposal`".into()),
+            );
+        }
         if parser.continues(0) {
             name(parser)
         } else {
@@ -327,7 +375,7 @@ fn message(parser: &mut Parser) {
     });
 }
 
-fn field(parser: &mut Parser) {
+pub fn field(parser: &mut Parser) {
     match parser.peek(1).kind {
         Kind::Word | Kind::QuotedName if parser.at("key") && parser.peek(1).text != "in" => {
             parser.keyword_node(Kind::Key, name)

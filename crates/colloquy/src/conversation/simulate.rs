@@ -1,0 +1,86 @@
+//! `run --simulate` on a protocol: each role does whatever its part allows, at random.
+
+use std::io::Write;
+
+use colloquy_compiler::Conversation;
+use colloquy_model::protocol::{Move, Run};
+
+use super::narrator::Narrator;
+use crate::report::JSON_VERSION;
+use crate::source::SourceFile;
+use crate::{Error, Outcome, RunOptions, RunReport};
+
+impl SourceFile {
+    pub fn simulate_protocol(
+        &self,
+        conversation: &Conversation,
+        options: &RunOptions,
+        mut trace: Option<&mut (dyn Write + Send)>,
+    ) -> Result<RunReport, Error> {
+        let (protocol, mut random) = (&conversation.protocol, fastrand::Rng::with_seed(options.seed));
+        if protocol.flows().next().is_none() || options.until.is_some() {
+            return Err(Error::in_file(
+                &self.path,
+                "only a flow can be run, and it keeps no time; for free actions, use `plan`",
+            ));
+        }
+        let mut narrator = Narrator::new(self, self.setup(protocol, false)?);
+        let mut state = narrator.stage.initial(&protocol.participants(u32::MAX));
+        let (mut firings, mut events, mut notes) = (0, 0, Vec::new());
+        let outcome = loop {
+            let moves: Vec<_> =
+                state.cast().into_iter().map(|who| narrator.stage.moves(&state, who)).collect();
+            let is_cut_off = moves.iter().any(|own| own.is_at_bound || own.is_too_deep)
+                || narrator.stage.terms.is_overwhelmed;
+            let steps: Vec<Move> = moves.into_iter().flat_map(|own| own.all).collect();
+            let Some(step) = random
+                .choice(steps)
+                .filter(|_| options.max_steps != Some(firings) && !options.progress.is_interrupted())
+            else {
+                let is_stopped =
+                    is_cut_off || options.max_steps == Some(firings) || options.progress.is_interrupted();
+                let is_stuck = !state.letters.is_empty()
+                    || state.cast().into_iter().any(|who| narrator.stage.is_pending(&state, who));
+                break if is_stopped {
+                    Outcome::Stopped
+                } else if is_stuck {
+                    Outcome::Deadlock
+                } else {
+                    Outcome::Finished
+                };
+            };
+            for event in narrator.take(&step) {
+                let line = colloquy_formats::trace::line(&event, events, None);
+                trace
+                    .iter_mut()
+                    .try_for_each(|trace| writeln!(trace, "{line}"))
+                    .map_err(|error| Error::new(format_args!("cannot write the trace: {error}")))?;
+                events += 1;
+            }
+            (state, firings) = (narrator.stage.after(&state, &step), firings + 1);
+            notes.extend(
+                step.with_partner()
+                    .filter_map(|part| part.fault.as_ref())
+                    .map(|fault| format!("{}: {}", self.location(fault.span), fault.message)),
+            );
+            notes.extend(
+                (state.run == Run::Broken).then(|| "no run of the protocol has the last step".into()),
+            );
+            if !notes.is_empty() {
+                break Outcome::Error;
+            }
+        };
+        let (violations, messages) =
+            (u64::from(matches!(outcome, Outcome::Deadlock | Outcome::Error)), narrator.messages as u64);
+        Ok(RunReport {
+            version: JSON_VERSION,
+            messages,
+            firings,
+            violations,
+            outcome,
+            time: 0.0,
+            last: narrator.everything(&state),
+            notes,
+        })
+    }
+}

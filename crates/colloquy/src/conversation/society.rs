@@ -1,0 +1,283 @@
+//! `check` of what a protocol's messages mean, and `plan`.
+
+use std::path::Path;
+
+use colloquy_compiler::Conversation;
+use colloquy_formats::Problem;
+use colloquy_formats::log::{self, Item};
+use colloquy_logic::{Claim, Ctl, Formula};
+use colloquy_model::event::{Event, EventKind, Trace};
+use colloquy_model::meaning::{Datum, Meaning, Record, folded, is_called};
+use colloquy_model::protocol::{Channels, Mishap, Order, Protocol, Run};
+use colloquy_monitor::Subject;
+use colloquy_verify::conversation::Setup;
+use colloquy_verify::society::{Graph, Letters, Said, Step, satisfy};
+use colloquy_verify::{Answer, Budget};
+
+use super::narrator::Narrator;
+use crate::monitoring::{columns, log_options};
+use crate::report::JSON_VERSION;
+use crate::source::SourceFile;
+use crate::{Assumption, CheckReport, CheckResult, Error, Plan, PlanOptions, StopReason, input};
+
+/// Rules alone have no runs to be checked on.
+fn subjects(Conversation { protocol, meaning, .. }: &Conversation) -> Vec<Subject> {
+    let mut all = Subject::all(meaning);
+    all.retain(|subject| {
+        *subject != Subject::Permission || meaning.actions.iter().any(|action| !action.requires.is_empty())
+    });
+    all.retain(|_| protocol.flows().next().is_some() || !meaning.actions.is_empty());
+    all
+}
+
+pub fn names(conversation: &Conversation) -> impl Iterator<Item = &str> {
+    let subjects = subjects(conversation).into_iter().map(|subject| subject.name(&conversation.meaning));
+    subjects.chain(conversation.theory.properties.iter().map(|(name, ..)| name.as_str()))
+}
+
+impl SourceFile {
+    fn said(&self, protocol: &Protocol, meaning: &Meaning, said: &Said) -> Event {
+        let (mut event, [from, to]) = (Event::default(), said.ends.map(|end| Some(protocol.name_of(end))));
+        let fields = meaning.fields.iter().zip(&said.fields).filter(|(_, value)| **value != Datum::Absent);
+        (event.from, event.to, event.act) = (from, to, Some(meaning.acts[said.act].clone()));
+        (event.content, event.conversation) = (
+            Some(fields.map(|(name, value)| (name.clone(), value.json())).collect()),
+            Some(protocol.name.clone()),
+        );
+        event.source = said.action(meaning).map(|(action, _)| self.location(action.span));
+        event
+    }
+
+    fn told(&self, graph: &Graph, setup: Setup, meaning: &Meaning, trace: Trace<u32>) -> Trace<Event> {
+        let (mut narrator, mut told) = (Narrator::new(self, setup), Trace::finite(Vec::new()));
+        let mut state = narrator.stage.initial(&setup.protocol.participants(u32::MAX));
+        state.run = Run::Untracked;
+        for (position, step) in trace.steps.iter().enumerate() {
+            told.loop_from =
+                told.loop_from.or((trace.loop_from == Some(position)).then_some(told.steps.len()));
+            match graph.step(*step) {
+                Step::Flow(event, mishap) => {
+                    let own = narrator
+                        .stage
+                        .find(&state, event, *mishap)
+                        .expect("the graph was made of these moves");
+                    told.steps.extend(narrator.take(&own));
+                    state = narrator.stage.after(&state, &own);
+                }
+                Step::Send(said, mishap) => {
+                    let mut event = self.said(setup.protocol, meaning, &graph.said[*said as usize]);
+                    event.duplicated = *mishap == Some(Mishap::Duplicated);
+                    told.steps.push(event.clone());
+                    event.kind = EventKind::Loss;
+                    told.steps.extend((*mishap == Some(Mishap::Lost)).then_some(event));
+                }
+                Step::Take(said) => {
+                    let mut event = self.said(setup.protocol, meaning, &graph.said[*said as usize]);
+                    event.kind = EventKind::Receive;
+                    told.steps.push(event);
+                }
+            }
+        }
+        Trace { loop_from: told.loop_from.or(trace.loop_from.map(|_| told.steps.len())), ..told }
+    }
+
+    /// A claim about logic alone.
+    fn decide(
+        &self,
+        conversation: &Conversation,
+        claim: Claim,
+        formula: &Formula<u32>,
+        budget: &Budget,
+    ) -> Answer<Event> {
+        let Conversation { protocol, meaning, theory, .. } = conversation;
+        let (alphabet, letters) =
+            (Said::free(meaning), Letters { atoms: &theory.atoms, kinds: &theory.kinds });
+        let wanted = if claim == Claim::Valid { !formula.clone() } else { formula.clone() };
+        let with_laws =
+            Formula::And(theory.laws.iter().map(|(law, _)| law.clone()).chain([wanted]).collect());
+        satisfy(&with_laws, letters, &alphabet, budget).map_or_else(Answer::unknown, |found| {
+            let found =
+                found.map(|trace| trace.map(|said| self.said(protocol, meaning, &alphabet[said as usize])));
+            Answer::verdict(found.is_some() == (claim == Claim::Satisfiable), found)
+        })
+    }
+
+    pub(super) fn check_meaning(
+        &self,
+        conversation: &Conversation,
+        setup: Setup,
+        only: Option<&str>,
+        budget: &Budget,
+        report: &mut CheckReport,
+    ) {
+        let Conversation { protocol, meaning, theory, .. } = conversation;
+        let (is_wanted, letters) = (
+            |name: &str| only.is_none_or(|only| only == name),
+            Letters { atoms: &theory.atoms, kinds: &theory.kinds },
+        );
+        let subjects: Vec<Subject> =
+            subjects(conversation).into_iter().filter(|subject| is_wanted(subject.name(meaning))).collect();
+        let properties: Vec<_> = theory.properties.iter().filter(|(name, ..)| is_wanted(name)).collect();
+        let needs_graph =
+            !subjects.is_empty() || properties.iter().any(|(_, claim, _)| *claim == Claim::Holds);
+        let graph = needs_graph.then(|| Graph::build(setup, meaning, budget));
+        let mut add = |name: &str, answer: Answer<Event>, notes, assumes| {
+            let diagram = answer.trace().filter(|trace| !trace.steps.is_empty());
+            let diagram = diagram.map(|trace| {
+                colloquy_diagram::Sequence::of_trace("", &trace.steps, |_| true, &[]).terminal()
+            });
+            let (protocol, channels) = (Some(protocol.name.clone()), Some(setup.channels.to_string()));
+            let expected_to_fail = conversation.expected_to_fail.iter().any(|own| own == name);
+            report.results.push(CheckResult {
+                protocol,
+                channels,
+                expected_to_fail,
+                diagram,
+                notes,
+                assumes,
+                ..CheckResult::new(name.into(), answer)
+            });
+        };
+        let mut assumes: Vec<Assumption> =
+            conversation.assumes.iter().cloned().map(|(kind, text)| Assumption { kind, text }).collect();
+        if let Some(graph) = &graph {
+            assumes.extend(graph.reached_bound.then(|| super::check::channel_bound(setup.bound)));
+            assumes.extend(
+                meaning
+                    .has_deadlines()
+                    .then(|| Assumption { kind: "untimed", text: "no commitment's deadline passes".into() }),
+            );
+            for (subject, (answer, notes)) in subjects.iter().zip(graph.judge(&subjects, budget)) {
+                add(
+                    subject.name(meaning),
+                    answer.map_trace(|trace| self.told(graph, setup, meaning, trace)),
+                    notes,
+                    assumes.clone(),
+                );
+                let is_idle = matches!(subject, Subject::Rule(index) if !meaning.rules[*index].head.is_empty())
+                    && !graph.triggered.contains(subject);
+                report.warnings.extend((is_idle && graph.limit.is_none()).then(|| {
+                    format!("warning: the rule `{}` can never be triggered", subject.name(meaning))
+                }));
+            }
+        }
+        let premises: Vec<Formula<u32>> =
+            theory.laws.iter().filter(|(_, is_enacted)| !is_enacted).map(|(law, _)| law.clone()).collect();
+        for (name, claim, formula) in properties {
+            let mut assumes = assumes.clone();
+            let answer = match (graph.as_ref().filter(|_| *claim == Claim::Holds), Ctl::from_formula(formula))
+            {
+                (None, _) => self.decide(conversation, *claim, formula, budget),
+                (Some(graph), branching) => {
+                    let is_premised = branching.is_none() && !premises.is_empty();
+                    assumes.extend(
+                        is_premised
+                            .then(|| Assumption { kind: "laws", text: "the agents obey the laws".into() }),
+                    );
+                    let answer = branching.map_or_else(
+                        || graph.check_linear(formula, &premises, letters, budget),
+                        |own| graph.check_branching(&own, letters),
+                    );
+                    answer.map_trace(|trace| self.told(graph, setup, meaning, trace))
+                }
+            };
+            add(name, answer, Vec::new(), assumes);
+        }
+        graph.into_iter().for_each(|graph| report.search.add(graph.explored()));
+    }
+
+    fn history(meaning: &Meaning, path: &Path, options: &PlanOptions) -> Result<Vec<Record>, Error> {
+        let (columns, mut records) = (columns(&options.map, meaning)?, Vec::<Record>::new());
+        let wanted = log::Options { needs_time: false, ..log_options(meaning, &columns, options.dates) };
+        let read = log::read(&mut &input::read(path)?[..], &wanted, &mut |item| match item {
+            Item::Broken(problem) => Err(problem),
+            Item::Event(record)
+                if records.first().is_some_and(|first| first.conversation != record.conversation) =>
+            {
+                Err(Problem {
+                    line: record.line as usize,
+                    message: "a plan goes on from one conversation, and this is a second".into(),
+                })
+            }
+            Item::Event(record) => Ok(records.push(record.clone())),
+            Item::End(_) | Item::Warning(_) => Ok(()),
+        });
+        read.map(|()| records).map_err(|problem| Error::at_line(path, problem))
+    }
+
+    pub fn plan(&self, options: &PlanOptions, budget: &Budget) -> Result<Plan, Error> {
+        let (conversation, no_log) = (self.monitored()?, Path::new(""));
+        let (protocol, mut meaning, log) = (
+            &conversation.protocol,
+            conversation.meaning.clone(),
+            options.after.as_deref().unwrap_or(no_log),
+        );
+        let history =
+            if options.after.is_some() { Self::history(&meaning, log, options)? } else { Vec::new() };
+        let is_act =
+            |record: &Record, act: usize| folded(&record.act) == folded(&conversation.meaning.acts[act]);
+        // What the log has said takes the place of the values that `check` would try.
+        for action in &mut meaning.actions {
+            for (position, field) in
+                action.fields.iter().enumerate().filter(|(position, _)| !action.is_closed[*position])
+            {
+                let said: std::collections::BTreeSet<Datum> = history
+                    .iter()
+                    .map(|record| record.fields[*field].clone())
+                    .filter(|value| *value != Datum::Absent)
+                    .collect();
+                action.domains[position] = if said.is_empty() {
+                    action.domains[position].clone()
+                } else {
+                    said.into_iter().collect()
+                };
+            }
+        }
+        // A plan is about the public order of messages, so free actions need no queues.
+        let order = if protocol.flows().next().is_some() {
+            self.setup(protocol, false)?.channels.order
+        } else {
+            Order::Sync
+        };
+        let graph = Graph::build(
+            Setup { channels: Channels { order, ..Channels::default() }, ..self.setup(protocol, false)? },
+            &meaning,
+            budget,
+        );
+        let mut position = graph.start();
+        for record in &history {
+            let is_end = |agent: &str, end| {
+                agent == protocol.name_of(end) || !meaning.roles.iter().any(|role| is_called(agent, role))
+            };
+            let fits = |said: &Said| {
+                is_act(record, said.act)
+                    && is_end(&record.from, said.ends[0])
+                    && is_end(&record.to, said.ends[1])
+            };
+            let agrees = |said: &Said| {
+                said.fields
+                    .iter()
+                    .zip(&record.fields)
+                    .all(|(own, given)| own == given || [own, given].contains(&&Datum::Absent))
+            };
+            position = graph.after(&position, |said| fits(said) && agrees(said));
+            if position.is_empty() && graph.limit.is_none() {
+                let message =
+                    format!("`{}` is not allowed here, or has a value that `check` does not try", record.act);
+                return Err(Error::at_line(log, Problem { line: record.line as usize, message }));
+            }
+        }
+        let (mut runs, limit) =
+            graph.plan(position, options.runs.saturating_add(usize::from(history.is_empty())), budget);
+        runs.retain(|run| !run.is_empty() || !history.is_empty());
+        runs.truncate(options.runs);
+        let events = |run: Vec<u32>| {
+            run.into_iter().map(|said| self.said(protocol, &meaning, &graph.said[said as usize])).collect()
+        };
+        Ok(Plan {
+            version: JSON_VERSION,
+            runs: runs.into_iter().map(events).collect(),
+            reason: limit.map(StopReason::of),
+        })
+    }
+}

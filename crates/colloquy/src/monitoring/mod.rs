@@ -1,0 +1,257 @@
+//! `monitor`: a log's events go through a watch, and what that finds goes to the caller as it is found.
+
+mod checkpoint;
+mod report;
+mod waiting;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+
+use checkpoint::Checkpoints;
+use colloquy_compiler::Conversation;
+use colloquy_formats::Problem;
+use colloquy_formats::log::{self, Item};
+use colloquy_model::meaning::{Meaning, Record};
+use colloquy_monitor::{Report, Subject, Watch};
+pub use report::{Notice, RuleSummary, Summary};
+
+use crate::error::located;
+use crate::source::SourceFile;
+use crate::{DateOrder, Error, MonitorOptions};
+
+/// Takes each notice. It is called with `None` when all so far must be written out.
+pub type Listener<'l> = &'l mut (dyn FnMut(Option<Notice>) -> std::io::Result<()> + Send);
+
+/// The most events that `--skew` holds back.
+const MOST_HELD: usize = 1_000_000;
+
+struct Session<'s, 'l> {
+    watch: Watch<'s>,
+    meaning: &'s Meaning,
+    options: &'s MonitorOptions,
+    listener: Listener<'l>,
+    checkpoints: Option<Checkpoints>,
+    /// The events that a later one with an earlier time may still overtake, by time and arrival.
+    held: BTreeMap<(i64, u64), Record>,
+    /// The latest time in the log, and when silence was first noticed after it.
+    latest: Option<i64>,
+    silent_since: Option<Instant>,
+    /// The events and broken lines that have been read.
+    items: u64,
+    broken_lines: u64,
+    /// Set when the reading is ended on purpose.
+    ending: Option<Result<(), Error>>,
+}
+
+pub fn log_options<'a>(
+    meaning: &'a Meaning,
+    columns: &'a log::Columns,
+    dates: Option<DateOrder>,
+) -> log::Options<'a> {
+    let dates = dates.map(|order| {
+        if order == DateOrder::DayFirst { log::DateOrder::DayFirst } else { log::DateOrder::MonthFirst }
+    });
+    log::Options { fields: &meaning.fields, columns, dates, needs_time: meaning.needs_time() }
+}
+
+pub fn columns(map: &str, meaning: &Meaning) -> Result<log::Columns, Error> {
+    let columns: log::Columns =
+        map.parse().map_err(|message| Error::new(format_args!("--map: {message}")))?;
+    let known = || {
+        ["conversation", "act", "time", "from", "to"]
+            .into_iter()
+            .chain(meaning.fields.iter().map(String::as_str))
+    };
+    match columns.0.iter().find(|(name, _)| known().all(|own| !own.eq_ignore_ascii_case(name))) {
+        Some((name, _)) => Err(Error::new(format_args!(
+            "--map: {}",
+            colloquy_model::diagnostic::unknown_name("part or field", name, known())
+        ))),
+        None => Ok(columns),
+    }
+}
+
+impl Session<'_, '_> {
+    fn tell(&mut self, notice: Option<Notice>) -> Result<(), Error> {
+        (self.listener)(notice).map_err(|error| Error::new(format_args!("cannot print: {error}")))
+    }
+
+    fn pass_on(&mut self) -> Result<(), Error> {
+        std::mem::take(&mut self.watch.reports).into_iter().try_for_each(|report| {
+            self.tell(Some(match report {
+                Report::Violation { conversation, violation } => {
+                    Notice::of(self.meaning, &conversation, violation)
+                }
+                Report::Inconclusive { conversation, line, reason } => {
+                    Notice::Inconclusive { conversation: conversation.into(), line, message: reason.into() }
+                }
+                Report::Warning(message) => Notice::Warning { message },
+            }))
+        })
+    }
+
+    fn skew(&self) -> i64 {
+        self.options.skew.map_or(0, |skew| skew.as_nanos().try_into().unwrap_or(i64::MAX))
+    }
+
+    fn release(&mut self, until: i64) {
+        while let Some(first) =
+            self.held.first_key_value().filter(|((time, _), _)| *time <= until || self.held.len() > MOST_HELD)
+        {
+            self.watch.observe(first.1);
+            self.held.pop_first();
+        }
+    }
+
+    fn take(&mut self, item: Item, log: &Path) -> Result<(), Error> {
+        let line = match &item {
+            Item::Event(record) => Some(record.line),
+            Item::Broken(problem) => Some(problem.line as u64),
+            Item::End(_) | Item::Warning(_) => None,
+        };
+        if line.zip(self.options.at).is_some_and(|(line, last)| line > last) {
+            self.ending = Some(Ok(()));
+            return Ok(());
+        }
+        self.items += u64::from(line.is_some());
+        if self.checkpoints.as_mut().map_or(Ok(false), |own| own.has_covered(self.items, &item))? {
+            return Ok(());
+        }
+        match item {
+            Item::Event(record) => {
+                (self.latest, self.silent_since) = (self.latest.max(record.time), None);
+                match self.latest.filter(|_| self.options.skew.is_some()) {
+                    Some(latest) => {
+                        self.held.insert((record.time.unwrap_or(latest), self.items), record.clone());
+                        self.release(latest.saturating_sub(self.skew()));
+                    }
+                    None => self.watch.observe(record),
+                }
+            }
+            Item::End(_) if self.options.open || self.options.at.is_some() => {}
+            Item::End(conversation) => {
+                self.release(i64::MAX);
+                self.latest = None;
+                self.watch.end(conversation);
+            }
+            Item::Broken(Problem { line, message }) => {
+                self.broken_lines += 1;
+                self.tell(Some(Notice::Broken { line: line as u64, message }))?;
+            }
+            Item::Warning(problem) => self.tell(Some(Notice::Warning { message: located(log, &problem) }))?,
+        }
+        if !self.watch.reports.is_empty() {
+            self.pass_on()?;
+        }
+        if self.items.is_multiple_of(1 << 12) { self.pause(false) } else { Ok(()) }
+    }
+
+    /// Between events: writes out what has been found, and then perhaps a checkpoint.
+    fn pause(&mut self, is_last: bool) -> Result<(), Error> {
+        self.tell(None)?;
+        if self.options.progress.is_interrupted() {
+            self.ending.get_or_insert(Ok(()));
+        }
+        let (watch, held) = (&self.watch, &self.held);
+        self.checkpoints
+            .as_mut()
+            .map_or(Ok(()), |own| own.save_if_due(is_last, self.items, self.broken_lines, watch, held))
+    }
+
+    /// While a log that is followed is silent, its time goes on with the clock.
+    fn idle(&mut self) -> Result<(), Error> {
+        if let Some(latest) = self.latest.filter(|_| self.options.follow) {
+            let waited = self.silent_since.get_or_insert_with(Instant::now).elapsed().as_nanos() as i64;
+            let now = latest.saturating_add(waited).saturating_sub(self.skew());
+            self.release(now);
+            self.watch.advance(now);
+            self.pass_on()?;
+        }
+        self.pause(false)
+    }
+
+    fn summary(mut self, has_flow: bool) -> Result<Summary, Error> {
+        self.pause(true)?;
+        self.release(i64::MAX);
+        for (conversation, [facts, commitments]) in
+            self.options.at.map_or(Vec::new(), |_| self.watch.states())
+        {
+            self.tell(Some(Notice::State { conversation: conversation.into(), facts, commitments }))?;
+        }
+        self.watch.finish(
+            self.options.open || self.options.follow || self.ending.is_some() || self.options.at.is_some(),
+        );
+        self.pass_on()?;
+        let subjects = has_flow.then_some(Subject::Flow).into_iter().chain(Subject::all(self.meaning));
+        Ok(Summary::of(self.meaning, &self.watch.totals, subjects, self.broken_lines))
+    }
+}
+
+impl SourceFile {
+    pub fn monitored(&self) -> Result<&Conversation, Error> {
+        match self.protocols()?[..] {
+            [only] => Ok(only),
+            [] => Err(Error::in_file(&self.path, "the file has no protocol")),
+            ref several => Err(self.choose_among(several)),
+        }
+    }
+
+    pub fn monitor(
+        &self,
+        log: &Path,
+        options: &MonitorOptions,
+        listener: Listener,
+    ) -> Result<Summary, Error> {
+        let Conversation { protocol, meaning, .. } = self.monitored()?;
+        let mut watch =
+            Watch::new(protocol, &self.definitions, meaning, self.setup(protocol, false)?.channels);
+        let (columns, mut held, mut broken_lines) = (columns(&options.map, meaning)?, BTreeMap::new(), 0);
+        let open = |path: &std::path::PathBuf| {
+            Checkpoints::open(
+                path,
+                self.fingerprint(&protocol.name, &options.map),
+                log,
+                (&mut watch, &mut held, &mut broken_lines),
+            )
+        };
+        let checkpoints = options.checkpoint.as_ref().map(open).transpose()?;
+        let latest = held.keys().map(|(time, _)| *time).max().or(watch.totals.now);
+        let session = RefCell::new(Session {
+            watch,
+            meaning,
+            options,
+            listener,
+            checkpoints,
+            held,
+            latest,
+            silent_since: None,
+            items: 0,
+            broken_lines,
+            ending: None,
+        });
+        // An error of ours, or the end that was asked for, gets out through the reader as one of its own.
+        let guarded = |work: &mut dyn FnMut(&mut Session) -> Result<(), Error>| {
+            let session = &mut *session.borrow_mut();
+            session.ending = work(session).err().map(Err).or(session.ending.take());
+            session.ending.is_none()
+        };
+        let mut input = waiting::open(log, options.follow, || guarded(&mut |session| session.idle()))?;
+        let outcome = log::read(&mut input, &log_options(meaning, &columns, options.dates), &mut |item| {
+            let mut item = Some(item);
+            let goes_on = guarded(&mut |session| item.take().map_or(Ok(()), |item| session.take(item, log)));
+            goes_on.then_some(()).ok_or(Problem { line: 0, message: String::new() })
+        });
+        drop(input);
+        let mut session = session.into_inner();
+        session.tell(None)?;
+        session.ending.clone().unwrap_or_else(|| outcome.map_err(|problem| Error::at_line(log, problem)))?;
+        session
+            .checkpoints
+            .iter()
+            .filter(|_| session.ending.is_none())
+            .try_for_each(|own| own.check_length(session.items))?;
+        session.summary(protocol.flows().next().is_some())
+    }
+}

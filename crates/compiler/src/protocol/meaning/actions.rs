@@ -1,0 +1,229 @@
+//! Actions, their effects, and commitments.
+
+use colloquy_model::meaning::{Action, Calc, Commitment, Condition, Datum, Effect, Fluent, Operation};
+use colloquy_model::protocol::RoleId;
+use colloquy_syntax::{Kind, Node};
+
+use super::{Author, Declared, intern};
+use crate::protocol::heading;
+
+const MAX_COMBINATIONS: usize = 10_000;
+
+fn names_of(nodes: &[Node]) -> Vec<String> {
+    nodes.iter().map(|node| node.simple_name().unwrap_or_else(|| node.part(0).word().into())).collect()
+}
+
+impl Author<'_, '_> {
+    /// The acts below `in_flow` are those of the flow.
+    pub(super) fn declare_action(&mut self, node: &Node, in_flow: usize) -> Option<usize> {
+        let (message, mut action) = (node.part(0), Vec::new());
+        let (from, to, act) =
+            (self.role(&message.part(0))?, self.role(&message.part(1))?, self.act(&message.part(2)));
+        let (written, is_free) = (message.listed(Kind::Args), act >= in_flow);
+        if is_free
+            && (from == to || [from, to].iter().any(|role| self.lowering.made.protocol[*role].size.is_some()))
+        {
+            return self
+                .error(&message, "an action that is not in a flow goes from one single role to another");
+        }
+        if self.meaning.actions.iter().any(|other| (other.act, other.from, other.to) == (act, from, to)) {
+            return self.error(&message.part(2), format!("`{}` is declared twice", message.part(2).word()));
+        }
+        for field in &written {
+            let (domain, is_closed) = match field.kind() {
+                Kind::Typed if is_free => {
+                    let (var, _) = self.lowering.chosen(field)?;
+                    let (variable, model) =
+                        (&self.lowering.made.protocol[var], &self.lowering.compiler.model);
+                    (variable.domain.iter().map(|value| Datum::of(value, model)).collect(), !variable.is_open)
+                }
+                _ if !is_free && (field.kind() == Kind::Typed || field.simple_name().is_some()) => {
+                    (Vec::new(), false)
+                }
+                _ => return self.error(field, "expected a field with its type, such as `price: 1..3`"),
+            };
+            let name = &names_of(std::slice::from_ref(field))[0];
+            let index = intern(&mut self.meaning.fields, name);
+            if !is_free && !self.signatures[&act].contains(&index) {
+                return self.error(
+                    field,
+                    format!("in the flow, `{}` has no field `{name}`", message.part(2).word()),
+                );
+            }
+            action.push((index, domain, is_closed));
+        }
+        if action.iter().fold(1usize, |all, (_, domain, _)| all.saturating_mul(domain.len()))
+            > MAX_COMBINATIONS
+        {
+            return self.error(
+                &message,
+                format!(
+                    "its fields have more than {MAX_COMBINATIONS} combinations; narrow them with `in check`"
+                ),
+            );
+        }
+        let (fields, (domains, is_closed)): (Vec<_>, _) =
+            action.into_iter().map(|(field, domain, closed)| (field, (domain, closed))).unzip();
+        self.signatures.entry(act).or_insert(fields.clone());
+        let (requires, effects, span) = (Vec::new(), Vec::new(), node.span());
+        self.meaning.actions.push(Action {
+            act,
+            from,
+            to,
+            fields,
+            domains,
+            is_closed,
+            requires,
+            effects,
+            is_free,
+            span,
+        });
+        Some(self.meaning.actions.len() - 1)
+    }
+
+    fn terms(&mut self, node: &Node, parameters: Vec<String>) -> Option<Commitment> {
+        let (debtor, creditor, guard) =
+            (self.role(&node.part(0))?, self.role(&node.part(1))?, node.child(Kind::Guard));
+        let promise = self.condition(&node.part(2), &parameters)?;
+        let condition = guard.as_ref().map(|guard| self.condition(&guard.part(0), &parameters));
+        let deadlines =
+            [Some(node), guard.as_ref()].map(|part| self.lowering.duration(&part?.inside(Kind::Deadline)?));
+        let texts = [heading(&node.part(2)), guard.map_or(String::new(), |guard| heading(&guard.part(0)))];
+        Some(Commitment {
+            debtor,
+            creditor,
+            promise,
+            condition: condition.map_or(Some(None), |own| own.map(Some))?,
+            deadlines,
+            parameters,
+            texts,
+        })
+    }
+
+    /// A commitment can speak only of those declared before it.
+    pub(super) fn declare_commitment(&mut self, node: &Node) -> Option<()> {
+        let commitment = self.terms(&node.child(Kind::Terms)?, names_of(&node.listed(Kind::Params)))?;
+        self.name(node, Declared::Commitment(self.meaning.commitments.len()));
+        self.meaning.commitments.push(commitment);
+        Some(())
+    }
+
+    /// Written out in two places, it is the same commitment.
+    fn written_out(&mut self, node: &Node, variables: &[String]) -> Option<Fluent> {
+        let mut parameters = Vec::new();
+        node.descendants()
+            .filter_map(|part| part.simple_name())
+            .filter(|name| variables.contains(name))
+            .for_each(|name| _ = intern(&mut parameters, &name));
+        let arguments = parameters
+            .iter()
+            .filter_map(|name| variables.iter().position(|own| own == name))
+            .map(Calc::Variable)
+            .collect();
+        let (own, all) = (self.terms(node, parameters)?, &mut self.meaning.commitments);
+        let is_same = |other: &Commitment| {
+            (other.debtor, other.creditor, &other.promise, &other.condition)
+                == (own.debtor, own.creditor, &own.promise, &own.condition)
+                && other.parameters.len() == own.parameters.len()
+        };
+        let id = all.iter().position(is_same).unwrap_or(all.len());
+        match all.get_mut(id) {
+            None => all.push(own),
+            Some(known) if known.deadlines == [None; 2] => known.deadlines = own.deadlines,
+            Some(known) if own.deadlines == [None; 2] || own.deadlines == known.deadlines => {}
+            Some(_) => return self.error(node, "this commitment has other deadlines elsewhere"),
+        }
+        Some(Fluent { id, arguments })
+    }
+
+    fn effects(&mut self, node: &Node, variables: &[String], sender: RoleId) -> Option<Vec<Effect>> {
+        let operation = match node.word() {
+            "initiates" => Operation::Initiate,
+            "terminates" => Operation::Terminate,
+            "commit" => Operation::Commit,
+            "precommit" => Operation::Precommit,
+            "discharge" => Operation::Discharge,
+            "cancel" => Operation::Cancel,
+            "release" => Operation::Release,
+            "assign" => Operation::Assign(self.role(&node.child(Kind::Name)?)?),
+            _ => Operation::Delegate(self.role(&node.child(Kind::Name)?)?),
+        };
+        let when = node
+            .inside(Kind::Guard)
+            .map_or(Some(Condition::TRUE), |guard| self.condition(&guard, variables))?;
+        let creates = matches!(operation, Operation::Initiate | Operation::Commit | Operation::Precommit);
+        let effect = |target: Node| {
+            let (declared, fluent) = match target.kind() {
+                Kind::Terms => self
+                    .written_out(&target, variables)
+                    .map(|fluent| (Declared::Commitment(fluent.id), fluent))?,
+                _ => self.fluent(&target, variables, !creates)?,
+            };
+            let commitment = if let Declared::Commitment(id) = declared {
+                Some(&self.meaning.commitments[id])
+            } else {
+                None
+            };
+            let fault = match (operation, commitment) {
+                (Operation::Initiate | Operation::Terminate, own) => {
+                    own.map(|_| "this is a commitment; use `commit`, `cancel` or `release`")
+                }
+                (_, None) => Some("this is a fact; use `initiates` or `terminates`"),
+                (Operation::Commit, Some(own)) if own.debtor != sender => {
+                    Some("only its debtor can make a commitment; to ask for it, use `precommit`")
+                }
+                (Operation::Discharge, Some(own)) if own.promise.facts().is_none() => {
+                    Some("only a promise of facts can be discharged outright")
+                }
+                _ => None,
+            };
+            fault.map_or(Some(Effect { operation, fluent, when: when.clone() }), |fault| {
+                self.error(&target, fault)
+            })
+        };
+        node.children().filter(|part| !matches!(part.kind(), Kind::Name | Kind::Guard)).map(effect).collect()
+    }
+
+    pub(super) fn define_action(&mut self, node: &Node, index: usize) {
+        let (variables, sender) =
+            (names_of(&node.part(0).listed(Kind::Args)), self.meaning.actions[index].from);
+        let (needs, effects): (Vec<Node>, Vec<Node>) =
+            node.listed(Kind::Block).into_iter().partition(|own| own.word() == "requires");
+        for written in
+            node.part(0).inside(Kind::Guard).into_iter().chain(needs.iter().flat_map(Node::children))
+        {
+            let condition = match written.kind() {
+                Kind::Guard | Kind::Terms => {
+                    self.error(&written, "`requires` takes conditions on facts and named commitments")
+                }
+                _ => self.condition(&written, &variables),
+            };
+            self.meaning.actions[index]
+                .requires
+                .extend(condition.map(|condition| (condition, heading(&written))));
+        }
+        for effect in effects {
+            let effects = self.effects(&effect, &variables, sender);
+            self.meaning.actions[index].effects.extend(effects.into_iter().flatten());
+        }
+    }
+
+    pub(super) fn start_or_goal(&mut self, node: &Node) -> Option<()> {
+        if node.word() == "goal" {
+            let parts = node.children().map(|part| self.condition(&part, &[])).collect::<Option<_>>()?;
+            let text = node.children().map(|part| heading(&part)).collect::<Vec<_>>().join(" && ");
+            return self
+                .meaning
+                .goal
+                .replace((Condition::All(parts), text))
+                .map_or(Some(()), |_| self.error(node, "a protocol has one `goal`"));
+        }
+        for part in node.children() {
+            let (declared, fluent) = self.fluent(&part, &[], false)?;
+            let operation =
+                if matches!(declared, Declared::Fact(_)) { Operation::Initiate } else { Operation::Commit };
+            self.meaning.initially.push(Effect { operation, fluent, when: Condition::TRUE });
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,174 @@
+//! Expressions over a message's values, and conditions on facts and commitments.
+
+use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::kernel::Value;
+use colloquy_model::meaning::{Calc, Condition, Datum, Effect, Fluent, Operation, Operator};
+use colloquy_syntax::{Kind, Node};
+
+use super::{Author, Declared};
+
+impl Author<'_, '_> {
+    pub(super) fn datum(&self, value: &Value) -> Datum {
+        if let Value::Duration(time) = value {
+            Datum::Time(*time)
+        } else {
+            Datum::of(value, &self.lowering.compiler.model)
+        }
+    }
+
+    pub(super) fn value(&mut self, node: &Node) -> Option<Value> {
+        let found = self.lowering.expression(node, None)?.constant().cloned();
+        found.or_else(|| self.error(node, "this must be a constant"))
+    }
+
+    /// `variables` are the names in scope.
+    pub(super) fn calc(&mut self, node: &Node, variables: &[String]) -> Option<Calc> {
+        let (node, position) = (&node.unwrapped(), |node: &Node| {
+            variables.iter().rposition(|own| Some(own) == node.simple_name().as_ref())
+        });
+        if node.descendants().all(|part| position(&part).is_none()) {
+            return self.value(node).map(|value| Calc::Constant(self.datum(&value)));
+        }
+        match (node.kind(), node.word()) {
+            (Kind::Path, _) => position(node).map(Calc::Variable),
+            (Kind::Unary, "!") => Some(Calc::Not(self.calc(&node.part(0), variables)?.into())),
+            (Kind::Unary, _) => Some(Calc::apply(
+                Operator::Multiply,
+                Calc::Constant(Datum::Int(-1)),
+                self.calc(&node.part(0), variables)?,
+            )),
+            (Kind::Binary, "in") => {
+                let (wanted, listed) = (self.calc(&node.part(0), variables)?, self.value(&node.part(1))?);
+                let listed = Some(listed.parts())
+                    .filter(|all| all.len() <= 1000)
+                    .or_else(|| self.error(node, "this has more than 1000 values; compare with its ends"))?;
+                let tests = listed.iter().map(|value| {
+                    Calc::apply(Operator::Equal, wanted.clone(), Calc::Constant(self.datum(value)))
+                });
+                Some(tests.fold(Calc::Constant(Datum::Bool(false)), |any, test| {
+                    Calc::apply(Operator::Or, any, test)
+                }))
+            }
+            (Kind::Binary, first) if first != ".." && first != "->" => {
+                let start = self.calc(&node.part(0), variables)?;
+                node.tokens().zip(node.children().skip(1)).try_fold(start, |left, (operator, right)| {
+                    let right = self.calc(&right, variables)?;
+                    Some(match operator {
+                        ">" => Calc::apply(Operator::Less, right, left),
+                        ">=" => Calc::apply(Operator::AtMost, right, left),
+                        "!=" => Calc::Not(Calc::apply(Operator::Equal, left, right).into()),
+                        _ => Calc::apply(OPERATORS.iter().find(|(own, _)| *own == operator)?.1, left, right),
+                    })
+                })
+            }
+            _ => self.error(
+                node,
+                "a message's values can only be compared, and joined by arithmetic, `!`, `&&`, `||` and `in`",
+            ),
+        }
+    }
+
+    /// An action's name stands for the fact that it has happened.
+    fn declared(&mut self, name: &str) -> Option<(Declared, usize)> {
+        let (id, meaning) = (self.meaning.facts.len(), &mut self.meaning);
+        let mut actions =
+            meaning.actions.iter_mut().filter(|action| meaning.acts[action.act] == name).peekable();
+        if let Some(arity) =
+            actions.peek().map(|action| action.fields.len()).filter(|_| !self.names.contains_key(name))
+        {
+            let fluent = Fluent { id, arguments: (0..arity).map(Calc::Variable).collect() };
+            let happened = Effect { operation: Operation::Initiate, fluent, when: Condition::TRUE };
+            actions
+                .filter(|action| action.fields.len() == arity)
+                .for_each(|action| action.effects.push(happened.clone()));
+            meaning.facts.push(name.into());
+            self.names.insert(name.into(), (Declared::Fact(id), arity));
+        }
+        self.names.get(name).copied()
+    }
+
+    fn head(node: &Node) -> Option<String> {
+        if node.kind() == Kind::Call { node.part(0).simple_name() } else { node.simple_name() }
+    }
+
+    /// With `may_be_any`, `_` stands for any value, and so does leaving all the arguments out.
+    pub(super) fn fluent(
+        &mut self,
+        node: &Node,
+        variables: &[String],
+        may_be_any: bool,
+    ) -> Option<(Declared, Fluent)> {
+        let (name, written) = (Self::head(node).unwrap_or(node.text()), node.listed(Kind::Args));
+        let Some((declared @ (Declared::Fact(id) | Declared::Commitment(id)), arity)) = self.declared(&name)
+        else {
+            return self.error(
+                node,
+                unknown_name("fact or commitment", &name, self.names.keys().map(String::as_str)),
+            );
+        };
+        if written.len() != arity && !(may_be_any && written.is_empty()) {
+            return self.error(node, format!("`{name}` takes {}", crate::types::counted(arity, "argument")));
+        }
+        let argument =
+            |position| match written.get(position).filter(|own: &&Node| !(may_be_any && own.is_keyword("_")))
+            {
+                Some(own) => self.calc(own, variables),
+                None => Some(Calc::Constant(Datum::Absent)),
+            };
+        Some((declared, Fluent { id, arguments: (0..arity).map(argument).collect::<Option<_>>()? }))
+    }
+
+    pub(super) fn condition(&mut self, node: &Node, variables: &[String]) -> Option<Condition> {
+        let (node, mut parts) = (&node.unwrapped(), Vec::new());
+        if let Some(operator) = colloquy_syntax::connective(node) {
+            for part in node.children() {
+                parts.push(self.condition(&part, variables));
+            }
+            let mut parts: Vec<Condition> = parts.into_iter().collect::<Option<_>>()?;
+            return Some(match operator {
+                "&&" => Condition::All(parts),
+                "||" => Condition::Any(parts),
+                "!" => Condition::Not(parts.pop()?.into()),
+                _ => Condition::Any(vec![parts.pop()?, Condition::Not(Condition::All(parts).into())]),
+            });
+        }
+        let is_value = |name: &String| {
+            variables.contains(name)
+                || matches!(&**name, "true" | "false")
+                || self.lowering.lookup(name).is_some()
+        };
+        let is_item = |name: &String| {
+            self.lowering.compiler.find_name(node.span().file, name) != Ok(None)
+                && !self.names.contains_key(name)
+        };
+        match (
+            Self::head(node).filter(|name| !is_value(name) && !is_item(name)).as_deref(),
+            &node.listed(Kind::Args)[..],
+        ) {
+            (None, _) => self.calc(node, variables).map(Condition::Test),
+            (Some("owed"), [inner]) if !self.names.contains_key("owed") => {
+                match self.fluent(inner, variables, true)? {
+                    (Declared::Commitment(_), fluent) => Some(Condition::Commitment(fluent, true)),
+                    _ => self.error(inner, "only a commitment can be owed"),
+                }
+            }
+            _ => Some(match self.fluent(node, variables, true)? {
+                (Declared::Fact(_), fluent) => Condition::Fact(fluent),
+                (Declared::Commitment(_), fluent) => Condition::Commitment(fluent, false),
+            }),
+        }
+    }
+}
+
+const OPERATORS: [(&str, Operator); 10] = [
+    ("+", Operator::Add),
+    ("-", Operator::Subtract),
+    ("*", Operator::Multiply),
+    ("/", Operator::Divide),
+    ("%", Operator::Remainder),
+    ("==", Operator::Equal),
+    ("<", Operator::Less),
+    ("<=", Operator::AtMost),
+    ("&&", Operator::And),
+    ("||", Operator::Or),
+];

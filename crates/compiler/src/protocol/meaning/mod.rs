@@ -1,0 +1,151 @@
+//! Lowers what a protocol says of its messages' meaning.
+
+mod actions;
+mod conditions;
+mod rules;
+mod theory;
+
+use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::meaning::{Meaning, folded};
+use colloquy_model::protocol::{Flow, RoleId};
+use colloquy_syntax::{Kind, Node};
+use indexmap::IndexMap;
+pub use theory::Theory;
+
+use super::{Entry, Lowering, PROTOCOL_CHECKS};
+
+const MEANING_CHECKS: [&str; 3] = ["permitted", "commitments_met", "reaches_goal"];
+
+#[derive(Clone, Copy)]
+enum Declared {
+    Fact(usize),
+    Commitment(usize),
+}
+
+struct Author<'l, 'c> {
+    lowering: &'l mut Lowering<'c>,
+    meaning: Meaning,
+    theory: Theory,
+    /// Facts and commitments, each with its number of arguments.
+    names: IndexMap<String, (Declared, usize)>,
+    /// The fields of each declared act, in order.
+    signatures: IndexMap<usize, Vec<usize>>,
+}
+
+pub fn is_declaration(statement: &Node) -> bool {
+    matches!(
+        statement.kind(),
+        Kind::Facts | Kind::Commitment | Kind::Action | Kind::Effect | Kind::Law | Kind::Expect
+    )
+}
+
+fn intern(names: &mut Vec<String>, name: &str) -> usize {
+    names.iter().position(|known| known == name).unwrap_or_else(|| {
+        names.push(name.into());
+        names.len() - 1
+    })
+}
+
+impl Lowering<'_> {
+    pub(super) fn meaning(&mut self, node: &Node) {
+        if node.contains(Kind::Error) {
+            return;
+        }
+        for parameter in node.listed(Kind::Params) {
+            let value = parameter.inside(Kind::Initial).zip(self.type_of(&parameter.part(1)));
+            let entry = value.and_then(|(value, ty)| Some(Entry::Constant(self.constant(&value, &ty)?, ty)));
+            self.frame.names.extend(entry.map(|entry| (parameter.part(0).word().into(), entry)));
+        }
+        let roles = self.made.protocol.roles.iter().map(|role| role.name.clone()).collect();
+        let (meaning, names, signatures) =
+            (Meaning { roles, ..Meaning::default() }, IndexMap::new(), IndexMap::new());
+        let mut author = Author { lowering: self, meaning, theory: Theory::default(), names, signatures };
+        author.declare_all(&node.listed(Kind::Block));
+        (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
+    }
+}
+
+impl Author<'_, '_> {
+    fn error<T>(&mut self, node: &Node, message: impl Into<String>) -> Option<T> {
+        self.lowering.error(node, message)
+    }
+
+    fn role(&mut self, name: &Node) -> Option<RoleId> {
+        let known =
+            self.lowering.lookup(&name.simple_name().unwrap_or(name.word().into())).and_then(Entry::role);
+        known.or_else(|| self.lowering.agent(name).map(|who| who.role))
+    }
+
+    /// A log's names are matched whatever their case, so two may not differ by that alone.
+    fn act(&mut self, name: &Node) -> usize {
+        let alike = self
+            .meaning
+            .acts
+            .iter()
+            .find(|known| *known != name.word() && folded(known) == folded(name.word()));
+        if let Some(message) = alike.map(|known| format!("`{}` is spelt `{known}` elsewhere", name.word())) {
+            self.error::<()>(name, message);
+        }
+        intern(&mut self.meaning.acts, name.word())
+    }
+
+    fn list_flow(&mut self) {
+        let (protocol, meaning) = (&self.lowering.made.protocol, &mut self.meaning);
+        let mut note = |part: &Flow| {
+            if let Some(message) = part.message(protocol) {
+                let fields = protocol[message.send.site]
+                    .fields
+                    .iter()
+                    .map(|name| intern(&mut meaning.fields, name))
+                    .collect();
+                self.signatures
+                    .entry(intern(&mut meaning.acts, &protocol[message.send.event.act]))
+                    .or_insert(fields);
+            }
+        };
+        protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));
+    }
+
+    fn name(&mut self, node: &Node, declared: Declared) {
+        let name = node.part(0);
+        self.lowering.compiler.params(node, &self.lowering.frame.generics.clone());
+        if self.names.insert(name.word().into(), (declared, node.listed(Kind::Params).len())).is_some() {
+            self.error::<()>(&name, format!("`{}` is declared twice", name.word()));
+        }
+    }
+
+    fn declare_all(&mut self, statements: &[Node]) {
+        let of = |kind| statements.iter().filter(move |statement| statement.kind() == kind);
+        self.list_flow();
+        let in_flow = self.meaning.acts.len();
+        for fact in of(Kind::Facts).flat_map(Node::children) {
+            self.name(&fact, Declared::Fact(self.meaning.facts.len()));
+            self.meaning.facts.push(fact.part(0).word().into());
+        }
+        let actions: Vec<_> = of(Kind::Action).map(|action| self.declare_action(action, in_flow)).collect();
+        of(Kind::Commitment).for_each(|commitment| _ = self.declare_commitment(commitment));
+        of(Kind::Action)
+            .zip(actions)
+            .for_each(|(node, index)| _ = index.map(|index| self.define_action(node, index)));
+        of(Kind::Effect).for_each(|statement| _ = self.start_or_goal(statement));
+        of(Kind::Expect).for_each(|rule| _ = self.rule(rule));
+        of(Kind::Law).for_each(|law| _ = self.law(law));
+        let mut names: Vec<String> =
+            PROTOCOL_CHECKS.into_iter().chain(MEANING_CHECKS).map(String::from).collect();
+        for node in
+            of(Kind::Expect).chain(of(Kind::Property).filter(|own| own.child(Kind::Initial).is_some()))
+        {
+            let name = node.part(0);
+            if names.len() > intern(&mut names, name.word()) {
+                self.error::<()>(&name, format!("another check is called `{}`", name.word()));
+            }
+            node.child(Kind::Initial).map(|formula| self.property(&name, &formula));
+        }
+        for name in of(Kind::Property)
+            .map(|own| own.part(0))
+            .filter(|name| !names.iter().any(|known| known == name.word()))
+        {
+            self.error::<()>(&name, unknown_name("check", name.word(), names.iter().map(String::as_str)));
+        }
+    }
+}

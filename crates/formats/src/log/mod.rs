@@ -1,0 +1,214 @@
+//! Logs, read as streams: JSON Lines, CSV and XES, gzipped or not. What a log is shows in its first bytes.
+
+mod columns;
+mod json;
+mod table;
+mod time;
+mod xes;
+
+use std::io::{BufRead, BufReader, Cursor, Read};
+
+use colloquy_model::meaning::{Datum, Record};
+pub use columns::Columns;
+use compact_str::CompactString;
+pub use time::DateOrder;
+use time::{Clock, Moment};
+
+use crate::{Problem, Result, fail};
+
+/// Of one line, row or XML tag.
+const MAX_RECORD_BYTES: usize = 16 << 20;
+/// So many events are held back while it is not known whether their dates have the day or the month first.
+const MOST_UNDATED: usize = 200_000;
+/// A log that starts with so many broken lines is something else.
+const MOST_BROKEN_AT_START: usize = 20;
+
+pub struct Options<'a> {
+    /// The fields that are wanted, in the order of [`Record::fields`].
+    pub fields: &'a [String],
+    pub columns: &'a Columns,
+    pub dates: Option<DateOrder>,
+    pub needs_time: bool,
+}
+
+pub enum Item<'r> {
+    Event(&'r Record),
+    /// The log says that this conversation is over.
+    End(&'r CompactString),
+    Broken(Problem),
+    Warning(Problem),
+}
+
+/// Takes each item. An error ends the reading.
+pub type Sink<'s> = &'s mut dyn FnMut(Item) -> Result<()>;
+
+/// What the three readers share: the record being filled, and its way out.
+struct Feed<'f> {
+    options: &'f Options<'f>,
+    sink: Sink<'f>,
+    record: Record,
+    moment: Option<Moment>,
+    clock: Clock,
+    undated: Vec<(Record, Option<Moment>)>,
+    broken: Option<Vec<Problem>>,
+}
+
+/// A cell as a number or a truth value if that is plainly what it is. `007` stays text.
+fn datum(text: &str, has_decimal_comma: bool) -> Datum {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let is_numeric = digits.first().is_some_and(u8::is_ascii_digit)
+        && !(digits[0] == b'0' && digits.get(1).is_some_and(u8::is_ascii_digit));
+    let point = || if has_decimal_comma { text.replace(',', ".") } else { text.into() };
+    let float = || {
+        Some(point())
+            .filter(|text| text.contains('.'))?
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())
+    };
+    match text {
+        "" => Datum::Absent,
+        _ if is_numeric
+            && let Some(number) =
+                text.parse().ok().map(Datum::Int).or_else(|| float().map(Datum::number)) =>
+        {
+            number
+        }
+        _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => {
+            Datum::Bool(text.len() == 4)
+        }
+        _ => Datum::Text(text.into()),
+    }
+}
+
+impl Feed<'_> {
+    fn start(&mut self, line: usize) {
+        let record = &mut self.record;
+        (record.line, self.moment) = (line as u64, None);
+        [&mut record.conversation, &mut record.act, &mut record.from, &mut record.to]
+            .into_iter()
+            .for_each(CompactString::clear);
+        record.fields.fill(Datum::Absent);
+    }
+
+    /// Lines before the first event are held back, in case none is to come.
+    fn broken(&mut self, line: usize, message: String) -> Result<()> {
+        match &mut self.broken {
+            Some(early) if early.len() >= MOST_BROKEN_AT_START => Err(early.remove(0)),
+            Some(early) => Ok(early.push(Problem { line, message })),
+            None => (self.sink)(Item::Broken(Problem { line, message })),
+        }
+    }
+
+    fn release(&mut self) -> Result<()> {
+        for (mut record, moment) in std::mem::take(&mut self.undated) {
+            record.time = moment.and_then(|moment| self.clock.resolve(moment));
+            (self.sink)(if record.act.is_empty() {
+                Item::End(&record.conversation)
+            } else {
+                Item::Event(&record)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn ambiguous(&self) -> Result<()> {
+        let message = "this date may have its day or its month first, and no other tells; say which with --dates dmy or --dates mdy";
+        self.undated.first().map_or(Ok(()), |(record, _)| fail(record.line as usize, message))
+    }
+
+    /// `fault` is why the record that has been filled cannot be used.
+    fn finish(&mut self, fault: Option<String>) -> Result<()> {
+        let missing = match () {
+            _ if self.record.act.is_empty() => {
+                Some("it has no `act`; if that goes by another name, use --map act=NAME")
+            }
+            _ if self.options.needs_time && self.moment.is_none() => {
+                Some("it has no `time`, which the deadlines need")
+            }
+            _ => None,
+        };
+        if let Some(message) = fault.or(missing.map(String::from)) {
+            return self.broken(self.record.line as usize, message);
+        }
+        self.broken
+            .take()
+            .into_iter()
+            .flatten()
+            .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
+        self.record.time = self.moment.and_then(|moment| self.clock.resolve(moment));
+        if !self.clock.is_settled()
+            && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
+        {
+            self.undated.push((self.record.clone(), self.moment));
+            return if self.undated.len() > MOST_UNDATED { self.ambiguous() } else { Ok(()) };
+        }
+        if !self.undated.is_empty() {
+            self.release()?;
+        }
+        (self.sink)(Item::Event(&self.record))
+    }
+
+    fn end(&mut self, conversation: &CompactString) -> Result<()> {
+        if self.undated.is_empty() {
+            return (self.sink)(Item::End(conversation));
+        }
+        self.undated.push((Record { conversation: conversation.clone(), ..Record::default() }, None));
+        Ok(())
+    }
+}
+
+fn unreadable(line: usize, error: impl std::fmt::Display) -> Problem {
+    Problem { line, message: format!("cannot read on from here: {error}") }
+}
+
+/// Adds the next line to the buffer. False at the end of the input.
+fn read_line(input: &mut dyn BufRead, buffer: &mut Vec<u8>, line: usize) -> Result<bool> {
+    match input
+        .take(MAX_RECORD_BYTES as u64)
+        .read_until(b'\n', buffer)
+        .map_err(|error| unreadable(line, error))?
+    {
+        MAX_RECORD_BYTES => fail(line, "this line is longer than the limit of 16 MiB"),
+        length => Ok(length > 0),
+    }
+}
+
+pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
+    let (mut start, mut input) = (Vec::new(), BufReader::with_capacity(1 << 16, input));
+    input.by_ref().take(2).read_to_end(&mut start).map_err(|error| unreadable(1, error))?;
+    let (is_packed, whole) = (start == [0x1f, 0x8b], Cursor::new(start).chain(input));
+    let bytes: Box<dyn Read> =
+        if is_packed { Box::new(flate2::bufread::MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    let text =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let (mut input, mut line) = (BufReader::with_capacity(1 << 16, text), 1);
+    let first = loop {
+        match input.fill_buf().map_err(|error| unreadable(line, error))?.first().copied() {
+            Some(space) if space.is_ascii_whitespace() && space != b'\t' => {
+                line += usize::from(space == b'\n')
+            }
+            first => break first,
+        }
+        input.consume(1);
+    };
+    let record = Record { fields: vec![Datum::Absent; options.fields.len()], ..Record::default() };
+    let mut feed = Feed {
+        options,
+        sink,
+        record,
+        moment: None,
+        clock: Clock::new(options.dates),
+        undated: Vec::new(),
+        broken: Some(Vec::new()),
+    };
+    match first {
+        None => return fail(1, "the log is empty"),
+        Some(b'{') => json::read(&mut input, line, &mut feed)?,
+        Some(b'[') => return fail(line, "this is a JSON array; a log has one JSON object on each line"),
+        Some(b'<') => xes::read(&mut input, line, &mut feed)?,
+        Some(_) => table::read(&mut input, line, &mut feed)?,
+    }
+    feed.ambiguous()?;
+    feed.broken.into_iter().flatten().next().map_or(Ok(()), Err)
+}

@@ -1,0 +1,187 @@
+//! CSV, with commas, semicolons, tabs or bars. Lines above the header are a title.
+
+use std::io::{BufRead, Read};
+
+use colloquy_model::meaning::folded;
+
+use super::columns::{PARTS, Part};
+use super::{Feed, Item, MAX_RECORD_BYTES, Options, datum, read_line, unreadable};
+use crate::{Problem, Result, excerpt, fail};
+
+const MOST_TITLE_LINES: usize = 30;
+
+/// Hands out one line at a time, so that it knows where each row starts and how long it has grown.
+struct Lines<'l> {
+    input: &'l mut dyn BufRead,
+    line: usize,
+    /// The first line that was not blank, and the bytes, since the last row.
+    row: (Option<usize>, usize),
+}
+
+impl Read for Lines<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let available = self.input.fill_buf()?;
+        let count = memchr::memchr(b'\n', available).map_or(available.len(), |end| end + 1).min(buffer.len());
+        buffer[..count].copy_from_slice(&available[..count]);
+        self.input.consume(count);
+        let has_text = buffer[..count].iter().any(|byte| !matches!(byte, b'\r' | b'\n'));
+        self.row = (self.row.0.or(has_text.then_some(self.line)), self.row.1 + count);
+        self.line += usize::from(buffer[..count].ends_with(b"\n"));
+        if self.row.1 > MAX_RECORD_BYTES {
+            Err(std::io::Error::other("this row is longer than the limit of 16 MiB"))
+        } else {
+            Ok(count)
+        }
+    }
+}
+
+fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
+}
+
+fn column(names: &[&str], header: &[String], options: &Options) -> Option<usize> {
+    let position = |name: &&str| header.iter().position(|column| folded(column) == folded(name));
+    options
+        .columns
+        .stated(names[0])
+        .map_or_else(|| names.iter().find_map(position), |stated| position(&stated))
+}
+
+/// The first line that names the act's column, and its separator.
+fn header(input: &mut dyn BufRead, line: &mut usize, options: &Options) -> Result<(Vec<String>, u8)> {
+    let (first, mut widest) = (*line, (Vec::new(), *line));
+    while *line < first + MOST_TITLE_LINES {
+        let mut text = Vec::new();
+        if !read_line(input, &mut text, *line)? {
+            break;
+        }
+        let split = |separator: u8| {
+            let row = reader(&text[..], separator)
+                .into_byte_records()
+                .next()
+                .and_then(|row| row.ok())
+                .unwrap_or_default();
+            (
+                row.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect::<Vec<_>>(),
+                separator,
+            )
+        };
+        let (cells, separator) =
+            b"|\t;,".iter().copied().map(split).max_by_key(|(cells, _)| cells.len()).unwrap_or_default();
+        if text.trim_ascii().contains(&b'\r') {
+            return fail(*line, "the lines end in a bare carriage return; save the file with LF or CRLF");
+        }
+        if column(PARTS[1].1, &cells, options).is_some() {
+            return Ok((cells, separator));
+        }
+        (widest, *line) = (if cells.len() > widest.0.len() { (cells, *line) } else { widest }, *line + 1);
+    }
+    let wanted = options.columns.stated("act").map_or("for the act".into(), |stated| format!("`{stated}`"));
+    fail(
+        widest.1,
+        format!(
+            "there is no column {wanted} among `{}`; name it with --map act=COLUMN",
+            excerpt(&widest.0.join("`, `"))
+        ),
+    )
+}
+
+fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], feed: &mut Feed) -> Result<()> {
+    let (options, has) =
+        (feed.options, |name: &str| header.iter().filter(|column| folded(column) == folded(name)).count());
+    if let Some((_, stated)) = options.columns.0.iter().find(|(_, column)| has(column) == 0) {
+        return fail(
+            line,
+            colloquy_model::diagnostic::unknown_name("column", stated, header.iter().map(String::as_str)),
+        );
+    }
+    let is_used = |at: &usize| {
+        parts.contains(&Some(*at)) || !options.columns.fields_in(&header[*at], options.fields).is_empty()
+    };
+    if let Some(twice) = (0..header.len()).filter(is_used).find(|at| has(&header[*at]) > 1) {
+        return fail(line, format!("two columns are called `{}`", header[twice]));
+    }
+    if options.needs_time && parts[Part::Time as usize].is_none() {
+        return fail(
+            line,
+            "there is no column for the time, which the deadlines need; name it with --map time=COLUMN",
+        );
+    }
+    let given: Vec<usize> =
+        header.iter().flat_map(|column| options.columns.fields_in(column, options.fields)).collect();
+    let missing = options
+        .fields
+        .iter()
+        .enumerate()
+        .filter(|(field, name)| !given.contains(field) && name.parse::<u32>().is_err());
+    let warnings = missing.map(|(_, name)| {
+        format!("there is no column for the field `{name}`; name it with --map {name}=COLUMN")
+    });
+    let alone = "there is no column for the conversation, so the log is taken as one; name it with --map conversation=COLUMN";
+    let mut warnings = warnings.chain(parts[Part::Conversation as usize].is_none().then(|| alone.into()));
+    warnings.try_for_each(|message| (feed.sink)(Item::Warning(Problem { line, message })))
+}
+
+pub fn read(input: &mut dyn BufRead, mut header_line: usize, feed: &mut Feed) -> Result<()> {
+    let options = feed.options;
+    let (header, separator) = header(input, &mut header_line, options)?;
+    let parts = PARTS.map(|(_, names)| column(names, &header, options));
+    check_columns(&header, header_line, &parts, feed)?;
+    // A spreadsheet may keep the day and the hour apart.
+    let day = header
+        .iter()
+        .position(|column| folded(column) == "date")
+        .filter(|day| parts[2].is_some_and(|time| time != *day && folded(&header[time]) == "time"));
+    let fields: Vec<(usize, usize)> = (0..header.len())
+        .flat_map(|at| {
+            options.columns.fields_in(&header[at], options.fields).into_iter().map(move |field| (field, at))
+        })
+        .collect();
+    let (mut rows, mut row) =
+        (reader(Lines { input, line: header_line + 1, row: (None, 0) }, separator), csv::ByteRecord::new());
+    loop {
+        let outcome = rows.read_byte_record(&mut row);
+        let line = std::mem::take(&mut rows.get_mut().row).0.unwrap_or(rows.get_ref().line);
+        if !outcome.map_err(|error| unreadable(line, error))? {
+            return Ok(());
+        }
+        let inside = memchr::memchr_iter(b'\n', row.as_slice()).count();
+        let Ok(text) = std::str::from_utf8(row.as_slice()) else {
+            feed.broken(line, "this row is not UTF-8; save the file as UTF-8".into())?;
+            continue;
+        };
+        let cell = |at: usize| row.range(at).and_then(|range| text.get(range)).unwrap_or("").trim();
+        let part = |part: Part| parts[part as usize].map_or("", cell);
+        if text.trim().is_empty() || (0..header.len()).all(|at| cell(at) == header[at]) {
+            continue;
+        }
+        feed.start(line);
+        let record = &mut feed.record;
+        (record.conversation, record.act) = (part(Part::Conversation).into(), part(Part::Act).into());
+        (record.from, record.to) = (part(Part::From).into(), part(Part::To).into());
+        fields.iter().for_each(|(field, at)| record.fields[*field] = datum(cell(*at), separator != b','));
+        let dated = day
+            .filter(|_| part(Part::Time).find(':').is_some_and(|colon| colon <= 2))
+            .map(|day| format!("{} {}", cell(day), part(Part::Time)));
+        let moment = Some(dated.as_deref().unwrap_or(part(Part::Time)))
+            .filter(|time| !time.is_empty())
+            .map(|time| feed.clock.parse(time))
+            .transpose();
+        let fault = match moment.map(|moment| feed.moment = moment) {
+            _ if inside > 0
+                && text.bytes().filter(|byte| *byte == separator).count()
+                    >= (header.len() - 1).max(1) * (inside - 1).max(1) =>
+            {
+                Some(format!("a quote is not closed, and swallows the next {inside} lines"))
+            }
+            _ if row.len() < header.len() || (header.len()..row.len()).any(|at| !cell(at).is_empty()) => {
+                Some(format!("this row has {} cells, and the header has {}", row.len(), header.len()))
+            }
+            _ if parts[0].is_some() && part(Part::Conversation).is_empty() => {
+                Some("it names no conversation".into())
+            }
+            outcome => outcome.err(),
+        };
+        feed.finish(fault)?;
+    }
+}

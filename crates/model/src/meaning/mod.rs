@@ -1,0 +1,253 @@
+//! What messages mean in public: facts and commitments in the event calculus (Yolum and Singh), and rules about
+//! what is expected to happen (social integrity constraints).
+
+mod datum;
+
+use compact_str::CompactString;
+pub use datum::{Calc, Datum, Mismatch, Operator};
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::RoleId;
+
+#[derive(Clone, Debug, Default)]
+pub struct Meaning {
+    /// Every act and every field that the protocol names, its flow included.
+    pub acts: Vec<String>,
+    pub fields: Vec<String>,
+    pub roles: Vec<String>,
+    pub facts: Vec<String>,
+    pub commitments: Vec<Commitment>,
+    pub actions: Vec<Action>,
+    pub initially: Vec<Effect>,
+    /// What must hold when a conversation is over, and its text.
+    pub goal: Option<(Condition, String)>,
+    pub rules: Vec<Rule>,
+}
+
+/// A message, as a log tells of it. Text that the log does not give is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub line: u64,
+    /// In nanoseconds.
+    pub time: Option<i64>,
+    pub conversation: CompactString,
+    pub act: CompactString,
+    pub from: CompactString,
+    pub to: CompactString,
+    /// One for each of [`Meaning::fields`].
+    pub fields: Vec<Datum>,
+}
+
+/// A fact or a commitment. In a condition, an absent argument stands for any.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Fluent {
+    pub id: usize,
+    pub arguments: Vec<Calc>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    Fact(Fluent),
+    /// It has been made and is still open; if `true`, its promise is owed.
+    Commitment(Fluent, bool),
+    Test(Calc),
+    Not(Box<Condition>),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+/// Its conditions' variables are its arguments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commitment {
+    pub debtor: RoleId,
+    pub creditor: RoleId,
+    pub promise: Condition,
+    pub condition: Option<Condition>,
+    /// For the promise, from when it is owed; and for the condition, from when the commitment is made.
+    pub deadlines: [Option<i64>; 2],
+    pub parameters: Vec<String>,
+    /// The promise and the condition, as they are written.
+    pub texts: [String; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Initiate,
+    Terminate,
+    Commit,
+    /// Asks for a commitment, which binds nobody until its debtor makes it.
+    Precommit,
+    Discharge,
+    Cancel,
+    Release,
+    Assign(RoleId),
+    Delegate(RoleId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub operation: Operation,
+    pub fluent: Fluent,
+    /// Judged before the action.
+    pub when: Condition,
+}
+
+/// Its variables are its fields, in order.
+#[derive(Clone, Debug)]
+pub struct Action {
+    pub act: usize,
+    pub from: RoleId,
+    pub to: RoleId,
+    pub fields: Vec<usize>,
+    /// What `check` tries for each field.
+    pub domains: Vec<Vec<Datum>>,
+    /// Whether a field can have no other values.
+    pub is_closed: Vec<bool>,
+    /// Each with its text.
+    pub requires: Vec<(Condition, String)>,
+    pub effects: Vec<Effect>,
+    /// Unless it gives the meaning of a message of the flow, it may be sent whenever it is allowed.
+    pub is_free: bool,
+    pub span: crate::diagnostic::Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Party {
+    Anybody,
+    Named(String),
+    Variable(usize),
+}
+
+/// An event, and the variables that its parts are bound to or compared with.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub act: usize,
+    pub from: Party,
+    pub to: Party,
+    /// A field and its variable.
+    pub fields: Vec<(usize, usize)>,
+    pub time: Option<usize>,
+    /// The comparisons of fields with other values.
+    pub guard: Option<Calc>,
+}
+
+/// Where an expected event may be, by its position beside the one that completes the rule's body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Later,
+    Earlier,
+    /// Its time decides.
+    Either,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    /// Any one of them.
+    pub patterns: Vec<Pattern>,
+    pub direction: Direction,
+    pub is_negative: bool,
+    /// The earlier event is used up.
+    pub once: bool,
+    pub within: Option<i64>,
+    pub guard: Option<Calc>,
+    /// Moments after which the guard cannot hold, in terms of the body's variables.
+    pub deadlines: Vec<Calc>,
+    /// Expectations with the same number must all be met; one such group is enough.
+    pub alternative: usize,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    pub variables: Vec<String>,
+    /// The variables that all its patterns share, by which its events find each other.
+    pub key: Vec<usize>,
+    pub spans_conversations: bool,
+    pub body: Vec<Pattern>,
+    pub guard: Option<Calc>,
+    /// With none, the body must not happen.
+    pub head: Vec<Expectation>,
+    pub text: String,
+}
+
+/// A name as it is compared with a log's: without letter case, spaces or punctuation.
+pub fn folded(name: &str) -> CompactString {
+    let letters: CompactString =
+        name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+    if letters.is_empty() { name.into() } else { letters }
+}
+
+/// Whether an agent is called by the name, or is a numbered member of the set of that name.
+pub fn is_called(agent: &str, name: &str) -> bool {
+    agent == name || !agent.is_empty() && folded(agent.split('[').next().unwrap_or(agent)) == folded(name)
+}
+
+impl Condition {
+    pub const TRUE: Self = Self::All(Vec::new());
+
+    pub fn parts(&self) -> &[Self] {
+        match self {
+            Self::Not(inner) => std::slice::from_ref(inner),
+            Self::All(parts) | Self::Any(parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// The facts that it says hold, if it says nothing else.
+    pub fn facts(&self) -> Option<Vec<&Fluent>> {
+        match self {
+            Self::Fact(fluent) => Some(vec![fluent]),
+            Self::All(parts) => Some(parts.iter().map(Self::facts).collect::<Option<Vec<_>>>()?.concat()),
+            _ => None,
+        }
+    }
+}
+
+impl Rule {
+    fn is_time(&self, variable: usize) -> bool {
+        self.body
+            .iter()
+            .chain(self.head.iter().flat_map(|own| &own.patterns))
+            .any(|pattern| pattern.time == Some(variable))
+    }
+
+    fn uses_time(&self, guard: &Option<Calc>) -> bool {
+        guard.iter().flat_map(Calc::variables).any(|variable| self.is_time(variable))
+    }
+
+    /// Whether times can make it break where the order of events alone would not, and whether they can excuse it.
+    pub fn dependence_on_time(&self) -> (bool, bool) {
+        let is_timed = |own: &Expectation| own.within.is_some() || self.uses_time(&own.guard);
+        let has = |is_negative| self.head.iter().any(|own| own.is_negative == is_negative && is_timed(own));
+        (has(false), has(true) || self.uses_time(&self.guard))
+    }
+}
+
+impl Meaning {
+    pub fn has_deadlines(&self) -> bool {
+        self.commitments.iter().any(|commitment| commitment.deadlines != [None; 2])
+    }
+
+    pub fn needs_time(&self) -> bool {
+        self.has_deadlines() || self.rules.iter().any(|rule| rule.dependence_on_time() != (false, false))
+    }
+}
+
+/// The messages that one letter of a temporal formula's program stands for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ActionKind {
+    pub act: Option<usize>,
+    /// Fields, and the values that they must have.
+    pub values: Vec<(usize, Datum)>,
+    /// A role, and whether it must be one of the two ends or must not.
+    pub role: Option<(RoleId, bool)>,
+}
+
+impl ActionKind {
+    pub fn covers(&self, act: usize, ends: [RoleId; 2], fields: &[Datum]) -> bool {
+        self.act.is_none_or(|own| own == act)
+            && self.values.iter().all(|(field, value)| fields[*field] == *value)
+            && self.role.is_none_or(|(role, takes_part)| ends.contains(&role) == takes_part)
+    }
+}

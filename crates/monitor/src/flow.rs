@@ -1,0 +1,278 @@
+//! Follows a flow from its sends alone, by an automaton that is built as logs need it.
+//!
+//! A position is every configuration that hidden receives, decisions and timeouts allow. A role's hidden steps are
+//! put off until it sends, which loses nothing, since nobody else can notice them.
+
+use colloquy_model::kernel::Model;
+use colloquy_model::meaning::Meaning;
+use colloquy_model::protocol::{
+    ActId, Channels, Event, Kind, Mishap, Options, Order, Participant, Protocol, RoleId, Run, Stage, State,
+    Status,
+};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::symbols::{Token, Vocabulary};
+
+/// Beyond this, what a conversation may be doing is not worked out.
+const MOST_CONFIGURATIONS: usize = 20_000;
+const MOST_IN_FLIGHT: usize = 10_000;
+
+/// One end of a message: the agent, numbered as the conversation has met it, and the role that its name gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct End {
+    pub agent: Option<u16>,
+    pub role: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Label {
+    pub act: u32,
+    pub ends: [End; 2],
+    pub tokens: SmallVec<[Token; 2]>,
+}
+
+/// A state, and whom each agent plays in it.
+type Configuration = (State, Vec<Participant>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    At(u32),
+    Refused,
+    /// The monitor cannot follow the conversation any further.
+    Lost,
+}
+
+/// A role that has something to say: which agent plays it, if that is known, and what it may send.
+#[derive(Clone)]
+pub struct Speaker {
+    pub agent: Option<usize>,
+    pub role: RoleId,
+    pub sends: Vec<(ActId, RoleId)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Prospect {
+    /// `None` if that could not be worked out.
+    pub can_end: Option<bool>,
+    pub speakers: Vec<Speaker>,
+}
+
+struct Position {
+    /// A shortest known way here.
+    origin: Option<(u32, Label)>,
+    next: FxHashMap<Label, Outcome>,
+    prospect: Option<Prospect>,
+}
+
+pub struct Automaton<'a> {
+    pub vocabulary: Vocabulary<'a>,
+    stage: Stage<'a>,
+    configurations: IndexSet<Configuration, FxBuildHasher>,
+    sets: IndexSet<Vec<usize>, FxBuildHasher>,
+    positions: Vec<Position>,
+}
+
+impl<'a> Automaton<'a> {
+    /// Position 0 is the start. `casts` has everybody for each size that the sets may have.
+    pub fn new(
+        protocol: &'a Protocol,
+        model: &'a Model,
+        meaning: &Meaning,
+        channels: Channels,
+        casts: &[Vec<Participant>],
+    ) -> Self {
+        // A log does not show when a message was taken.
+        let order = if channels.order == Order::Sync { Order::Fifo } else { channels.order };
+        let mut stage = Stage::new(
+            protocol,
+            model,
+            Options { channels: Channels { order, ..channels }, bound: MOST_IN_FLIGHT, is_timed: false },
+        );
+        stage.terms.is_open = true;
+        let configurations: IndexSet<_, _> =
+            casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect();
+        let sets = [(0..configurations.len()).collect()].into_iter().collect();
+        let start = Position { origin: None, next: FxHashMap::default(), prospect: None };
+        Self {
+            vocabulary: Vocabulary::new(protocol, model, meaning),
+            stage,
+            configurations,
+            sets,
+            positions: vec![start],
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.stage.terms.count() + self.configurations.len()
+    }
+
+    pub fn path(&self, position: u32) -> Vec<Label> {
+        let origins =
+            std::iter::successors(self.positions[position as usize].origin.as_ref(), |(from, _)| {
+                self.positions[*from as usize].origin.as_ref()
+            });
+        let mut labels: Vec<Label> = origins.map(|(_, label)| label.clone()).collect();
+        labels.reverse();
+        labels
+    }
+
+    /// The states that these participants can reach without sending.
+    fn closure(&mut self, start: &State, actors: &[Participant]) -> Option<IndexSet<State, FxBuildHasher>> {
+        let (mut reached, mut next): (IndexSet<State, FxBuildHasher>, _) =
+            ([start.clone()].into_iter().collect(), 0);
+        while let Some(state) = reached.get_index(next).cloned() {
+            next = Some(next + 1).filter(|next| *next < MOST_CONFIGURATIONS)?;
+            for step in actors.iter().flat_map(|who| self.stage.moves(&state, *who).all).collect::<Vec<_>>() {
+                if !matches!(step.event.kind, Kind::Send | Kind::Crash | Kind::Rest) {
+                    reached.extend(
+                        Some(self.stage.after(&state, &step))
+                            .filter(|after| after.run != Run::Broken && !after.has_failed()),
+                    );
+                }
+            }
+        }
+        Some(reached)
+    }
+
+    /// Whom the end may be. Of the members who have no agent yet, a named one is the first.
+    fn candidates(&self, (state, played): &Configuration, end: End, is_exact: bool) -> Vec<Participant> {
+        let mut all = state.cast();
+        match end.agent.map(|agent| played.get(usize::from(agent))) {
+            Some(Some(known)) => return vec![*known],
+            Some(None) => all.retain(|who| !played.contains(who)),
+            None => {}
+        }
+        all.retain(|who| end.role.is_none_or(|role| u32::from(role) == who.role.0));
+        if end.agent.is_some() && is_exact {
+            all.dedup_by_key(|who| who.role);
+        }
+        all
+    }
+
+    fn successors(
+        &mut self,
+        configuration: &Configuration,
+        label: &Label,
+        found: &mut Vec<usize>,
+    ) -> Option<()> {
+        let (act, [from, to]) = (ActId(label.act), label.ends);
+        let (contents, is_exact) =
+            (self.vocabulary.contents(act, &label.tokens), from.agent.is_some() && to.agent.is_some());
+        let channels = self.stage.options.channels;
+        let mishaps = [
+            Some(None),
+            channels.lossy.then_some(Some(Mishap::Lost)),
+            channels.duplicating.then_some(Some(Mishap::Duplicated)),
+        ];
+        for sender in self.candidates(configuration, from, is_exact) {
+            let mut cast = configuration.clone();
+            cast.1.extend(
+                from.agent.filter(|agent| usize::from(*agent) == configuration.1.len()).map(|_| sender),
+            );
+            let mut receivers = self.candidates(&cast, to, is_exact);
+            receivers
+                .retain(|receiver| self.stage.terms.may_send(cast.0.view(sender).term, sender, *receiver));
+            for state in
+                if receivers.is_empty() { IndexSet::default() } else { self.closure(&cast.0, &[sender])? }
+            {
+                for (receiver, content) in receivers
+                    .iter()
+                    .flat_map(|receiver| contents.iter().map(move |content| (*receiver, content)))
+                {
+                    let event = Event {
+                        content: content.clone(),
+                        ..Event::new(sender, Kind::Send, &[receiver], act)
+                    };
+                    for step in mishaps
+                        .iter()
+                        .flatten()
+                        .filter_map(|mishap| self.stage.find(&state, &event, *mishap))
+                        .collect::<Vec<_>>()
+                    {
+                        let (after, mut played) = (self.stage.after(&state, &step), cast.1.clone());
+                        played.extend(
+                            to.agent.filter(|agent| usize::from(*agent) == cast.1.len()).map(|_| receiver),
+                        );
+                        let is_sound = after.run != Run::Broken && !after.has_failed();
+                        found.extend(is_sound.then(|| self.configurations.insert_full((after, played)).0));
+                    }
+                }
+            }
+        }
+        (found.len() < MOST_CONFIGURATIONS).then_some(())
+    }
+
+    pub fn step(&mut self, position: u32, label: &Label) -> Outcome {
+        if let Some(known) = self.positions[position as usize].next.get(label) {
+            return *known;
+        }
+        let (mut found, members) = (Vec::new(), self.sets[position as usize].clone());
+        let is_known = members
+            .into_iter()
+            .all(|id| self.successors(&self.configurations[id].clone(), label, &mut found).is_some());
+        found.sort();
+        found.dedup();
+        let outcome = match found.is_empty() {
+            _ if std::mem::take(&mut self.stage.terms.is_overwhelmed) || !is_known => Outcome::Lost,
+            true => Outcome::Refused,
+            false => {
+                let (id, is_new) = self.sets.insert_full(found);
+                let origin = Some((position, label.clone()));
+                self.positions.extend(is_new.then(|| Position {
+                    origin,
+                    next: FxHashMap::default(),
+                    prospect: None,
+                }));
+                Outcome::At(id as u32)
+            }
+        };
+        self.positions[position as usize].next.insert(label.clone(), outcome);
+        outcome
+    }
+
+    /// Each participant's hidden steps are its own affair, so each is followed alone.
+    fn work_out(&mut self, position: u32) -> Option<Prospect> {
+        let (mut prospect, protocol) =
+            (Prospect { can_end: Some(false), speakers: Vec::new() }, self.stage.protocol());
+        for id in self.sets[position as usize].clone() {
+            let ((state, played), mut can_end) = (self.configurations[id].clone(), true);
+            for who in state.cast() {
+                let (mut can_stop, mut sends) = (protocol[who.role].may_crash, IndexSet::<_>::new());
+                for state in self.closure(&state, &[who])? {
+                    let is_idle =
+                        state.view(who).status == Status::Active && !self.stage.is_pending(&state, who);
+                    can_stop |= is_idle && state.letters.iter().all(|letter| letter.to != who);
+                    let steps = self
+                        .stage
+                        .moves(&state, who)
+                        .all
+                        .into_iter()
+                        .filter(|step| step.event.kind == Kind::Send);
+                    let steps: Vec<_> =
+                        steps.filter(|step| self.stage.after(&state, step).run != Run::Broken).collect();
+                    sends.extend(steps.into_iter().map(|step| (step.event.act, step.event.others[0].role)));
+                }
+                let agent = played.iter().position(|own| *own == who);
+                // Those who cannot stop come first.
+                let place = if can_stop { prospect.speakers.len() } else { 0 };
+                (!sends.is_empty()).then(|| {
+                    prospect
+                        .speakers
+                        .insert(place, Speaker { agent, role: who.role, sends: sends.into_iter().collect() })
+                });
+                can_end &= can_stop;
+            }
+            prospect.can_end = prospect.can_end.map(|before| before || can_end);
+        }
+        (!std::mem::take(&mut self.stage.terms.is_overwhelmed)).then_some(prospect)
+    }
+
+    pub fn prospect(&mut self, position: u32) -> &Prospect {
+        let known = self.positions[position as usize].prospect.take();
+        let prospect = known.unwrap_or_else(|| self.work_out(position).unwrap_or_default());
+        self.positions[position as usize].prospect.insert(prospect)
+    }
+}

@@ -1,0 +1,208 @@
+//! The observer of one conversation, and what it can find.
+
+use colloquy_model::meaning::{Datum, Meaning, Record, is_called};
+use colloquy_model::protocol::RoleId;
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::Social;
+use crate::rules::Memory;
+
+pub type Values = SmallVec<[Datum; 1]>;
+
+/// What a violation is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Flow,
+    /// What an action requires.
+    Permission,
+    Commitment,
+    Goal,
+    Rule(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub subject: Subject,
+    pub line: u64,
+    /// Empty if the log does not tell.
+    pub blame: CompactString,
+    pub message: String,
+    pub expected: String,
+}
+
+/// What to look at again when a deadline has passed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Alarm {
+    Rule(usize, Values),
+    Commitments,
+    Idleness,
+}
+
+/// Something that is still to be done.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Duty {
+    pub subject: Subject,
+    pub text: String,
+}
+
+/// What steps have found, for the caller to take away.
+#[derive(Default)]
+pub struct Findings {
+    pub violations: Vec<Violation>,
+    pub alarms: Vec<(i64, Alarm)>,
+    pub triggered: Vec<Subject>,
+    /// Where a value did not suit the operator that was applied to it.
+    pub mismatches: Vec<Subject>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Observer {
+    pub social: Social,
+    memory: Memory,
+    cast: Cast,
+}
+
+/// Who has been seen to play each role under another name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Cast(Vec<(u32, CompactString)>);
+
+/// What every part of a step needs.
+pub struct Scene<'s> {
+    pub meaning: &'s Meaning,
+    pub cast: &'s Cast,
+    pub findings: &'s mut Findings,
+}
+
+impl Cast {
+    pub fn player(&self, meaning: &Meaning, role: RoleId) -> CompactString {
+        let found = self.0.iter().find(|(own, _)| *own == role.0);
+        found.map_or_else(|| meaning.roles[role.index()].as_str().into(), |(_, name)| name.clone())
+    }
+
+    /// Whether the agent is known to play another role, and not this one.
+    pub fn excludes(&self, meaning: &Meaning, agent: &str, role: RoleId) -> bool {
+        let plays = |role: usize| {
+            is_called(agent, &meaning.roles[role])
+                || self.0.iter().any(|(own, name)| *own as usize == role && name == agent)
+        };
+        !agent.is_empty() && !plays(role.index()) && (0..meaning.roles.len()).any(plays)
+    }
+
+    pub fn plays(&self, meaning: &Meaning, agent: &str, name: &str) -> bool {
+        is_called(agent, name)
+            || self.0.iter().any(|(role, own)| own == agent && meaning.roles[*role as usize] == name)
+    }
+
+    fn learn(&mut self, meaning: &Meaning, agent: &CompactString, role: RoleId) {
+        if !agent.is_empty() && !self.plays(meaning, agent, &meaning.roles[role.index()]) {
+            self.0.push((role.0, agent.clone()));
+        }
+    }
+}
+
+impl Observer {
+    pub fn new(meaning: &Meaning, start: &Record, findings: &mut Findings) -> Self {
+        let mut observer = Self::default();
+        if !meaning.initially.is_empty() {
+            observer.social = Social::initial(&mut Scene { meaning, cast: &observer.cast, findings }, start);
+        }
+        observer
+    }
+
+    /// Whether forgetting it would lose nothing.
+    pub fn is_blank(&self) -> bool {
+        self.memory.is_empty() && self.social == Social::default() && self.cast.0.is_empty()
+    }
+
+    /// Judges a message. `act` is its position among the meaning's.
+    pub fn step(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) {
+        let mut actions = meaning.actions.iter().filter(|action| action.act == act).peekable();
+        if let Some(first) = actions.peek().copied() {
+            let excludes = |agent: &str, role| self.cast.excludes(meaning, agent, role);
+            match actions
+                .find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to))
+            {
+                Some(action) => {
+                    self.cast.learn(meaning, &record.from, action.from);
+                    self.cast.learn(meaning, &record.to, action.to);
+                    self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record);
+                }
+                None if first.is_free => {
+                    let expected = format!(
+                        "`{}` from {} to {}",
+                        record.act,
+                        meaning.roles[first.from.index()],
+                        meaning.roles[first.to.index()]
+                    );
+                    let message = format!("`{}` goes between the wrong agents", record.act);
+                    let (line, blame) = (record.line, record.from.clone());
+                    findings.violations.push(Violation {
+                        subject: Subject::Permission,
+                        line,
+                        blame,
+                        message,
+                        expected,
+                    });
+                }
+                None => {}
+            }
+        }
+        self.step_rules(meaning, act, record, false, findings);
+    }
+
+    /// Only the rules that span conversations, or only the others.
+    pub fn step_rules(
+        &mut self,
+        meaning: &Meaning,
+        act: usize,
+        record: &Record,
+        spanning: bool,
+        findings: &mut Findings,
+    ) {
+        let scene = &mut Scene { meaning, cast: &self.cast, findings };
+        for (index, _) in
+            meaning.rules.iter().enumerate().filter(|(_, rule)| rule.spans_conversations == spanning)
+        {
+            self.memory.step(scene, index, act, record);
+        }
+    }
+
+    /// The time is now past the alarm's.
+    pub fn ring(&mut self, meaning: &Meaning, alarm: Alarm, now: i64, findings: &mut Findings) {
+        let scene = &mut Scene { meaning, cast: &self.cast, findings };
+        match alarm {
+            Alarm::Rule(rule, key) => self.memory.ring(scene, (rule, key), now),
+            _ => self.social.ring(scene, now),
+        }
+    }
+
+    pub fn awaits(&self, alarm: &Alarm) -> bool {
+        if let Alarm::Rule(rule, key) = alarm { self.memory.has(*rule, key) } else { true }
+    }
+
+    /// Every alarm that is still to ring.
+    pub fn alarms(&self, meaning: &Meaning) -> Vec<(i64, Alarm)> {
+        self.memory
+            .alarms(meaning)
+            .chain(self.social.deadlines().map(|time| (time, Alarm::Commitments)))
+            .collect()
+    }
+
+    /// What would be violated if nothing more happened.
+    pub fn unmet(&self, meaning: &Meaning, last_line: u64) -> Vec<Violation> {
+        let mut findings = Findings::default();
+        let scene = &mut Scene { meaning, cast: &self.cast, findings: &mut findings };
+        self.memory.close(scene);
+        self.social.close(scene, last_line);
+        findings.violations
+    }
+
+    pub fn duties(&self, meaning: &Meaning) -> Vec<Duty> {
+        self.unmet(meaning, 0)
+            .into_iter()
+            .map(|unmet| Duty { subject: unmet.subject, text: unmet.expected })
+            .collect()
+    }
+}

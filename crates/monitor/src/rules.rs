@@ -1,0 +1,414 @@
+//! Expectations: what rules remember of earlier events, and what they still wait for.
+//!
+//! All of it is filed by the rule and the values of its key, so an event meets only what concerns it.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule};
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use crate::observer::{Alarm, Scene, Subject, Values, Violation};
+use crate::social::bindings;
+
+/// An event that matched a pattern. Slots number the body's patterns, and then the head's expectations.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+struct Seen {
+    slot: usize,
+    binding: Values,
+    /// Which of an expectation's patterns it matched.
+    pattern: usize,
+    time: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+struct Obligation {
+    binding: Values,
+    /// One bit for each expectation of the head.
+    met: u32,
+    failed: u32,
+    line: u64,
+    time: Option<i64>,
+    /// The ends of the message that raised it.
+    from: CompactString,
+    to: CompactString,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Bucket {
+    seen: Vec<Seen>,
+    pending: SmallVec<[Obligation; 1]>,
+}
+
+type Filed = ((usize, Values), Box<Bucket>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<Filed>", into = "Vec<Filed>")]
+pub struct Memory(BTreeMap<(usize, Values), Box<Bucket>>);
+
+impl From<Vec<Filed>> for Memory {
+    fn from(filed: Vec<Filed>) -> Self {
+        Self(filed.into_iter().collect())
+    }
+}
+
+impl From<Memory> for Vec<Filed> {
+    fn from(memory: Memory) -> Self {
+        memory.0.into_iter().collect()
+    }
+}
+
+/// One rule at work.
+struct Judge<'j, 's> {
+    scene: &'j mut Scene<'s>,
+    index: usize,
+    rule: &'s Rule,
+}
+
+fn unify(slot: &mut Datum, value: &Datum) -> bool {
+    if *slot == Datum::Absent {
+        *slot = value.clone();
+    }
+    *value == Datum::Absent || slot == value
+}
+
+fn joined(left: &Values, right: &Values) -> Option<Values> {
+    let mut both = left.clone();
+    both.iter_mut().zip(right).all(|(slot, value)| unify(slot, value)).then_some(both)
+}
+
+impl Seen {
+    /// When it can no longer matter.
+    fn lifetime(&self, rule: &Rule) -> Option<i64> {
+        Some(self.time?.saturating_add(rule.head[self.slot.checked_sub(rule.body.len())?].within?))
+    }
+}
+
+impl Obligation {
+    fn is_open(&self, index: usize) -> bool {
+        (self.met | self.failed) >> index & 1 == 0
+    }
+
+    /// An expected event has come, or can come no more.
+    fn decide(&mut self, index: usize, expectation: &Expectation, has_happened: bool) {
+        *if has_happened == expectation.is_negative { &mut self.failed } else { &mut self.met } |= 1 << index;
+    }
+
+    fn deadline(&self, expectation: &Expectation) -> Option<i64> {
+        let stated = |limit: &Calc| {
+            if let Ok(Datum::Time(time)) = limit.value(&self.binding) { Some(time) } else { None }
+        };
+        let within = self.time.zip(expectation.within).map(|(time, within)| time.saturating_add(within));
+        expectation.deadlines.iter().filter_map(stated).chain(within).min()
+    }
+
+    fn next_deadline(&self, rule: &Rule) -> Option<i64> {
+        rule.head
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| self.is_open(*index))
+            .filter_map(|(_, own)| self.deadline(own))
+            .min()
+    }
+
+    /// `None` while it may still go either way.
+    fn is_fulfilled(&self, rule: &Rule) -> Option<bool> {
+        let (mut first, mut verdict) = (0, Some(false));
+        for alternative in rule.head.chunk_by(|left, right| left.alternative == right.alternative) {
+            let bits = (u32::MAX >> (32 - alternative.len())) << first;
+            if self.met & bits == bits {
+                return Some(true);
+            }
+            (first, verdict) = (first + alternative.len(), verdict.filter(|_| self.failed & bits != 0));
+        }
+        verdict
+    }
+}
+
+impl Judge<'_, '_> {
+    fn holds(&mut self, guard: &Option<Calc>, binding: &[Datum]) -> bool {
+        let holds = guard.as_ref().map_or(Ok(true), |guard| guard.holds(binding));
+        holds.map_err(|_| self.scene.findings.mismatches.push(Subject::Rule(self.index))) == Ok(true)
+    }
+
+    fn bind(&self, pattern: &Pattern, record: &Record) -> Option<Values> {
+        let mut binding: Values = smallvec![Datum::Absent; self.rule.variables.len()];
+        for (party, agent) in [(&pattern.from, &record.from), (&pattern.to, &record.to)] {
+            let fits = match party {
+                Party::Anybody => true,
+                Party::Named(name) => self.scene.cast.plays(self.scene.meaning, agent, name),
+                Party::Variable(variable) => {
+                    !agent.is_empty() && unify(&mut binding[*variable], &Datum::Text(agent.clone()))
+                }
+            };
+            fits.then_some(())?;
+        }
+        for &(field, variable) in &pattern.fields {
+            (record.fields[field] != Datum::Absent && unify(&mut binding[variable], &record.fields[field]))
+                .then_some(())?;
+        }
+        let time = pattern.time.zip(record.time);
+        time.is_none_or(|(variable, time)| unify(&mut binding[variable], &Datum::Time(time)))
+            .then_some(binding)
+    }
+
+    fn answers(&mut self, obligation: &Obligation, expectation: &Expectation, seen: &Seen) -> bool {
+        let apart = obligation.time.zip(seen.time).map_or(0, |(then, now)| now.abs_diff(then));
+        expectation.within.is_none_or(|within| apart <= within as u64)
+            && joined(&obligation.binding, &seen.binding).is_some_and(|both| {
+                self.holds(&expectation.patterns[seen.pattern].guard, &both)
+                    && self.holds(&expectation.guard, &both)
+            })
+    }
+
+    /// `culprit` is the event that has broken it, if one has.
+    fn report(&mut self, obligation: &Obligation, culprit: Option<&Record>) {
+        let (rule, meaning) = (self.rule, self.scene.meaning);
+        let with = bindings(rule.variables.iter().zip(&obligation.binding));
+        let wanted = |alternative: &[Expectation]| {
+            alternative
+                .iter()
+                .map(|own| format!("`{}`", own.text.replace('`', "")))
+                .collect::<Vec<_>>()
+                .join(" and ")
+        };
+        let wanted: Vec<String> =
+            rule.head.chunk_by(|left, right| left.alternative == right.alternative).map(wanted).collect();
+        let missing = rule
+            .head
+            .iter()
+            .enumerate()
+            .find(|(index, own)| obligation.failed >> index & 1 == 1 && !own.is_negative);
+        let owed = missing.map(|(_, own)| own).filter(|own| {
+            own.direction == Direction::Later || own.direction == Direction::Either && culprit.is_none()
+        });
+        let declared = |act| {
+            meaning
+                .actions
+                .iter()
+                .find(|action| action.act == act)
+                .map(|action| self.scene.cast.player(meaning, action.from))
+        };
+        let blame =
+            match (culprit, owed.map(|own| &own.patterns[0])) {
+                (Some(record), _) => Some(record.from.clone()).filter(|name| !name.is_empty()).or(meaning
+                    .acts
+                    .iter()
+                    .position(|act| *act == record.act)
+                    .and_then(declared)),
+                (None, Some(Pattern { from: Party::Variable(variable), .. }))
+                    if let Datum::Text(name) = &obligation.binding[*variable] =>
+                {
+                    Some(name.clone())
+                }
+                (None, Some(pattern)) => declared(pattern.act)
+                    .or(if let Party::Named(name) = &pattern.from { Some(name.into()) } else { None }),
+                (None, None) => Some(obligation.from.clone()),
+            };
+        let (trigger, wanted) = (rule.text.replace('`', ""), wanted.join(" or "));
+        let (message, expected) = match culprit {
+            _ if rule.head.is_empty() => {
+                (format!("`{trigger}`{with} must never happen"), format!("no `{trigger}`"))
+            }
+            Some(record) if record.line != obligation.line => (
+                format!("`{}` comes after `{trigger}`{with} at line {}", record.act, obligation.line),
+                wanted + &with,
+            ),
+            _ => (format!("`{trigger}`{with} expects {wanted}"), wanted + &with),
+        };
+        let (line, blame) =
+            (culprit.map_or(obligation.line, |record| record.line), blame.unwrap_or(obligation.to.clone()));
+        self.scene.findings.violations.push(Violation {
+            subject: Subject::Rule(self.index),
+            line,
+            blame,
+            message,
+            expected,
+        });
+    }
+
+    /// Reports it if it is broken, and says whether it is still open.
+    fn lasts(&mut self, obligation: &Obligation, culprit: Option<&Record>) -> bool {
+        let verdict = obligation.is_fulfilled(self.rule);
+        (verdict == Some(false)).then(|| self.report(obligation, culprit));
+        verdict.is_none()
+    }
+
+    fn expire(&self, obligation: &mut Obligation, now: Option<i64>) {
+        for (index, expectation) in self.rule.head.iter().enumerate() {
+            let is_over =
+                now.is_none_or(|now| obligation.deadline(expectation).is_some_and(|deadline| deadline < now));
+            if obligation.is_open(index) && is_over {
+                obligation.decide(index, expectation, false);
+            }
+        }
+    }
+
+    /// Every way to complete the body with earlier events.
+    fn completions(&self, bucket: &Bucket, new: &Seen) -> SmallVec<[Values; 1]> {
+        let mut ways: SmallVec<[Values; 1]> = smallvec![new.binding.clone()];
+        for slot in (0..self.rule.body.len()).filter(|slot| *slot != new.slot) {
+            let earlier = || bucket.seen.iter().filter(|seen| seen.slot == slot);
+            ways = ways
+                .iter()
+                .flat_map(|binding| earlier().filter_map(|seen| joined(binding, &seen.binding)))
+                .collect();
+        }
+        ways
+    }
+
+    fn trigger(&mut self, bucket: &mut Bucket, binding: Values, record: &Record) -> Option<i64> {
+        let rule = self.rule;
+        (rule.body.iter().all(|pattern| self.holds(&pattern.guard, &binding))
+            && self.holds(&rule.guard, &binding))
+        .then_some(())?;
+        self.scene.findings.triggered.push(Subject::Rule(self.index));
+        let Record { line, time, ref from, ref to, .. } = *record;
+        let mut obligation =
+            Obligation { binding, met: 0, failed: 0, line, time, from: from.clone(), to: to.clone() };
+        for (index, expectation) in
+            rule.head.iter().enumerate().filter(|(_, own)| own.direction != Direction::Later)
+        {
+            let is_answer = |seen: &Seen| {
+                seen.slot == rule.body.len() + index && self.answers(&obligation, expectation, seen)
+            };
+            let found = bucket.seen.iter().position(is_answer);
+            // Nothing is used up for a rule that is met already.
+            found
+                .filter(|_| expectation.once && obligation.is_fulfilled(rule).is_none())
+                .map(|position| bucket.seen.remove(position));
+            if found.is_some() || expectation.direction == Direction::Earlier {
+                obligation.decide(index, expectation, found.is_some());
+            }
+        }
+        time.into_iter().for_each(|now| self.expire(&mut obligation, Some(now)));
+        (self.lasts(&obligation, Some(record)) && bucket.pending.last() != Some(&obligation)).then_some(())?;
+        let deadline = obligation.next_deadline(rule);
+        // Without lines, as in a search, equal obligations are one.
+        let place =
+            if line == 0 { bucket.pending.binary_search(&obligation).err()? } else { bucket.pending.len() };
+        bucket.pending.insert(place, obligation);
+        deadline
+    }
+
+    fn remember(&self, bucket: &mut Bucket, mut seen: Seen) -> Option<i64> {
+        let expectation = seen.slot.checked_sub(self.rule.body.len()).map(|index| &self.rule.head[index]);
+        if expectation.map_or(self.rule.body.len() == 1, |own| own.direction == Direction::Later) {
+            return None;
+        }
+        seen.time = seen.time.filter(|_| expectation.is_some_and(|own| own.within.is_some()));
+        let lifetime = seen.lifetime(self.rule);
+        match bucket.seen.binary_search(&seen) {
+            Ok(_) if !expectation.is_some_and(|own| own.once) => {}
+            Ok(place) | Err(place) => bucket.seen.insert(place, seen),
+        }
+        lifetime
+    }
+
+    /// Answers come first, and the event is remembered last, so that it never answers itself.
+    fn observe(
+        &mut self,
+        bucket: &mut Bucket,
+        matches: impl Iterator<Item = Seen> + Clone,
+        record: &Record,
+    ) -> SmallVec<[i64; 2]> {
+        let (rule, mut alarms) = (self.rule, SmallVec::new());
+        for seen in matches.clone().filter(|seen| seen.slot >= rule.body.len()) {
+            let (index, expectation) = (seen.slot - rule.body.len(), &rule.head[seen.slot - rule.body.len()]);
+            bucket.pending.retain(|obligation| {
+                if obligation.is_open(index) && self.answers(obligation, expectation, &seen) {
+                    obligation.decide(index, expectation, true);
+                }
+                self.lasts(obligation, Some(record))
+            });
+        }
+        for seen in matches.clone().filter(|seen| seen.slot < rule.body.len()) {
+            for binding in self.completions(bucket, &seen) {
+                alarms.extend(self.trigger(bucket, binding, record));
+            }
+        }
+        matches.for_each(|seen| alarms.extend(self.remember(bucket, seen)));
+        alarms
+    }
+}
+
+impl Memory {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, rule: usize, key: &Values) -> bool {
+        self.0.contains_key(&(rule, key.clone()))
+    }
+
+    pub fn step(&mut self, scene: &mut Scene, index: usize, act: usize, record: &Record) {
+        let rule = &scene.meaning.rules[index];
+        let (mut judge, mut matches) = (Judge { scene, index, rule }, SmallVec::<[(Values, Seen); 1]>::new());
+        let slots =
+            rule.body.iter().map(std::slice::from_ref).chain(rule.head.iter().map(|own| &own.patterns[..]));
+        for (slot, patterns) in slots.enumerate() {
+            for (pattern, own) in patterns.iter().enumerate().filter(|(_, own)| own.act == act) {
+                let Some(binding) = judge.bind(own, record) else { continue };
+                let key = rule.key.iter().map(|variable| binding[*variable].clone()).collect();
+                matches.push((key, Seen { slot, binding, pattern, time: record.time }));
+            }
+        }
+        matches.sort_by(|left, right| left.0.cmp(&right.0));
+        for same in matches.chunk_by(|left, right| left.0 == right.0) {
+            let (key, seen) = (&same[0].0, same.iter().map(|(_, seen)| seen.clone()));
+            let mut entry = match self.0.entry((index, key.clone())) {
+                Entry::Occupied(entry) => entry,
+                Entry::Vacant(entry) => entry.insert_entry(Box::default()),
+            };
+            let alarms = judge.observe(entry.get_mut(), seen, record);
+            judge
+                .scene
+                .findings
+                .alarms
+                .extend(alarms.into_iter().map(|time| (time, Alarm::Rule(index, key.clone()))));
+            (entry.get().seen.is_empty() && entry.get().pending.is_empty()).then(|| entry.remove());
+        }
+    }
+
+    pub fn ring(&mut self, scene: &mut Scene, filed: (usize, Values), now: i64) {
+        let Entry::Occupied(mut entry) = self.0.entry(filed) else { return };
+        let (index, key) = entry.key().clone();
+        let (rule, bucket) = (&scene.meaning.rules[index], entry.get_mut());
+        let mut judge = Judge { scene, index, rule };
+        bucket.seen.retain(|seen| seen.lifetime(rule).is_none_or(|end| end >= now));
+        bucket.pending.retain(|obligation| {
+            let before = obligation.next_deadline(rule);
+            judge.expire(obligation, Some(now));
+            let next = obligation.next_deadline(rule).filter(|next| Some(*next) != before);
+            judge.scene.findings.alarms.extend(next.map(|time| (time, Alarm::Rule(index, key.clone()))));
+            judge.lasts(obligation, None)
+        });
+        (bucket.seen.is_empty() && bucket.pending.is_empty()).then(|| entry.remove());
+    }
+
+    pub fn alarms<'m>(&'m self, meaning: &'m Meaning) -> impl Iterator<Item = (i64, Alarm)> + 'm {
+        self.0.iter().flat_map(move |((index, key), bucket)| {
+            let rule = &meaning.rules[*index];
+
+            let times = bucket
+                .pending
+                .iter()
+                .filter_map(|own| own.next_deadline(rule))
+                .chain(bucket.seen.iter().filter_map(|seen| seen.lifetime(rule)));
+            times.map(|time| (time, Alarm::Rule(*index, key.clone())))
+        })
+    }
+
+    pub fn close(&self, scene: &mut Scene) {
+        for ((index, _), bucket) in &self.0 {
+            let rule = &scene.meaning.rules[*index];
+            let mut judge = Judge { scene, index: *index, rule };
+            for mut obligation in bucket.pending.iter().cloned() {
+                judge.expire(&mut obligation, None);
+                judge.lasts(&obligation, None);
+            }
+        }
+    }
+}

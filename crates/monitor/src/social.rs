@@ -1,0 +1,357 @@
+//! Facts and commitments. A commitment is detached whenever its condition holds, however long it has held.
+
+use std::collections::BTreeSet;
+
+use colloquy_model::meaning::{
+    Action, Condition, Datum, Effect, Fluent, Meaning, Mismatch, Operation, Record,
+};
+use colloquy_model::protocol::RoleId;
+use serde::{Deserialize, Serialize};
+
+use crate::observer::{Alarm, Cast, Scene, Subject, Values, Violation};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Standing {
+    Asked,
+    Conditional,
+    Owed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+struct Open {
+    id: usize,
+    arguments: Values,
+    debtor: u32,
+    creditor: u32,
+    standing: Standing,
+    deadline: Option<i64>,
+    /// Where it came to its standing.
+    line: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Social {
+    facts: BTreeSet<(usize, Values)>,
+    /// Ascending.
+    commitments: Vec<Open>,
+}
+
+fn ground(fluent: &Fluent, variables: &[Datum]) -> Result<Values, Mismatch> {
+    fluent.arguments.iter().map(|argument| argument.value(variables)).collect()
+}
+
+fn covers(pattern: &[Datum], values: &[Datum]) -> bool {
+    pattern.iter().zip(values).all(|(wanted, value)| *wanted == Datum::Absent || wanted == value)
+}
+
+/// ` with name = value, ...`, or nothing.
+pub fn bindings<'v>(pairs: impl Iterator<Item = (&'v String, &'v Datum)>) -> String {
+    let is_shown = |(name, value): &(&String, &Datum)| {
+        !name.is_empty() && !matches!(value, Datum::Absent | Datum::Time(_))
+    };
+    let shown: Vec<String> =
+        pairs.filter(is_shown).map(|(name, value)| format!("{name} = {value}")).collect();
+    if shown.is_empty() { String::new() } else { format!(" with {}", shown.join(", ")) }
+}
+
+impl Open {
+    fn describe(&self, meaning: &Meaning, cast: &Cast) -> String {
+        let (own, [debtor, creditor]) = (
+            &meaning.commitments[self.id],
+            [self.debtor, self.creditor].map(|role| cast.player(meaning, RoleId(role))),
+        );
+        let ([promise, condition], with) = (&own.texts, bindings(own.parameters.iter().zip(&self.arguments)));
+        match self.standing {
+            Standing::Asked => format!("{debtor} is asked by {creditor} for `{promise}`{with}"),
+            Standing::Conditional => {
+                format!("{debtor} will owe {creditor} `{promise}` if `{condition}`{with}")
+            }
+            Standing::Owed => format!("{debtor} owes {creditor} `{promise}`{with}"),
+        }
+    }
+
+    fn breach(&self, scene: &mut Scene, line: u64, how: &str) {
+        let (owed, own) = (self.describe(scene.meaning, scene.cast), &scene.meaning.commitments[self.id]);
+        let blame = scene.cast.player(scene.meaning, RoleId(self.debtor));
+        let expected = format!(
+            "`{}`{} from {blame}",
+            own.texts[0],
+            bindings(own.parameters.iter().zip(&self.arguments))
+        );
+        scene.findings.violations.push(Violation {
+            subject: Subject::Commitment,
+            line,
+            blame,
+            message: format!("{owed}, {how}"),
+            expected,
+        });
+    }
+
+    fn enter(&mut self, standing: Standing, scene: &mut Scene, record: &Record) {
+        let allowed = scene.meaning.commitments[self.id].deadlines[usize::from(standing != Standing::Owed)];
+        (self.standing, self.line) = (standing, record.line);
+        self.deadline = record.time.zip(allowed).map(|(now, allowed)| now.saturating_add(allowed));
+        scene.findings.alarms.extend(self.deadline.map(|time| (time, Alarm::Commitments)));
+    }
+}
+
+impl Social {
+    pub(crate) fn initial(scene: &mut Scene, start: &Record) -> Self {
+        let mut social = Self::default();
+        social.apply(scene, &scene.meaning.initially, &[], None, start);
+        social
+    }
+
+    pub fn holds(&self, condition: &Condition, variables: &[Datum]) -> Result<bool, Mismatch> {
+        let any = |parts: &[Condition], wanted| {
+            parts
+                .iter()
+                .map(|part| self.holds(part, variables))
+                .find(|holds| !matches!(holds, Ok(holds) if *holds != wanted))
+                .transpose()
+        };
+        Ok(match condition {
+            Condition::Test(test) => test.holds(variables)?,
+            Condition::Not(inner) => !self.holds(inner, variables)?,
+            Condition::All(parts) => any(parts, false)?.is_none(),
+            Condition::Any(parts) => any(parts, true)?.is_some(),
+            Condition::Fact(fact) => match (fact.id, ground(fact, variables)?) {
+                exact if !exact.1.contains(&Datum::Absent) => self.facts.contains(&exact),
+                (id, wanted) => self
+                    .facts
+                    .range((id, Values::new())..(id + 1, Values::new()))
+                    .any(|(_, own)| covers(&wanted, own)),
+            },
+            Condition::Commitment(fluent, is_owed) => {
+                let (wanted, least) = (
+                    ground(fluent, variables)?,
+                    if *is_owed { Standing::Owed } else { Standing::Conditional },
+                );
+                self.commitments.iter().any(|own| {
+                    own.id == fluent.id && own.standing >= least && covers(&wanted, &own.arguments)
+                })
+            }
+        })
+    }
+
+    /// The text of the first requirement that is not met.
+    pub fn refusal<'a>(&self, action: &'a Action, values: &[Datum]) -> Option<&'a str> {
+        action
+            .requires
+            .iter()
+            .find(|(condition, _)| !matches!(self.holds(condition, values), Ok(true)))
+            .map(|(_, text)| text.as_str())
+    }
+
+    /// An action that was not allowed still has its effects, so that one fault is reported once.
+    pub(crate) fn act(&mut self, scene: &mut Scene, action: &Action, record: &Record) {
+        let (meaning, values) = (
+            scene.meaning,
+            action.fields.iter().map(|field| record.fields[*field].clone()).collect::<Values>(),
+        );
+        let is_unfit = |at: &usize| {
+            values[*at] == Datum::Absent
+                || action.is_closed[*at] && !action.domains[*at].contains(&values[*at])
+        };
+        let fault = match (0..values.len())
+            .find(is_unfit)
+            .map(|at| (&meaning.fields[action.fields[at]], &values[at]))
+        {
+            Some((field, Datum::Absent)) => Some((format!("has no `{field}`"), format!("a field `{field}`"))),
+            Some((field, value)) => {
+                Some((format!("cannot have {field} = {value}"), format!("a `{field}` of its type")))
+            }
+            None => self
+                .refusal(action, &values)
+                .map(|text| (format!("requires `{text}`"), format!("`{text}` first"))),
+        };
+        scene.findings.triggered.push(Subject::Permission);
+        if let Some((fault, expected)) = fault {
+            let blame = if record.from.is_empty() {
+                scene.cast.player(meaning, action.from)
+            } else {
+                record.from.clone()
+            };
+            let message = format!("`{}` {fault}", meaning.acts[action.act]);
+            scene.findings.violations.push(Violation {
+                subject: Subject::Permission,
+                line: record.line,
+                blame,
+                message,
+                expected,
+            });
+        }
+        if !values.contains(&Datum::Absent) {
+            self.apply(scene, &action.effects, &values, Some(action.from), record);
+        }
+    }
+
+    /// The effects of an action on one role's own view.
+    pub fn learn(&mut self, meaning: &Meaning, action: &Action, values: &[Datum]) {
+        let scene = &mut Scene { meaning, cast: &Cast::default(), findings: &mut Default::default() };
+        self.apply(scene, &action.effects, values, Some(action.from), &Record::default());
+    }
+
+    fn apply(
+        &mut self,
+        scene: &mut Scene,
+        effects: &[Effect],
+        values: &[Datum],
+        sender: Option<RoleId>,
+        record: &Record,
+    ) {
+        let mut due = Vec::new();
+        for effect in effects {
+            match self
+                .holds(&effect.when, values)
+                .and_then(|holds| Ok((holds, ground(&effect.fluent, values)?)))
+            {
+                Ok((holds, arguments)) => {
+                    due.extend(holds.then_some((effect.operation, effect.fluent.id, arguments)))
+                }
+                Err(Mismatch) => scene.findings.mismatches.push(Subject::Permission),
+            }
+        }
+        // What an action both terminates and initiates holds afterwards.
+        due.sort_by_key(|(operation, ..)| *operation != Operation::Terminate);
+        let compensates = due.iter().any(|(operation, ..)| *operation == Operation::Commit);
+        for (operation, id, arguments) in due {
+            let meaning = scene.meaning;
+            let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
+            let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
+            match operation {
+                Operation::Initiate => _ = self.facts.insert((id, arguments)),
+                Operation::Terminate => {
+                    self.facts.retain(|(other, own)| *other != id || !covers(&arguments, own))
+                }
+                Operation::Commit | Operation::Precommit => {
+                    self.create(scene, operation, id, arguments, record)
+                }
+                Operation::Discharge => {
+                    for own in self.commitments.iter().filter(|own| is_meant(own) && is_by(own.debtor)) {
+                        let facts = meaning.commitments[id].promise.facts().unwrap_or_default();
+                        self.facts.extend(
+                            facts
+                                .into_iter()
+                                .filter_map(|fact| Some((fact.id, ground(fact, &own.arguments).ok()?))),
+                        );
+                    }
+                }
+                Operation::Cancel => {
+                    for own in self.commitments.extract_if(.., |own| is_meant(own) && is_by(own.debtor)) {
+                        (own.standing == Standing::Owed && !compensates)
+                            .then(|| own.breach(scene, record.line, "and cancels that"));
+                    }
+                }
+                Operation::Release => self.commitments.retain(|own| !is_meant(own) || !is_by(own.creditor)),
+                Operation::Assign(to) => self
+                    .commitments
+                    .iter_mut()
+                    .filter(|own| is_meant(own) && is_by(own.creditor))
+                    .for_each(|own| own.creditor = to.0),
+                Operation::Delegate(to) => self
+                    .commitments
+                    .iter_mut()
+                    .filter(|own| is_meant(own) && is_by(own.debtor))
+                    .for_each(|own| own.debtor = to.0),
+            }
+        }
+        self.settle(scene, record);
+    }
+
+    fn create(
+        &mut self,
+        scene: &mut Scene,
+        operation: Operation,
+        id: usize,
+        arguments: Values,
+        record: &Record,
+    ) {
+        let standing = if operation == Operation::Commit { Standing::Conditional } else { Standing::Asked };
+        let is_same = |own: &Open| (own.id, &own.arguments) == (id, &arguments);
+        self.commitments.retain(|own| !is_same(own) || own.standing >= standing);
+        if !self.commitments.iter().any(is_same) {
+            let declared = &scene.meaning.commitments[id];
+            let mut open = Open {
+                id,
+                arguments,
+                debtor: declared.debtor.0,
+                creditor: declared.creditor.0,
+                standing,
+                deadline: None,
+                line: 0,
+            };
+            open.enter(standing, scene, record);
+            self.commitments.push(open);
+            scene.findings.triggered.push(Subject::Commitment);
+        }
+    }
+
+    /// A commitment that is met at once has still been made, for those that wait for it.
+    fn settle(&mut self, scene: &mut Scene, record: &Record) {
+        let (declared, mut kept) = (&scene.meaning.commitments, Vec::new());
+        for own in &self.commitments {
+            let (mut own, terms) = (own.clone(), &declared[own.id]);
+            let [is_met, is_due] = [Some(&terms.promise), terms.condition.as_ref()].map(|condition| {
+                let holds = condition.map_or(Ok(true), |condition| self.holds(condition, &own.arguments));
+                holds.map_err(|Mismatch| scene.findings.mismatches.push(Subject::Commitment)) == Ok(true)
+            });
+            if own.standing == Standing::Conditional && is_due {
+                own.enter(Standing::Owed, scene, record);
+            }
+            kept.extend((!is_met).then_some(own));
+        }
+        kept.sort();
+        if std::mem::replace(&mut self.commitments, kept) != self.commitments {
+            self.settle(scene, record);
+        }
+    }
+
+    pub(crate) fn deadlines(&self) -> impl Iterator<Item = i64> {
+        self.commitments.iter().filter_map(|own| own.deadline)
+    }
+
+    /// One that is not yet owed just expires.
+    pub(crate) fn ring(&mut self, scene: &mut Scene, now: i64) {
+        for own in self.commitments.extract_if(.., |own| own.deadline.is_some_and(|deadline| deadline < now))
+        {
+            (own.standing == Standing::Owed).then(|| own.breach(scene, own.line, "and its time is up"));
+        }
+    }
+
+    pub(crate) fn close(&self, scene: &mut Scene, line: u64) {
+        let owed = self.commitments.iter().filter(|own| own.standing == Standing::Owed);
+        owed.for_each(|own| own.breach(scene, own.line, "and the conversation ends"));
+        if let Some((_, text)) =
+            scene.meaning.goal.as_ref().filter(|(goal, _)| !matches!(self.holds(goal, &[]), Ok(true)))
+        {
+            let (message, expected) =
+                (format!("the conversation ends without `{text}`"), format!("`{text}`"));
+            scene.findings.violations.push(Violation {
+                subject: Subject::Goal,
+                line,
+                blame: "".into(),
+                message,
+                expected,
+            });
+        }
+    }
+
+    /// The facts, and the open commitments.
+    pub fn describe(&self, meaning: &Meaning) -> [Vec<String>; 2] {
+        let fact = |(id, arguments): &(usize, Values)| match arguments
+            .iter()
+            .map(Datum::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+        {
+            none if none.is_empty() => meaning.facts[*id].clone(),
+            arguments => format!("{}({arguments})", meaning.facts[*id]),
+        };
+        [
+            self.facts.iter().map(fact).collect(),
+            self.commitments.iter().map(|own| own.describe(meaning, &Cast::default())).collect(),
+        ]
+    }
+}

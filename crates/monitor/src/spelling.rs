@@ -1,0 +1,65 @@
+//! Finds a log's acts among a protocol's, and notices those that look like misspellings.
+
+use std::collections::BTreeMap;
+
+use colloquy_model::meaning::{Meaning, folded};
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+/// A log with more kinds of act than this has something else in that column.
+const MOST_REMEMBERED: usize = 10_000;
+
+struct Spelling {
+    act: Option<usize>,
+    count: u64,
+    first_line: u64,
+}
+
+#[derive(Default)]
+pub struct Spellings(FxHashMap<CompactString, Spelling>);
+
+/// `Release A` and `Release B` are two acts.
+fn differ_by_a_label(left: &str, right: &str) -> bool {
+    let stem = |name: &'_ str| {
+        name.trim_end_matches(char::is_numeric)
+            .rsplit_once([' ', '_', '-'])
+            .filter(|(_, label)| label.len() <= 2)
+            .map(|(stem, _)| folded(stem))
+    };
+    stem(left).is_some() && stem(left) == stem(right)
+        || left.trim_end_matches(char::is_numeric) == right.trim_end_matches(char::is_numeric)
+}
+
+impl Spellings {
+    pub fn find(&mut self, meaning: &Meaning, name: &CompactString, line: u64) -> Option<usize> {
+        if let Some(known) = self.0.get_mut(name) {
+            known.count += 1;
+            return known.act;
+        }
+        let act = meaning
+            .acts
+            .iter()
+            .position(|own| own == name)
+            .or_else(|| meaning.acts.iter().position(|own| folded(own) == folded(name)));
+        self.0.extend(
+            (self.0.len() < MOST_REMEMBERED)
+                .then(|| (name.clone(), Spelling { act, count: 1, first_line: line })),
+        );
+        act
+    }
+
+    pub fn warnings(&self, meaning: &Meaning) -> Vec<String> {
+        let mut found = BTreeMap::new();
+        for (name, spelling) in self.0.iter().filter(|(_, spelling)| spelling.act.is_none()) {
+            let distance = |own: &&String| strsim::osa_distance(&folded(own), &folded(name));
+            let is_near = |own: &&String| {
+                name.len() <= 256 && distance(own) <= (own.len() / 4).min(2) && !differ_by_a_label(own, name)
+            };
+            if let Some(near) = meaning.acts.iter().filter(is_near).min_by_key(distance) {
+                let Spelling { count, first_line, .. } = spelling;
+                found.insert(first_line, format!("`{name}` (line {first_line}, {count} in all) is not an act of the protocol, but `{near}` is"));
+            }
+        }
+        found.into_values().collect()
+    }
+}

@@ -1,0 +1,349 @@
+//! Applies the observer and the flow to a log: keeps the open conversations, their deadlines and the tallies.
+
+mod checkpoint;
+mod following;
+mod timers;
+
+use std::collections::VecDeque;
+
+pub use checkpoint::Snapshot;
+use colloquy_model::kernel::Model;
+use colloquy_model::meaning::{Meaning, Record};
+use colloquy_model::protocol::{Channels, Protocol};
+use compact_str::CompactString;
+use following::{Follower, Thread};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use timers::Timers;
+
+use crate::spelling::Spellings;
+use crate::{Alarm, Findings, Observer, Subject, Violation};
+
+/// So many conversations that are over are remembered, to know a message that comes after the end.
+const MOST_PAST: usize = 1 << 15;
+
+pub enum Report {
+    Violation {
+        conversation: CompactString,
+        violation: Violation,
+    },
+    /// The conversation is judged no further.
+    Inconclusive {
+        conversation: CompactString,
+        line: u64,
+        reason: &'static str,
+    },
+    Warning(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub triggered: u64,
+    pub violations: u64,
+    /// The hashes of the conversations with a violation.
+    pub conversations: FxHashSet<u64>,
+    pub pending: u64,
+    has_mismatched: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub events: u64,
+    pub inconclusive: u64,
+    /// For the flow, permissions, commitments and the goal, and then for each rule.
+    pub tallies: Vec<Tally>,
+    /// The time of the last event.
+    pub now: Option<i64>,
+    has_gone_back: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Fate {
+    /// Its flow has ended.
+    Ended,
+    Ignored,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Conversation {
+    observer: Observer,
+    /// `None` once there is no flow left to follow.
+    thread: Option<Thread>,
+    last_line: u64,
+    last_time: Option<i64>,
+}
+
+/// The latest conversations that are over, by their hashes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Past {
+    fates: FxHashMap<u64, Fate>,
+    order: VecDeque<u64>,
+}
+
+pub struct Watch<'a> {
+    meaning: &'a Meaning,
+    expires: Option<i64>,
+    follower: Option<Follower<'a>>,
+    open: FxHashMap<CompactString, Box<Conversation>>,
+    /// Of the rules that span conversations.
+    spanning: Observer,
+    has_spanning: bool,
+    past: Past,
+    timers: Timers,
+    spellings: Spellings,
+    findings: Findings,
+    pub totals: Totals,
+    /// For the caller to take away.
+    pub reports: Vec<Report>,
+}
+
+fn hash(name: &str) -> u64 {
+    std::hash::BuildHasher::hash_one(&FxBuildHasher, name)
+}
+
+impl Subject {
+    pub fn position(self) -> usize {
+        match self {
+            Self::Flow => 0,
+            Self::Permission => 1,
+            Self::Commitment => 2,
+            Self::Goal => 3,
+            Self::Rule(index) => 4 + index,
+        }
+    }
+
+    /// As in the results of `check`.
+    pub fn name(self, meaning: &Meaning) -> &str {
+        match self {
+            Self::Rule(index) => &meaning.rules[index].name,
+            _ => ["faithful", "permitted", "commitments_met", "reaches_goal"][self.position()],
+        }
+    }
+
+    /// Those that the meaning has something to say about.
+    pub fn all(meaning: &Meaning) -> Vec<Self> {
+        let has = [!meaning.actions.is_empty(), !meaning.commitments.is_empty(), meaning.goal.is_some()];
+        let own =
+            [Self::Permission, Self::Commitment, Self::Goal].into_iter().zip(has).filter(|(_, has)| *has);
+        own.map(|(subject, _)| subject).chain((0..meaning.rules.len()).map(Self::Rule)).collect()
+    }
+}
+
+impl Past {
+    fn add(&mut self, name: &str, fate: Fate) {
+        self.order.extend(self.fates.insert(hash(name), fate).is_none().then(|| hash(name)));
+        if self.order.len() >= MOST_PAST {
+            self.order.pop_front().map(|oldest| self.fates.remove(&oldest));
+        }
+    }
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(protocol: &'a Protocol, model: &'a Model, meaning: &'a Meaning, channels: Channels) -> Self {
+        Self {
+            meaning,
+            expires: protocol.expires,
+            follower: protocol.flows().next().map(|_| Follower::new(protocol, model, meaning, channels)),
+            open: FxHashMap::default(),
+            spanning: Observer::default(),
+            has_spanning: meaning.rules.iter().any(|rule| rule.spans_conversations),
+            past: Past::default(),
+            timers: Timers::default(),
+            spellings: Spellings::default(),
+            findings: Findings::default(),
+            totals: Totals {
+                tallies: vec![Tally::default(); Subject::Rule(meaning.rules.len()).position()],
+                ..Totals::default()
+            },
+            reports: Vec::new(),
+        }
+    }
+
+    /// Books what the last step has found. Its alarms are for the spanning rules if `owner` is `None`.
+    fn collect(&mut self, conversation: &CompactString, owner: Option<&CompactString>, line: u64) {
+        let tallies = &mut self.totals.tallies;
+        self.findings.triggered.drain(..).for_each(|subject| tallies[subject.position()].triggered += 1);
+        self.findings.alarms.drain(..).for_each(|(time, alarm)| self.timers.add(time, owner.cloned(), alarm));
+        for subject in self.findings.mismatches.drain(..) {
+            if !std::mem::replace(&mut tallies[subject.position()].has_mismatched, true) {
+                let name = subject.name(self.meaning);
+                self.reports.push(Report::Warning(format!("line {line}: a value does not suit what `{name}` does with it, so that condition is taken to be false")));
+            }
+        }
+        for violation in self.findings.violations.drain(..) {
+            let tally = &mut tallies[violation.subject.position()];
+            tally.violations += 1;
+            tally.conversations.insert(hash(conversation));
+            self.reports.push(Report::Violation { conversation: conversation.clone(), violation });
+        }
+    }
+
+    /// Lets the deadlines before this time pass.
+    pub fn advance(&mut self, now: i64) {
+        while let Some((owner, alarm)) = self.timers.take_before(now) {
+            let Some(name) = owner else {
+                self.spanning.ring(self.meaning, alarm, now, &mut self.findings);
+                self.collect(&CompactString::default(), None, 0);
+                continue;
+            };
+            let Some(own) = self.open.get_mut(&name) else { continue };
+            match (alarm, own.last_time.zip(self.expires).map(|(last, idle)| last.saturating_add(idle))) {
+                (Alarm::Idleness, Some(end)) if end >= now => {
+                    self.timers.add(end, Some(name), Alarm::Idleness)
+                }
+                (Alarm::Idleness, _) => self.end(&name),
+                (alarm, _) => {
+                    own.observer.ring(self.meaning, alarm, now, &mut self.findings);
+                    let (line, is_over) = (own.last_line, own.is_over(self.meaning));
+                    is_over.then(|| self.open.remove(&name));
+                    self.collect(&name, Some(&name), line);
+                }
+            }
+        }
+        if self.timers.is_due_for_sweeping() {
+            let (open, spanning) = (&self.open, &self.spanning);
+            self.timers.sweep(|owner, alarm| {
+                owner
+                    .map_or(Some(spanning), |name| open.get(name).map(|own| &own.observer))
+                    .is_some_and(|own| own.awaits(alarm))
+            });
+        }
+    }
+
+    fn give_up(&mut self, record: &Record, reason: &'static str) {
+        self.totals.inconclusive += 1;
+        self.past.add(&record.conversation, Fate::Ignored);
+        self.reports.push(Report::Inconclusive {
+            conversation: record.conversation.clone(),
+            line: record.line,
+            reason,
+        });
+    }
+
+    fn note_disorder(&mut self, record: &Record, before: Option<i64>) {
+        if let Some((now, before)) = record.time.zip(before).filter(|(now, before)| now < before)
+            && self.meaning.needs_time() | self.has_spanning
+            && !std::mem::replace(&mut self.totals.has_gone_back, true)
+        {
+            let (line, seconds) = (record.line, before.abs_diff(now) as f64 / 1e9);
+            self.reports.push(Report::Warning(format!("line {line}: the time goes back by {seconds}s, and events are judged in the order of the log; sort it, or use --skew")));
+        }
+    }
+
+    pub fn observe(&mut self, record: &Record) {
+        let (meaning, name) = (self.meaning, &record.conversation);
+        self.totals.events += 1;
+        let before = std::mem::replace(&mut self.totals.now, record.time);
+        record.time.into_iter().for_each(|now| self.advance(now));
+        let act = self.spellings.find(meaning, &record.act, record.line);
+        if let Some(act) = act.filter(|_| self.has_spanning) {
+            self.note_disorder(record, before);
+            self.spanning.step_rules(meaning, act, record, true, &mut self.findings);
+            self.collect(name, None, record.line);
+        }
+        let (key, mut own) = match self.open.remove_entry(name) {
+            Some(entry) => entry,
+            None => {
+                let fate = self.follower.as_ref().and_then(|_| self.past.fates.get(&hash(name)));
+                if fate == Some(&Fate::Ignored) {
+                    return;
+                }
+                let thread = self.follower.as_ref().map(|_| Thread::new(fate.is_some()));
+                self.findings.alarms.extend(
+                    record
+                        .time
+                        .zip(self.expires)
+                        .map(|(now, idle)| (now.saturating_add(idle), Alarm::Idleness)),
+                );
+                let observer = Observer::new(meaning, record, &mut self.findings);
+                (name.clone(), Box::new(Conversation { observer, thread, last_line: 0, last_time: None }))
+            }
+        };
+        self.note_disorder(record, own.last_time);
+        (own.last_line, own.last_time) = (record.line, record.time.or(own.last_time));
+        if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_mut())
+            && let Err(reason) = follower.step(thread, act, record, &mut self.findings)
+        {
+            self.findings = Findings::default();
+            return self.give_up(record, reason);
+        }
+        act.into_iter().for_each(|act| own.observer.step(meaning, act, record, &mut self.findings));
+        self.collect(name, Some(name), record.line);
+        match own.thread.as_ref().map(Thread::fate) {
+            Some(Some(fate)) if own.is_over(meaning) => self.past.add(name, fate),
+            None if own.is_over(meaning) => {}
+            _ => _ = self.open.insert(key, own),
+        }
+        if let Some(follower) = self.follower.as_mut().filter(|follower| follower.has_outgrown()) {
+            follower.rebuild(self.open.values_mut().filter_map(|own| own.thread.as_mut()));
+        }
+    }
+
+    fn unmet(&mut self, own: &Conversation) -> Vec<Violation> {
+        let flow = self
+            .follower
+            .as_mut()
+            .zip(own.thread.as_ref())
+            .and_then(|(follower, thread)| follower.unmet(thread, own.last_line));
+        flow.into_iter().chain(own.observer.unmet(self.meaning, own.last_line)).collect()
+    }
+
+    /// Nothing more will happen in this conversation.
+    pub fn end(&mut self, name: &CompactString) {
+        if let Some(own) = self.open.remove(name) {
+            self.findings.violations = self.unmet(&own);
+            self.collect(name, Some(name), own.last_line);
+        }
+    }
+
+    /// In the order of their last events.
+    fn open_names(&self) -> Vec<CompactString> {
+        let mut names: Vec<_> = self.open.iter().map(|(name, own)| (own.last_line, name.clone())).collect();
+        names.sort();
+        names.into_iter().map(|(_, name)| name).collect()
+    }
+
+    /// The facts and the open commitments of each open conversation.
+    pub fn states(&self) -> Vec<(CompactString, [Vec<String>; 2])> {
+        let state = |name: CompactString| (self.open[&name].observer.social.describe(self.meaning), name);
+        self.open_names().into_iter().map(state).map(|(state, name)| (name, state)).collect()
+    }
+
+    /// If the log `may_go_on`, what is still expected is counted as pending, and otherwise it is violated.
+    pub fn finish(&mut self, may_go_on: bool) {
+        let mut unmet = self.spanning.unmet(self.meaning, 0);
+        for name in self.open_names() {
+            if may_go_on { unmet.extend(self.unmet(&self.open[&name].clone())) } else { self.end(&name) }
+        }
+        if may_go_on {
+            unmet.iter().for_each(|own| self.totals.tallies[own.subject.position()].pending += 1);
+        } else {
+            self.findings.violations = unmet;
+            self.collect(&CompactString::default(), None, 0);
+        }
+        let is_idle = |index: &usize| {
+            self.totals.tallies[Subject::Rule(*index).position()].triggered == 0
+                && !self.meaning.rules[*index].head.is_empty()
+        };
+        let idle = (0..self.meaning.rules.len())
+            .filter(is_idle)
+            .map(|index| format!("the rule `{}` was never triggered", self.meaning.rules[index].name));
+        let warnings: Vec<String> = self.spellings.warnings(self.meaning).into_iter().chain(idle).collect();
+        self.reports.extend(warnings.into_iter().map(Report::Warning));
+    }
+}
+
+impl Conversation {
+    /// Whether a later event of the same name would fare the same without it.
+    fn is_over(&self, meaning: &Meaning) -> bool {
+        let is_followed = self.thread.as_ref().is_some_and(|thread| thread.fate().is_none());
+        // Once the flow has ended, only free actions and rules can still need what has been said.
+        let is_spent = self.thread.is_some()
+            && meaning.rules.is_empty()
+            && meaning.actions.iter().all(|action| !action.is_free);
+        !is_followed
+            && (self.observer.is_blank() && meaning.initially.is_empty() && meaning.goal.is_none()
+                || is_spent && self.observer.duties(meaning).is_empty())
+    }
+}

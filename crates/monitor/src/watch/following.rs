@@ -1,0 +1,279 @@
+//! Where each conversation is in the flow, and who is to blame when it leaves it.
+
+use colloquy_model::kernel::Model;
+use colloquy_model::meaning::{Meaning, Record, is_called};
+use colloquy_model::protocol::{Channels, Participant, Protocol, RoleId};
+use compact_str::CompactString;
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::Fate;
+use crate::flow::{Automaton, End, Label, Outcome, Speaker};
+use crate::symbols::Symbols;
+use crate::{Findings, Subject, Violation};
+
+/// Terms and configurations that may pile up before those of past conversations are thrown away.
+const MOST_BUILT: usize = 200_000;
+/// A set whose size may vary is followed for each size up to this, or to the one that `check` uses.
+const USUAL_MOST_MEMBERS: u32 = 6;
+const MOST_CASTS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Place {
+    Start,
+    At(u32),
+    Ended,
+    /// It has left the flow, which has been reported.
+    Astray,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Thread {
+    place: Place,
+    /// In the order in which they were met, each with the role that its name gives.
+    agents: SmallVec<[(CompactString, Option<u16>); 2]>,
+    symbols: Symbols,
+}
+
+pub struct Follower<'a> {
+    protocol: &'a Protocol,
+    model: &'a Model,
+    meaning: &'a Meaning,
+    channels: Channels,
+    automaton: Automaton<'a>,
+    /// For each act, whether rules or free actions give it a place outside the flow.
+    is_free: Vec<bool>,
+    roles: FxHashMap<CompactString, Option<u16>>,
+    most_agents: usize,
+    most_built: usize,
+}
+
+fn casts(protocol: &Protocol) -> Vec<Vec<Participant>> {
+    let mut casts = vec![Vec::new()];
+    for (role, id) in protocol.roles.iter().zip(0..) {
+        let members = |size| (0..size).map(|index| Participant { role: RoleId(id), index }).collect();
+        let options: Vec<Vec<Participant>> = match role.size {
+            None => vec![vec![Participant::single(RoleId(id))]],
+            Some(size) if casts.len() >= MOST_CASTS / 4 => vec![members(size)],
+            Some(size) => (role.cardinality.0
+                ..=role.cardinality.1.unwrap_or(u32::MAX).min(size.max(USUAL_MOST_MEMBERS)))
+                .map(members)
+                .collect(),
+        };
+        casts = casts
+            .iter()
+            .flat_map(|cast: &Vec<Participant>| options.iter().map(move |more| [&cast[..], more].concat()))
+            .collect();
+    }
+    casts
+}
+
+impl Thread {
+    pub fn new(has_ended: bool) -> Self {
+        Self {
+            place: if has_ended { Place::Ended } else { Place::Start },
+            agents: SmallVec::new(),
+            symbols: Symbols::default(),
+        }
+    }
+
+    /// `None` while the flow may go on.
+    pub fn fate(&self) -> Option<Fate> {
+        match self.place {
+            Place::Start | Place::At(_) => None,
+            Place::Ended => Some(Fate::Ended),
+            Place::Astray => Some(Fate::Ignored),
+        }
+    }
+
+    fn position(&self) -> u32 {
+        if let Place::At(position) = self.place { position } else { 0 }
+    }
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(protocol: &'a Protocol, model: &'a Model, meaning: &'a Meaning, channels: Channels) -> Self {
+        let casts = casts(protocol);
+        let automaton = Automaton::new(protocol, model, meaning, channels, &casts);
+        let is_free = (0..meaning.acts.len()).map(|act| automaton.vocabulary.act(act).is_none()).collect();
+        let (most_agents, roles) = (casts.iter().map(Vec::len).max().unwrap_or(0), FxHashMap::default());
+        Self {
+            protocol,
+            model,
+            meaning,
+            channels,
+            most_built: automaton.size() + MOST_BUILT,
+            automaton,
+            is_free,
+            roles,
+            most_agents,
+        }
+    }
+
+    fn end(&mut self, thread: &mut Thread, name: &CompactString) -> End {
+        if name.is_empty() {
+            return End::default();
+        }
+        let agent = thread.agents.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
+            let role = self.roles.get(name).copied().unwrap_or_else(|| {
+                let role = self
+                    .protocol
+                    .roles
+                    .iter()
+                    .position(|role| is_called(name, &role.name))
+                    .map(|role| role as u16);
+                self.roles.extend((self.roles.len() < 10_000).then(|| (name.clone(), role)));
+                role
+            });
+            thread.agents.push((name.clone(), role));
+            thread.agents.len() - 1
+        });
+        End { agent: Some(agent as u16), role: thread.agents[agent].1 }
+    }
+
+    fn name(&self, thread: &Thread, speaker: &Speaker) -> CompactString {
+        speaker.agent.map_or_else(
+            || self.protocol[speaker.role].name.as_str().into(),
+            |agent| thread.agents[agent].0.clone(),
+        )
+    }
+
+    fn expected(&self, thread: &Thread, speakers: &[Speaker]) -> String {
+        let sends =
+            speakers.iter().flat_map(|speaker| speaker.sends.iter().map(move |(act, _)| (speaker, act)));
+        let sends: IndexSet<String> = sends
+            .map(|(speaker, act)| format!("`{}` from {}", self.protocol[*act], self.name(thread, speaker)))
+            .collect();
+        let more = (sends.len() > 8).then(|| "...".to_owned());
+        if sends.is_empty() {
+            "nothing more".into()
+        } else {
+            sends.into_iter().take(8).chain(more).collect::<Vec<_>>().join(" or ")
+        }
+    }
+
+    /// An error says why the conversation cannot be judged.
+    pub fn step(
+        &mut self,
+        thread: &mut Thread,
+        act: Option<usize>,
+        record: &Record,
+        findings: &mut Findings,
+    ) -> Result<(), &'static str> {
+        if thread.place == Place::Astray || act.is_some_and(|act| self.is_free[act]) {
+            return Ok(());
+        }
+        let mut outcome = Outcome::Refused;
+        if let Some(act) = act.filter(|_| thread.place != Place::Ended) {
+            let ends = [self.end(thread, &record.from), self.end(thread, &record.to)];
+            let vocabulary = &self.automaton.vocabulary;
+            let tokens = vocabulary
+                .tokens(act, record, &mut thread.symbols)
+                .ok_or("it has more keys than the protocol's `max`")?;
+            let label = Label { act: vocabulary.act(act).expect("the act is not free").0, ends, tokens };
+            outcome = self.automaton.step(thread.position(), &label);
+            let may_grow = |role: &colloquy_model::protocol::Role| {
+                role.size.is_some() && role.cardinality.1 != role.size
+            };
+            match outcome {
+                Outcome::Refused
+                    if thread.agents.len() > self.most_agents && self.protocol.roles.iter().any(may_grow) =>
+                {
+                    return Err("it has more agents than are followed; raise the size of the set with --set");
+                }
+                Outcome::Refused if thread.place == Place::Start && !self.can_start(label.act) => {
+                    return Err("it was joined midway");
+                }
+                _ => {}
+            }
+        }
+        findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
+        thread.place = match outcome {
+            Outcome::Lost => return Err("too many orders of delivery are possible"),
+            Outcome::At(position) => match self.automaton.prospect(position) {
+                prospect if prospect.can_end == Some(true) && prospect.speakers.is_empty() => Place::Ended,
+                _ => Place::At(position),
+            },
+            Outcome::Refused => {
+                findings.violations.push(self.refusal(thread, act.is_some(), record));
+                Place::Astray
+            }
+        };
+        Ok(())
+    }
+
+    fn can_start(&mut self, act: u32) -> bool {
+        self.automaton
+            .prospect(0)
+            .speakers
+            .iter()
+            .flat_map(|speaker| &speaker.sends)
+            .any(|(own, _)| own.0 == act)
+    }
+
+    fn refusal(&mut self, thread: &Thread, is_known: bool, record: &Record) -> Violation {
+        let speakers = if thread.place == Place::Ended {
+            Vec::new()
+        } else {
+            self.automaton.prospect(thread.position()).speakers.clone()
+        };
+        let is_sender = |speaker: &&Speaker| {
+            record.from.is_empty()
+                || is_called(&record.from, &self.name(thread, speaker))
+                || speaker.agent.is_none()
+        };
+        let mut sends = speakers.iter().filter(is_sender).flat_map(|speaker| &speaker.sends);
+        let why = match thread.place {
+            _ if !is_known => "is not a message of the protocol",
+            Place::Ended => "comes after the end of the conversation",
+            _ if sends.any(|(act, _)| is_called(&record.act, &self.protocol[*act])) => {
+                "has the wrong content, sender or receiver"
+            }
+            _ => "is not allowed at this point",
+        };
+        let (message, expected) = (format!("`{}` {why}", record.act), self.expected(thread, &speakers));
+        Violation { subject: Subject::Flow, line: record.line, blame: record.from.clone(), message, expected }
+    }
+
+    /// What is violated if the conversation ends here. A flow that has no end may be left anywhere.
+    pub fn unmet(&mut self, thread: &Thread, line: u64) -> Option<Violation> {
+        let Place::At(position) = thread.place else { return None };
+        let prospect = self.automaton.prospect(position).clone();
+        (prospect.can_end == Some(false) && self.protocol.has_end()).then_some(())?;
+        let blame = prospect
+            .speakers
+            .first()
+            .map_or_else(CompactString::default, |speaker| self.name(thread, speaker));
+        let (message, expected) =
+            ("the conversation stops before its end".into(), self.expected(thread, &prospect.speakers));
+        Some(Violation { subject: Subject::Flow, line, blame, message, expected })
+    }
+
+    pub fn has_outgrown(&self) -> bool {
+        self.automaton.size() > self.most_built
+    }
+
+    /// The messages that lead to where the thread is.
+    pub fn path(&self, thread: &Thread) -> Vec<Label> {
+        self.automaton.path(thread.position())
+    }
+
+    pub fn retrace(&mut self, thread: &mut Thread, path: &[Label]) {
+        if let Place::At(_) = thread.place {
+            let step = |position, label| {
+                if let Outcome::At(next) = self.automaton.step(position, label) { Some(next) } else { None }
+            };
+            thread.place = path.iter().try_fold(0, step).map_or(Place::Astray, Place::At);
+        }
+    }
+
+    /// Starts the automaton afresh, with only what the open conversations need.
+    pub fn rebuild<'t>(&mut self, threads: impl Iterator<Item = &'t mut Thread>) {
+        let old = std::mem::replace(self, Self::new(self.protocol, self.model, self.meaning, self.channels));
+        threads.for_each(|thread| self.retrace(thread, &old.path(thread)));
+        self.most_built = MOST_BUILT + 2 * self.automaton.size();
+    }
+}

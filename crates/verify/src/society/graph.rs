@@ -1,0 +1,347 @@
+//! Builds the graph: the flow's moves and the free actions, with each role's view and the observer.
+
+use colloquy_model::kernel::Value;
+use colloquy_model::meaning::{Action, Datum, Meaning, Record};
+use colloquy_model::protocol::{
+    ActId, Event, Kind, Letter, Mishap, Move, Order, Participant, RoleId, Run, Stage, State,
+};
+use colloquy_monitor::{Duty, Findings, Observer, Social, Subject};
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use crate::conversation::Setup;
+use crate::{Budget, Explored, Limit};
+
+/// Where a search ends if the user has set no limit.
+const MOST_NODES: usize = 2_000_000;
+const MOST_OBSERVERS: usize = 50_000;
+const MOST_DEPTH: usize = 2_000;
+
+/// A message, as the observer hears it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Said {
+    pub act: usize,
+    pub ends: [Participant; 2],
+    /// One for each of the meaning's fields.
+    pub fields: Vec<Datum>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Flow(Event, Option<Mishap>),
+    /// A free action, by its position in [`Graph::said`].
+    Send(u32, Option<Mishap>),
+    Take(u32),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Arc {
+    pub step: u32,
+    pub target: u32,
+    /// Whether the observer finds no fault with it.
+    pub is_proper: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct World {
+    flow: Option<State>,
+    /// For each role, unless nothing depends on them.
+    views: Vec<u32>,
+    /// The free actions on their way, each with its position in `said` as its content.
+    letters: Vec<Letter>,
+    observer: u32,
+}
+
+pub struct Graph<'a> {
+    pub(super) meaning: &'a Meaning,
+    setup: Setup<'a>,
+    stage: Stage<'a>,
+    worlds: IndexSet<World, FxBuildHasher>,
+    observers: IndexMap<Observer, Vec<Duty>, FxBuildHasher>,
+    views: IndexSet<Social, FxBuildHasher>,
+    observed: FxHashMap<(u32, u32), (u32, Vec<(Subject, String)>)>,
+    learned: FxHashMap<(u32, u32), u32>,
+    /// The free actions come first.
+    pub said: IndexSet<Said, FxBuildHasher>,
+    free: usize,
+    /// Each with what it says, if it is a send.
+    pub steps: IndexMap<Step, Option<u32>, FxBuildHasher>,
+    pub(super) arcs: Vec<Vec<Arc>>,
+    parents: Vec<(u32, u32)>,
+    pub(super) is_finished: Vec<bool>,
+    /// The first node and step at which each subject is violated.
+    pub(super) breaches: FxHashMap<Subject, (u32, u32, String)>,
+    pub triggered: FxHashSet<Subject>,
+    pub reached_bound: bool,
+    /// Set if the graph is not whole.
+    pub limit: Option<Limit>,
+}
+
+impl Said {
+    /// Every message that the free actions can be.
+    pub fn free(meaning: &Meaning) -> Vec<Self> {
+        let of_action = |action: &Action| {
+            let ends = [action.from, action.to].map(Participant::single);
+            let blank = Self { act: action.act, ends, fields: vec![Datum::Absent; meaning.fields.len()] };
+            action.fields.iter().zip(&action.domains).fold(vec![blank], |all, (field, domain)| {
+                let with = |said: &Self, value: &Datum| {
+                    let mut said = said.clone();
+                    said.fields[*field] = value.clone();
+                    said
+                };
+                all.iter().flat_map(|said| domain.iter().map(move |value| with(said, value))).collect()
+            })
+        };
+        meaning.actions.iter().filter(|action| action.is_free).flat_map(of_action).collect()
+    }
+
+    pub fn action<'m>(&self, meaning: &'m Meaning) -> Option<(&'m Action, Vec<Datum>)> {
+        let action =
+            meaning.actions.iter().find(|own| (own.act, [own.from, own.to]) == (self.act, self.roles()))?;
+        Some((action, action.fields.iter().map(|field| self.fields[*field].clone()).collect()))
+    }
+
+    pub fn roles(&self) -> [RoleId; 2] {
+        self.ends.map(|end| end.role)
+    }
+}
+
+impl<'a> Graph<'a> {
+    pub fn build(setup: Setup<'a>, meaning: &'a Meaning, budget: &Budget) -> Self {
+        let said: IndexSet<_, _> = Said::free(meaning).into_iter().collect();
+        let mut graph = Self {
+            meaning,
+            setup,
+            stage: Stage::new(setup.protocol, setup.model, setup.options(false)),
+            worlds: IndexSet::default(),
+            observers: IndexMap::default(),
+            views: IndexSet::default(),
+            observed: FxHashMap::default(),
+            learned: FxHashMap::default(),
+            free: said.len(),
+            said,
+            steps: IndexMap::default(),
+            arcs: Vec::new(),
+            parents: vec![(0, 0)],
+            is_finished: Vec::new(),
+            breaches: FxHashMap::default(),
+            triggered: FxHashSet::default(),
+            reached_bound: false,
+            limit: None,
+        };
+        graph.limit = graph.explore(budget).err();
+        graph
+    }
+
+    fn explore(&mut self, budget: &Budget) -> Result<(), Limit> {
+        let (protocol, observer) =
+            (self.setup.protocol, Observer::new(self.meaning, &Record::default(), &mut Findings::default()));
+        let mut flow = protocol.flows().next().map(|_| self.stage.initial(&protocol.participants(u32::MAX)));
+        flow.iter_mut().for_each(|state| state.run = Run::Untracked);
+        let has_views = self.free > 0 && self.setup.channels.order != Order::Sync;
+        self.views.insert(observer.social.clone());
+        let (views, observer) =
+            (vec![0; if has_views { protocol.roles.len() } else { 0 }], self.intern(observer));
+        self.worlds.insert(World { flow, views, letters: Vec::new(), observer });
+        while self.arcs.len() < self.worlds.len() {
+            if budget.max_states.is_some_and(|most| self.worlds.len() as u64 > most) {
+                return Err(Limit::States);
+            }
+            if self.arcs.len().is_multiple_of(256) {
+                budget.report(self.worlds.len());
+                budget.poll().and(budget.afford(self.worlds.len() * 128))?;
+                let is_huge = self.worlds.len() > MOST_NODES
+                    || self.observers.len() > MOST_OBSERVERS
+                    || self.explored().depth > MOST_DEPTH;
+                (budget.has_horizon() || !is_huge).then_some(()).ok_or(Limit::Unbounded)?;
+            }
+            self.expand()?;
+        }
+        Ok(())
+    }
+
+    fn intern(&mut self, observer: Observer) -> u32 {
+        let entry = self.observers.entry(observer);
+        let index = entry.index();
+        entry.or_insert_with_key(|observer| observer.duties(self.meaning));
+        index as u32
+    }
+
+    fn observe(&mut self, observer: u32, said: u32) -> (u32, Vec<(Subject, String)>) {
+        if let Some(known) = self.observed.get(&(observer, said)) {
+            return known.clone();
+        }
+        let (Said { act, ends, fields }, mut findings) =
+            (self.said[said as usize].clone(), Findings::default());
+        let [from, to] = ends.map(|end| self.setup.protocol.name_of(end).into());
+        let record =
+            Record { act: self.meaning.acts[act].as_str().into(), from, to, fields, ..Record::default() };
+        let mut next = self.observers.get_index(observer as usize).expect("observers are interned").0.clone();
+        next.step(self.meaning, act, &record, &mut findings);
+        next.step_rules(self.meaning, act, &record, true, &mut findings);
+        self.triggered.extend(findings.triggered);
+        let outcome = (
+            self.intern(next),
+            findings.violations.into_iter().map(|own| (own.subject, own.message)).collect(),
+        );
+        self.observed.entry((observer, said)).or_insert(outcome).clone()
+    }
+
+    fn learn(&mut self, world: &mut World, who: Participant, said: u32) {
+        let Some(view) = world.views.get_mut(who.role.index()) else { return };
+        let (views, own) = (&mut self.views, &self.said[said as usize]);
+        *view = *self.learned.entry((*view, said)).or_insert_with(|| {
+            let mut social = views[*view as usize].clone();
+            own.action(self.meaning)
+                .into_iter()
+                .for_each(|(action, values)| social.learn(self.meaning, action, &values));
+            views.insert_full(social).0 as u32
+        });
+    }
+
+    fn hear(&mut self, step: &Move) -> Option<u32> {
+        let (protocol, peer) = (self.setup.protocol, step.event.peer().filter(|_| step.fault.is_none())?);
+        let act = self.meaning.acts.iter().position(|own| *own == protocol[step.event.act])?;
+        let value = |name: &String| {
+            let position = protocol[step.sites[0]].fields.iter().position(|own| own == name);
+            position
+                .and_then(|position| step.event.content.get(position))
+                .map_or(Datum::Absent, |value| Datum::of(value, self.setup.model))
+        };
+        let ends =
+            if step.event.kind == Kind::Send { [step.event.who, peer] } else { [peer, step.event.who] };
+        Some(
+            self.said
+                .insert_full(Said { act, ends, fields: self.meaning.fields.iter().map(value).collect() })
+                .0 as u32,
+        )
+    }
+
+    fn flow_steps(&mut self, world: &World, found: &mut Vec<(Step, Option<u32>, World)>) {
+        let Some(state) = &world.flow else { return };
+        for who in state.cast() {
+            let moves = self.stage.moves(state, who);
+            self.reached_bound |= moves.is_at_bound || moves.is_too_deep;
+            for step in moves.all {
+                let mut next = World { flow: Some(self.stage.after(state, &step)), ..world.clone() };
+                for part in step.with_partner() {
+                    self.hear(part).into_iter().for_each(|said| self.learn(&mut next, part.event.who, said));
+                }
+                let said = self.hear(&step).filter(|_| step.event.kind == Kind::Send);
+                found.push((Step::Flow(step.event, step.mishap), said, next));
+            }
+        }
+    }
+
+    fn free_steps(&mut self, world: &World, found: &mut Vec<(Step, Option<u32>, World)>) {
+        let channels = self.setup.channels;
+        for said in 0..self.free as u32 {
+            let (own, public) = (&self.said[said as usize], self.social_of(world.observer));
+            let ([from, to], (action, values)) =
+                (own.ends, own.action(self.meaning).expect("it is made from an action"));
+            let view = world.views.get(from.role.index()).map_or(public, |view| &self.views[*view as usize]);
+            if view.refusal(action, &values).is_some() {
+                continue;
+            }
+            if world.letters.iter().filter(|letter| (letter.from, letter.to) == (from, to)).count()
+                >= self.setup.bound
+            {
+                self.reached_bound = true;
+                continue;
+            }
+            let letter =
+                Letter { from, to, act: ActId(0), content: vec![Value::Int(said.into())], delayed: false };
+            let fates = [
+                (None, true, 1),
+                (Some(Mishap::Lost), channels.lossy, 0),
+                (Some(Mishap::Duplicated), channels.duplicating, 2),
+            ];
+            for (mishap, _, copies) in fates.into_iter().filter(|(_, is_possible, _)| *is_possible) {
+                let mut next = world.clone();
+                self.learn(&mut next, from, said);
+                next.letters.extend(std::iter::repeat_n(
+                    letter.clone(),
+                    if world.views.is_empty() { 0 } else { copies },
+                ));
+                channels.arrange(&mut next.letters);
+                found.push((Step::Send(said, mishap), Some(said), next));
+            }
+        }
+        for (position, letter) in channels.heads(&world.letters) {
+            let (Value::Int(said), mut next) = (&letter.content[0], world.clone()) else { continue };
+            next.letters.remove(position);
+            self.learn(&mut next, letter.to, *said as u32);
+            found.push((Step::Take(*said as u32), None, next));
+        }
+    }
+
+    fn expand(&mut self) -> Result<(), Limit> {
+        let (node, mut found, mut arcs) = (self.arcs.len() as u32, Vec::new(), Vec::new());
+        let world = self.worlds[node as usize].clone();
+        self.flow_steps(&world, &mut found);
+        self.free_steps(&world, &mut found);
+        (!self.stage.terms.is_overwhelmed).then_some(()).ok_or(Limit::Size)?;
+        for (step, said, mut next) in found {
+            let (step, mut faults) = (self.steps.insert_full(step, said).0 as u32, Vec::new());
+            if let Some(said) = said {
+                (next.observer, faults) = self.observe(next.observer, said);
+            }
+            let (target, is_new) = self.worlds.insert_full(next);
+            self.parents.extend(is_new.then_some((node, step)));
+            arcs.push(Arc { step, target: target as u32, is_proper: faults.is_empty() });
+            faults.into_iter().for_each(|(subject, message)| {
+                _ = self.breaches.entry(subject).or_insert((node, step, message))
+            });
+        }
+        self.arcs.push(arcs);
+        self.is_finished.push(world.flow.is_none_or(|state| self.stage.is_finished(&state)));
+        Ok(())
+    }
+
+    fn social_of(&self, observer: u32) -> &Social {
+        &self.observers.get_index(observer as usize).expect("observers are interned").0.social
+    }
+
+    pub(super) fn social(&self, node: u32) -> &Social {
+        self.social_of(self.worlds[node as usize].observer)
+    }
+
+    pub(super) fn duties(&self, node: u32) -> &[Duty] {
+        &self.observers[self.worlds[node as usize].observer as usize]
+    }
+
+    /// Whether nothing can be said once the flow has ended.
+    pub(super) fn is_closed_flow(&self) -> bool {
+        self.free == 0
+    }
+
+    pub(super) fn is_accident(&self, step: u32) -> bool {
+        match self.step(step) {
+            Step::Flow(event, mishap) => event.kind == Kind::Crash || mishap.is_some(),
+            Step::Send(_, mishap) => mishap.is_some(),
+            Step::Take(_) => false,
+        }
+    }
+
+    pub fn step(&self, step: u32) -> &Step {
+        self.steps.get_index(step as usize).expect("steps are interned").0
+    }
+
+    /// What the step says, if it is a send.
+    pub fn saying(&self, step: u32) -> Option<&Said> {
+        self.steps[step as usize].map(|said| &self.said[said as usize])
+    }
+
+    pub(super) fn path(&self, node: u32) -> Vec<u32> {
+        let nodes = std::iter::successors(Some(node), |node| Some(self.parents[*node as usize].0))
+            .take_while(|node| *node > 0);
+        let mut steps: Vec<u32> = nodes.map(|node| self.parents[node as usize].1).collect();
+        steps.reverse();
+        steps
+    }
+
+    pub fn explored(&self) -> Explored {
+        let depth = self.path(self.arcs.len().min(self.worlds.len() - 1) as u32).len();
+        Explored { states: self.worlds.len() as u64, depth, complete: self.limit.is_none() }
+    }
+}
