@@ -342,7 +342,9 @@ impl fmt::Display for StopReason {
             Self::MemoryLimit => "the memory limit was reached",
             Self::Interrupted => "the search was interrupted",
             Self::Timed => "it depends on how long things take, which only `monitor` sees",
-            Self::ChannelBound => "it depends on runs beyond the channel bound (raise --channel-bound)",
+            Self::ChannelBound => {
+                "it depends on more messages in flight, or deeper calls, than --channel-bound allows"
+            }
             Self::Violation => "the search ended soon after another violation (use --property to go on)",
             Self::TokenLimit => "a place would hold more than 4294967295 tokens",
             Self::SizeLimit => "a step, a value or a formula is too large",

@@ -1,6 +1,6 @@
 //! What one role does, as an automaton: the projection that `check` explores.
 
-use colloquy_model::kernel::Model;
+use colloquy_model::kernel::{Model, Names};
 use colloquy_model::protocol::{Event, Kind, Letter, Participant, Protocol, Terms};
 use indexmap::{IndexMap, IndexSet};
 
@@ -28,12 +28,22 @@ impl Machine {
             edges: IndexMap::new(),
         };
         while let Some(&term) = states.get_index(machine.stops.len()) {
-            for offer in
-                terms.outlook(term, who, &inbox).offers.into_iter().filter(|offer| offer.fault.is_none())
-            {
+            let offers = terms.outlook(term, who, &inbox).offers;
+            for offer in offers.iter().filter(|offer| offer.fault.is_none()) {
                 let (event, target) = (&offer.event, states.insert_full(terms.tidied(offer.next, &[who])).0);
                 let (peer, act) =
                     (event.peer().map_or("", |peer| &protocol[peer.role].name), &protocol[event.act]);
+                let next = offer.next;
+                let matters = offers.iter().any(|other| {
+                    (other.event.act, &other.event.others) == (event.act, &event.others) && other.next != next
+                });
+                let values: Vec<String> =
+                    event.content.iter().map(|value| Names::plain(model).show(value)).collect();
+                let act = if matters && !values.is_empty() {
+                    format!("{act}({})", values.join(", "))
+                } else {
+                    act.clone()
+                };
                 let label = match event.kind {
                     Kind::Send => format!("{peer} ! {act}"),
                     Kind::Receive => format!("{peer} ? {act}"),

@@ -36,6 +36,7 @@ fn write_items(items: &[Item], indent: &str, lines: &mut Vec<String>) {
                     Connector::Loop | Connector::Frame => ("critical", "option"),
                 };
                 for (index, (heading, inner)) in branches.iter().enumerate() {
+                    let heading = if heading == "else" { "otherwise" } else { heading };
                     lines.push(format!(
                         "{indent}{} {}",
                         if index == 0 { first } else { next },

@@ -13,7 +13,7 @@ struct Artist<'a> {
 impl Sequence {
     pub fn of_protocol(protocol: &Protocol) -> Self {
         let lane = |role: &colloquy_model::protocol::Role| Lane {
-            title: role.title.clone(),
+            title: title(role),
             is_agent: role.title.contains(" / "),
             is_set: role.size.is_some(),
         };
@@ -26,6 +26,17 @@ impl Sequence {
         }
         Self { title: protocol.name.clone(), lanes: protocol.roles.iter().map(lane).collect(), items }
     }
+}
+
+fn title(role: &colloquy_model::protocol::Role) -> String {
+    let size = match role.cardinality {
+        _ if role.size.is_none() => String::new(),
+        (least, most) if most == Some(least) => format!(" [{least}]"),
+        (least, most) => format!(" [{least}..{}]", most.map_or("*".into(), |most| most.to_string())),
+    };
+    let traits = [(role.is_optional, ", optional"), (role.may_crash, ", may crash")]
+        .map(|(has, text)| if has { text } else { "" });
+    format!("{}{size}{}", role.title, traits.concat())
 }
 
 fn block(connector: Connector, heading: String, items: Vec<Item>) -> Item {
@@ -87,11 +98,20 @@ impl Artist<'_> {
         });
         arrows.retain(|message| self.protocol[message.send.site].span == self.protocol[site].span);
         let heading = self.text(site);
-        let ends = heading.split(':').next().unwrap_or_default();
+        // An arrow to or from a set stands for one for each member; a group is named.
+        let is_role = |end: &&str| self.protocol.roles.iter().any(|role| role.name == *end);
+        let groups = heading
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .split("->")
+            .map(str::trim)
+            .filter(|end| !is_role(end));
+        let ends: String = groups.map(|group| format!("  {{{group}}}")).collect();
         let mut items: Vec<Item> = arrows.iter().map(|message| self.arrow(message)).collect();
         for item in &mut items {
             if let Item::Arrow { label, .. } = item {
-                *label = format!("{label}  {{{ends}}}");
+                *label += &ends;
             }
         }
         match items.len() {
@@ -137,6 +157,10 @@ impl Artist<'_> {
         match flow {
             Flow::Message(message) => vec![self.arrow(message)],
             Flow::Local(action) => self.note(Some(action.event.who), action.site),
+            Flow::Assume(who, _) => {
+                self.lane = who.role.index();
+                Vec::new()
+            }
             Flow::Stop(who) => vec![Item::End(who.role.index())],
             Flow::Jump(_, site) => self.note(None, *site),
             Flow::Choice(_, branches) => {
@@ -172,6 +196,14 @@ impl Artist<'_> {
                 )]
             }
             Flow::Call(call) if !call.is_recursive => self.items(&self.protocol[call.procedure].body),
+            // The rounds of a `for` differ only in their values.
+            Flow::Titled { site, is_nested: true, body } if let Flow::Catch(_, rounds) = &**body => {
+                vec![block(
+                    Connector::Loop,
+                    self.text(*site),
+                    rounds.parts().first().map_or(Vec::new(), |round| self.items(round)),
+                )]
+            }
             Flow::Titled { site, is_nested: true, body } => {
                 vec![block(Connector::Frame, self.text(*site), self.items(body))]
             }

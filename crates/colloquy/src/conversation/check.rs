@@ -66,7 +66,13 @@ impl SourceFile {
         budget: &Budget,
         report: &mut CheckReport,
     ) -> Sightings {
-        let checked = conversation::check(setup, checks, budget);
+        let mut checked = conversation::check(setup, checks, budget);
+        let mut checks = checks.to_vec();
+        // A step can go wrong without any expression, where a role has not been told a value.
+        if checked.sightings.went_wrong && !conversation.can_go_wrong {
+            checks.push(Check::NoErrors);
+            checked.verdicts.extend(conversation::check(setup, &[Check::NoErrors], budget).verdicts);
+        }
         for (&check, verdict) in checks.iter().zip(&checked.verdicts) {
             let (name, narrator) = (PROTOCOL_CHECKS[check as usize], Narrator::new(self, setup));
             let (answer, diagram, notes) = match verdict {

@@ -39,6 +39,7 @@ impl Narrator<'_> {
             }
         };
         protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));
+        choices.retain(|(_, is_near, _, roles)| *is_near && roles[..] != [self.sender(site)]);
         let best = choices.into_iter().max_by_key(|(is_foreign, is_near, ..)| (*is_foreign, *is_near));
         best.map(|(.., own, roles)| (own, roles))
     }
@@ -113,6 +114,10 @@ impl Narrator<'_> {
         }
     }
 
+    fn awaits_another(&mut self, state: &State, letter: &Letter) -> bool {
+        self.stage.moves(state, letter.to).outlook.waits.iter().any(|wait| wait.from != letter.from)
+    }
+
     pub fn cure(&mut self, check: Check, found: &Counterexample, state: &State) -> Option<String> {
         let overtaking = |to: String| {
             format!(
@@ -138,27 +143,29 @@ impl Narrator<'_> {
             _ if let Some(cure) = found.orphans.iter().find_map(|letter| self.late(letter, found)) => {
                 Some(cure)
             }
-            (.., Some(letter))
-                if order == Order::Mailbox
-                    && state.letters.iter().filter(|other| other.to == letter.to).count() > 1 =>
-            {
+            (.., Some(letter)) if order == Order::Mailbox && self.awaits_another(state, letter) => {
                 Some(overtaking(self.name(letter.to)))
             }
+            (.., Some(letter)) if self.protocol.flow.is_none() => Some(format!(
+                "{} does not expect this there; compare the message's name, fields and place in the two roles",
+                self.name(letter.to)
+            )),
             (.., Some(letter)) => self.choice(letter.from, self.origin(letter)?.2),
             _ => {
                 let who = *found.stuck.first()?;
                 let outlook = self.stage.moves(state, who).outlook;
                 match (outlook.waits.iter().find(|wait| !wait.is_late), outlook.barred.first()) {
-                    (_, Some(site)) => {
-                        Some(format!("no guard holds at {}; add a branch for that case", self.at(*site)))
-                    }
+                    (_, Some(site)) => Some(format!(
+                        "what is needed at {} cannot be had; add a branch for that case",
+                        self.at(*site)
+                    )),
                     _ if order == Order::Sync && !outlook.offers.is_empty() => {
                         Some("on `sync` channels a send waits for its receiver; reorder the steps".into())
                     }
                     (Some(wait), _) if found.stuck.contains(&wait.from) => {
                         Some("they wait for each other; let one of them speak first".into())
                     }
-                    (wait, _) => self.choice(who, wait?.site),
+                    (wait, _) => self.choice(who, wait.filter(|_| self.protocol.flow.is_some())?.site),
                 }
             }
         }

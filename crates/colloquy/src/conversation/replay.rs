@@ -4,7 +4,7 @@ use std::path::Path;
 
 use colloquy_compiler::Conversation;
 use colloquy_formats::Problem;
-use colloquy_model::event::{Event, Trace};
+use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::protocol::{Move, Run, State};
 use indexmap::IndexMap;
 
@@ -91,7 +91,13 @@ impl SourceFile {
                     path,
                     &Problem {
                         line: *line,
-                        message: format!("`{}` cannot happen at this point", event.label()),
+                        message: match event.kind == EventKind::Loss || event.duplicated {
+                            true => format!(
+                                "these channels cannot do that to `{}`; name others with --channels",
+                                event.label()
+                            ),
+                            false => format!("`{}` cannot happen at this point", event.label()),
+                        },
                     },
                 ));
                 break;

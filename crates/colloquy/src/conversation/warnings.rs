@@ -49,8 +49,7 @@ impl SourceFile {
                     "{} is not always told that the protocol has ended, and may wait here for ever",
                     protocol[*id].name
                 );
-                let help =
-                    "send it a last message; or, if that is meant, say `optional`, `may end` or `expires`";
+                let help = "send it a last message (`all` includes dropped members); or, if that is meant, say `optional`, `may end` or `expires`";
                 warnings.push(Diagnostic::warning(protocol[*site].span, message).help(help.to_owned()));
             }
         }

@@ -61,22 +61,21 @@ impl Lowering<'_> {
         }
     }
 
-    fn calls_itself(&mut self, protocol: &Node) -> bool {
-        let (mut reached, mut next) = (vec![protocol.clone()], 0);
-        while let Some(caller) = reached.get(next).cloned() {
+    /// The protocols that it calls, and that they call.
+    pub(super) fn reached_from(&mut self, protocol: &Node) -> Vec<Node> {
+        let (mut reached, mut next) = (Vec::<Node>::new(), 0usize);
+        while let Some(caller) = next.checked_sub(1).map_or(Some(protocol), |last| reached.get(last)).cloned()
+        {
             for callee in caller
                 .descendants()
                 .filter(|node| node.kind() == Kind::Do)
                 .filter_map(|call| self.callee(&call))
             {
-                if callee.span() == protocol.span() {
-                    return true;
-                }
                 reached.extend(reached.iter().all(|other| other.span() != callee.span()).then_some(callee));
             }
             next += 1;
         }
-        false
+        reached
     }
 
     fn fill_template(&mut self, written: &Node, frame: &mut Frame) -> Option<()> {
@@ -182,7 +181,19 @@ impl Lowering<'_> {
         let (roles, parameters) = (roles_of(&statements), callee.listed(Kind::Params));
         let arguments = self.line_up(node, &[roles.clone(), parameters.clone()].concat())?;
         for (role, actual) in roles.iter().zip(&arguments) {
-            frame.names.push((role.part(0).word().into(), self.cast(node, role, actual.as_ref())?));
+            let entry = self.cast(node, role, actual.as_ref())?;
+            let (own, bounds) = (entry.role()?, role.inside(Kind::Size));
+            self.made.protocol[own].may_crash |= role.has_token("crash");
+            let bounds = bounds.and_then(|bounds| {
+                self.inside(&mut Frame::of(&callee), |callee| callee.bounds(&bounds, u32::MAX))
+            });
+            if let Some((size, (least, most))) = self.made.protocol[own].size.zip(bounds)
+                && !(least..=most.unwrap_or(size)).contains(&size)
+            {
+                return self
+                    .error(node, format!("`{}` cannot have {size} members there", role.part(0).word()));
+            }
+            frame.names.push((role.part(0).word().into(), entry));
         }
         for (parameter, actual) in parameters.iter().zip(&arguments[roles.len()..]) {
             let (name, ty) =
@@ -217,7 +228,7 @@ impl Lowering<'_> {
 
     fn enter(&mut self, mut frame: Frame, site: SiteId, flows: &mut Vec<Flow>) -> Option<Option<Entry>> {
         let (node, mut result) = (frame.node.clone(), None);
-        if self.calls_itself(&node) {
+        if self.reached_from(&node).iter().any(|callee| callee.span() == node.span()) {
             if let Some(returns) = node.child(Kind::Returns) {
                 return self.error(&returns, "a protocol that calls itself cannot have a result");
             }
@@ -240,7 +251,7 @@ impl Lowering<'_> {
         let (end, node) = (self.label(), self.frame.node.clone());
         self.frame.end = Some(end);
         let statements = node.listed(Kind::Block).into_iter().filter(|statement| !is_heading(statement));
-        let (facts, stopped) = (self.knowledge.facts.len(), self.stopped.len());
+        let facts = self.knowledge.facts.len();
         let body = self.open(|lowering, flows| {
             for (_, entry) in lowering.frame.names.iter().filter(|_| lowering.depth > 0) {
                 if let Entry::Set(role) = entry {
@@ -253,7 +264,7 @@ impl Lowering<'_> {
         if !body.jumps().is_empty() || !self.procedures.is_empty() {
             self.knowledge.facts.truncate(facts);
         }
-        self.stopped.truncate(stopped);
+
         if self.frame.result.is_some() && body.can_end(&self.made.protocol) {
             return self.error(&node.part(0), "this protocol can end without `return`");
         }

@@ -1,7 +1,7 @@
 //! Choices, conditions, threads, loops and jumps.
 
 use colloquy_model::kernel::Value;
-use colloquy_model::protocol::{Flow, Group, Name, Operand, Participant, RoleId, SiteId, Work};
+use colloquy_model::protocol::{Action, Flow, Group, Name, Operand, Participant, RoleId, SiteId, Work};
 use colloquy_syntax::{Kind, Node};
 
 use super::data::last_step;
@@ -10,16 +10,15 @@ use crate::types::Ty;
 
 const MAX_ROUNDS: u32 = 1000;
 
-/// Whether every way into the flow is a step that the participant takes of its own accord.
-fn starts_with_own_step(flow: &Flow, who: Participant) -> bool {
+/// The participant's own step with which the flow starts, if it does.
+fn first_step(flow: &Flow, who: Participant) -> Option<&Action> {
     match flow {
-        Flow::Message(message) => message.from() == who,
-        Flow::Local(action) => action.event.who == who,
-        Flow::Choice(_, branches) => branches.iter().all(|(_, branch)| starts_with_own_step(branch, who)),
+        Flow::Message(message) => Some(&message.send).filter(|send| send.event.who == who),
+        Flow::Local(action) => Some(action).filter(|action| action.event.who == who),
         Flow::Seq(_) | Flow::Scope(..) | Flow::Titled { .. } | Flow::Catch(..) => {
-            flow.parts().first().is_some_and(|first| starts_with_own_step(first, who))
+            first_step(flow.parts().first()?, who)
         }
-        _ => false,
+        _ => None,
     }
 }
 
@@ -43,9 +42,12 @@ impl Lowering<'_> {
         branches.into_iter().collect()
     }
 
-    /// With `at`, a role commits to a branch by a step of its own.
+    /// With `at`, a role commits to a branch by a step of its own. A first step that has a guard is that step.
     fn decided(&mut self, node: &Node, who: Option<Participant>, text: String, branch: &Flow) -> Flow {
-        let Some(who) = who.filter(|who| !starts_with_own_step(branch, *who)) else { return Flow::default() };
+        let is_guarded = |step: &Action| step.work.iter().any(|work| matches!(work, Work::Require(_)));
+        let Some(who) = who.filter(|who| !first_step(branch, *who).is_some_and(is_guarded)) else {
+            return Flow::default();
+        };
         let site = self.site_with(node, text);
         self.made.protocol[site].is_implied = true;
         self.local(site, who, Vec::new())
@@ -217,8 +219,28 @@ impl Lowering<'_> {
         let (site, blocks, leave, again) =
             (self.site(node), node.all(Kind::Block), self.label(), self.label());
         self.frame.loops.push((node.child(Kind::Name).map(|name| name.word().into()), leave, again));
+        let bounds = node.child(Kind::Bounds).map(|bounds| self.bounds(&bounds, MAX_ROUNDS));
+        let (copies, stopping) = (
+            bounds.flatten().map_or(1, |(least, most)| most.unwrap_or(least + 1).max(1)),
+            self.stopping.len(),
+        );
+        let outer = self.copies;
+        self.copies = outer.saturating_mul(copies as usize);
         let body = self.block(&blocks[0]).map(|body| Flow::Catch(again, body.into()));
+        self.copies = outer;
         self.frame.loops.pop();
+        let creates =
+            blocks[0].descendants().any(|part| part.kind() == Kind::Message && part.has_token("new"));
+        if self.stopping.len() > stopping
+            && !creates
+            && bounds.flatten().is_none_or(|(_, most)| most != Some(1))
+        {
+            return self.fail(
+                node,
+                "an agent that stops in one round would be needed in the next",
+                "`break` after `stop`",
+            );
+        }
         let whole = match node.kind() {
             Kind::Loop => Flow::Loop(site, body?.into()),
             Kind::While => {
@@ -229,7 +251,7 @@ impl Lowering<'_> {
                 )
             }
             _ => {
-                let (bounds, who) = (self.bounds(&node.part(0), MAX_ROUNDS), self.decider(node));
+                let (bounds, who) = (bounds.flatten(), self.decider(node));
                 let (otherwise, (least, most), body) = (self.optional_block(blocks.get(1))?, bounds?, body?);
                 let who = who?.filter(|_| most != Some(least));
                 let again = self.decided(node, who, "goes on repeating".into(), &body).into();

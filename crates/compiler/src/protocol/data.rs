@@ -240,7 +240,11 @@ impl Lowering<'_> {
         self.kept_by(&node.part(2), &group, keeper)?;
         let (site, name) = (self.site(node), node.part(0).word().to_owned());
         self.made.protocol[site].owner = Some(keeper.role);
-        let counter = self.variable(&name, Value::Int(0));
+        let (counter, witness) =
+            (self.variable(&name, Value::Int(0)), self.variable(&name, Value::Bool(false)));
+        let is_assigned =
+            self.frame.node.descendants().any(|own| own.kind() == Kind::Assign && own.part(0).text() == name);
+        self.made.protocol[var].witness = (least > 0 && !is_assigned).then_some(witness);
         let (count, number) =
             (Operand::Variable(counter), |number: u32| Operand::Value(Value::Int(number.into())));
         let threads = self.for_members(site, "", role, group, |lowering, member, flows| {
@@ -261,7 +265,7 @@ impl Lowering<'_> {
             flows.push(Flow::Choice(own, branches.map(|branch| (String::new(), branch)).into()));
             Some(())
         })?;
-        let own = self.site_with(node, format!("has picked {name}"));
+        let own = self.site_with(node, format!("is done picking {name}"));
         let enough = self.local(
             own,
             keeper,

@@ -1,7 +1,9 @@
 //! Blocks that can be given up: `within`, `try` and `interrupt`, with their `late` handlers.
 
 use colloquy_model::kernel::Value;
-use colloquy_model::protocol::{Action, Flow, Guarded, GuardedId, Operand, Participant, Trigger, Work};
+use colloquy_model::protocol::{
+    Action, Flow, Guarded, GuardedId, Operand, Participant, Trigger, VarId, Work,
+};
 use colloquy_syntax::{Kind, Node};
 
 use super::{Entry, Frame, Lowering, heading};
@@ -12,6 +14,23 @@ pub struct Handlers {
     /// The names that they see when the message is in a nested protocol, and how deep their own protocol is.
     frame: Frame,
     depth: usize,
+    /// The names from here on are bound in the block, so one who has left it may not know them.
+    first_var: VarId,
+}
+
+/// A receive that compares nothing with the names from `first` on.
+fn unchecked(work: &[Work], first: VarId) -> Vec<Work> {
+    let is_unknown = |operand: &Operand| {
+        let mut found = false;
+        operand.for_each_leaf(&mut |leaf| found |= matches!(leaf, Operand::Name(name) if name.var >= first));
+        found
+    };
+    let kept = |work: &Work| match work {
+        Work::Say(operand) if is_unknown(operand) => Some(Work::Learn(None)),
+        Work::Require(operand) | Work::Bind(_, operand) if is_unknown(operand) => None,
+        other => Some(other.clone()),
+    };
+    work.iter().filter_map(kept).collect()
 }
 
 impl Lowering<'_> {
@@ -51,8 +70,15 @@ impl Lowering<'_> {
             handlers: Vec::new(),
         });
 
-        self.guarded
-            .push((id, Handlers { nodes: handlers.clone(), frame: self.frame.clone(), depth: self.depth }));
+        self.guarded.push((
+            id,
+            Handlers {
+                nodes: handlers.clone(),
+                frame: self.frame.clone(),
+                depth: self.depth,
+                first_var: alarm,
+            },
+        ));
         let body = self.block(&blocks[0]);
         self.guarded.pop();
         self.made.protocol[id].inside = site.0 + 1..self.made.protocol.sites.len() as u32;
@@ -88,8 +114,9 @@ impl Lowering<'_> {
         [&mut message.send, &mut message.receive]
             .into_iter()
             .for_each(|end| end.work.push(Work::Set(alarm, Operand::of(true))));
-        self.made.protocol[id].trigger =
-            Trigger::Interrupt(message.into(), self.variable("done", Value::Bool(false)));
+        let done = self.variable("done", Value::Bool(false));
+        (self.made.protocol[done].is_alarm, self.made.protocol[id].trigger) =
+            (true, Trigger::Interrupt(message.into(), done));
         Some(())
     }
 
@@ -137,7 +164,7 @@ impl Lowering<'_> {
         receive: &Action,
     ) -> Option<Vec<(GuardedId, Action, Flow)>> {
         let mut found = Vec::new();
-        for (block, Handlers { nodes, frame, depth }) in self.guarded.clone() {
+        for (block, Handlers { nodes, frame, depth, first_var }) in self.guarded.clone() {
             let mut frame = if depth == self.depth { self.frame.clone() } else { frame };
             let is_named = |own: &&Node| {
                 self.inside(&mut frame, |outer| outer.acts_named(&own.part(0))).iter().any(|name| name == act)
@@ -161,7 +188,11 @@ impl Lowering<'_> {
             if !protocol[block].handlers.iter().any(|(other, _)| protocol[*other].span == node.span()) {
                 protocol[block].handlers.push((site, flow.clone()));
             }
-            found.push((block, Action { is_late: true, site, ..receive.clone() }, flow));
+            found.push((
+                block,
+                Action { is_late: true, site, work: unchecked(&receive.work, first_var), ..receive.clone() },
+                flow,
+            ));
         }
         Some(found)
     }

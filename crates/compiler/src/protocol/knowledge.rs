@@ -28,6 +28,8 @@ pub enum Entry {
         ty: Ty,
         owner: Participant,
     },
+    /// Each member of a group has sent its own.
+    OfEach,
     /// Its declaration has an error.
     Broken,
 }
@@ -147,6 +149,13 @@ impl Lowering<'_> {
         {
             match entry {
                 Entry::Broken => return None,
+                Entry::OfEach => {
+                    return self.fail(
+                        node,
+                        format!("each member has sent a `{name}` of its own"),
+                        "put both statements inside `each m in group { ... }`",
+                    );
+                }
                 Entry::Agent(_) | Entry::Set(_) | Entry::Group { .. } if !may_be_group => {
                     let help = "ask `group.is_empty`, `group.len` or `member in group`";
                     return self.fail(node, format!("`{name}` is not a value"), help);
@@ -248,7 +257,7 @@ impl Lowering<'_> {
                     (!who.is_member()).then(|| listed(role, Group::Flagged(self.made.protocol[role].present)))
                 }
                 Entry::Agent(member) => Some(Operand::Member(member)),
-                Entry::Constant(..) | Entry::Broken => None,
+                Entry::Constant(..) | Entry::Broken | Entry::OfEach => None,
             };
             found.ok_or(name.as_str())
         };

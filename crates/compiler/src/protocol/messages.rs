@@ -6,6 +6,7 @@ use colloquy_model::protocol::{
 };
 use colloquy_syntax::{Kind, Node};
 
+use super::samples::MAX_VALUES;
 use super::{Entry, Lowering, heading};
 use crate::types::Ty;
 
@@ -36,12 +37,22 @@ impl Lowering<'_> {
         let body = self
             .for_members(site, "", role, group, |lowering, from, flows| lowering.from(node, from, flows))?;
         flows.push(Flow::Titled { site, is_nested: false, body: body.into() });
+        for name in node.listed(Kind::Args).iter().filter_map(|field| self.binder(field)).collect::<Vec<_>>()
+        {
+            self.bind(&name, Entry::OfEach);
+        }
         Some(())
     }
 
     /// All who are sent a message get the same content, so the sender chooses it first.
     fn from(&mut self, node: &Node, from: Participant, flows: &mut Vec<Flow>) -> Option<()> {
         if !self.is_group(&node.part(1)) {
+            let reborn = node
+                .part(1)
+                .simple_name()
+                .and_then(|name| self.lookup(&name)?.cast())
+                .filter(|_| node.has_token("new"));
+            self.stopped.retain(|who| Some(*who) != reborn);
             let to = self.agent(&node.part(1))?;
             return self.alternatives(node, from, to, false).map(|flow| flows.push(flow));
         }
@@ -78,7 +89,7 @@ impl Lowering<'_> {
 
     /// The name that a field binds to a value of the sender's choice.
     pub(super) fn binder(&self, field: &Node) -> Option<Node> {
-        let is_new = |name: String| self.lookup(&name).is_none();
+        let is_new = |name: String| matches!(self.lookup(&name), None | Some(Entry::OfEach));
         let ranges = field.kind() == Kind::Binary
             && field.word() == "in"
             && field.part(0).simple_name().is_some_and(is_new);
@@ -215,13 +226,30 @@ impl Lowering<'_> {
                     (Work::Say(self.knowledge.of(value, from)?.clone()), self.tell(value, to, &name))
                 }
                 _ if self.binder(field).is_some() => {
+                    let assumed = self.made.assumes.len();
                     let (choice, bound) = self.choose(field, &name, speaker, &[from, to])?;
+                    // What a receiver would be willing to take is no limit on what is tried.
+                    self.made.assumes.truncate(if speaker == to { assumed } else { usize::MAX });
                     (choice, Work::Learn(Some(bound)))
                 }
                 _ => self.stated(field, speaker, to, &mut content)?,
             };
             content.said.push(said);
             content.heard.push(heard);
+        }
+        let choices = content
+            .said
+            .iter()
+            .filter_map(|work| if let Work::Choose(name, None) = work { Some(name.var) } else { None });
+        if choices.fold(1usize, |all, var| all.saturating_mul(self.made.protocol[var].domain.len()))
+            > MAX_VALUES
+            && speaker == from
+        {
+            return self.fail(
+                node,
+                format!("the fields have more than {MAX_VALUES} combinations"),
+                "narrow them, as in `n: 1..200 in check {1, 200}`",
+            );
         }
         if let Some(guard) = node.inside(Kind::Guard).filter(|_| !is_chosen) {
             let condition = self.expression(&guard, Some(&Ty::Bool))?;

@@ -87,6 +87,15 @@ struct Lowering<'c> {
     /// The roles that have had a message so far, and whether it created them.
     met: Vec<(RoleId, bool)>,
     stopped: Vec<Participant>,
+    /// Those whom a block of the statement at hand may have stopped.
+    stopping: Vec<Participant>,
+    /// How often counted loops repeat the statement at hand, and all statements so far.
+    copies: usize,
+    unrolled: usize,
+    /// The texts whose literals are tried as values, beside that of the protocol at hand.
+    texts: Vec<Node>,
+    /// Whether a message may be read by another text than the one that sends it.
+    has_separate_ends: bool,
 }
 
 impl Compiler {
@@ -161,6 +170,11 @@ impl<'c> Lowering<'c> {
             machine: None,
             met: Vec::new(),
             stopped: Vec::new(),
+            stopping: Vec::new(),
+            copies: 1,
+            unrolled: 0,
+            texts: Vec::new(),
+            has_separate_ends: false,
         }
     }
 
@@ -171,6 +185,8 @@ impl<'c> Lowering<'c> {
             return;
         }
         let statements = node.listed(Kind::Block);
+        let reached = self.reached_from(node);
+        self.texts.extend(reached.into_iter().chain([node.clone()]));
         self.declare_roles(&statements);
         statements.iter().for_each(|statement| self.setting(statement));
         let machines: Vec<&Node> = statements
@@ -187,6 +203,7 @@ impl<'c> Lowering<'c> {
             let flow = self.nested(|lowering, flows| lowering.unbound(node, flows));
             return self.made.protocol.flow = flow;
         }
+        self.has_separate_ends = true;
         if let Some(stray) = statements.iter().find(|statement| !is_heading(statement)) {
             self.fail::<()>(
                 stray,
@@ -259,7 +276,10 @@ impl<'c> Lowering<'c> {
         let flow = self.open(lower);
         self.frame.names.truncate(names);
         self.knowledge.facts.truncate(facts);
-        self.stopped.truncate(stopped);
+        let stopped = self.stopped.split_off(stopped.min(self.stopped.len()));
+        let goes_on =
+            !stopped.is_empty() && flow.as_ref().is_some_and(|flow| flow.can_end(&self.made.protocol));
+        self.stopping.extend(stopped.into_iter().filter(|who| goes_on && !who.is_member()));
         flow
     }
 
@@ -275,11 +295,12 @@ impl<'c> Lowering<'c> {
     fn statements(&mut self, statements: impl Iterator<Item = Node>, flows: &mut Vec<Flow>) -> Option<()> {
         let mut has_left = false;
         for statement in statements {
-            if self.made.protocol.sites.len() > MAX_SITES {
+            self.unrolled = self.unrolled.saturating_add(self.copies);
+            if self.made.protocol.sites.len().max(self.unrolled) > MAX_SITES {
                 let name = self.frame.node.part(0);
                 return self.error(
                     &name,
-                    format!("with its calls written out, this has more than {MAX_SITES} statements"),
+                    format!("with its calls and counted rounds written out, this has more than {MAX_SITES} statements"),
                 );
             }
             if std::mem::take(&mut has_left) {
@@ -289,7 +310,9 @@ impl<'c> Lowering<'c> {
                 );
                 self.compiler.diagnostics.push(warning);
             }
+            let stopping = self.stopping.len();
             self.statement(&statement, flows);
+            self.stopped.extend(self.stopping.split_off(stopping));
             has_left = matches!(flows.last(), Some(Flow::Jump(..)));
         }
         Some(())

@@ -7,12 +7,13 @@ use colloquy_syntax::{Kind, Literal, Node, literal};
 use super::Lowering;
 use crate::types::{Head, Ty};
 
-const MAX_VALUES: usize = 10_000;
+pub const MAX_VALUES: usize = 10_000;
 
 impl Lowering<'_> {
     /// The values of this kind that the protocol's text mentions.
     fn literals(&self, like: &Value) -> Vec<Value> {
-        let literals = self.frame.node.descendants().filter(|node| node.kind() == Kind::Literal);
+        let literals =
+            self.texts.iter().flat_map(Node::descendants).filter(|node| node.kind() == Kind::Literal);
         let values = literals.filter_map(|node| match (literal(node.word()).ok()?, like) {
             (Literal::Text(text), Value::Str(_)) => Some(vec![Value::text(text)]),
             (Literal::Int(number), Value::Int(_)) => {
@@ -94,7 +95,7 @@ impl Lowering<'_> {
                 let is_used = uses.into_iter().any(|path| path.simple_name().as_deref() == Some(name.word()));
                 // A receiver can tell values apart without naming them, by comparing.
                 let is_compared = node.kind() == Kind::Typed && self.is_compared(node);
-                self.samples(&ty, is_used || is_compared, 0)
+                self.samples(&ty, is_used || is_compared || self.has_separate_ends, 0)
             }
         };
         if domain.is_empty() || domain.len() > MAX_VALUES {

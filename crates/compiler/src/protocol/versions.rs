@@ -42,6 +42,7 @@ impl Compiler {
             let Some(earlier) = old.iter().find(same) else { continue };
             let dialects = FILES.map(|file| self.dialect(file));
             let (mut lowering, mut roles) = (Lowering::new(self, node), [Vec::new(), Vec::new()]);
+            (lowering.has_separate_ends, lowering.texts) = (true, vec![earlier.clone()]);
             for (version, node) in [(1, node), (0, earlier)] {
                 let channels = lowering.made.protocol.channels;
                 lowering.whole(node);
@@ -53,6 +54,7 @@ impl Compiler {
                         cast.iter().any(|(_, entry)| entry.role().is_some_and(|own| own.0 == id));
                     let machine = role.machine.take().or(flow.clone()).filter(|_| is_declared);
                     roles[version].push(Role { machine, dialect: dialects[version].clone(), ..role.clone() });
+                    role.may_crash = false;
                 }
             }
             let missing = lowering.made.protocol.roles[roles[1].len()..].to_vec();

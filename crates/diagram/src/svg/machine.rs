@@ -29,7 +29,7 @@ impl RenderBackend for Canvas {
     fn draw_text(&mut self, centre: Point, text: &str, _: &StyleAttr) {
         let top = centre.y - 7.0 * text.lines().count().saturating_sub(1) as f64;
         for (line, row) in text.lines().zip(0..) {
-            self.text(centre.x - width_of(line) / 2.0, top + 14.0 * f64::from(row), "", line);
+            self.labels.push((centre.x - width_of(line) / 2.0, top + 14.0 * f64::from(row), line.into()));
         }
     }
 
@@ -86,6 +86,10 @@ pub fn draw(machine: &Machine) -> Canvas {
     }
     let mut canvas = Canvas::default();
     graph.do_it(false, false, false, &mut canvas);
+    for (x, y, label) in std::mem::take(&mut canvas.labels) {
+        canvas.rect([x, y - 7.0, width_of(&label), 14.0], "paper");
+        canvas.text(x, y, "", &label);
+    }
     canvas.text(0.0, 6.0, "title", &machine.title);
     canvas
 }

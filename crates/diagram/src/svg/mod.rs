@@ -18,6 +18,8 @@ const STYLE: &str = "text{font:12px 'DejaVu Sans Mono',Menlo,Consolas,monospace;
 #[derive(Default)]
 struct Canvas {
     body: String,
+    /// Labels that must lie above every line.
+    labels: Vec<(f64, f64, String)>,
     width: f64,
     height: f64,
 }

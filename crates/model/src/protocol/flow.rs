@@ -104,6 +104,8 @@ pub struct Variable {
     pub is_alarm: bool,
     /// Of a group that one role keeps. Others can only infer who is in it.
     pub keeper: Option<Participant>,
+    /// For a group that is sure to have a member, a flag by which others note that they have met one.
+    pub witness: Option<VarId>,
 }
 
 #[derive(Clone, Debug)]
@@ -240,6 +242,7 @@ impl Variable {
             escapes: false,
             is_alarm: false,
             keeper: None,
+            witness: None,
         }
     }
 }

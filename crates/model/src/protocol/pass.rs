@@ -180,7 +180,13 @@ impl<'t, 'a> Walk<'t, 'a> {
                     return Vec::new();
                 }
             }
-            FlagUse::Set(value) => self.terms.assign(&mut store, slot, Value::Bool(value)),
+            FlagUse::Set(value) => {
+                // One who waits in vain in one thread does not know that yet in its others.
+                let is_shared = |block: &super::Guarded| block.alarm == slot.var && !block.is_sequential;
+                self.is_provisional |=
+                    slot.owner == slot.subject && self.terms.protocol.guarded.iter().any(is_shared);
+                self.terms.assign(&mut store, slot, Value::Bool(value))
+            }
             FlagUse::Forget => Terms::write(&mut store, slot, None),
         }
         vec![Passage { exit: None, store, residue: Term::SKIP }]

@@ -6,6 +6,8 @@ use super::term::{Slot, Store};
 use super::{Action, Function, Name, Operand, Participant, Terms, Work};
 use crate::kernel::{Expr, Fault, Firing, Marking, Value, evaluate};
 
+const MOST_WAYS: usize = 100_000;
+
 /// One way in which an action can go.
 #[derive(Clone, Default)]
 pub(super) struct Performance {
@@ -131,7 +133,16 @@ impl Terms<'_> {
                     vec![Performance { fault: Some(self.explain(action, missing)), ..way }]
                 }),
             };
-            ways.into_iter().flat_map(go_on).collect()
+            let mut ways: Vec<Performance> = ways.into_iter().flat_map(go_on).take(MOST_WAYS + 1).collect();
+            if ways.len() > MOST_WAYS {
+                let message =
+                    format!("this step can go more than {MOST_WAYS} ways; narrow its fields with `in check`");
+                ways = vec![Performance {
+                    fault: Some(Fault { message, span: self.protocol[action.site].span, exhausted: true }),
+                    ..ways.swap_remove(0)
+                }];
+            }
+            ways
         })
     }
 

@@ -91,6 +91,14 @@ impl<'t, 'a> Projection<'t, 'a> {
         let (protocol, mut trackers) = (terms.protocol, Vec::new());
         for flow in protocol.flows() {
             protocol.walk(flow, &mut |part| {
+                for action in part.actions(protocol) {
+                    let note = &mut |leaf: &Operand| {
+                        if let Operand::Members(_, listed) = leaf {
+                            trackers.push((listed[0].role, action.event.who));
+                        }
+                    };
+                    Work::for_each_operand(&action.work, &mut |operand| operand.for_each_leaf(note));
+                }
                 if let Flow::Each { member, body, .. } = part {
                     let singles = protocol.actors(body).into_iter().filter(|actor| !actor.is_member());
                     trackers.extend(singles.map(|single| (member.role, single)));
@@ -358,6 +366,7 @@ impl<'t, 'a> Projection<'t, 'a> {
 
     fn each(&mut self, placeholder: Participant, group: &Group, body: &Flow) -> Term {
         let (members, mut threads) = (self.context.all(Participant::every(placeholder.role)), Vec::new());
+        let witness = self.witness(placeholder.role, group);
         for (member, thread) in members.iter().copied().zip(self.threads(placeholder, &members, body)) {
             // What a viewer learns nothing from is left out, so that one member's term speaks of no other.
             let is_forgetting = |used: &Use| match *used {
@@ -372,12 +381,33 @@ impl<'t, 'a> Projection<'t, 'a> {
             {
                 let (inside, outside) =
                     (self.membership(group, member, true), self.membership(group, member, false));
-                let thread = self.terms.seq(inside, thread);
+                let met = witness
+                    .map_or(Term::SKIP, |(var, viewer)| self.flag(var, viewer, viewer, FlagUse::Set(true)));
+                let thread = self.terms.all([inside, met, thread]);
                 threads.push((member, self.terms.alt([thread, outside])));
             }
         }
-        let (threads, forgets) = (self.terms.each(threads), self.forget(body));
+        let (mut threads, forgets) = (self.terms.each(threads), self.forget(body));
+        if let Some((var, viewer)) = witness.filter(|_| threads != Term::SKIP) {
+            let has_met = self.flag(var, viewer, viewer, FlagUse::Test(true));
+            threads = self.terms.seq(threads, has_met);
+            threads = self.terms.scope(var, Vec::new(), threads);
+        }
         self.terms.seq(threads, forgets)
+    }
+
+    /// A single role that does not keep a group may still know that it is not empty.
+    fn witness(&self, role: RoleId, group: &Group) -> Option<(VarId, Participant)> {
+        let (protocol, viewer) = (self.protocol, self.context.viewer.filter(|viewer| !viewer.is_member())?);
+        let picked = match group {
+            Group::Both(parts) if parts[0] == Group::Flagged(protocol[role].present) => &parts[1],
+            other => other,
+        };
+        let Group::Flagged(var) = picked else { return None };
+        let drops = |part: &Flow| matches!(part, Flow::Drop(_) | Flow::Guarded(..));
+        let is_sure =
+            protocol[*var].keeper != Some(viewer) && !protocol.flows().any(|flow| protocol.any(flow, drops));
+        protocol[*var].witness.filter(|_| is_sure).map(|witness| (witness, viewer))
     }
 
     /// If a branch can jump out, the others may stop before any step, but only if one does.

@@ -231,7 +231,7 @@ impl<'a> Stage<'a> {
             Status::Active => true,
             Status::Resting => event.kind == Kind::Receive,
             Status::Awaiting(peer) => {
-                event.kind == Kind::Timeout || event.kind == Kind::Receive && event.peer() == Some(peer)
+                event.peer().is_none_or(|from| event.kind == Kind::Receive && from == peer)
             }
             Status::Crashed | Status::Failed => false,
         }
@@ -363,6 +363,7 @@ impl<'a> Stage<'a> {
             _ if step.fault.is_some() => (Status::Failed, false),
             Kind::Crash => (Status::Crashed, false),
             Kind::Rest => (Status::Resting, false),
+            Kind::Local | Kind::StartTimer => (state.views[position].status, false),
             Kind::Send if is(Delivery::Synchronous) => (Status::Awaiting(event.others[0]), false),
             _ => (Status::Active, is(Delivery::Delayed)),
         };

@@ -12,6 +12,9 @@ struct Survey {
     member: Participant,
     own: Vec<Term>,
     beside: Vec<Term>,
+    /// How many of its threads a later step could pass over, and so end.
+    skippable: usize,
+    can_be_ended: bool,
 }
 
 impl Terms<'_> {
@@ -39,12 +42,20 @@ impl Terms<'_> {
                 holds_up && survey.beside[before..].iter().all(|part| self.facts(*part).jumps.is_empty())
             }
             Node::Detached(body) => {
+                let skippable = survey.skippable;
                 self.survey(*body, survey);
+                survey.skippable = skippable;
                 false
             }
             Node::Par(branches) => branches.iter().filter(|branch| self.survey(**branch, survey)).count() > 0,
-            Node::Seq(first, _) if self.survey(*first, survey) => true,
             Node::Seq(first, rest) => {
+                let skippable = survey.skippable;
+                if self.survey(*first, survey) {
+                    return true;
+                }
+
+                survey.can_be_ended |=
+                    survey.skippable > skippable && self.facts(*rest).actors & survey.who.bit() != 0;
                 let facts = self.facts(*first);
                 let is_passed = (facts.blocked | facts.passive) & survey.who.bit() == 0;
                 if is_passed && facts.jumps.is_empty() && !facts.may_fail {
@@ -57,6 +68,9 @@ impl Terms<'_> {
                 let mut holds_up = false;
                 for &(member, thread) in threads {
                     holds_up |= member == survey.member && self.needs_event(thread, survey.who);
+                    survey.skippable += usize::from(
+                        member == survey.member && self.facts(thread).blocked & survey.who.bit() != 0,
+                    );
                     if member == survey.member { &mut survey.own } else { &mut survey.beside }.push(thread);
                 }
                 holds_up
@@ -81,8 +95,10 @@ impl Terms<'_> {
         member: Participant,
         moves: &Moves,
     ) -> Option<Vec<Move>> {
-        let mut survey = Survey { who, member, own: Vec::new(), beside: Vec::new() };
+        let mut survey =
+            Survey { who, member, own: Vec::new(), beside: Vec::new(), skippable: 0, can_be_ended: false };
         self.survey(term, &mut survey);
+        (!survey.can_be_ended).then_some(())?;
         let mut first = Vec::new();
         for &action in &moves.outlook.reached {
             let Node::Action(inner) = &*self.node(action) else { continue };

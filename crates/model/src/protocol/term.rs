@@ -387,7 +387,10 @@ impl<'a> Terms<'a> {
         if let Some(known) = self.nodes.get_index_of(&Node::Scope(var, store.clone(), body)) {
             return Term::new(known);
         }
-        let body = self.specialise(var, &store, body);
+        let simpler = self.specialise(var, &store, body);
+        if simpler != body {
+            return self.scope(var, store, simpler);
+        }
         let uses = self.uses(body);
         store.retain(|(slot, _)| uses.contains(&Use::Reads(*slot)));
         match uses.iter().any(|used| used.slot().is_some_and(|slot| slot.var == var)) {

@@ -12,7 +12,7 @@ mod witness;
 
 use colloquy_model::kernel::Model;
 use colloquy_model::protocol::{
-    Channels, Letter, Move, Options, Participant, Protocol, RoleId, SiteId, Trigger,
+    Channels, Delivery, Flow, Letter, Move, Options, Order, Participant, Protocol, RoleId, SiteId, Trigger,
 };
 pub use conformance::{Breach, conformance};
 use rustc_hash::FxHashSet;
@@ -114,6 +114,18 @@ impl Method {
 impl Setup<'_> {
     pub fn options(&self, is_timed: bool) -> Options {
         Options { channels: self.channels, bound: self.bound, is_timed }
+    }
+
+    /// Whether messages on one channel can be taken in another order than their statements have.
+    fn can_reorder(&self) -> bool {
+        let forks = |part: &Flow| {
+            matches!(part, Flow::Par { .. } | Flow::Some(..) | Flow::Spawn(..))
+                || part.message(self.protocol).is_some_and(|own| {
+                    !own.late.is_empty() || self.protocol[own.send.site].delivery == Delivery::Delayed
+                })
+        };
+        self.channels.order == Order::Unordered
+            || self.protocol.flows().any(|flow| self.protocol.any(flow, forks))
     }
 
     /// With one timer, any order of events is possible in time.

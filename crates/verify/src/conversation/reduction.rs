@@ -63,10 +63,14 @@ impl<'s> Chooser<'s, '_> {
         self.edges(self.moves.iter().flat_map(|moves| &moves.all))
     }
 
-    /// Whether the moves commute with everybody else's. Sends to a mailbox race for their places in it.
+    /// Whether the moves commute with everybody else's. Sends to a mailbox race for their places in it, and a step
+    /// that goes wrong ends the judging of its run.
     fn commutes(&self, moves: &Moves) -> bool {
         let sends = || moves.all.iter().any(|step| step.event.kind == Kind::Send);
-        !(moves.is_at_bound || moves.is_too_deep || self.stage.options.channels.shares_queues() && sends())
+        moves.all.iter().all(|step| step.fault.is_none())
+            && !(moves.is_at_bound
+                || moves.is_too_deep
+                || self.stage.options.channels.shares_queues() && sends())
     }
 
     fn is_closed(&mut self, who: Participant, moves: &Moves) -> bool {

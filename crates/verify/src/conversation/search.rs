@@ -154,7 +154,16 @@ impl<'a> Search<'a> {
             return Err(self.uncounted());
         }
         // A reduced search lets some participants run ahead, and would lose track sooner than it need.
-        if self.sightings.lost_track && self.method.reduces_order {
+        // And which of two equal letters a receive is taken for can depend on whether the second has been sent.
+        let has_twice = |edge: &Edge| {
+            edge.result
+                .letters
+                .iter()
+                .enumerate()
+                .any(|(at, letter)| edge.result.letters[..at].contains(letter))
+        };
+        let is_ambiguous = self.method.follows && self.setup.can_reorder() && edges.iter().any(has_twice);
+        if (self.sightings.lost_track || is_ambiguous) && self.method.reduces_order {
             return Err(Halt::Retry(Method { reduces_order: false, ..self.method }));
         }
         let link = |edge: Edge| {
@@ -372,7 +381,7 @@ impl<'a> Search<'a> {
                 }
                 self.keep(node.shape, is_full, links);
             }
-            let (next, classes, split, own, stand_ins) = taken.expect("a node was found from its parent");
+            let (next, classes, split, own, stand_ins) = taken.ok_or(Limit::Size)?;
             let stride = 1 + usize::from(self.is_counting());
             let rename = |who: Participant| {
                 stand_ins.binary_search(&who).map_or(who, |position| real[position / stride][0])
