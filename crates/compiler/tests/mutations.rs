@@ -5,7 +5,9 @@ use colloquy_model::diagnostic::FileId;
 use colloquy_syntax::{format, parse_file};
 use fastrand::Rng;
 
-const MODELS: [&str; 8] = [
+const MODELS: [&str; 10] = [
+    include_str!("../../../examples/commitments/netbill.cq"),
+    include_str!("../../../examples/commitments/netbill_dltl.cq"),
     include_str!("../../cli/tests/models/protocols.cq"),
     include_str!("../../../examples/protocols/ticket_auction.cq"),
     include_str!("../../cli/tests/models/values.cq"),

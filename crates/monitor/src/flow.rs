@@ -41,6 +41,8 @@ type Configuration = (State, Vec<Participant>);
 pub enum Outcome {
     At(u32),
     Refused,
+    /// It names a new agent, and a set that could have more members has all that are followed.
+    Crowded,
     /// The monitor cannot follow the conversation any further.
     Lost,
 }
@@ -73,6 +75,8 @@ pub struct Automaton<'a> {
     configurations: IndexSet<Configuration, FxBuildHasher>,
     sets: IndexSet<Vec<usize>, FxBuildHasher>,
     positions: Vec<Position>,
+    /// Of each set at its largest.
+    last_members: Vec<Participant>,
 }
 
 impl<'a> Automaton<'a> {
@@ -95,13 +99,15 @@ impl<'a> Automaton<'a> {
         let configurations: IndexSet<_, _> =
             casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect();
         let sets = [(0..configurations.len()).collect()].into_iter().collect();
+        let mut last_members: Vec<Participant> = casts.last().into_iter().flatten().copied().filter(|who| who.is_member()).rev().collect();
+        last_members.dedup_by_key(|who| who.role);
         let start = Position { origin: None, next: FxHashMap::default(), prospect: None };
         Self {
             vocabulary: Vocabulary::new(protocol, model, meaning),
             stage,
             configurations,
             sets,
-            positions: vec![start],
+            positions: vec![start], last_members,
         }
     }
 
@@ -205,6 +211,15 @@ impl<'a> Automaton<'a> {
         (found.len() < MOST_CONFIGURATIONS).then_some(())
     }
 
+    fn is_crowded(&self, position: u32, label: &Label) -> bool {
+        let is_full = |played: &[Participant], last: &Participant| {
+            let may_grow = self.stage.protocol()[last.role].cardinality.1.is_none_or(|most| last.index + 1 < most);
+            may_grow && played.contains(last) && label.ends.iter().any(|end| end.agent.is_some_and(|agent| usize::from(agent) >= played.len()))
+        };
+        let mut casts = self.sets[position as usize].iter().map(|id| &self.configurations[*id].1);
+        casts.any(|played| self.last_members.iter().any(|last| is_full(played, last)))
+    }
+
     pub fn step(&mut self, position: u32, label: &Label) -> Outcome {
         if let Some(known) = self.positions[position as usize].next.get(label) {
             return *known;
@@ -217,6 +232,7 @@ impl<'a> Automaton<'a> {
         found.dedup();
         let outcome = match found.is_empty() {
             _ if std::mem::take(&mut self.stage.terms.is_overwhelmed) || !is_known => Outcome::Lost,
+            true if self.is_crowded(position, label) => Outcome::Crowded,
             true => Outcome::Refused,
             false => {
                 let (id, is_new) = self.sets.insert_full(found);

@@ -11,6 +11,9 @@ use crate::rules::Memory;
 
 pub type Values = SmallVec<[Datum; 1]>;
 
+/// An act, and the roles that it goes between if they are known.
+pub type Route = (usize, Option<[RoleId; 2]>);
+
 /// What a violation is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -30,6 +33,14 @@ pub struct Violation {
     pub blame: CompactString,
     pub message: String,
     pub expected: String,
+    /// For a rule that spans conversations, the one that raised the expectation.
+    pub origin: CompactString,
+}
+
+impl Violation {
+    pub(crate) fn new(subject: Subject, line: u64, blame: CompactString, message: String, expected: String) -> Self {
+        Self { subject, line, blame, message, expected, origin: CompactString::default() }
+    }
 }
 
 /// What to look at again when a deadline has passed.
@@ -105,67 +116,64 @@ impl Cast {
 impl Observer {
     pub fn new(meaning: &Meaning, start: &Record, findings: &mut Findings) -> Self {
         let mut observer = Self::default();
-        if !meaning.initially.is_empty() {
-            observer.social = Social::initial(&mut Scene { meaning, cast: &observer.cast, findings }, start);
-        }
+        observer.restart(meaning, start, findings);
         observer
+    }
+
+    /// For another conversation.
+    pub(crate) fn restart(&mut self, meaning: &Meaning, start: &Record, findings: &mut Findings) {
+        if !self.is_blank() {
+            *self = Self::default();
+        }
+        if !meaning.initially.is_empty() {
+            self.social = Social::initial(&mut Scene { meaning, cast: &self.cast, findings }, start);
+        }
     }
 
     /// Whether forgetting it would lose nothing.
     pub fn is_blank(&self) -> bool {
-        self.memory.is_empty() && self.social == Social::default() && self.cast.0.is_empty()
+        self.memory.is_empty() && self.social.is_empty() && self.cast.0.is_empty()
     }
 
-    /// Judges a message. `act` is its position among the meaning's.
-    pub fn step(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) {
+    /// The roles that a message goes between, if the protocol and the cast leave only one way to read it.
+    pub fn ends(&self, meaning: &Meaning, act: usize, record: &Record) -> Option<[RoleId; 2]> {
+        let fits = |[from, to]: &[RoleId; 2]| !self.cast.excludes(meaning, &record.from, *from) && !self.cast.excludes(meaning, &record.to, *to);
+        let mut routes = meaning.routes.iter().filter(|(own, ends)| *own == act && fits(ends));
+        routes.next().filter(|_| routes.next().is_none()).map(|(_, ends)| *ends)
+    }
+
+    /// Judges a message, and returns its ends. `act` is its position among the meaning's.
+    pub fn step(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) -> Option<[RoleId; 2]> {
+        if meaning.actions.is_empty() && meaning.rules.is_empty() {
+            return None;
+        }
+        let ends = self.ends(meaning, act, record);
+        if let Some([from, to]) = ends {
+            self.cast.learn(meaning, &record.from, from);
+            self.cast.learn(meaning, &record.to, to);
+        }
         let mut actions = meaning.actions.iter().filter(|action| action.act == act).peekable();
         if let Some(first) = actions.peek().copied() {
             let excludes = |agent: &str, role| self.cast.excludes(meaning, agent, role);
-            match actions
-                .find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to))
-            {
-                Some(action) => {
-                    self.cast.learn(meaning, &record.from, action.from);
-                    self.cast.learn(meaning, &record.to, action.to);
-                    self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record);
-                }
+            match actions.find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to)) {
+                Some(action) => self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record),
                 None if first.is_free => {
-                    let expected = format!(
-                        "`{}` from {} to {}",
-                        record.act,
-                        meaning.roles[first.from.index()],
-                        meaning.roles[first.to.index()]
-                    );
+                    let expected = format!("`{}` from {} to {}", record.act, meaning.roles[first.from.index()], meaning.roles[first.to.index()]);
                     let message = format!("`{}` goes between the wrong agents", record.act);
-                    let (line, blame) = (record.line, record.from.clone());
-                    findings.violations.push(Violation {
-                        subject: Subject::Permission,
-                        line,
-                        blame,
-                        message,
-                        expected,
-                    });
+                    findings.violations.push(Violation::new(Subject::Permission, record.line, record.from.clone(), message, expected));
                 }
                 None => {}
             }
         }
-        self.step_rules(meaning, act, record, false, findings);
+        self.step_rules(meaning, (act, ends), record, false, findings);
+        ends
     }
 
     /// Only the rules that span conversations, or only the others.
-    pub fn step_rules(
-        &mut self,
-        meaning: &Meaning,
-        act: usize,
-        record: &Record,
-        spanning: bool,
-        findings: &mut Findings,
-    ) {
+    pub fn step_rules(&mut self, meaning: &Meaning, route: Route, record: &Record, spanning: bool, findings: &mut Findings) {
         let scene = &mut Scene { meaning, cast: &self.cast, findings };
-        for (index, _) in
-            meaning.rules.iter().enumerate().filter(|(_, rule)| rule.spans_conversations == spanning)
-        {
-            self.memory.step(scene, index, act, record);
+        for (index, _) in meaning.rules.iter().enumerate().filter(|(_, rule)| rule.spans_conversations == spanning) {
+            self.memory.step(scene, index, route, record);
         }
     }
 

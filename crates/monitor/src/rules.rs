@@ -2,15 +2,14 @@
 //!
 //! All of it is filed by the rule and the values of its key, so an event meets only what concerns it.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
 use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule};
+use colloquy_model::protocol::RoleId;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::observer::{Alarm, Scene, Subject, Values, Violation};
+use crate::files::Files;
+use crate::observer::{Alarm, Route, Scene, Subject, Values, Violation};
 use crate::social::bindings;
 
 /// An event that matched a pattern. Slots number the body's patterns, and then the head's expectations.
@@ -34,30 +33,17 @@ struct Obligation {
     /// The ends of the message that raised it.
     from: CompactString,
     to: CompactString,
+    /// Its conversation, if the rule spans them.
+    origin: CompactString,
 }
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Memory(Files<(usize, Values), Bucket>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Bucket {
     seen: Vec<Seen>,
     pending: SmallVec<[Obligation; 1]>,
-}
-
-type Filed = ((usize, Values), Box<Bucket>);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(from = "Vec<Filed>", into = "Vec<Filed>")]
-pub struct Memory(BTreeMap<(usize, Values), Box<Bucket>>);
-
-impl From<Vec<Filed>> for Memory {
-    fn from(filed: Vec<Filed>) -> Self {
-        Self(filed.into_iter().collect())
-    }
-}
-
-impl From<Memory> for Vec<Filed> {
-    fn from(memory: Memory) -> Self {
-        memory.0.into_iter().collect()
-    }
 }
 
 /// One rule at work.
@@ -133,11 +119,11 @@ impl Judge<'_, '_> {
         holds.map_err(|_| self.scene.findings.mismatches.push(Subject::Rule(self.index))) == Ok(true)
     }
 
-    fn bind(&self, pattern: &Pattern, record: &Record) -> Option<Values> {
-        let mut binding: Values = smallvec![Datum::Absent; self.rule.variables.len()];
-        for (party, agent) in [(&pattern.from, &record.from), (&pattern.to, &record.to)] {
+    fn bind(&self, pattern: &Pattern, ends: Option<[RoleId; 2]>, record: &Record, binding: &mut [Datum]) -> Option<()> {
+        for (end, party, agent) in [(0, &pattern.from, &record.from), (1, &pattern.to, &record.to)] {
             let fits = match party {
                 Party::Anybody => true,
+                Party::Named(name) if ends.is_some_and(|ends| self.scene.meaning.roles[ends[end].index()] == *name) => true,
                 Party::Named(name) => self.scene.cast.plays(self.scene.meaning, agent, name),
                 Party::Variable(variable) => {
                     !agent.is_empty() && unify(&mut binding[*variable], &Datum::Text(agent.clone()))
@@ -150,17 +136,22 @@ impl Judge<'_, '_> {
                 .then_some(())?;
         }
         let time = pattern.time.zip(record.time);
-        time.is_none_or(|(variable, time)| unify(&mut binding[variable], &Datum::Time(time)))
-            .then_some(binding)
+        time.is_none_or(|(variable, time)| unify(&mut binding[variable], &Datum::Time(time))).then_some(())
     }
 
     fn answers(&mut self, obligation: &Obligation, expectation: &Expectation, seen: &Seen) -> bool {
         let apart = obligation.time.zip(seen.time).map_or(0, |(then, now)| now.abs_diff(then));
-        expectation.within.is_none_or(|within| apart <= within as u64)
-            && joined(&obligation.binding, &seen.binding).is_some_and(|both| {
-                self.holds(&expectation.patterns[seen.pattern].guard, &both)
-                    && self.holds(&expectation.guard, &both)
-            })
+        let guards = [&expectation.patterns[seen.pattern].guard, &expectation.guard];
+        match guards {
+            _ if expectation.within.is_some_and(|within| apart > within as u64) => false,
+            [None, None] => obligation
+                .binding
+                .iter()
+                .zip(&seen.binding)
+                .all(|(own, other)| own == other || [own, other].contains(&&Datum::Absent)),
+            _ => joined(&obligation.binding, &seen.binding)
+                .is_some_and(|both| guards.iter().all(|guard| self.holds(guard, &both))),
+        }
     }
 
     /// `culprit` is the event that has broken it, if one has.
@@ -185,11 +176,7 @@ impl Judge<'_, '_> {
             own.direction == Direction::Later || own.direction == Direction::Either && culprit.is_none()
         });
         let declared = |act| {
-            meaning
-                .actions
-                .iter()
-                .find(|action| action.act == act)
-                .map(|action| self.scene.cast.player(meaning, action.from))
+            meaning.routes.iter().find(|(own, _)| *own == act).map(|(_, ends)| self.scene.cast.player(meaning, ends[0]))
         };
         let blame =
             match (culprit, owed.map(|own| &own.patterns[0])) {
@@ -223,10 +210,7 @@ impl Judge<'_, '_> {
         self.scene.findings.violations.push(Violation {
             subject: Subject::Rule(self.index),
             line,
-            blame,
-            message,
-            expected,
-        });
+            blame, message, expected, origin: if culprit.is_none() { obligation.origin.clone() } else { CompactString::default() } });
     }
 
     /// Reports it if it is broken, and says whether it is still open.
@@ -266,8 +250,9 @@ impl Judge<'_, '_> {
         .then_some(())?;
         self.scene.findings.triggered.push(Subject::Rule(self.index));
         let Record { line, time, ref from, ref to, .. } = *record;
+        let (origin, mut used) = (if rule.spans_conversations { record.conversation.clone() } else { CompactString::default() }, Vec::new());
         let mut obligation =
-            Obligation { binding, met: 0, failed: 0, line, time, from: from.clone(), to: to.clone() };
+            Obligation { binding, met: 0, failed: 0, line, time, from: from.clone(), to: to.clone(), origin };
         for (index, expectation) in
             rule.head.iter().enumerate().filter(|(_, own)| own.direction != Direction::Later)
         {
@@ -275,15 +260,19 @@ impl Judge<'_, '_> {
                 seen.slot == rule.body.len() + index && self.answers(&obligation, expectation, seen)
             };
             let found = bucket.seen.iter().position(is_answer);
-            // Nothing is used up for a rule that is met already.
-            found
-                .filter(|_| expectation.once && obligation.is_fulfilled(rule).is_none())
-                .map(|position| bucket.seen.remove(position));
+            used.extend(found.filter(|_| expectation.once).map(|position| (expectation.alternative, position)));
             if found.is_some() || expectation.direction == Direction::Earlier {
                 obligation.decide(index, expectation, found.is_some());
             }
         }
         time.into_iter().for_each(|now| self.expire(&mut obligation, Some(now)));
+        if !used.is_empty() {
+            // Only the alternative that is relied on uses its events up: one that is met, or else one that may be.
+            let all = |number: &usize, bits: u32| rule.head.iter().enumerate().all(|(index, own)| own.alternative != *number || bits >> index & 1 == 1);
+            let numbers = || rule.head.iter().map(|own| own.alternative);
+            let chosen = numbers().find(|number| all(number, obligation.met)).or(numbers().find(|number| all(number, !obligation.failed)));
+            used.iter().rev().filter(|(number, _)| Some(*number) == chosen).for_each(|(_, position)| _ = bucket.seen.remove(*position));
+        }
         (self.lasts(&obligation, Some(record)) && bucket.pending.last() != Some(&obligation)).then_some(())?;
         let deadline = obligation.next_deadline(rule);
         // Without lines, as in a search, equal obligations are one.
@@ -293,12 +282,15 @@ impl Judge<'_, '_> {
         deadline
     }
 
-    fn remember(&self, bucket: &mut Bucket, mut seen: Seen) -> Option<i64> {
+    fn remember(&self, bucket: &mut Bucket, seen: &Seen) -> Option<i64> {
         let expectation = seen.slot.checked_sub(self.rule.body.len()).map(|index| &self.rule.head[index]);
         if expectation.map_or(self.rule.body.len() == 1, |own| own.direction == Direction::Later) {
             return None;
         }
-        seen.time = seen.time.filter(|_| expectation.is_some_and(|own| own.within.is_some()));
+        let seen = Seen {
+            time: seen.time.filter(|_| expectation.is_some_and(|own| own.within.is_some())),
+            ..seen.clone()
+        };
         let lifetime = seen.lifetime(self.rule);
         match bucket.seen.binary_search(&seen) {
             Ok(_) if !expectation.is_some_and(|own| own.once) => {}
@@ -307,30 +299,47 @@ impl Judge<'_, '_> {
         lifetime
     }
 
+    fn set_alarm(&mut self, key: &Values, time: Option<i64>) {
+        if let Some(time) = time {
+            self.scene.findings.alarms.push((time, Alarm::Rule(self.index, key.clone())));
+        }
+    }
+
     /// Answers come first, and the event is remembered last, so that it never answers itself.
-    fn observe(
-        &mut self,
-        bucket: &mut Bucket,
-        matches: impl Iterator<Item = Seen> + Clone,
-        record: &Record,
-    ) -> SmallVec<[i64; 2]> {
-        let (rule, mut alarms) = (self.rule, SmallVec::new());
-        for seen in matches.clone().filter(|seen| seen.slot >= rule.body.len()) {
+    fn observe(&mut self, key: &Values, bucket: &mut Bucket, matches: &[Seen], record: &Record) {
+        let rule = self.rule;
+        for seen in matches.iter().filter(|seen| seen.slot >= rule.body.len()) {
             let (index, expectation) = (seen.slot - rule.body.len(), &rule.head[seen.slot - rule.body.len()]);
             bucket.pending.retain(|obligation| {
-                if obligation.is_open(index) && self.answers(obligation, expectation, &seen) {
+                if obligation.is_open(index) && self.answers(obligation, expectation, seen) {
                     obligation.decide(index, expectation, true);
                 }
                 self.lasts(obligation, Some(record))
             });
         }
-        for seen in matches.clone().filter(|seen| seen.slot < rule.body.len()) {
-            for binding in self.completions(bucket, &seen) {
-                alarms.extend(self.trigger(bucket, binding, record));
+        for seen in matches.iter().filter(|seen| seen.slot < rule.body.len()) {
+            let trigger = |judge: &mut Self, bucket: &mut Bucket, binding| {
+                let deadline = judge.trigger(bucket, binding, record);
+                judge.set_alarm(key, deadline);
+            };
+            match rule.body.len() {
+                1 => trigger(self, bucket, seen.binding.clone()),
+                _ => self
+                    .completions(bucket, seen)
+                    .into_iter()
+                    .for_each(|binding| trigger(self, bucket, binding)),
             }
         }
-        matches.for_each(|seen| alarms.extend(self.remember(bucket, seen)));
-        alarms
+        for seen in matches {
+            let lifetime = self.remember(bucket, seen);
+            self.set_alarm(key, lifetime);
+        }
+    }
+}
+
+impl Bucket {
+    fn is_needed(&self) -> bool {
+        !self.seen.is_empty() || !self.pending.is_empty()
     }
 }
 
@@ -340,52 +349,50 @@ impl Memory {
     }
 
     pub fn has(&self, rule: usize, key: &Values) -> bool {
-        self.0.contains_key(&(rule, key.clone()))
+        self.0.contains(&(rule, key.clone()))
     }
 
-    pub fn step(&mut self, scene: &mut Scene, index: usize, act: usize, record: &Record) {
+    pub fn step(&mut self, scene: &mut Scene, index: usize, (act, ends): Route, record: &Record) {
         let rule = &scene.meaning.rules[index];
-        let (mut judge, mut matches) = (Judge { scene, index, rule }, SmallVec::<[(Values, Seen); 1]>::new());
+        let (mut judge, mut matches) = (Judge { scene, index, rule }, SmallVec::<[Seen; 1]>::new());
         let slots =
             rule.body.iter().map(std::slice::from_ref).chain(rule.head.iter().map(|own| &own.patterns[..]));
         for (slot, patterns) in slots.enumerate() {
             for (pattern, own) in patterns.iter().enumerate().filter(|(_, own)| own.act == act) {
-                let Some(binding) = judge.bind(own, record) else { continue };
-                let key = rule.key.iter().map(|variable| binding[*variable].clone()).collect();
-                matches.push((key, Seen { slot, binding, pattern, time: record.time }));
+                let binding = smallvec![Datum::Absent; rule.variables.len()];
+                matches.push(Seen { slot, binding, pattern, time: record.time });
+                if matches.last_mut().and_then(|seen| judge.bind(own, ends, record, &mut seen.binding)).is_none() {
+                    matches.pop();
+                }
             }
         }
-        matches.sort_by(|left, right| left.0.cmp(&right.0));
-        for same in matches.chunk_by(|left, right| left.0 == right.0) {
-            let (key, seen) = (&same[0].0, same.iter().map(|(_, seen)| seen.clone()));
-            let mut entry = match self.0.entry((index, key.clone())) {
-                Entry::Occupied(entry) => entry,
-                Entry::Vacant(entry) => entry.insert_entry(Box::default()),
-            };
-            let alarms = judge.observe(entry.get_mut(), seen, record);
-            judge
-                .scene
-                .findings
-                .alarms
-                .extend(alarms.into_iter().map(|time| (time, Alarm::Rule(index, key.clone()))));
-            (entry.get().seen.is_empty() && entry.get().pending.is_empty()).then(|| entry.remove());
+        let key = |seen: &Seen| -> Values {
+            rule.key.iter().map(|variable| seen.binding[*variable].clone()).collect()
+        };
+        if matches.len() > 1 {
+            matches.sort_by_key(key);
+        }
+        for same in matches.chunk_by(|left, right| key(left) == key(right)) {
+            self.0.edit((index, key(&same[0])), |(_, key), bucket| {
+                judge.observe(key, bucket, same, record);
+                bucket.is_needed()
+            });
         }
     }
 
     pub fn ring(&mut self, scene: &mut Scene, filed: (usize, Values), now: i64) {
-        let Entry::Occupied(mut entry) = self.0.entry(filed) else { return };
-        let (index, key) = entry.key().clone();
-        let (rule, bucket) = (&scene.meaning.rules[index], entry.get_mut());
+        let (index, rule) = (filed.0, &scene.meaning.rules[filed.0]);
         let mut judge = Judge { scene, index, rule };
-        bucket.seen.retain(|seen| seen.lifetime(rule).is_none_or(|end| end >= now));
-        bucket.pending.retain(|obligation| {
-            let before = obligation.next_deadline(rule);
-            judge.expire(obligation, Some(now));
-            let next = obligation.next_deadline(rule).filter(|next| Some(*next) != before);
-            judge.scene.findings.alarms.extend(next.map(|time| (time, Alarm::Rule(index, key.clone()))));
-            judge.lasts(obligation, None)
+        self.0.edit(filed, |(_, key), bucket| {
+            bucket.seen.retain(|seen| seen.lifetime(rule).is_none_or(|end| end >= now));
+            bucket.pending.retain(|obligation| {
+                let before = obligation.next_deadline(rule);
+                judge.expire(obligation, Some(now));
+                judge.set_alarm(key, obligation.next_deadline(rule).filter(|next| Some(*next) != before));
+                judge.lasts(obligation, None)
+            });
+            bucket.is_needed()
         });
-        (bucket.seen.is_empty() && bucket.pending.is_empty()).then(|| entry.remove());
     }
 
     pub fn alarms<'m>(&'m self, meaning: &'m Meaning) -> impl Iterator<Item = (i64, Alarm)> + 'm {
@@ -402,7 +409,7 @@ impl Memory {
     }
 
     pub fn close(&self, scene: &mut Scene) {
-        for ((index, _), bucket) in &self.0 {
+        for ((index, _), bucket) in self.0.iter() {
             let rule = &scene.meaning.rules[*index];
             let mut judge = Judge { scene, index: *index, rule };
             for mut obligation in bucket.pending.iter().cloned() {

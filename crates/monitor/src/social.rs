@@ -79,13 +79,7 @@ impl Open {
             own.texts[0],
             bindings(own.parameters.iter().zip(&self.arguments))
         );
-        scene.findings.violations.push(Violation {
-            subject: Subject::Commitment,
-            line,
-            blame,
-            message: format!("{owed}, {how}"),
-            expected,
-        });
+        scene.findings.violations.push(Violation::new(Subject::Commitment, line, blame, format!("{owed}, {how}"), expected));
     }
 
     fn enter(&mut self, standing: Standing, scene: &mut Scene, record: &Record) {
@@ -101,6 +95,10 @@ impl Social {
         let mut social = Self::default();
         social.apply(scene, &scene.meaning.initially, &[], None, start);
         social
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.facts.is_empty() && self.commitments.is_empty()
     }
 
     pub fn holds(&self, condition: &Condition, variables: &[Datum]) -> Result<bool, Mismatch> {
@@ -174,13 +172,7 @@ impl Social {
                 record.from.clone()
             };
             let message = format!("`{}` {fault}", meaning.acts[action.act]);
-            scene.findings.violations.push(Violation {
-                subject: Subject::Permission,
-                line: record.line,
-                blame,
-                message,
-                expected,
-            });
+            scene.findings.violations.push(Violation::new(Subject::Permission, record.line, blame, message, expected));
         }
         if !values.contains(&Datum::Absent) {
             self.apply(scene, &action.effects, &values, Some(action.from), record);
@@ -328,13 +320,7 @@ impl Social {
         {
             let (message, expected) =
                 (format!("the conversation ends without `{text}`"), format!("`{text}`"));
-            scene.findings.violations.push(Violation {
-                subject: Subject::Goal,
-                line,
-                blame: "".into(),
-                message,
-                expected,
-            });
+            scene.findings.violations.push(Violation::new(Subject::Goal, line, "".into(), message, expected));
         }
     }
 

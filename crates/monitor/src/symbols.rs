@@ -131,7 +131,7 @@ impl<'a> Vocabulary<'a> {
 
     /// `None` if the conversation has had more keys than the protocol spawns.
     pub fn tokens(&self, act: usize, record: &Record, symbols: &mut Symbols) -> Option<SmallVec<[Token; 2]>> {
-        let token = |field: &Field| {
+        let mut token = |field: &Field| {
             let value = &record.fields[field.index];
             if field.is_key && *value != Datum::Absent {
                 let (found, count) = (symbols.keys.iter().position(|key| key == value), symbols.keys.len());
@@ -162,7 +162,11 @@ impl<'a> Vocabulary<'a> {
             };
             Some(if is_text { Token::Text(symbol) } else { Token::Number(symbol) })
         };
-        self.acts[act].iter().flat_map(|(_, fields)| fields).map(token).collect()
+        let mut tokens = SmallVec::new();
+        for field in self.acts[act].as_ref().map_or(&[][..], |(_, fields)| fields) {
+            tokens.push(token(field)?);
+        }
+        Some(tokens)
     }
 
     /// A log does not say whether `2` is a number, a float or a text.

@@ -2,9 +2,10 @@
 
 mod checkpoint;
 mod following;
+mod past;
 mod timers;
 
-use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
 pub use checkpoint::Snapshot;
 use colloquy_model::kernel::Model;
@@ -12,15 +13,13 @@ use colloquy_model::meaning::{Meaning, Record};
 use colloquy_model::protocol::{Channels, Protocol};
 use compact_str::CompactString;
 use following::{Follower, Thread};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use past::{Fate, Past, hash};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use timers::Timers;
 
 use crate::spelling::Spellings;
 use crate::{Alarm, Findings, Observer, Subject, Violation};
-
-/// So many conversations that are over are remembered, to know a message that comes after the end.
-const MOST_PAST: usize = 1 << 15;
 
 pub enum Report {
     Violation {
@@ -57,15 +56,7 @@ pub struct Totals {
     has_gone_back: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Fate {
-    /// Its flow has ended.
-    Ended,
-    Ignored,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Conversation {
     observer: Observer,
     /// `None` once there is no flow left to follow.
@@ -74,18 +65,13 @@ struct Conversation {
     last_time: Option<i64>,
 }
 
-/// The latest conversations that are over, by their hashes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Past {
-    fates: FxHashMap<u64, Fate>,
-    order: VecDeque<u64>,
-}
-
 pub struct Watch<'a> {
     meaning: &'a Meaning,
     expires: Option<i64>,
     follower: Option<Follower<'a>>,
     open: FxHashMap<CompactString, Box<Conversation>>,
+    /// The room of the conversation that was forgotten last, for the next new one.
+    spare: Option<Box<Conversation>>,
     /// Of the rules that span conversations.
     spanning: Observer,
     has_spanning: bool,
@@ -96,10 +82,6 @@ pub struct Watch<'a> {
     pub totals: Totals,
     /// For the caller to take away.
     pub reports: Vec<Report>,
-}
-
-fn hash(name: &str) -> u64 {
-    std::hash::BuildHasher::hash_one(&FxBuildHasher, name)
 }
 
 impl Subject {
@@ -130,15 +112,6 @@ impl Subject {
     }
 }
 
-impl Past {
-    fn add(&mut self, name: &str, fate: Fate) {
-        self.order.extend(self.fates.insert(hash(name), fate).is_none().then(|| hash(name)));
-        if self.order.len() >= MOST_PAST {
-            self.order.pop_front().map(|oldest| self.fates.remove(&oldest));
-        }
-    }
-}
-
 impl<'a> Watch<'a> {
     pub fn new(protocol: &'a Protocol, model: &'a Model, meaning: &'a Meaning, channels: Channels) -> Self {
         Self {
@@ -146,6 +119,7 @@ impl<'a> Watch<'a> {
             expires: protocol.expires,
             follower: protocol.flows().next().map(|_| Follower::new(protocol, model, meaning, channels)),
             open: FxHashMap::default(),
+            spare: None,
             spanning: Observer::default(),
             has_spanning: meaning.rules.iter().any(|rule| rule.spans_conversations),
             past: Past::default(),
@@ -163,19 +137,27 @@ impl<'a> Watch<'a> {
     /// Books what the last step has found. Its alarms are for the spanning rules if `owner` is `None`.
     fn collect(&mut self, conversation: &CompactString, owner: Option<&CompactString>, line: u64) {
         let tallies = &mut self.totals.tallies;
-        self.findings.triggered.drain(..).for_each(|subject| tallies[subject.position()].triggered += 1);
-        self.findings.alarms.drain(..).for_each(|(time, alarm)| self.timers.add(time, owner.cloned(), alarm));
+        while let Some(subject) = self.findings.triggered.pop() {
+            tallies[subject.position()].triggered += 1;
+        }
+        while let Some((time, alarm)) = self.findings.alarms.pop() {
+            self.timers.add(time, owner.cloned(), alarm);
+        }
+        if self.findings.mismatches.is_empty() && self.findings.violations.is_empty() {
+            return;
+        }
         for subject in self.findings.mismatches.drain(..) {
             if !std::mem::replace(&mut tallies[subject.position()].has_mismatched, true) {
                 let name = subject.name(self.meaning);
-                self.reports.push(Report::Warning(format!("line {line}: a value does not suit what `{name}` does with it, so that condition is taken to be false")));
+                self.reports.push(Report::Warning(format!("line {line}: a value does not suit what `{name}` does with it (is a number written as text?), so that condition is taken to be false")));
             }
         }
         for violation in self.findings.violations.drain(..) {
             let tally = &mut tallies[violation.subject.position()];
             tally.violations += 1;
-            tally.conversations.insert(hash(conversation));
-            self.reports.push(Report::Violation { conversation: conversation.clone(), violation });
+            let conversation = if violation.origin.is_empty() { conversation } else { &violation.origin }.clone();
+            tally.conversations.insert(hash(&conversation));
+            self.reports.push(Report::Violation { conversation, violation });
         }
     }
 
@@ -239,42 +221,46 @@ impl<'a> Watch<'a> {
         let act = self.spellings.find(meaning, &record.act, record.line);
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);
-            self.spanning.step_rules(meaning, act, record, true, &mut self.findings);
+            let ends = self.open.get(name).map_or(&self.spanning, |own| &own.observer).ends(meaning, act, record);
+            self.spanning.step_rules(meaning, (act, ends), record, true, &mut self.findings);
             self.collect(name, None, record.line);
         }
-        let (key, mut own) = match self.open.remove_entry(name) {
-            Some(entry) => entry,
-            None => {
-                let fate = self.follower.as_ref().and_then(|_| self.past.fates.get(&hash(name)));
-                if fate == Some(&Fate::Ignored) {
+        let mut entry = match self.open.entry(name.clone()) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(entry) => {
+                let fate = self.follower.as_ref().and_then(|_| self.past.fate(name));
+                if fate == Some(Fate::Ignored) {
                     return;
                 }
-                let thread = self.follower.as_ref().map(|_| Thread::new(fate.is_some()));
-                self.findings.alarms.extend(
-                    record
-                        .time
-                        .zip(self.expires)
-                        .map(|(now, idle)| (now.saturating_add(idle), Alarm::Idleness)),
-                );
-                let observer = Observer::new(meaning, record, &mut self.findings);
-                (name.clone(), Box::new(Conversation { observer, thread, last_line: 0, last_time: None }))
+                if let Some((now, idle)) = record.time.zip(self.expires) {
+                    self.findings.alarms.push((now.saturating_add(idle), Alarm::Idleness));
+                }
+                let mut own = self.spare.take().unwrap_or_default();
+                own.observer.restart(meaning, record, &mut self.findings);
+                (own.last_line, own.last_time) = (0, None);
+                own.thread = self.follower.as_ref().map(|_| Thread::new(fate.is_some()));
+                entry.insert_entry(own)
             }
         };
-        self.note_disorder(record, own.last_time);
-        (own.last_line, own.last_time) = (record.line, record.time.or(own.last_time));
+        let own = &mut **entry.get_mut();
+        // What was known of a conversation that has ended is gone, so only the flow can judge what comes after.
+        let (before, is_forgotten) = (own.last_time, own.last_line == 0 && own.thread.as_ref().is_some_and(|thread| thread.fate().is_some()) && is_spent(meaning));
+        own.last_line = record.line;
+        own.last_time = record.time.or(before);
         if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_mut())
             && let Err(reason) = follower.step(thread, act, record, &mut self.findings)
         {
+            entry.remove();
             self.findings = Findings::default();
             return self.give_up(record, reason);
         }
-        act.into_iter().for_each(|act| own.observer.step(meaning, act, record, &mut self.findings));
-        self.collect(name, Some(name), record.line);
-        match own.thread.as_ref().map(Thread::fate) {
-            Some(Some(fate)) if own.is_over(meaning) => self.past.add(name, fate),
-            None if own.is_over(meaning) => {}
-            _ => _ = self.open.insert(key, own),
+        act.filter(|_| !is_forgotten).map(|act| own.observer.step(meaning, act, record, &mut self.findings));
+        if is_forgotten || own.is_over(meaning) {
+            own.thread.as_ref().and_then(Thread::fate).into_iter().for_each(|fate| self.past.add(name, fate));
+            self.spare = Some(entry.remove());
         }
+        self.note_disorder(record, before);
+        self.collect(name, Some(name), record.line);
         if let Some(follower) = self.follower.as_mut().filter(|follower| follower.has_outgrown()) {
             follower.rebuild(self.open.values_mut().filter_map(|own| own.thread.as_mut()));
         }
@@ -313,6 +299,7 @@ impl<'a> Watch<'a> {
     /// If the log `may_go_on`, what is still expected is counted as pending, and otherwise it is violated.
     pub fn finish(&mut self, may_go_on: bool) {
         let mut unmet = self.spanning.unmet(self.meaning, 0);
+        unmet.retain(|own| matches!(own.subject, Subject::Rule(_)));
         for name in self.open_names() {
             if may_go_on { unmet.extend(self.unmet(&self.open[&name].clone())) } else { self.end(&name) }
         }
@@ -334,16 +321,22 @@ impl<'a> Watch<'a> {
     }
 }
 
+/// Once a flow has ended, only acts outside it can still need what has been said.
+fn is_spent(meaning: &Meaning) -> bool {
+    let is_free = |rule: &colloquy_model::meaning::Rule| {
+        let mut patterns = rule.body.iter().chain(rule.head.iter().flat_map(|own| &own.patterns));
+        !rule.spans_conversations && patterns.any(|pattern| meaning.routes.iter().all(|(act, _)| *act != pattern.act))
+    };
+    !meaning.rules.iter().any(is_free) && meaning.actions.iter().all(|action| !action.is_free)
+}
+
 impl Conversation {
     /// Whether a later event of the same name would fare the same without it.
     fn is_over(&self, meaning: &Meaning) -> bool {
         let is_followed = self.thread.as_ref().is_some_and(|thread| thread.fate().is_none());
-        // Once the flow has ended, only free actions and rules can still need what has been said.
-        let is_spent = self.thread.is_some()
-            && meaning.rules.is_empty()
-            && meaning.actions.iter().all(|action| !action.is_free);
+        
         !is_followed
             && (self.observer.is_blank() && meaning.initially.is_empty() && meaning.goal.is_none()
-                || is_spent && self.observer.duties(meaning).is_empty())
+                || self.thread.is_some() && is_spent(meaning) && self.observer.duties(meaning).is_empty())
     }
 }

@@ -2,7 +2,10 @@
 
 mod corpus;
 mod diagnostics;
+mod logs;
 mod manual;
+mod meaning;
+mod monitoring;
 mod nets;
 mod protocols;
 mod systems;

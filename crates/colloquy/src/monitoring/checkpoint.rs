@@ -106,9 +106,9 @@ impl Checkpoints {
     /// Whether the item was judged before the checkpoint. `items` counts it, if it is an event or a broken line.
     pub fn has_covered(&mut self, items: u64, item: &Item) -> Result<bool, Error> {
         if let Item::Event(record) = item {
-            [&record.conversation, &record.act]
-                .into_iter()
-                .for_each(|text| self.checksum.update(text.as_bytes()));
+            let texts = [&record.conversation, &record.act, &record.from, &record.to];
+            texts.into_iter().for_each(|text| self.checksum.update(text.as_bytes()));
+            record.fields.iter().for_each(|field| self.checksum.update(field.to_string().as_bytes()));
             self.checksum.update(&record.time.unwrap_or(0).to_le_bytes());
         }
         match item {

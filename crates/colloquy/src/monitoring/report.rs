@@ -59,7 +59,7 @@ impl Notice {
     pub(super) fn of(
         meaning: &Meaning,
         conversation: &str,
-        Violation { subject, line, blame, message, expected }: Violation,
+        Violation { subject, line, blame, message, expected, .. }: Violation,
     ) -> Self {
         let (rule, blame) = (subject.name(meaning).into(), (!blame.is_empty()).then(|| blame.into()));
         Self::Violation { rule, conversation: conversation.into(), line, blame, message, expected }

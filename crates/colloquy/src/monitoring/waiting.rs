@@ -45,15 +45,17 @@ pub fn open<'i>(
         Some(file) => Box::new(file),
         None => Box::new(io::stdin()),
     };
-    let (sender, chunks) = sync_channel(16);
+    let ((sender, chunks), path) = (sync_channel(16), path.to_owned());
     std::thread::spawn(move || {
-        let mut buffer = vec![0; 1 << 16];
+        let (mut buffer, mut length) = (vec![0; 1 << 16], 0);
         loop {
             let chunk = match source.read(&mut buffer) {
                 Ok(0) if !is_regular => break,
+                Ok(0) if path.metadata().is_ok_and(|now| now.len() < length) => Err(io::Error::other("the file has been cut short or replaced")),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 outcome => outcome.map(|count| buffer[..count].to_vec()),
             };
+            length += chunk.as_ref().map_or(0, |bytes| bytes.len() as u64);
             let is_empty = chunk.as_ref().is_ok_and(Vec::is_empty);
             is_empty.then(|| std::thread::sleep(2 * PATIENCE));
             if sender.send(chunk).is_err() {

@@ -5,18 +5,18 @@ use std::io::BufRead;
 use colloquy_model::meaning::Datum;
 use compact_str::CompactString;
 use jiter::{Jiter, JiterResult, Peek};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::columns::{PARTS, Part};
-use super::{Feed, read_line};
+use super::{Feed, read_line, unreadable};
 use crate::{Result, fail};
 
-/// The keys of one kind of object, as the last one had them. The next mostly has the same.
 #[derive(Default)]
-struct Keys(Vec<Key>);
+struct Keys(FxHashMap<CompactString, Key>);
 
+#[derive(Clone)]
 struct Key {
-    name: CompactString,
     role: Role,
     fields: SmallVec<[usize; 1]>,
 }
@@ -30,21 +30,21 @@ enum Role {
     Other,
 }
 
-const MOST_KEYS: usize = 256;
+const MOST_KEYS: usize = 10_000;
+const MOST_STENCILS: usize = 4;
 
 #[derive(Default)]
 struct Outcome {
     is_hidden: bool,
+    /// Whether it looks like an event of a trace file, whose `version` is that of the format.
+    is_ours: bool,
     is_too_new: bool,
     fault: Option<String>,
 }
 
 impl Keys {
-    fn find(&mut self, name: &str, guess: usize, feed: &Feed) -> usize {
-        if self.0.get(guess).is_some_and(|key| key.name == name) {
-            return guess;
-        }
-        self.0.iter().position(|key| key.name == name).unwrap_or_else(|| {
+    fn find(&mut self, name: &str, feed: &Feed) -> Key {
+        self.0.get(name).cloned().unwrap_or_else(|| {
             let columns = feed.options.columns;
             let part = PARTS
                 .iter()
@@ -54,13 +54,9 @@ impl Keys {
                 .into_iter()
                 .find(|(own, _)| *own == name);
             let role = part.or(own.map(|(_, role)| role)).unwrap_or(Role::Other);
-            self.0.truncate(MOST_KEYS);
-            self.0.push(Key {
-                name: name.into(),
-                role,
-                fields: columns.fields_in(name, feed.options.fields).into(),
-            });
-            self.0.len() - 1
+            let key = Key { role, fields: columns.fields_in(name, feed.options.fields).into() };
+            self.0.extend((self.0.len() < MOST_KEYS).then(|| (name.into(), key.clone())));
+            key
         })
     }
 }
@@ -75,10 +71,10 @@ fn text<'j>(parser: &'j mut Jiter, peek: Peek) -> JiterResult<&'j str> {
     Ok(std::str::from_utf8(parser.slice_to_current(start)).ok().filter(|_| peek != Peek::Null).unwrap_or(""))
 }
 
-fn datum(text: &str, peek: Peek) -> Datum {
-    match peek {
-        Peek::String | Peek::Array | Peek::Object => Datum::Text(text.into()),
-        _ => match super::datum(text, false) {
+fn datum(text: &str, is_text: bool) -> Datum {
+    match is_text {
+        true => Datum::Text(text.into()),
+        false => match super::datum(text, false) {
             Datum::Text(number) if number.contains(['e', 'E']) => {
                 number.parse().map_or(Datum::Text(number), Datum::number)
             }
@@ -87,72 +83,178 @@ fn datum(text: &str, peek: Peek) -> Datum {
     }
 }
 
-fn content(parser: &mut Jiter, keys: &mut Keys, feed: &mut Feed) -> JiterResult<()> {
-    let mut next = parser.known_object()?.map(|name| keys.find(name, 0, feed));
-    while let Some(position) = next {
-        let peek = parser.peek()?;
-        let text = text(parser, peek)?;
-        keys.0[position].fields.iter().for_each(|field| feed.record.fields[*field] = datum(text, peek));
-        next = parser.next_key()?.map(|name| keys.find(name, position + 1, feed));
-    }
-    Ok(())
+/// Where a line has a value, and what that is for.
+struct Spot {
+    /// What comes between the value before and this one, its quotes included.
+    before: Vec<u8>,
+    is_text: bool,
+    is_content: bool,
+    key: Key,
 }
 
-fn event(line: &[u8], [keys, inner]: &mut [Keys; 2], feed: &mut Feed) -> JiterResult<Outcome> {
-    let (mut parser, mut outcome) = (Jiter::new(line), Outcome::default());
-    let mut next = parser.next_object()?.map(|name| keys.find(name, 0, feed));
-    while let Some(position) = next {
-        let (key, peek) = (&keys.0[position], parser.peek()?);
-        if key.role == Role::Content && peek == Peek::Object {
-            content(&mut parser, inner, feed)?;
-        } else {
-            let (text, record) = (text(&mut parser, peek)?, &mut feed.record);
-            for &field in key.fields.iter().filter(|_| key.role != Role::Version) {
-                // The content's own fields come before the event's.
-                if record.fields[field] == Datum::Absent {
-                    record.fields[field] = datum(text, peek);
-                }
-            }
-            match key.role {
-                Role::Part(Part::Conversation) => record.conversation = text.into(),
-                Role::Part(Part::Act) => record.act = text.into(),
-                Role::Part(Part::From) => record.from = text.into(),
-                Role::Part(Part::To) => record.to = text.into(),
-                Role::Part(Part::Time) if !text.is_empty() => {
-                    feed.moment = feed.clock.parse(text).map_err(|fault| outcome.fault = Some(fault)).ok()
-                }
-                Role::Kind => outcome.is_hidden = matches!(text, "receive" | "timeout" | "loss" | "fire"),
-                Role::Version => {
-                    outcome.is_too_new = peek != Peek::String
-                        && text.parse::<u64>().is_ok_and(|version| version > crate::trace::VERSION)
-                }
-                _ => {}
+/// The last line that was parsed, without its values. A log's lines mostly differ in nothing else.
+#[derive(Default)]
+struct Stencil {
+    spots: Vec<Spot>,
+    after: Vec<u8>,
+}
+
+impl Outcome {
+    #[inline(always)]
+    fn note(&mut self, key: &Key, is_content: bool, text: &str, is_text: bool, feed: &mut Feed) {
+        let record = &mut feed.record;
+        for &field in &key.fields {
+            // The content's own fields come before the event's.
+            if is_content || record.fields[field] == Datum::Absent && key.role != Role::Version {
+                record.fields[field] = datum(text, is_text);
             }
         }
-        next = parser.next_key()?.map(|name| keys.find(name, position + 1, feed));
+        match key.role {
+            _ if is_content => {}
+            Role::Part(Part::Conversation) => record.conversation = text.into(),
+            Role::Part(Part::Act) => record.act = text.into(),
+            Role::Part(Part::From) => record.from = text.into(),
+            Role::Part(Part::To) if text.starts_with('[') => self.fault = Some("it has a list of receivers; write one event for each".into()),
+            Role::Part(Part::To) => record.to = text.into(),
+            Role::Part(Part::Time) if !text.is_empty() => {
+                feed.moment = feed.clock.parse(text).map_err(|fault| self.fault = Some(fault)).ok().flatten()
+            }
+            Role::Kind => {
+                self.is_hidden = matches!(text, "receive" | "timeout" | "loss" | "fire");
+                self.is_ours = self.is_hidden || text == "send";
+            }
+            Role::Version => {
+                self.is_too_new =
+                    !is_text && text.parse::<u64>().is_ok_and(|version| version > crate::trace::VERSION)
+            }
+            _ => {}
+        }
     }
-    parser.finish().map(|()| outcome)
+}
+
+/// The length of the plain text, or the plain decimal number, with which the bytes start.
+fn plain_length(bytes: &[u8], is_text: bool) -> Option<usize> {
+    if is_text {
+        return bytes.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '));
+    }
+    let digits = |from: usize| {
+        Some(from + bytes[from..].iter().position(|byte| !byte.is_ascii_digit())?).filter(|end| *end > from)
+    };
+    let whole = digits(0).filter(|end| *end == 1 || bytes[0] != b'0')?;
+    if bytes[whole] == b'.' { digits(whole + 1) } else { Some(whole) }
+}
+
+impl Stencil {
+    /// `None` unless the line is the last one with other plain values, which makes it JSON too.
+    fn apply(&self, line: &str, feed: &mut Feed) -> Option<Outcome> {
+        let (mut outcome, mut at) = (Outcome::default(), 0);
+        for spot in &self.spots {
+            let rest = line.as_bytes()[at..].strip_prefix(&spot.before[..])?;
+            let start = at + spot.before.len();
+            at = start + plain_length(rest, spot.is_text)?;
+            outcome.note(&spot.key, spot.is_content, line.get(start..at)?, spot.is_text, feed);
+        }
+        (!self.spots.is_empty() && line.as_bytes()[at..] == self.after).then_some(outcome)
+    }
+}
+
+struct Parser<'p, 'f> {
+    json: Jiter<'p>,
+    line: &'p [u8],
+    feed: &'p mut Feed<'f>,
+    outcome: Outcome,
+    spots: Vec<Spot>,
+    /// Where the last value ended.
+    end: usize,
+}
+
+impl Parser<'_, '_> {
+    fn object(&mut self, keys: &mut Keys, is_content: bool) -> JiterResult<()> {
+        let mut next = self.json.next_object()?.map(|name| keys.find(name, self.feed));
+        while let Some(key) = next {
+            let (peek, start) = (self.json.peek()?, self.json.current_index());
+            if key.role == Role::Content && peek == Peek::Object && !is_content {
+                self.object(keys, true)?;
+            } else {
+                let is_text = matches!(peek, Peek::String | Peek::Array | Peek::Object);
+                self.outcome.note(&key, is_content, text(&mut self.json, peek)?, is_text, self.feed);
+                let (is_text, quote) = (peek == Peek::String, usize::from(peek == Peek::String));
+                self.spots.push(Spot {
+                    before: self.line[self.end..start + quote].into(),
+                    is_text,
+                    is_content,
+                    key,
+                });
+                self.end = self.json.current_index() - quote;
+            }
+            next = self.json.next_key()?.map(|name| keys.find(name, self.feed));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    keys: Keys,
+    /// The most recent first.
+    stencils: Vec<Stencil>,
+}
+
+impl Reader {
+    fn event(&mut self, line: &[u8], number: usize, feed: &mut Feed) -> JiterResult<Outcome> {
+        let text = std::str::from_utf8(line).unwrap_or("");
+        for stencil in &self.stencils {
+            feed.start(number);
+            if let Some(outcome) = stencil.apply(text, feed) {
+                return Ok(outcome);
+            }
+        }
+        feed.start(number);
+        let mut parser = Parser {
+            json: Jiter::new(line),
+            line,
+            feed,
+            outcome: Outcome::default(),
+            spots: Vec::new(),
+            end: 0,
+        };
+        parser.object(&mut self.keys, false)?;
+        parser.json.finish()?;
+        self.stencils.truncate(MOST_STENCILS - 1);
+        self.stencils.insert(0, Stencil { spots: parser.spots, after: line[parser.end..].into() });
+        Ok(parser.outcome)
+    }
+
+    fn line(&mut self, line: &[u8], number: usize, is_first: bool, feed: &mut Feed) -> Result<()> {
+        match self.event(line, number, feed) {
+            Ok(Outcome { is_too_new: true, is_ours: true, .. }) if is_first => {
+                fail(number, "this trace is of a later version than this release reads")
+            }
+            Ok(Outcome { is_hidden: true, .. }) => Ok(()),
+            Ok(Outcome { fault, .. }) => feed.finish(fault),
+            Err(_) if line.trim_ascii().is_empty() => Ok(()),
+            Err(error) => {
+                feed.broken(number, format!("not a whole JSON object (column {})", error.index + 1))
+            }
+        }
+    }
 }
 
 pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
-    let (mut buffer, mut keys) = (Vec::new(), Default::default());
-    for line in first_line.. {
+    let (mut reader, mut buffer, mut number) = (Reader::default(), Vec::new(), first_line);
+    loop {
+        // Whole lines are used where they lie, and only one that is cut by the buffer's end is copied.
+        let (available, mut start) = (input.fill_buf().map_err(|error| unreadable(number, error))?, 0);
+        for end in memchr::memchr_iter(b'\n', available) {
+            reader.line(&available[start..=end], number, number == first_line, feed)?;
+            (start, number) = (end + 1, number + 1);
+        }
+        input.consume(start);
         buffer.clear();
-        if !read_line(input, &mut buffer, line)? {
-            break;
+        if !read_line(input, &mut buffer, number)? {
+            return Ok(());
         }
-        feed.start(line);
-        match event(&buffer, &mut keys, feed) {
-            Ok(Outcome { is_too_new: true, .. }) if line == first_line => {
-                return fail(line, "this trace is of a later version than this release reads");
-            }
-            Ok(Outcome { is_hidden: true, .. }) => {}
-            Ok(Outcome { fault, .. }) => feed.finish(fault)?,
-            Err(_) if buffer.trim_ascii().is_empty() => {}
-            Err(error) => {
-                feed.broken(line, format!("not a whole JSON object (column {})", error.index + 1))?
-            }
-        }
+        reader.line(&buffer, number, number == first_line, feed)?;
+        number += 1;
     }
-    Ok(())
 }

@@ -29,6 +29,10 @@ pub struct Options<'a> {
     pub columns: &'a Columns,
     pub dates: Option<DateOrder>,
     pub needs_time: bool,
+    /// If not, times are not even read.
+    pub uses_time: bool,
+    /// No event may be held back for a later one to explain it.
+    pub is_live: bool,
 }
 
 pub enum Item<'r> {
@@ -51,6 +55,7 @@ struct Feed<'f> {
     clock: Clock,
     undated: Vec<(Record, Option<Moment>)>,
     broken: Option<Vec<Problem>>,
+    warns_of_one_conversation: bool,
 }
 
 /// A cell as a number or a truth value if that is plainly what it is. `007` stays text.
@@ -58,10 +63,12 @@ fn datum(text: &str, has_decimal_comma: bool) -> Datum {
     let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
     let is_numeric = digits.first().is_some_and(u8::is_ascii_digit)
         && !(digits[0] == b'0' && digits.get(1).is_some_and(u8::is_ascii_digit));
+    // Where a comma can be a decimal point, `2,500` and `2.500` may as well be thousands.
+    let is_grouped = || has_decimal_comma && digits[0] != b'0' && (5..=7).contains(&digits.len()) && matches!(digits[digits.len() - 4], b',' | b'.');
     let point = || if has_decimal_comma { text.replace(',', ".") } else { text.into() };
     let float = || {
         Some(point())
-            .filter(|text| text.contains('.'))?
+            .filter(|text| text.contains(['.', '+', '-']) && !is_grouped())?
             .parse::<f64>()
             .ok()
             .filter(|number| number.is_finite())
@@ -85,10 +92,8 @@ impl Feed<'_> {
     fn start(&mut self, line: usize) {
         let record = &mut self.record;
         (record.line, self.moment) = (line as u64, None);
-        [&mut record.conversation, &mut record.act, &mut record.from, &mut record.to]
-            .into_iter()
-            .for_each(CompactString::clear);
-        record.fields.fill(Datum::Absent);
+        (record.conversation, record.act, record.from, record.to) = Default::default();
+        record.fields.iter_mut().for_each(|field| *field = Datum::Absent);
     }
 
     /// Lines before the first event are held back, in case none is to come.
@@ -112,6 +117,16 @@ impl Feed<'_> {
         Ok(())
     }
 
+    fn check_first_event(&mut self) -> Result<()> {
+        let (line, record) = (self.record.line as usize, &self.record);
+        let parts = [("conversation", &record.conversation), ("from", &record.from), ("to", &record.to)];
+        if let Some(key) = parts.iter().filter(|(_, text)| text.is_empty()).find_map(|(part, _)| self.options.columns.stated(part)).filter(|_| self.warns_of_one_conversation) {
+            return fail(line, format!("the first event has no `{key}`, which --map names"));
+        }
+        let message = "this event names no conversation, so it is taken to be in one with all such; for another key, use --map conversation=KEY".into();
+        if record.conversation.is_empty() && self.warns_of_one_conversation { (self.sink)(Item::Warning(Problem { line, message })) } else { Ok(()) }
+    }
+
     fn ambiguous(&self) -> Result<()> {
         let message = "this date may have its day or its month first, and no other tells; say which with --dates dmy or --dates mdy";
         self.undated.first().map_or(Ok(()), |(record, _)| fail(record.line as usize, message))
@@ -131,17 +146,20 @@ impl Feed<'_> {
         if let Some(message) = fault.or(missing.map(String::from)) {
             return self.broken(self.record.line as usize, message);
         }
-        self.broken
-            .take()
-            .into_iter()
-            .flatten()
-            .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
+        if self.broken.is_some() {
+            self.check_first_event()?;
+            self.broken
+                .take()
+                .into_iter()
+                .flatten()
+                .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
+        }
         self.record.time = self.moment.and_then(|moment| self.clock.resolve(moment));
         if !self.clock.is_settled()
             && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
         {
             self.undated.push((self.record.clone(), self.moment));
-            return if self.undated.len() > MOST_UNDATED { self.ambiguous() } else { Ok(()) };
+            return if self.undated.len() > MOST_UNDATED || self.options.is_live { self.ambiguous() } else { Ok(()) };
         }
         if !self.undated.is_empty() {
             self.release()?;
@@ -198,14 +216,14 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
         sink,
         record,
         moment: None,
-        clock: Clock::new(options.dates),
+        clock: Clock::new(options.dates, options.uses_time), warns_of_one_conversation: true,
         undated: Vec::new(),
         broken: Some(Vec::new()),
     };
     match first {
         None => return fail(1, "the log is empty"),
         Some(b'{') => json::read(&mut input, line, &mut feed)?,
-        Some(b'[') => return fail(line, "this is a JSON array; a log has one JSON object on each line"),
+        Some(b'[') if input.buffer()[1..].trim_ascii_start().first().is_none_or(|next| b"{]".contains(next)) => return fail(line, "this is a JSON array; a log has one JSON object on each line"),
         Some(b'<') => xes::read(&mut input, line, &mut feed)?,
         Some(_) => table::read(&mut input, line, &mut feed)?,
     }

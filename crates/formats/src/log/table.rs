@@ -16,6 +16,7 @@ struct Lines<'l> {
     line: usize,
     /// The first line that was not blank, and the bytes, since the last row.
     row: (Option<usize>, usize),
+    is_in_quotes: bool,
 }
 
 impl Read for Lines<'_> {
@@ -24,6 +25,7 @@ impl Read for Lines<'_> {
         let count = memchr::memchr(b'\n', available).map_or(available.len(), |end| end + 1).min(buffer.len());
         buffer[..count].copy_from_slice(&available[..count]);
         self.input.consume(count);
+        self.is_in_quotes ^= memchr::memchr_iter(b'"', &buffer[..count]).count() % 2 == 1;
         let has_text = buffer[..count].iter().any(|byte| !matches!(byte, b'\r' | b'\n'));
         self.row = (self.row.0.or(has_text.then_some(self.line)), self.row.1 + count);
         self.line += usize::from(buffer[..count].ends_with(b"\n"));
@@ -47,43 +49,47 @@ fn column(names: &[&str], header: &[String], options: &Options) -> Option<usize>
         .map_or_else(|| names.iter().find_map(position), |stated| position(&stated))
 }
 
-/// The first line that names the act's column, and its separator.
-fn header(input: &mut dyn BufRead, line: &mut usize, options: &Options) -> Result<(Vec<String>, u8)> {
-    let (first, mut widest) = (*line, (Vec::new(), *line));
-    while *line < first + MOST_TITLE_LINES {
-        let mut text = Vec::new();
-        if !read_line(input, &mut text, *line)? {
+#[derive(Default)]
+struct Header {
+    cells: Vec<String>,
+    separator: u8,
+    line: usize,
+    /// What has been read beyond it.
+    ahead: Vec<u8>,
+}
+
+fn split(text: &[u8], line: usize) -> Header {
+    let by = |separator: u8| {
+        let row = reader(text, separator).into_byte_records().next().and_then(|row| row.ok()).unwrap_or_default();
+        let cells = row.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
+        Header { cells, separator, line, ahead: Vec::new() }
+    };
+    b"|\t;,".iter().copied().map(by).max_by_key(|header| header.cells.len()).unwrap_or_default()
+}
+
+/// A line that names the act's column. If it names no other part, it may be a title, and a later one counts.
+fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<Header> {
+    let (mut widest, mut likely, mut text) = (Header { line: first, ..Header::default() }, None::<Header>, Vec::new());
+    for line in first..first + MOST_TITLE_LINES {
+        text.clear();
+        if likely.as_ref().is_some_and(|header| line > header.line + 4) || !read_line(input, &mut text, line)? {
             break;
         }
-        let split = |separator: u8| {
-            let row = reader(&text[..], separator)
-                .into_byte_records()
-                .next()
-                .and_then(|row| row.ok())
-                .unwrap_or_default();
-            (
-                row.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect::<Vec<_>>(),
-                separator,
-            )
-        };
-        let (cells, separator) =
-            b"|\t;,".iter().copied().map(split).max_by_key(|(cells, _)| cells.len()).unwrap_or_default();
         if text.trim_ascii().contains(&b'\r') {
-            return fail(*line, "the lines end in a bare carriage return; save the file with LF or CRLF");
+            return fail(line, "the lines end in a bare carriage return; save the file with LF or CRLF");
         }
-        if column(PARTS[1].1, &cells, options).is_some() {
-            return Ok((cells, separator));
+        let (row, fields) = (split(&text, line), options.fields);
+        let named = PARTS.map(|(_, names)| column(names, &row.cells, options).is_some());
+        let has_more = named.iter().filter(|is_named| **is_named).count() > 1 || row.cells.iter().any(|cell| !options.columns.fields_in(cell, fields).is_empty());
+        match &mut likely {
+            _ if named[Part::Act as usize] && has_more => return Ok(row),
+            Some(header) => header.ahead.extend(&text),
+            None if named[Part::Act as usize] => likely = Some(row),
+            None => widest = std::cmp::max_by_key(row, widest, |row| row.cells.len()),
         }
-        (widest, *line) = (if cells.len() > widest.0.len() { (cells, *line) } else { widest }, *line + 1);
     }
-    let wanted = options.columns.stated("act").map_or("for the act".into(), |stated| format!("`{stated}`"));
-    fail(
-        widest.1,
-        format!(
-            "there is no column {wanted} among `{}`; name it with --map act=COLUMN",
-            excerpt(&widest.0.join("`, `"))
-        ),
-    )
+    let (wanted, found) = (options.columns.stated("act").map_or("for the act".into(), |stated| format!("`{stated}`")), excerpt(&widest.cells.join("`, `")));
+    likely.ok_or(Problem { line: widest.line, message: format!("there is no column {wanted} among `{found}`; name it with --map act=COLUMN") })
 }
 
 fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], feed: &mut Feed) -> Result<()> {
@@ -122,11 +128,14 @@ fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], fee
     warnings.try_for_each(|message| (feed.sink)(Item::Warning(Problem { line, message })))
 }
 
-pub fn read(input: &mut dyn BufRead, mut header_line: usize, feed: &mut Feed) -> Result<()> {
+pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
     let options = feed.options;
-    let (header, separator) = header(input, &mut header_line, options)?;
+    let Header { cells: header, separator, line: header_line, ahead } = header(input, first_line, options)?;
+    let input = &mut ahead.as_slice().chain(input);
+    feed.warns_of_one_conversation = false;
     let parts = PARTS.map(|(_, names)| column(names, &header, options));
     check_columns(&header, header_line, &parts, feed)?;
+    let is_date = parts[Part::Time as usize].is_some_and(|time| folded(&header[time]).starts_with("date"));
     // A spreadsheet may keep the day and the hour apart.
     let day = header
         .iter()
@@ -138,7 +147,7 @@ pub fn read(input: &mut dyn BufRead, mut header_line: usize, feed: &mut Feed) ->
         })
         .collect();
     let (mut rows, mut row) =
-        (reader(Lines { input, line: header_line + 1, row: (None, 0) }, separator), csv::ByteRecord::new());
+        (reader(Lines { input, line: header_line + 1, row: (None, 0), is_in_quotes: false }, separator), csv::ByteRecord::new());
     loop {
         let outcome = rows.read_byte_record(&mut row);
         let line = std::mem::take(&mut rows.get_mut().row).0.unwrap_or(rows.get_ref().line);
@@ -146,6 +155,7 @@ pub fn read(input: &mut dyn BufRead, mut header_line: usize, feed: &mut Feed) ->
             return Ok(());
         }
         let inside = memchr::memchr_iter(b'\n', row.as_slice()).count();
+        let is_unclosed = std::mem::take(&mut rows.get_mut().is_in_quotes) && inside > 0;
         let Ok(text) = std::str::from_utf8(row.as_slice()) else {
             feed.broken(line, "this row is not UTF-8; save the file as UTF-8".into())?;
             continue;
@@ -165,12 +175,9 @@ pub fn read(input: &mut dyn BufRead, mut header_line: usize, feed: &mut Feed) ->
             .map(|day| format!("{} {}", cell(day), part(Part::Time)));
         let moment = Some(dated.as_deref().unwrap_or(part(Part::Time)))
             .filter(|time| !time.is_empty())
-            .map(|time| feed.clock.parse(time))
-            .transpose();
+            .map_or(Ok(None), |time| if is_date { feed.clock.parse_date(time) } else { feed.clock.parse(time) });
         let fault = match moment.map(|moment| feed.moment = moment) {
-            _ if inside > 0
-                && text.bytes().filter(|byte| *byte == separator).count()
-                    >= (header.len() - 1).max(1) * (inside - 1).max(1) =>
+            _ if is_unclosed =>
             {
                 Some(format!("a quote is not closed, and swallows the next {inside} lines"))
             }

@@ -13,7 +13,7 @@ pub enum DateOrder {
 #[derive(Clone, Copy)]
 pub struct Moment([i64; 2]);
 
-const PLAIN_DATES: [&str; 9] = [
+const PLAIN_DATES: [&str; 11] = ["%B %d %Y", "%Y%m%d",
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%d.%m.%Y",
@@ -25,11 +25,12 @@ const PLAIN_DATES: [&str; 9] = [
     "%a, %d %b %Y",
 ];
 const TWO_WAY_DATES: [[&str; 2]; 2] = [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]];
-const TIMES: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+const TIMES: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"];
 
 type Format = Vec<Item<'static>>;
 
 pub struct Clock {
+    is_wanted: bool,
     order: Option<DateOrder>,
     /// Each with its two readings; the one that fitted last is tried first.
     dates: Vec<[Format; 2]>,
@@ -37,7 +38,8 @@ pub struct Clock {
 }
 
 fn nanoseconds(seconds: &str) -> Option<i64> {
-    let (whole, fraction) = seconds.split_once(['.', ',']).unwrap_or((seconds, ""));
+    let point = seconds.bytes().position(|byte| matches!(byte, b'.' | b','));
+    let (whole, fraction) = point.map_or((seconds, ""), |point| (&seconds[..point], &seconds[point + 1..]));
     if whole.starts_with('-') || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(seconds.parse::<f64>().ok()? * 1e9)
             .filter(|time| time.abs() < 9e18)
@@ -52,7 +54,7 @@ fn nanoseconds(seconds: &str) -> Option<i64> {
 }
 
 impl Clock {
-    pub fn new(order: Option<DateOrder>) -> Self {
+    pub fn new(order: Option<DateOrder>, is_wanted: bool) -> Self {
         let format = |text| StrftimeItems::new(text).collect::<Format>();
         let dates = PLAIN_DATES
             .into_iter()
@@ -60,7 +62,7 @@ impl Clock {
             .chain(TWO_WAY_DATES)
             .map(|pair| pair.map(format))
             .collect();
-        Self { order, dates, times: TIMES.map(format).into() }
+        Self { is_wanted, order, dates, times: TIMES.map(format).into() }
     }
 
     pub fn is_settled(&self) -> bool {
@@ -83,6 +85,7 @@ impl Clock {
         let year = parsed.year().filter(|year| {
             *year >= 100 || !matches!(date[0], Item::Numeric(chrono::format::Numeric::Year, _))
         })?;
+        let rest = &rest.replace(',', ".");
         let day = NaiveDate::from_ymd_opt(
             if year < 100 { year + if year < 70 { 2000 } else { 1900 } } else { year },
             parsed.month()?,
@@ -109,10 +112,23 @@ impl Clock {
         day.and_time(time).and_utc().timestamp_nanos_opt()?.checked_sub(i64::from(offset) * 1_000_000_000)
     }
 
-    pub fn parse(&mut self, text: &str) -> Result<Moment, String> {
-        let exact =
-            nanoseconds(text).or_else(|| DateTime::parse_from_rfc3339(text).ok()?.timestamp_nanos_opt());
-        if let Some(time) = exact {
+    /// `None` if times are not wanted.
+    #[inline]
+    pub fn parse(&mut self, text: &str) -> Result<Option<Moment>, String> {
+        match self.is_wanted.then(|| nanoseconds(text)) {
+            None => Ok(None),
+            Some(Some(time)) => Ok(Some(Moment([time; 2]))),
+            Some(None) => self.parse_date(text),
+        }
+    }
+
+    /// Like `parse`, but a number is not seconds.
+    pub fn parse_date(&mut self, text: &str) -> Result<Option<Moment>, String> {
+        self.is_wanted.then(|| self.moment(text)).transpose()
+    }
+
+    fn moment(&mut self, text: &str) -> Result<Moment, String> {
+        if let Some(time) = DateTime::parse_from_rfc3339(text).ok().and_then(|time| time.timestamp_nanos_opt()) {
             return Ok(Moment([time; 2]));
         }
         for position in 0..self.dates.len() {
@@ -137,7 +153,7 @@ impl Clock {
             return Ok(Moment([time; 2]));
         }
         let hint = if text.parse::<f64>().is_ok() {
-            "a number is seconds since 1970, not milliseconds"
+            "a number must be seconds, not milliseconds or a spreadsheet's days, in a column that is not called `date`"
         } else {
             "write seconds, or as in 2024-03-01 14:30:00"
         };

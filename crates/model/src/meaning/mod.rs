@@ -18,6 +18,8 @@ pub struct Meaning {
     pub facts: Vec<String>,
     pub commitments: Vec<Commitment>,
     pub actions: Vec<Action>,
+    /// Each act of the flow and of the actions, with the roles that it goes from and to.
+    pub routes: Vec<(usize, [RoleId; 2])>,
     pub initially: Vec<Effect>,
     /// What must hold when a conversation is over, and its text.
     pub goal: Option<(Condition, String)>,

@@ -2,7 +2,7 @@
 
 use colloquy_model::kernel::Model;
 use colloquy_model::meaning::{Meaning, Record, is_called};
-use colloquy_model::protocol::{Channels, Participant, Protocol, RoleId};
+use colloquy_model::protocol::{Channels, Participant, Protocol, Role, RoleId};
 use compact_str::CompactString;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -18,7 +18,7 @@ use crate::{Findings, Subject, Violation};
 const MOST_BUILT: usize = 200_000;
 /// A set whose size may vary is followed for each size up to this, or to the one that `check` uses.
 const USUAL_MOST_MEMBERS: u32 = 6;
-const MOST_CASTS: usize = 64;
+const MOST_CASTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,28 +47,23 @@ pub struct Follower<'a> {
     /// For each act, whether rules or free actions give it a place outside the flow.
     is_free: Vec<bool>,
     roles: FxHashMap<CompactString, Option<u16>>,
-    most_agents: usize,
     most_built: usize,
+    has_aliases: bool,
 }
 
+/// Everybody, for each size that the sets may have. With many sets, each goes less far.
 fn casts(protocol: &Protocol) -> Vec<Vec<Participant>> {
-    let mut casts = vec![Vec::new()];
-    for (role, id) in protocol.roles.iter().zip(0..) {
-        let members = |size| (0..size).map(|index| Participant { role: RoleId(id), index }).collect();
-        let options: Vec<Vec<Participant>> = match role.size {
-            None => vec![vec![Participant::single(RoleId(id))]],
-            Some(size) if casts.len() >= MOST_CASTS / 4 => vec![members(size)],
-            Some(size) => (role.cardinality.0
-                ..=role.cardinality.1.unwrap_or(u32::MAX).min(size.max(USUAL_MOST_MEMBERS)))
-                .map(members)
-                .collect(),
-        };
-        casts = casts
-            .iter()
-            .flat_map(|cast: &Vec<Participant>| options.iter().map(move |more| [&cast[..], more].concat()))
-            .collect();
-    }
-    casts
+    let sizes = |role: &Role, most: u32| {
+        let (least, allowed) = (role.cardinality.0, role.cardinality.1.unwrap_or(u32::MAX));
+        least..=role.size.map_or(1, |size| allowed.min(most.max(if most == USUAL_MOST_MEMBERS { size } else { least })))
+    };
+    let count = |most| protocol.roles.iter().map(|role| sizes(role, most).count()).fold(1, usize::saturating_mul);
+    let most = (0..=USUAL_MOST_MEMBERS).rfind(|most| count(*most) <= MOST_CASTS).unwrap_or(0);
+    protocol.roles.iter().zip(0..).fold(vec![Vec::new()], |casts, (role, id)| {
+        let member = |index| if role.size.is_some() { Participant { role: RoleId(id), index } } else { Participant::single(RoleId(id)) };
+        let longer = |cast: &Vec<Participant>| sizes(role, most).map(|size| cast.iter().copied().chain((0..size).map(member)).collect()).collect::<Vec<_>>();
+        casts.iter().flat_map(longer).collect()
+    })
 }
 
 impl Thread {
@@ -99,17 +94,15 @@ impl<'a> Follower<'a> {
         let casts = casts(protocol);
         let automaton = Automaton::new(protocol, model, meaning, channels, &casts);
         let is_free = (0..meaning.acts.len()).map(|act| automaton.vocabulary.act(act).is_none()).collect();
-        let (most_agents, roles) = (casts.iter().map(Vec::len).max().unwrap_or(0), FxHashMap::default());
+        let roles = FxHashMap::default();
         Self {
             protocol,
             model,
             meaning,
             channels,
             most_built: automaton.size() + MOST_BUILT,
-            automaton,
-            is_free,
+            has_aliases: protocol.roles.iter().any(|role| role.size.is_none() && role.title.contains(" / ")), automaton, is_free,
             roles,
-            most_agents,
         }
     }
 
@@ -117,6 +110,10 @@ impl<'a> Follower<'a> {
         if name.is_empty() {
             return End::default();
         }
+        // An agent with several roles may be logged under the name of each.
+        let has_role = |role: &&Role| role.title.split_once(" / ").is_some_and(|(_, roles)| roles.split([',', ':']).any(|own| own.trim() == name));
+        let alias = self.has_aliases.then(|| self.protocol.roles.iter().find(has_role)).flatten().map(|role| role.name.as_str().into());
+        let name = alias.as_ref().unwrap_or(name);
         let agent = thread.agents.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
             let role = self.roles.get(name).copied().unwrap_or_else(|| {
                 let role = self
@@ -175,23 +172,13 @@ impl<'a> Follower<'a> {
                 .ok_or("it has more keys than the protocol's `max`")?;
             let label = Label { act: vocabulary.act(act).expect("the act is not free").0, ends, tokens };
             outcome = self.automaton.step(thread.position(), &label);
-            let may_grow = |role: &colloquy_model::protocol::Role| {
-                role.size.is_some() && role.cardinality.1 != role.size
-            };
-            match outcome {
-                Outcome::Refused
-                    if thread.agents.len() > self.most_agents && self.protocol.roles.iter().any(may_grow) =>
-                {
-                    return Err("it has more agents than are followed; raise the size of the set with --set");
-                }
-                Outcome::Refused if thread.place == Place::Start && !self.can_start(label.act) => {
-                    return Err("it was joined midway");
-                }
-                _ => {}
+            if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
+                return Err("it was joined midway");
             }
         }
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
+            Outcome::Crowded => return Err("a set has more members than are followed; raise its size with --set"),
             Outcome::Lost => return Err("too many orders of delivery are possible"),
             Outcome::At(position) => match self.automaton.prospect(position) {
                 prospect if prospect.can_end == Some(true) && prospect.speakers.is_empty() => Place::Ended,
@@ -235,7 +222,7 @@ impl<'a> Follower<'a> {
             _ => "is not allowed at this point",
         };
         let (message, expected) = (format!("`{}` {why}", record.act), self.expected(thread, &speakers));
-        Violation { subject: Subject::Flow, line: record.line, blame: record.from.clone(), message, expected }
+        Violation::new(Subject::Flow, record.line, record.from.clone(), message, expected)
     }
 
     /// What is violated if the conversation ends here. A flow that has no end may be left anywhere.
@@ -249,7 +236,7 @@ impl<'a> Follower<'a> {
             .map_or_else(CompactString::default, |speaker| self.name(thread, speaker));
         let (message, expected) =
             ("the conversation stops before its end".into(), self.expected(thread, &prospect.speakers));
-        Some(Violation { subject: Subject::Flow, line, blame, message, expected })
+        Some(Violation::new(Subject::Flow, line, blame, message, expected))
     }
 
     pub fn has_outgrown(&self) -> bool {

@@ -38,7 +38,7 @@ pub enum Step {
 pub(super) struct Arc {
     pub step: u32,
     pub target: u32,
-    /// Whether the observer finds no fault with it.
+    /// Whether the observer finds no fault with it that the right timing would not excuse.
     pub is_proper: bool,
 }
 
@@ -177,8 +177,8 @@ impl<'a> Graph<'a> {
         let record =
             Record { act: self.meaning.acts[act].as_str().into(), from, to, fields, ..Record::default() };
         let mut next = self.observers.get_index(observer as usize).expect("observers are interned").0.clone();
-        next.step(self.meaning, act, &record, &mut findings);
-        next.step_rules(self.meaning, act, &record, true, &mut findings);
+        let ends = next.step(self.meaning, act, &record, &mut findings);
+        next.step_rules(self.meaning, (act, ends), &record, true, &mut findings);
         self.triggered.extend(findings.triggered);
         let outcome = (
             self.intern(next),
@@ -287,8 +287,9 @@ impl<'a> Graph<'a> {
                 (next.observer, faults) = self.observe(next.observer, said);
             }
             let (target, is_new) = self.worlds.insert_full(next);
+            let is_excusable = |(subject, _): &(Subject, String)| matches!(subject, Subject::Rule(index) if self.meaning.rules[*index].dependence_on_time().1);
             self.parents.extend(is_new.then_some((node, step)));
-            arcs.push(Arc { step, target: target as u32, is_proper: faults.is_empty() });
+            arcs.push(Arc { step, target: target as u32, is_proper: faults.iter().all(is_excusable) });
             faults.into_iter().for_each(|(subject, message)| {
                 _ = self.breaches.entry(subject).or_insert((node, step, message))
             });

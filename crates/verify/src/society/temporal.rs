@@ -140,28 +140,28 @@ impl Graph<'_> {
     ) -> Answer<u32> {
         let refutation = Formula::And([premises, &[!formula.clone()]].concat());
         let mut automaton = Dltl::new(&refutation).expect("the compiler allows only DLTL here");
-        let found = lasso((0u32, automaton.start.clone()), budget, |&node, obligations| {
+        let found = lasso(((0u32, false), automaton.start.clone()), budget, |&(node, has_ended), obligations| {
             let (Some(arcs), mut found) = (self.arcs.get(node as usize), Vec::new()) else {
                 return Some(Vec::new());
             };
             let valuation = Some(bits(letters.atoms.iter().map(|atom| self.is_true(node, atom))));
-            for arc in arcs {
+            for arc in arcs.iter().filter(|_| !has_ended) {
                 match self.saying(arc.step) {
-                    None => found.push(((Some(arc.step), false), (arc.target, obligations.clone()))),
+                    None => found.push(((Some(arc.step), false), ((arc.target, false), obligations.clone()))),
                     Some(said) => {
                         let ways = automaton.step(obligations, valuation, letters.kinds_of(said))?;
                         found.extend(
-                            ways.iter().map(|way| ((Some(arc.step), true), (arc.target, way.next.clone()))),
+                            ways.iter().map(|way| ((Some(arc.step), true), ((arc.target, false), way.next.clone()))),
                         );
                     }
                 }
             }
-            if arcs.is_empty() {
+            if arcs.is_empty() || self.is_closed_flow() && self.is_finished[node as usize] {
                 found.extend(
                     automaton
                         .step(obligations, valuation, 0)?
                         .iter()
-                        .map(|way| ((None, true), (node, way.next.clone()))),
+                        .map(|way| ((None, true), ((node, true), way.next.clone()))),
                 );
             }
             Some(found)

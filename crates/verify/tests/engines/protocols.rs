@@ -25,7 +25,7 @@ fn verdicts(
 ) -> Vec<Option<bool>> {
     let protocol = &compiled.conversations[0].protocol;
     let setup = Setup { protocol, model: &compiled.definitions, channels, bound, reduce };
-    let checked = check(setup, checks, &Budget { max_states: Some(3000), ..Budget::default() });
+    let checked = check(setup, checks, &Budget { max_states: Some(1000), ..Budget::default() });
     let is_cut = |check| check == Check::Faithful && checked.sightings.lost_track;
     let truth = |(verdict, check): (&Verdict, &Check)| match verdict {
         Verdict::Holds => (!is_cut(*check)).then_some(true),
@@ -45,7 +45,7 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 #[test]
 fn reductions_change_no_verdict() {
     let (mut holds, mut violated, mut wrong) = (0, 0, Vec::new());
-    for seed in seeds(400) {
+    for seed in seeds(500) {
         let text = Writer::protocol(seed);
         let Some(compiled) = compile(&text) else { continue };
         let channels = Channels::all().get(seed as usize % 12).copied().unwrap_or_default();

@@ -107,7 +107,10 @@ impl Writer {
         let in_loop = self.in_loop;
         self.in_loop &= self.rng.u8(..6) == 0;
         self.speaker = if self.rng.bool() { name.clone() } else { "A".into() };
-        let body = self.message() + "\n" + &self.block();
+        let body = match self.rng.u8(..8) {
+            0 => format!("repeat {}..2 {{ {} }}\n", self.rng.u8(..2), self.message()),
+            _ => self.message() + "\n" + &self.block(),
+        };
         (self.speaker, self.in_loop) = ("A".into(), in_loop);
         self.agents.pop();
         format!("each {name} in {group} {{\n{body}}}")

@@ -98,9 +98,9 @@ impl Author<'_, '_> {
                     .iter()
                     .map(|name| intern(&mut meaning.fields, name))
                     .collect();
-                self.signatures
-                    .entry(intern(&mut meaning.acts, &protocol[message.send.event.act]))
-                    .or_insert(fields);
+                let route = (intern(&mut meaning.acts, &protocol[message.send.event.act]), [message.from().role, message.to().role]);
+                self.signatures.entry(route.0).or_insert(fields);
+                meaning.routes.extend((!meaning.routes.contains(&route)).then_some(route));
             }
         };
         protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));

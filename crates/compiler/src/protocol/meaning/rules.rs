@@ -82,7 +82,7 @@ impl Author<'_, '_> {
                     *same
                 }
                 (_, Some(declared), _) if position < declared.len() => declared[position],
-                (_, None, Some(name)) => intern(&mut self.meaning.fields, name),
+                (.., Some(name)) => intern(&mut self.meaning.fields, name),
                 (_, Some(_), _) => {
                     return self.error(&argument, format!("`{}` has no field here", self.meaning.acts[act]));
                 }
