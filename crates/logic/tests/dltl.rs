@@ -24,7 +24,13 @@ fn formula(rng: &mut Rng, depth: u8) -> Formula<u32> {
     let part = |rng: &mut Rng| formula(rng, depth - 1);
     match rng.u8(..if depth == 0 { 2 } else { 10 }) {
         0 => Formula::Atom(rng.u32(..2)),
-        1 => if rng.bool() { Formula::Bool(true) } else { !Formula::Atom(0) },
+        1 => {
+            if rng.bool() {
+                Formula::Bool(true)
+            } else {
+                !Formula::Atom(0)
+            }
+        }
         2 => !part(rng),
         3 => Formula::apply(["&&", "||", "U"][rng.usize(..3)], vec![part(rng), part(rng)]),
         4 | 5 => Formula::apply(["G", "F", "X"][rng.usize(..3)], vec![part(rng)]),
@@ -41,17 +47,26 @@ impl Word {
     fn after(&self, program: &Program, from: BTreeSet<usize>, hold: &Formula<u32>) -> BTreeSet<usize> {
         match program {
             Program::Kind(_) | Program::Step => {
-                let fits = |at: &usize| [Program::Step, Program::Kind(self.letters[*at].1)].contains(program) && self.satisfies(hold, *at);
+                let fits = |at: &usize| {
+                    [Program::Step, Program::Kind(self.letters[*at].1)].contains(program)
+                        && self.satisfies(hold, *at)
+                };
                 from.into_iter().filter(fits).map(|at| self.next(at)).collect()
             }
             Program::Then(parts) => parts.iter().fold(from, |from, part| self.after(part, from, hold)),
-            Program::Or(parts) => parts.iter().flat_map(|part| self.after(part, from.clone(), hold)).collect(),
-            Program::Star(body) => (0..self.letters.len()).fold(from, |from, _| &self.after(body, from.clone(), hold) | &from),
+            Program::Or(parts) => {
+                parts.iter().flat_map(|part| self.after(part, from.clone(), hold)).collect()
+            }
+            Program::Star(body) => {
+                (0..self.letters.len()).fold(from, |from, _| &self.after(body, from.clone(), hold) | &from)
+            }
         }
     }
 
     fn satisfies(&self, formula: &Formula<u32>, at: usize) -> bool {
-        let until = |hold, program: &Program, goal: &Formula<u32>| self.after(program, [at].into(), hold).into_iter().any(|end| self.satisfies(goal, end));
+        let until = |hold, program: &Program, goal: &Formula<u32>| {
+            self.after(program, [at].into(), hold).into_iter().any(|end| self.satisfies(goal, end))
+        };
         let (always, any) = (&Formula::Bool(true), &Program::Star(Program::Step.into()));
         match formula {
             Formula::Bool(holds) => *holds,
@@ -69,13 +84,21 @@ impl Word {
     }
 
     /// The states that follow in one step or more. Unless `is_told`, the automaton guesses the valuations.
-    fn reached(&self, automaton: &mut Dltl, from: (usize, Obligations), is_told: bool) -> BTreeSet<(usize, Obligations)> {
+    fn reached(
+        &self,
+        automaton: &mut Dltl,
+        from: (usize, Obligations),
+        is_told: bool,
+    ) -> BTreeSet<(usize, Obligations)> {
         let (mut found, mut waiting) = (BTreeSet::new(), vec![from]);
         while let Some((at, state)) = waiting.pop() {
             let (valuation, action) = self.letters[at];
             let ways = automaton.step(&state, is_told.then_some(valuation), 1 << action).unwrap().iter();
-            let ways = ways.filter(|way| way.true_atoms & !valuation == 0 && way.false_atoms & valuation == 0);
-            waiting.extend(ways.map(|way| (self.next(at), way.next.clone())).filter(|next| found.insert(next.clone())));
+            let ways =
+                ways.filter(|way| way.true_atoms & !valuation == 0 && way.false_atoms & valuation == 0);
+            waiting.extend(
+                ways.map(|way| (self.next(at), way.next.clone())).filter(|next| found.insert(next.clone())),
+            );
         }
         found
     }
@@ -90,8 +113,12 @@ fn the_automaton_accepts_the_words_that_satisfy_the_formula() {
         let (word, formula) = (Word { again: rng.usize(..letters.len()), letters }, formula(rng, 3));
         let mut automaton = Dltl::new(&formula).unwrap();
         let (start, is_told) = ((0, automaton.start.clone()), rng.bool());
-        let mut accepting = word.reached(&mut automaton, start, is_told).into_iter().filter(|(_, state)| Dltl::is_accepting(state));
-        let accepts = accepting.any(|state| word.reached(&mut automaton, state.clone(), is_told).contains(&state));
+        let mut accepting = word
+            .reached(&mut automaton, start, is_told)
+            .into_iter()
+            .filter(|(_, state)| Dltl::is_accepting(state));
+        let accepts =
+            accepting.any(|state| word.reached(&mut automaton, state.clone(), is_told).contains(&state));
         assert_eq!(accepts, word.satisfies(&formula, 0), "seed {seed}: {formula:?}");
         satisfied += usize::from(accepts);
     }

@@ -58,7 +58,9 @@ impl<K: Ord + Clone, V: Clone> Files<K, V> {
             Entry::Occupied(entry) => entry,
             Entry::Vacant(entry) => entry.insert_entry(Box::default()),
         };
-        (!change(&key, entry.get_mut())).then(|| entry.remove());
+        if !change(&key, entry.get_mut()) {
+            entry.remove();
+        }
         if self.many.len() == 1 {
             self.only = self.many.pop_first().map(|(key, value)| (key, *value));
         }

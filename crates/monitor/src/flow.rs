@@ -99,7 +99,8 @@ impl<'a> Automaton<'a> {
         let configurations: IndexSet<_, _> =
             casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect();
         let sets = [(0..configurations.len()).collect()].into_iter().collect();
-        let mut last_members: Vec<Participant> = casts.last().into_iter().flatten().copied().filter(|who| who.is_member()).rev().collect();
+        let mut last_members: Vec<Participant> =
+            casts.last().into_iter().flatten().copied().filter(|who| who.is_member()).rev().collect();
         last_members.dedup_by_key(|who| who.role);
         let start = Position { origin: None, next: FxHashMap::default(), prospect: None };
         Self {
@@ -107,7 +108,8 @@ impl<'a> Automaton<'a> {
             stage,
             configurations,
             sets,
-            positions: vec![start], last_members,
+            positions: vec![start],
+            last_members,
         }
     }
 
@@ -213,8 +215,14 @@ impl<'a> Automaton<'a> {
 
     fn is_crowded(&self, position: u32, label: &Label) -> bool {
         let is_full = |played: &[Participant], last: &Participant| {
-            let may_grow = self.stage.protocol()[last.role].cardinality.1.is_none_or(|most| last.index + 1 < most);
-            may_grow && played.contains(last) && label.ends.iter().any(|end| end.agent.is_some_and(|agent| usize::from(agent) >= played.len()))
+            let may_grow =
+                self.stage.protocol()[last.role].cardinality.1.is_none_or(|most| last.index + 1 < most);
+            may_grow
+                && played.contains(last)
+                && label
+                    .ends
+                    .iter()
+                    .any(|end| end.agent.is_some_and(|agent| usize::from(agent) >= played.len()))
         };
         let mut casts = self.sets[position as usize].iter().map(|id| &self.configurations[*id].1);
         casts.any(|played| self.last_members.iter().any(|last| is_full(played, last)))

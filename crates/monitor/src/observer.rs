@@ -38,7 +38,13 @@ pub struct Violation {
 }
 
 impl Violation {
-    pub(crate) fn new(subject: Subject, line: u64, blame: CompactString, message: String, expected: String) -> Self {
+    pub(crate) fn new(
+        subject: Subject,
+        line: u64,
+        blame: CompactString,
+        message: String,
+        expected: String,
+    ) -> Self {
         Self { subject, line, blame, message, expected, origin: CompactString::default() }
     }
 }
@@ -137,13 +143,21 @@ impl Observer {
 
     /// The roles that a message goes between, if the protocol and the cast leave only one way to read it.
     pub fn ends(&self, meaning: &Meaning, act: usize, record: &Record) -> Option<[RoleId; 2]> {
-        let fits = |[from, to]: &[RoleId; 2]| !self.cast.excludes(meaning, &record.from, *from) && !self.cast.excludes(meaning, &record.to, *to);
+        let fits = |[from, to]: &[RoleId; 2]| {
+            !self.cast.excludes(meaning, &record.from, *from) && !self.cast.excludes(meaning, &record.to, *to)
+        };
         let mut routes = meaning.routes.iter().filter(|(own, ends)| *own == act && fits(ends));
         routes.next().filter(|_| routes.next().is_none()).map(|(_, ends)| *ends)
     }
 
     /// Judges a message, and returns its ends. `act` is its position among the meaning's.
-    pub fn step(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) -> Option<[RoleId; 2]> {
+    pub fn step(
+        &mut self,
+        meaning: &Meaning,
+        act: usize,
+        record: &Record,
+        findings: &mut Findings,
+    ) -> Option<[RoleId; 2]> {
         if meaning.actions.is_empty() && meaning.rules.is_empty() {
             return None;
         }
@@ -155,12 +169,27 @@ impl Observer {
         let mut actions = meaning.actions.iter().filter(|action| action.act == act).peekable();
         if let Some(first) = actions.peek().copied() {
             let excludes = |agent: &str, role| self.cast.excludes(meaning, agent, role);
-            match actions.find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to)) {
-                Some(action) => self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record),
+            match actions
+                .find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to))
+            {
+                Some(action) => {
+                    self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record)
+                }
                 None if first.is_free => {
-                    let expected = format!("`{}` from {} to {}", record.act, meaning.roles[first.from.index()], meaning.roles[first.to.index()]);
+                    let expected = format!(
+                        "`{}` from {} to {}",
+                        record.act,
+                        meaning.roles[first.from.index()],
+                        meaning.roles[first.to.index()]
+                    );
                     let message = format!("`{}` goes between the wrong agents", record.act);
-                    findings.violations.push(Violation::new(Subject::Permission, record.line, record.from.clone(), message, expected));
+                    findings.violations.push(Violation::new(
+                        Subject::Permission,
+                        record.line,
+                        record.from.clone(),
+                        message,
+                        expected,
+                    ));
                 }
                 None => {}
             }
@@ -170,9 +199,18 @@ impl Observer {
     }
 
     /// Only the rules that span conversations, or only the others.
-    pub fn step_rules(&mut self, meaning: &Meaning, route: Route, record: &Record, spanning: bool, findings: &mut Findings) {
+    pub fn step_rules(
+        &mut self,
+        meaning: &Meaning,
+        route: Route,
+        record: &Record,
+        spanning: bool,
+        findings: &mut Findings,
+    ) {
         let scene = &mut Scene { meaning, cast: &self.cast, findings };
-        for (index, _) in meaning.rules.iter().enumerate().filter(|(_, rule)| rule.spans_conversations == spanning) {
+        for (index, _) in
+            meaning.rules.iter().enumerate().filter(|(_, rule)| rule.spans_conversations == spanning)
+        {
             self.memory.step(scene, index, route, record);
         }
     }

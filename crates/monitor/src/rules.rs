@@ -119,11 +119,21 @@ impl Judge<'_, '_> {
         holds.map_err(|_| self.scene.findings.mismatches.push(Subject::Rule(self.index))) == Ok(true)
     }
 
-    fn bind(&self, pattern: &Pattern, ends: Option<[RoleId; 2]>, record: &Record, binding: &mut [Datum]) -> Option<()> {
+    fn bind(
+        &self,
+        pattern: &Pattern,
+        ends: Option<[RoleId; 2]>,
+        record: &Record,
+        binding: &mut [Datum],
+    ) -> Option<()> {
         for (end, party, agent) in [(0, &pattern.from, &record.from), (1, &pattern.to, &record.to)] {
             let fits = match party {
                 Party::Anybody => true,
-                Party::Named(name) if ends.is_some_and(|ends| self.scene.meaning.roles[ends[end].index()] == *name) => true,
+                Party::Named(name)
+                    if ends.is_some_and(|ends| self.scene.meaning.roles[ends[end].index()] == *name) =>
+                {
+                    true
+                }
                 Party::Named(name) => self.scene.cast.plays(self.scene.meaning, agent, name),
                 Party::Variable(variable) => {
                     !agent.is_empty() && unify(&mut binding[*variable], &Datum::Text(agent.clone()))
@@ -176,7 +186,11 @@ impl Judge<'_, '_> {
             own.direction == Direction::Later || own.direction == Direction::Either && culprit.is_none()
         });
         let declared = |act| {
-            meaning.routes.iter().find(|(own, _)| *own == act).map(|(_, ends)| self.scene.cast.player(meaning, ends[0]))
+            meaning
+                .routes
+                .iter()
+                .find(|(own, _)| *own == act)
+                .map(|(_, ends)| self.scene.cast.player(meaning, ends[0]))
         };
         let blame =
             match (culprit, owed.map(|own| &own.patterns[0])) {
@@ -210,13 +224,19 @@ impl Judge<'_, '_> {
         self.scene.findings.violations.push(Violation {
             subject: Subject::Rule(self.index),
             line,
-            blame, message, expected, origin: if culprit.is_none() { obligation.origin.clone() } else { CompactString::default() } });
+            blame,
+            message,
+            expected,
+            origin: if culprit.is_none() { obligation.origin.clone() } else { CompactString::default() },
+        });
     }
 
     /// Reports it if it is broken, and says whether it is still open.
     fn lasts(&mut self, obligation: &Obligation, culprit: Option<&Record>) -> bool {
         let verdict = obligation.is_fulfilled(self.rule);
-        (verdict == Some(false)).then(|| self.report(obligation, culprit));
+        if verdict == Some(false) {
+            self.report(obligation, culprit);
+        }
         verdict.is_none()
     }
 
@@ -250,7 +270,10 @@ impl Judge<'_, '_> {
         .then_some(())?;
         self.scene.findings.triggered.push(Subject::Rule(self.index));
         let Record { line, time, ref from, ref to, .. } = *record;
-        let (origin, mut used) = (if rule.spans_conversations { record.conversation.clone() } else { CompactString::default() }, Vec::new());
+        let (origin, mut used) = (
+            if rule.spans_conversations { record.conversation.clone() } else { CompactString::default() },
+            Vec::new(),
+        );
         let mut obligation =
             Obligation { binding, met: 0, failed: 0, line, time, from: from.clone(), to: to.clone(), origin };
         for (index, expectation) in
@@ -260,18 +283,32 @@ impl Judge<'_, '_> {
                 seen.slot == rule.body.len() + index && self.answers(&obligation, expectation, seen)
             };
             let found = bucket.seen.iter().position(is_answer);
-            used.extend(found.filter(|_| expectation.once).map(|position| (expectation.alternative, position)));
+            used.extend(
+                found.filter(|_| expectation.once).map(|position| (expectation.alternative, position)),
+            );
             if found.is_some() || expectation.direction == Direction::Earlier {
                 obligation.decide(index, expectation, found.is_some());
             }
         }
-        time.into_iter().for_each(|now| self.expire(&mut obligation, Some(now)));
+        if time.is_some() {
+            self.expire(&mut obligation, time);
+        }
         if !used.is_empty() {
             // Only the alternative that is relied on uses its events up: one that is met, or else one that may be.
-            let all = |number: &usize, bits: u32| rule.head.iter().enumerate().all(|(index, own)| own.alternative != *number || bits >> index & 1 == 1);
+            let all = |number: &usize, bits: u32| {
+                rule.head
+                    .iter()
+                    .enumerate()
+                    .all(|(index, own)| own.alternative != *number || bits >> index & 1 == 1)
+            };
             let numbers = || rule.head.iter().map(|own| own.alternative);
-            let chosen = numbers().find(|number| all(number, obligation.met)).or(numbers().find(|number| all(number, !obligation.failed)));
-            used.iter().rev().filter(|(number, _)| Some(*number) == chosen).for_each(|(_, position)| _ = bucket.seen.remove(*position));
+            let chosen = numbers()
+                .find(|number| all(number, obligation.met))
+                .or(numbers().find(|number| all(number, !obligation.failed)));
+            used.iter()
+                .rev()
+                .filter(|(number, _)| Some(*number) == chosen)
+                .for_each(|(_, position)| _ = bucket.seen.remove(*position));
         }
         (self.lasts(&obligation, Some(record)) && bucket.pending.last() != Some(&obligation)).then_some(())?;
         let deadline = obligation.next_deadline(rule);
@@ -361,7 +398,11 @@ impl Memory {
             for (pattern, own) in patterns.iter().enumerate().filter(|(_, own)| own.act == act) {
                 let binding = smallvec![Datum::Absent; rule.variables.len()];
                 matches.push(Seen { slot, binding, pattern, time: record.time });
-                if matches.last_mut().and_then(|seen| judge.bind(own, ends, record, &mut seen.binding)).is_none() {
+                if matches
+                    .last_mut()
+                    .and_then(|seen| judge.bind(own, ends, record, &mut seen.binding))
+                    .is_none()
+                {
                     matches.pop();
                 }
             }

@@ -79,7 +79,13 @@ impl Open {
             own.texts[0],
             bindings(own.parameters.iter().zip(&self.arguments))
         );
-        scene.findings.violations.push(Violation::new(Subject::Commitment, line, blame, format!("{owed}, {how}"), expected));
+        scene.findings.violations.push(Violation::new(
+            Subject::Commitment,
+            line,
+            blame,
+            format!("{owed}, {how}"),
+            expected,
+        ));
     }
 
     fn enter(&mut self, standing: Standing, scene: &mut Scene, record: &Record) {
@@ -172,7 +178,13 @@ impl Social {
                 record.from.clone()
             };
             let message = format!("`{}` {fault}", meaning.acts[action.act]);
-            scene.findings.violations.push(Violation::new(Subject::Permission, record.line, blame, message, expected));
+            scene.findings.violations.push(Violation::new(
+                Subject::Permission,
+                record.line,
+                blame,
+                message,
+                expected,
+            ));
         }
         if !values.contains(&Datum::Absent) {
             self.apply(scene, &action.effects, &values, Some(action.from), record);

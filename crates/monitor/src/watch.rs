@@ -155,7 +155,8 @@ impl<'a> Watch<'a> {
         for violation in self.findings.violations.drain(..) {
             let tally = &mut tallies[violation.subject.position()];
             tally.violations += 1;
-            let conversation = if violation.origin.is_empty() { conversation } else { &violation.origin }.clone();
+            let conversation =
+                if violation.origin.is_empty() { conversation } else { &violation.origin }.clone();
             tally.conversations.insert(hash(&conversation));
             self.reports.push(Report::Violation { conversation, violation });
         }
@@ -178,7 +179,9 @@ impl<'a> Watch<'a> {
                 (alarm, _) => {
                     own.observer.ring(self.meaning, alarm, now, &mut self.findings);
                     let (line, is_over) = (own.last_line, own.is_over(self.meaning));
-                    is_over.then(|| self.open.remove(&name));
+                    if is_over {
+                        self.open.remove(&name);
+                    }
                     self.collect(&name, Some(&name), line);
                 }
             }
@@ -216,17 +219,26 @@ impl<'a> Watch<'a> {
     pub fn observe(&mut self, record: &Record) {
         let (meaning, name) = (self.meaning, &record.conversation);
         self.totals.events += 1;
+        if self.follower.is_some() {
+            self.past.prefetch(name);
+        }
         let before = std::mem::replace(&mut self.totals.now, record.time);
-        record.time.into_iter().for_each(|now| self.advance(now));
+        if let Some(now) = record.time {
+            self.advance(now);
+        }
         let act = self.spellings.find(meaning, &record.act, record.line);
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);
-            let ends = self.open.get(name).map_or(&self.spanning, |own| &own.observer).ends(meaning, act, record);
+            let ends =
+                self.open.get(name).map_or(&self.spanning, |own| &own.observer).ends(meaning, act, record);
             self.spanning.step_rules(meaning, (act, ends), record, true, &mut self.findings);
             self.collect(name, None, record.line);
         }
         let mut entry = match self.open.entry(name.clone()) {
-            Entry::Occupied(entry) => entry,
+            Entry::Occupied(entry) => {
+                prefetch(&**entry.get());
+                entry
+            }
             Entry::Vacant(entry) => {
                 let fate = self.follower.as_ref().and_then(|_| self.past.fate(name));
                 if fate == Some(Fate::Ignored) {
@@ -244,7 +256,12 @@ impl<'a> Watch<'a> {
         };
         let own = &mut **entry.get_mut();
         // What was known of a conversation that has ended is gone, so only the flow can judge what comes after.
-        let (before, is_forgotten) = (own.last_time, own.last_line == 0 && own.thread.as_ref().is_some_and(|thread| thread.fate().is_some()) && is_spent(meaning));
+        let (before, is_forgotten) = (
+            own.last_time,
+            own.last_line == 0
+                && own.thread.as_ref().is_some_and(|thread| thread.fate().is_some())
+                && is_spent(meaning),
+        );
         own.last_line = record.line;
         own.last_time = record.time.or(before);
         if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_mut())
@@ -254,9 +271,13 @@ impl<'a> Watch<'a> {
             self.findings = Findings::default();
             return self.give_up(record, reason);
         }
-        act.filter(|_| !is_forgotten).map(|act| own.observer.step(meaning, act, record, &mut self.findings));
+        if let Some(act) = act.filter(|_| !is_forgotten) {
+            own.observer.step(meaning, act, record, &mut self.findings);
+        }
         if is_forgotten || own.is_over(meaning) {
-            own.thread.as_ref().and_then(Thread::fate).into_iter().for_each(|fate| self.past.add(name, fate));
+            if let Some(fate) = own.thread.as_ref().and_then(Thread::fate) {
+                self.past.add(name, fate);
+            }
             self.spare = Some(entry.remove());
         }
         self.note_disorder(record, before);
@@ -321,11 +342,20 @@ impl<'a> Watch<'a> {
     }
 }
 
+/// Thousands of conversations outgrow the cache. Asking for all of one at once overlaps the misses.
+fn prefetch<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of::<T>() + 63).step_by(64) {
+        branches::prefetch_read_data::<u8, 0>(start.wrapping_add(offset));
+    }
+}
+
 /// Once a flow has ended, only acts outside it can still need what has been said.
 fn is_spent(meaning: &Meaning) -> bool {
     let is_free = |rule: &colloquy_model::meaning::Rule| {
         let mut patterns = rule.body.iter().chain(rule.head.iter().flat_map(|own| &own.patterns));
-        !rule.spans_conversations && patterns.any(|pattern| meaning.routes.iter().all(|(act, _)| *act != pattern.act))
+        !rule.spans_conversations
+            && patterns.any(|pattern| meaning.routes.iter().all(|(act, _)| *act != pattern.act))
     };
     !meaning.rules.iter().any(is_free) && meaning.actions.iter().all(|action| !action.is_free)
 }
@@ -334,7 +364,7 @@ impl Conversation {
     /// Whether a later event of the same name would fare the same without it.
     fn is_over(&self, meaning: &Meaning) -> bool {
         let is_followed = self.thread.as_ref().is_some_and(|thread| thread.fate().is_none());
-        
+
         !is_followed
             && (self.observer.is_blank() && meaning.initially.is_empty() && meaning.goal.is_none()
                 || self.thread.is_some() && is_spent(meaning) && self.observer.duties(meaning).is_empty())

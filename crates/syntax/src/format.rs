@@ -97,7 +97,8 @@ impl Printer {
         let is_unfinished = |last: &Token| {
             is_operator(last) || matches!(last.kind(), Kind::Equals | Kind::Colon | Kind::FatArrow)
         };
-        let continues = in_statements && (is_operator(token) || previous_code.is_some_and(is_unfinished));
+        let leads_on = is_operator(token) || token.kind() == Kind::FatArrow;
+        let continues = in_statements && (leads_on || previous_code.is_some_and(is_unfinished));
         self.indent = if closes(token) { base.saturating_sub(1) } else { base + usize::from(continues) };
         self.text += if breaks > 1 && !opens(before) && !closes(token) { "\n\n" } else { "\n" };
         self.text += &INDENT.repeat(self.indent);

@@ -15,36 +15,91 @@ fn monitor(log: impl AsRef<[u8]>, flags: &[&str]) -> Outcome {
 
 /// Case `NA` is treated in time, and case `007` a second too late.
 fn table(separator: &str, level: &str, [start, in_time, late]: [&str; 3]) -> String {
-    let rows = [["Case ID", "Activity", "Timestamp", "Level"], ["NA", "blood test", start, level], ["007", "BLOOD_TEST", start, level], ["NA", "Treat", in_time, ""], ["007", "treat", late, ""]];
+    let rows = [
+        ["Case ID", "Activity", "Timestamp", "Level"],
+        ["NA", "blood test", start, level],
+        ["007", "BLOOD_TEST", start, level],
+        ["NA", "Treat", in_time, ""],
+        ["007", "treat", late, ""],
+    ];
     rows.map(|row| row.join(separator) + "\n").concat()
 }
 
 #[test]
 fn every_usual_form_gives_the_same_result() {
     let (seconds, clean) = (["0", "3600", "3600.5"], table(",", "1.5", ["0", "3600", "3601"]));
-    let dated = |form: &str| table(";", "1,5", ["10:00:00", "11:00:00", "11:00:01"].map(|time| form.replace('@', time)).each_ref().map(String::as_str));
-    let event = |time, act| format!("<event><string key=\"concept:name\" value=\"{act}\"/><date key=\"time:timestamp\" value=\"2024-03-13T{time}\"/><float key=\"Level\" value=\"1.5\"/></event>");
-    let trace = |case, end| format!("<trace><string key=\"concept:name\" value=\"{case}\"/>{}{}</trace>", event("10:00:00+01:00", "Blood Test"), event(end, "treat"));
-    let line = |case, time, act| format!("{}\n", json!({"conversation": case, "time": time, "act": act, "content": {"level": 1.5, "note": "a\"b"}}));
+    let dated = |form: &str| {
+        table(
+            ";",
+            "1,5",
+            ["10:00:00", "11:00:00", "11:00:01"]
+                .map(|time| form.replace('@', time))
+                .each_ref()
+                .map(String::as_str),
+        )
+    };
+    let event = |time, act| {
+        format!(
+            "<event><string key=\"concept:name\" value=\"{act}\"/><date key=\"time:timestamp\" value=\"2024-03-13T{time}\"/><float key=\"Level\" value=\"1.5\"/></event>"
+        )
+    };
+    let trace = |case, end| {
+        format!(
+            "<trace><string key=\"concept:name\" value=\"{case}\"/>{}{}</trace>",
+            event("10:00:00+01:00", "Blood Test"),
+            event(end, "treat")
+        )
+    };
+    let line = |case, time, act| {
+        format!(
+            "{}\n",
+            json!({"conversation": case, "time": time, "act": act, "content": {"level": 1.5, "note": "a\"b"}})
+        )
+    };
     let forms: Vec<Vec<u8>> = vec![
         format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")).into(),
         format!("Activity,,\n[Export 2024] of the ward\n\n{clean},,,\n").into(),
-        [0xfeff].into_iter().chain(table("\t", "1.5", seconds).encode_utf16()).flat_map(u16::to_le_bytes).collect(),
+        [0xfeff]
+            .into_iter()
+            .chain(table("\t", "1.5", seconds).encode_utf16())
+            .flat_map(u16::to_le_bytes)
+            .collect(),
         table("|", "\"1.5\"", seconds).into(),
-        table(",", "1.5,\"two,\nlines\"", seconds).replace("Level", "Level,Note").replace(",\n0", ",,\n0").replace("3600.5,", "3600.5,,").into(),
+        table(",", "1.5,\"two,\nlines\"", seconds)
+            .replace("Level", "Level,Note")
+            .replace(",\n0", ",,\n0")
+            .replace("3600.5,", "3600.5,,")
+            .into(),
         dated("2024-03-13T@Z").into(),
         dated("2024/03/13 @,000").into(),
         dated("13.03.24 @").into(),
         dated("3/13/2024 @ AM").into(),
         dated("13 Mar 2024 @ +0100").into(),
         table(";", "1,5", ["12/03/2024 23:30", "13/03/2024 00:30", "13/03/2024 00:31"]).into(),
-        format!("<?xml version=\"1.0\"?><log>{}{}</log>", trace("NA", "10:00:00Z"), trace("007", "10:00:01Z")).into(),
-        [("NA", 0, "Blood Test"), ("007", 0, "Blood Test"), ("NA", 3600, "treat"), ("007", 3601, "treat")].map(|(case, time, act)| line(case, time, act)).concat().into(),
+        format!(
+            "<?xml version=\"1.0\"?><log>{}{}</log>",
+            trace("NA", "10:00:00Z"),
+            trace("007", "10:00:01Z")
+        )
+        .into(),
+        [("NA", 0, "Blood Test"), ("007", 0, "Blood Test"), ("NA", 3600, "treat"), ("007", 3601, "treat")]
+            .map(|(case, time, act)| line(case, time, act))
+            .concat()
+            .into(),
     ];
     for form in forms.into_iter().chain([clean.into()]) {
         let outcome = monitor(&form, &[]);
-        let found: Vec<Value> = objects(&outcome).iter().map(|own| json!([own["conversation"], own["events"], own["broken_lines"]])).collect();
-        assert_eq!(json!(found), json!([["007", null, null], [null, 4, 0]]), "{}{}", String::from_utf8_lossy(&form), outcome.err);
+        let found: Vec<Value> = objects(&outcome)
+            .iter()
+            .map(|own| json!([own["conversation"], own["events"], own["broken_lines"]]))
+            .collect();
+        assert_eq!(
+            json!(found),
+            json!([["007", null, null], [null, 4, 0]]),
+            "{}{}",
+            String::from_utf8_lossy(&form),
+            outcome.err
+        );
     }
 }
 
@@ -53,7 +108,8 @@ fn what_is_ambiguous_or_missing_is_named() {
     let two_ways = table(",", "1.5", ["01/02/2024 10:00", "01/02/2024 11:00", "01/02/2024 11:01"]);
     monitor(&two_ways, &[]).assert_refused("log:2: this date may have its day or its month first");
     assert_eq!(monitor(&two_ways, &["--dates", "mdy"]).status, 1);
-    monitor("case,what,time\n", &[]).assert_refused("there is no column for the act among `case`, `what`, `time`");
+    monitor("case,what,time\n", &[])
+        .assert_refused("there is no column for the act among `case`, `what`, `time`");
     monitor("case,act\n", &[]).assert_refused("there is no column for the time");
     monitor("case,act,time\n", &["--map", "conversation=cas"]).assert_refused("did you mean `case`?");
     monitor("case,act,date\na,treat,45352.25\n", &[]).assert_refused("`45352.25` is not a time");
@@ -63,7 +119,12 @@ fn what_is_ambiguous_or_missing_is_named() {
     monitor([0x1f, 0x8b, 8, 0], &[]).assert_refused("cannot read on from here");
     monitor("x".repeat(17 << 20), &[]).assert_refused("longer than the limit of 16 MiB");
     let warned = monitor("act;time;level\nBlood Test;0;2,500\ntraet;1;\n", &[]).err;
-    for warning in ["no column for the conversation", "a value does not suit", "`traet` (line 3, 1 in all)", "`r` was never triggered"] {
+    for warning in [
+        "no column for the conversation",
+        "a value does not suit",
+        "`traet` (line 3, 1 in all)",
+        "`r` was never triggered",
+    ] {
         assert!(warned.contains(warning), "{warned}");
     }
 }
@@ -71,12 +132,24 @@ fn what_is_ambiguous_or_missing_is_named() {
 #[test]
 fn a_broken_line_is_reported_and_counted() {
     let logs = [
-        ("{\"act\":\"treat\",\"time\":1}\n\n{\"act\":\"treat\",\"time\":01}\n{\"time\":2}\n{\"act\":\"treat\",\"time\":3}", [3, 4]),
+        (
+            "{\"act\":\"treat\",\"time\":1}\n\n{\"act\":\"treat\",\"time\":01}\n{\"time\":2}\n{\"act\":\"treat\",\"time\":3}",
+            [3, 4],
+        ),
         ("case,act,time\na,treat,1\n\na,treat\na,treat,noon\na,treat,3\n", [4, 5]),
     ];
     for (log, lines) in logs {
         let outcome = monitor(log, &[]);
         let found = objects(&outcome);
-        assert_eq!(json!([found[0]["line"], found[1]["line"], found[2]["events"], found[2]["broken_lines"], outcome.status]), json!([lines[0], lines[1], 2, 2, 2]));
+        assert_eq!(
+            json!([
+                found[0]["line"],
+                found[1]["line"],
+                found[2]["events"],
+                found[2]["broken_lines"],
+                outcome.status
+            ]),
+            json!([lines[0], lines[1], 2, 2, 2])
+        );
     }
 }

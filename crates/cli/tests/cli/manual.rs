@@ -74,7 +74,10 @@ fn each_source_example_is_tidy_and_checks() {
         let folder = Folder::with(&[("example.cq", &(example.clone() + system))]);
         for command in [&["check", "example.cq"][..], &["fmt", "--check", "example.cq"]] {
             let outcome = folder.run(command);
-            assert!(outcome.status == 0 && outcome.err.is_empty(), "{example}{}{}", outcome.out, outcome.err);
+            // Rules alone are for `monitor`, and `check` says so.
+            let is_quiet =
+                outcome.err.is_empty() || outcome.err.contains("has no flow and no actions to check");
+            assert!(outcome.status == 0 && is_quiet, "{example}{}{}", outcome.out, outcome.err);
         }
     }
 }

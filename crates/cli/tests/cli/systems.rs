@@ -295,9 +295,16 @@ fn the_formatter_settles_spacing_and_keeps_comments() {
     assert_eq!((listed.status, listed.out.as_str()), (1, "m.cq\n"));
     assert_eq!(folder.run(&["fmt", "m.cq"]).status, 0);
     assert_eq!(std::fs::read_to_string(folder.path("m.cq")).unwrap(), tidy);
-    let own = ["std", "examples/commitments", "examples/nets", "examples/protocols", "crates/cli/tests/models", "bench/models"]
-        .map(sources_in)
-        .concat();
+    let own = [
+        "std",
+        "examples/commitments",
+        "examples/nets",
+        "examples/protocols",
+        "crates/cli/tests/models",
+        "bench/models",
+    ]
+    .map(sources_in)
+    .concat();
     let outcome =
         folder.run(&[vec!["fmt", "--check", "m.cq"], own.iter().map(String::as_str).collect()].concat());
     assert_eq!((outcome.status, outcome.out.as_str()), (0, ""));

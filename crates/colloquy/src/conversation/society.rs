@@ -164,10 +164,18 @@ impl SourceFile {
         let premises: Vec<Formula<u32>> =
             theory.laws.iter().filter(|(_, is_enacted)| !is_enacted).map(|(law, _)| law.clone()).collect();
         let never = Formula::Bool(false);
-        let rules_all_out = |graph: &Graph| !premises.is_empty() && graph.check_linear(&never, &premises, letters, budget).truth() == Some(true);
+        let rules_all_out = |graph: &Graph| {
+            !premises.is_empty()
+                && graph.check_linear(&never, &premises, letters, budget).truth() == Some(true)
+        };
         let has_claims = properties.iter().any(|(_, claim, _)| *claim != Claim::Holds);
-        if graph.as_ref().is_some_and(rules_all_out) || has_claims && self.decide(conversation, Claim::Valid, &never, budget).truth() == Some(true) {
-            report.warnings.push(format!("warning: no run of `{}` obeys all its laws, so they prove anything", protocol.name));
+        if graph.as_ref().is_some_and(rules_all_out)
+            || has_claims && self.decide(conversation, Claim::Valid, &never, budget).truth() == Some(true)
+        {
+            report.warnings.push(format!(
+                "warning: no run of `{}` obeys all its laws, so they prove anything",
+                protocol.name
+            ));
         }
         for (name, claim, formula) in properties {
             let mut assumes = assumes.clone();
@@ -194,7 +202,11 @@ impl SourceFile {
 
     fn history(meaning: &Meaning, path: &Path, options: &PlanOptions) -> Result<Vec<Record>, Error> {
         let (columns, mut records) = (columns(&options.map, meaning)?, Vec::<Record>::new());
-        let wanted = log::Options { needs_time: false, uses_time: false, ..log_options(meaning, &columns, options.dates) };
+        let wanted = log::Options {
+            needs_time: false,
+            uses_time: false,
+            ..log_options(meaning, &columns, options.dates)
+        };
         let read = log::read(&mut &input::read(path)?[..], &wanted, &mut |item| match item {
             Item::Broken(problem) => Err(problem),
             Item::Event(record)
@@ -205,7 +217,10 @@ impl SourceFile {
                     message: "a plan goes on from one conversation, and this is a second".into(),
                 })
             }
-            Item::Event(record) => Ok(records.push(record.clone())),
+            Item::Event(record) => {
+                records.push(record.clone());
+                Ok(())
+            }
             Item::End(_) | Item::Warning(_) => Ok(()),
         });
         read.map(|()| records).map_err(|problem| Error::at_line(path, problem))

@@ -53,7 +53,14 @@ pub fn log_options<'a>(
     let dates = dates.map(|order| {
         if order == DateOrder::DayFirst { log::DateOrder::DayFirst } else { log::DateOrder::MonthFirst }
     });
-    log::Options { fields: &meaning.fields, columns, dates, needs_time: meaning.needs_time(), uses_time: true, is_live: false }
+    log::Options {
+        fields: &meaning.fields,
+        columns,
+        dates,
+        needs_time: meaning.needs_time(),
+        uses_time: true,
+        is_live: false,
+    }
 }
 
 pub fn columns(map: &str, meaning: &Meaning) -> Result<log::Columns, Error> {
@@ -238,8 +245,15 @@ impl SourceFile {
             session.ending.is_none()
         };
         let mut input = waiting::open(log, options.follow, || guarded(&mut |session| session.idle()))?;
-        let uses_time = meaning.needs_time() || protocol.expires.is_some() || options.skew.is_some() || meaning.rules.iter().any(|rule| rule.spans_conversations);
-        let reading = log::Options { uses_time, is_live: options.follow, ..log_options(meaning, &columns, options.dates) };
+        let uses_time = meaning.needs_time()
+            || protocol.expires.is_some()
+            || options.skew.is_some()
+            || meaning.rules.iter().any(|rule| rule.spans_conversations);
+        let reading = log::Options {
+            uses_time,
+            is_live: options.follow,
+            ..log_options(meaning, &columns, options.dates)
+        };
         let outcome = log::read(&mut input, &reading, &mut |item| {
             let mut item = Some(item);
             let goes_on = guarded(&mut |session| item.take().map_or(Ok(()), |item| session.take(item, log)));

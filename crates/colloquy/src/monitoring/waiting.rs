@@ -51,13 +51,17 @@ pub fn open<'i>(
         loop {
             let chunk = match source.read(&mut buffer) {
                 Ok(0) if !is_regular => break,
-                Ok(0) if path.metadata().is_ok_and(|now| now.len() < length) => Err(io::Error::other("the file has been cut short or replaced")),
+                Ok(0) if path.metadata().is_ok_and(|now| now.len() < length) => {
+                    Err(io::Error::other("the file has been cut short or replaced"))
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 outcome => outcome.map(|count| buffer[..count].to_vec()),
             };
             length += chunk.as_ref().map_or(0, |bytes| bytes.len() as u64);
             let is_empty = chunk.as_ref().is_ok_and(Vec::is_empty);
-            is_empty.then(|| std::thread::sleep(2 * PATIENCE));
+            if is_empty {
+                std::thread::sleep(2 * PATIENCE);
+            }
             if sender.send(chunk).is_err() {
                 break;
             }

@@ -61,7 +61,9 @@ impl RenderBackend for Canvas {
         );
         path.iter().for_each(|(_, point)| self.cover(point.x, point.y));
         for (is_there, tail, tip) in [(back, leaving, start), (on, entering, end)] {
-            is_there.then(|| self.arrowhead((tail.x, tail.y), (tip.x, tip.y), "solid"));
+            if is_there {
+                self.arrowhead((tail.x, tail.y), (tip.x, tip.y), "solid");
+            }
         }
     }
 

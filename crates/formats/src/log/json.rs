@@ -114,7 +114,9 @@ impl Outcome {
             Role::Part(Part::Conversation) => record.conversation = text.into(),
             Role::Part(Part::Act) => record.act = text.into(),
             Role::Part(Part::From) => record.from = text.into(),
-            Role::Part(Part::To) if text.starts_with('[') => self.fault = Some("it has a list of receivers; write one event for each".into()),
+            Role::Part(Part::To) if text.starts_with('[') => {
+                self.fault = Some("it has a list of receivers; write one event for each".into())
+            }
             Role::Part(Part::To) => record.to = text.into(),
             Role::Part(Part::Time) if !text.is_empty() => {
                 feed.moment = feed.clock.parse(text).map_err(|fault| self.fault = Some(fault)).ok().flatten()
@@ -130,6 +132,19 @@ impl Outcome {
             _ => {}
         }
     }
+}
+
+/// As `strip_prefix`, which calls `memcmp`. These prefixes are mostly two words long or less.
+#[inline(always)]
+fn strip<'b>(bytes: &'b [u8], prefix: &[u8]) -> Option<&'b [u8]> {
+    let (start, rest) = bytes.split_at_checked(prefix.len())?;
+    let is_same = match prefix.len() {
+        8..=16 => {
+            start.first_chunk::<8>() == prefix.first_chunk() && start.last_chunk::<8>() == prefix.last_chunk()
+        }
+        _ => start == prefix,
+    };
+    is_same.then_some(rest)
 }
 
 /// The length of the plain text, or the plain decimal number, with which the bytes start.
@@ -149,7 +164,7 @@ impl Stencil {
     fn apply(&self, line: &str, feed: &mut Feed) -> Option<Outcome> {
         let (mut outcome, mut at) = (Outcome::default(), 0);
         for spot in &self.spots {
-            let rest = line.as_bytes()[at..].strip_prefix(&spot.before[..])?;
+            let rest = strip(&line.as_bytes()[at..], &spot.before)?;
             let start = at + spot.before.len();
             at = start + plain_length(rest, spot.is_text)?;
             outcome.note(&spot.key, spot.is_content, line.get(start..at)?, spot.is_text, feed);
@@ -193,6 +208,9 @@ impl Parser<'_, '_> {
     }
 }
 
+/// A line, and the same as text if it is known to be UTF-8, or else nothing.
+type Line<'l> = (&'l [u8], &'l str);
+
 #[derive(Default)]
 struct Reader {
     keys: Keys,
@@ -201,8 +219,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn event(&mut self, line: &[u8], number: usize, feed: &mut Feed) -> JiterResult<Outcome> {
-        let text = std::str::from_utf8(line).unwrap_or("");
+    fn event(&mut self, (line, text): Line, number: usize, feed: &mut Feed) -> JiterResult<Outcome> {
         for stencil in &self.stencils {
             feed.start(number);
             if let Some(outcome) = stencil.apply(text, feed) {
@@ -225,14 +242,14 @@ impl Reader {
         Ok(parser.outcome)
     }
 
-    fn line(&mut self, line: &[u8], number: usize, is_first: bool, feed: &mut Feed) -> Result<()> {
+    fn line(&mut self, line: Line, number: usize, is_first: bool, feed: &mut Feed) -> Result<()> {
         match self.event(line, number, feed) {
             Ok(Outcome { is_too_new: true, is_ours: true, .. }) if is_first => {
                 fail(number, "this trace is of a later version than this release reads")
             }
             Ok(Outcome { is_hidden: true, .. }) => Ok(()),
             Ok(Outcome { fault, .. }) => feed.finish(fault),
-            Err(_) if line.trim_ascii().is_empty() => Ok(()),
+            Err(_) if line.0.trim_ascii().is_empty() => Ok(()),
             Err(error) => {
                 feed.broken(number, format!("not a whole JSON object (column {})", error.index + 1))
             }
@@ -245,8 +262,15 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
     loop {
         // Whole lines are used where they lie, and only one that is cut by the buffer's end is copied.
         let (available, mut start) = (input.fill_buf().map_err(|error| unreadable(number, error))?, 0);
+        let whole = memchr::memrchr(b'\n', available).unwrap_or(0);
+        let text = available.get(..=whole).and_then(|lines| std::str::from_utf8(lines).ok()).unwrap_or("");
         for end in memchr::memchr_iter(b'\n', available) {
-            reader.line(&available[start..=end], number, number == first_line, feed)?;
+            reader.line(
+                (&available[start..=end], text.get(start..=end).unwrap_or("")),
+                number,
+                number == first_line,
+                feed,
+            )?;
             (start, number) = (end + 1, number + 1);
         }
         input.consume(start);
@@ -254,7 +278,12 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         if !read_line(input, &mut buffer, number)? {
             return Ok(());
         }
-        reader.line(&buffer, number, number == first_line, feed)?;
+        reader.line(
+            (&buffer, std::str::from_utf8(&buffer).unwrap_or("")),
+            number,
+            number == first_line,
+            feed,
+        )?;
         number += 1;
     }
 }

@@ -64,7 +64,12 @@ fn datum(text: &str, has_decimal_comma: bool) -> Datum {
     let is_numeric = digits.first().is_some_and(u8::is_ascii_digit)
         && !(digits[0] == b'0' && digits.get(1).is_some_and(u8::is_ascii_digit));
     // Where a comma can be a decimal point, `2,500` and `2.500` may as well be thousands.
-    let is_grouped = || has_decimal_comma && digits[0] != b'0' && (5..=7).contains(&digits.len()) && matches!(digits[digits.len() - 4], b',' | b'.');
+    let is_grouped = || {
+        has_decimal_comma
+            && digits[0] != b'0'
+            && (5..=7).contains(&digits.len())
+            && matches!(digits[digits.len() - 4], b',' | b'.')
+    };
     let point = || if has_decimal_comma { text.replace(',', ".") } else { text.into() };
     let float = || {
         Some(point())
@@ -100,7 +105,10 @@ impl Feed<'_> {
     fn broken(&mut self, line: usize, message: String) -> Result<()> {
         match &mut self.broken {
             Some(early) if early.len() >= MOST_BROKEN_AT_START => Err(early.remove(0)),
-            Some(early) => Ok(early.push(Problem { line, message })),
+            Some(early) => {
+                early.push(Problem { line, message });
+                Ok(())
+            }
             None => (self.sink)(Item::Broken(Problem { line, message })),
         }
     }
@@ -120,11 +128,20 @@ impl Feed<'_> {
     fn check_first_event(&mut self) -> Result<()> {
         let (line, record) = (self.record.line as usize, &self.record);
         let parts = [("conversation", &record.conversation), ("from", &record.from), ("to", &record.to)];
-        if let Some(key) = parts.iter().filter(|(_, text)| text.is_empty()).find_map(|(part, _)| self.options.columns.stated(part)).filter(|_| self.warns_of_one_conversation) {
+        if let Some(key) = parts
+            .iter()
+            .filter(|(_, text)| text.is_empty())
+            .find_map(|(part, _)| self.options.columns.stated(part))
+            .filter(|_| self.warns_of_one_conversation)
+        {
             return fail(line, format!("the first event has no `{key}`, which --map names"));
         }
         let message = "this event names no conversation, so it is taken to be in one with all such; for another key, use --map conversation=KEY".into();
-        if record.conversation.is_empty() && self.warns_of_one_conversation { (self.sink)(Item::Warning(Problem { line, message })) } else { Ok(()) }
+        if record.conversation.is_empty() && self.warns_of_one_conversation {
+            (self.sink)(Item::Warning(Problem { line, message }))
+        } else {
+            Ok(())
+        }
     }
 
     fn ambiguous(&self) -> Result<()> {
@@ -159,7 +176,11 @@ impl Feed<'_> {
             && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
         {
             self.undated.push((self.record.clone(), self.moment));
-            return if self.undated.len() > MOST_UNDATED || self.options.is_live { self.ambiguous() } else { Ok(()) };
+            return if self.undated.len() > MOST_UNDATED || self.options.is_live {
+                self.ambiguous()
+            } else {
+                Ok(())
+            };
         }
         if !self.undated.is_empty() {
             self.release()?;
@@ -216,14 +237,19 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
         sink,
         record,
         moment: None,
-        clock: Clock::new(options.dates, options.uses_time), warns_of_one_conversation: true,
+        clock: Clock::new(options.dates, options.uses_time),
+        warns_of_one_conversation: true,
         undated: Vec::new(),
         broken: Some(Vec::new()),
     };
     match first {
         None => return fail(1, "the log is empty"),
         Some(b'{') => json::read(&mut input, line, &mut feed)?,
-        Some(b'[') if input.buffer()[1..].trim_ascii_start().first().is_none_or(|next| b"{]".contains(next)) => return fail(line, "this is a JSON array; a log has one JSON object on each line"),
+        Some(b'[')
+            if input.buffer()[1..].trim_ascii_start().first().is_none_or(|next| b"{]".contains(next)) =>
+        {
+            return fail(line, "this is a JSON array; a log has one JSON object on each line");
+        }
         Some(b'<') => xes::read(&mut input, line, &mut feed)?,
         Some(_) => table::read(&mut input, line, &mut feed)?,
     }

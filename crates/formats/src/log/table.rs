@@ -60,7 +60,8 @@ struct Header {
 
 fn split(text: &[u8], line: usize) -> Header {
     let by = |separator: u8| {
-        let row = reader(text, separator).into_byte_records().next().and_then(|row| row.ok()).unwrap_or_default();
+        let row =
+            reader(text, separator).into_byte_records().next().and_then(|row| row.ok()).unwrap_or_default();
         let cells = row.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
         Header { cells, separator, line, ahead: Vec::new() }
     };
@@ -69,10 +70,12 @@ fn split(text: &[u8], line: usize) -> Header {
 
 /// A line that names the act's column. If it names no other part, it may be a title, and a later one counts.
 fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<Header> {
-    let (mut widest, mut likely, mut text) = (Header { line: first, ..Header::default() }, None::<Header>, Vec::new());
+    let (mut widest, mut likely, mut text) =
+        (Header { line: first, ..Header::default() }, None::<Header>, Vec::new());
     for line in first..first + MOST_TITLE_LINES {
         text.clear();
-        if likely.as_ref().is_some_and(|header| line > header.line + 4) || !read_line(input, &mut text, line)? {
+        if likely.as_ref().is_some_and(|header| line > header.line + 4) || !read_line(input, &mut text, line)?
+        {
             break;
         }
         if text.trim_ascii().contains(&b'\r') {
@@ -80,7 +83,8 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
         }
         let (row, fields) = (split(&text, line), options.fields);
         let named = PARTS.map(|(_, names)| column(names, &row.cells, options).is_some());
-        let has_more = named.iter().filter(|is_named| **is_named).count() > 1 || row.cells.iter().any(|cell| !options.columns.fields_in(cell, fields).is_empty());
+        let has_more = named.iter().filter(|is_named| **is_named).count() > 1
+            || row.cells.iter().any(|cell| !options.columns.fields_in(cell, fields).is_empty());
         match &mut likely {
             _ if named[Part::Act as usize] && has_more => return Ok(row),
             Some(header) => header.ahead.extend(&text),
@@ -88,8 +92,14 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
             None => widest = std::cmp::max_by_key(row, widest, |row| row.cells.len()),
         }
     }
-    let (wanted, found) = (options.columns.stated("act").map_or("for the act".into(), |stated| format!("`{stated}`")), excerpt(&widest.cells.join("`, `")));
-    likely.ok_or(Problem { line: widest.line, message: format!("there is no column {wanted} among `{found}`; name it with --map act=COLUMN") })
+    let (wanted, found) = (
+        options.columns.stated("act").map_or("for the act".into(), |stated| format!("`{stated}`")),
+        excerpt(&widest.cells.join("`, `")),
+    );
+    likely.ok_or(Problem {
+        line: widest.line,
+        message: format!("there is no column {wanted} among `{found}`; name it with --map act=COLUMN"),
+    })
 }
 
 fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], feed: &mut Feed) -> Result<()> {
@@ -146,8 +156,10 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
             options.columns.fields_in(&header[at], options.fields).into_iter().map(move |field| (field, at))
         })
         .collect();
-    let (mut rows, mut row) =
-        (reader(Lines { input, line: header_line + 1, row: (None, 0), is_in_quotes: false }, separator), csv::ByteRecord::new());
+    let (mut rows, mut row) = (
+        reader(Lines { input, line: header_line + 1, row: (None, 0), is_in_quotes: false }, separator),
+        csv::ByteRecord::new(),
+    );
     loop {
         let outcome = rows.read_byte_record(&mut row);
         let line = std::mem::take(&mut rows.get_mut().row).0.unwrap_or(rows.get_ref().line);
@@ -173,14 +185,13 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         let dated = day
             .filter(|_| part(Part::Time).find(':').is_some_and(|colon| colon <= 2))
             .map(|day| format!("{} {}", cell(day), part(Part::Time)));
-        let moment = Some(dated.as_deref().unwrap_or(part(Part::Time)))
-            .filter(|time| !time.is_empty())
-            .map_or(Ok(None), |time| if is_date { feed.clock.parse_date(time) } else { feed.clock.parse(time) });
+        let moment =
+            Some(dated.as_deref().unwrap_or(part(Part::Time))).filter(|time| !time.is_empty()).map_or(
+                Ok(None),
+                |time| if is_date { feed.clock.parse_date(time) } else { feed.clock.parse(time) },
+            );
         let fault = match moment.map(|moment| feed.moment = moment) {
-            _ if is_unclosed =>
-            {
-                Some(format!("a quote is not closed, and swallows the next {inside} lines"))
-            }
+            _ if is_unclosed => Some(format!("a quote is not closed, and swallows the next {inside} lines")),
             _ if row.len() < header.len() || (header.len()..row.len()).any(|at| !cell(at).is_empty()) => {
                 Some(format!("this row has {} cells, and the header has {}", row.len(), header.len()))
             }

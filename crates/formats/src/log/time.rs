@@ -13,7 +13,9 @@ pub enum DateOrder {
 #[derive(Clone, Copy)]
 pub struct Moment([i64; 2]);
 
-const PLAIN_DATES: [&str; 11] = ["%B %d %Y", "%Y%m%d",
+const PLAIN_DATES: [&str; 11] = [
+    "%B %d %Y",
+    "%Y%m%d",
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%d.%m.%Y",
@@ -128,7 +130,9 @@ impl Clock {
     }
 
     fn moment(&mut self, text: &str) -> Result<Moment, String> {
-        if let Some(time) = DateTime::parse_from_rfc3339(text).ok().and_then(|time| time.timestamp_nanos_opt()) {
+        if let Some(time) =
+            DateTime::parse_from_rfc3339(text).ok().and_then(|time| time.timestamp_nanos_opt())
+        {
             return Ok(Moment([time; 2]));
         }
         for position in 0..self.dates.len() {

@@ -111,7 +111,8 @@ pub fn read(input: &mut dyn BufRead, mut line: usize, feed: &mut Feed) -> Result
                     if let Some(time) =
                         attribute(&tag, Element::Event, &mut feed.record, feed.options).map_err(malformed)?
                     {
-                        feed.moment = feed.clock.parse(&time).map_err(|message| fault = Some(message)).ok().flatten();
+                        feed.moment =
+                            feed.clock.parse(&time).map_err(|message| fault = Some(message)).ok().flatten();
                     }
                     Element::Other
                 }

@@ -55,13 +55,27 @@ pub struct Follower<'a> {
 fn casts(protocol: &Protocol) -> Vec<Vec<Participant>> {
     let sizes = |role: &Role, most: u32| {
         let (least, allowed) = (role.cardinality.0, role.cardinality.1.unwrap_or(u32::MAX));
-        least..=role.size.map_or(1, |size| allowed.min(most.max(if most == USUAL_MOST_MEMBERS { size } else { least })))
+        least
+            ..=role.size.map_or(1, |size| {
+                allowed.min(most.max(if most == USUAL_MOST_MEMBERS { size } else { least }))
+            })
     };
-    let count = |most| protocol.roles.iter().map(|role| sizes(role, most).count()).fold(1, usize::saturating_mul);
+    let count =
+        |most| protocol.roles.iter().map(|role| sizes(role, most).count()).fold(1, usize::saturating_mul);
     let most = (0..=USUAL_MOST_MEMBERS).rfind(|most| count(*most) <= MOST_CASTS).unwrap_or(0);
     protocol.roles.iter().zip(0..).fold(vec![Vec::new()], |casts, (role, id)| {
-        let member = |index| if role.size.is_some() { Participant { role: RoleId(id), index } } else { Participant::single(RoleId(id)) };
-        let longer = |cast: &Vec<Participant>| sizes(role, most).map(|size| cast.iter().copied().chain((0..size).map(member)).collect()).collect::<Vec<_>>();
+        let member = |index| {
+            if role.size.is_some() {
+                Participant { role: RoleId(id), index }
+            } else {
+                Participant::single(RoleId(id))
+            }
+        };
+        let longer = |cast: &Vec<Participant>| {
+            sizes(role, most)
+                .map(|size| cast.iter().copied().chain((0..size).map(member)).collect())
+                .collect::<Vec<_>>()
+        };
         casts.iter().flat_map(longer).collect()
     })
 }
@@ -101,7 +115,9 @@ impl<'a> Follower<'a> {
             meaning,
             channels,
             most_built: automaton.size() + MOST_BUILT,
-            has_aliases: protocol.roles.iter().any(|role| role.size.is_none() && role.title.contains(" / ")), automaton, is_free,
+            has_aliases: protocol.roles.iter().any(|role| role.size.is_none() && role.title.contains(" / ")),
+            automaton,
+            is_free,
             roles,
         }
     }
@@ -111,8 +127,16 @@ impl<'a> Follower<'a> {
             return End::default();
         }
         // An agent with several roles may be logged under the name of each.
-        let has_role = |role: &&Role| role.title.split_once(" / ").is_some_and(|(_, roles)| roles.split([',', ':']).any(|own| own.trim() == name));
-        let alias = self.has_aliases.then(|| self.protocol.roles.iter().find(has_role)).flatten().map(|role| role.name.as_str().into());
+        let has_role = |role: &&Role| {
+            role.title
+                .split_once(" / ")
+                .is_some_and(|(_, roles)| roles.split([',', ':']).any(|own| own.trim() == name))
+        };
+        let alias = self
+            .has_aliases
+            .then(|| self.protocol.roles.iter().find(has_role))
+            .flatten()
+            .map(|role| role.name.as_str().into());
         let name = alias.as_ref().unwrap_or(name);
         let agent = thread.agents.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
             let role = self.roles.get(name).copied().unwrap_or_else(|| {
@@ -178,7 +202,9 @@ impl<'a> Follower<'a> {
         }
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
-            Outcome::Crowded => return Err("a set has more members than are followed; raise its size with --set"),
+            Outcome::Crowded => {
+                return Err("a set has more members than are followed; raise its size with --set");
+            }
             Outcome::Lost => return Err("too many orders of delivery are possible"),
             Outcome::At(position) => match self.automaton.prospect(position) {
                 prospect if prospect.can_end == Some(true) && prospect.speakers.is_empty() => Place::Ended,

@@ -60,6 +60,10 @@ impl Past {
         self.put(hash(name) & !3 | (1 + fate as u64));
     }
 
+    pub fn prefetch(&self, name: &str) {
+        super::prefetch(&self.0[set(hash(name))]);
+    }
+
     pub fn fate(&self, name: &str) -> Option<Fate> {
         let hash = hash(name);
         let word = self.0[set(hash)].iter().find(|word| **word >> 2 == hash >> 2)?;

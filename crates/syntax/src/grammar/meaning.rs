@@ -138,7 +138,9 @@ fn expectation(parser: &mut Parser) {
         let is_early = parser.at("within");
         deadline(parser);
         guard(parser);
-        (!is_early).then(|| deadline(parser));
+        if !is_early {
+            deadline(parser);
+        }
     });
 }
 

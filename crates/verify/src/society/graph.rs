@@ -52,6 +52,8 @@ struct World {
     observer: u32,
 }
 
+type Breaches = Vec<(Subject, String)>;
+
 pub struct Graph<'a> {
     pub(super) meaning: &'a Meaning,
     setup: Setup<'a>,
@@ -59,7 +61,7 @@ pub struct Graph<'a> {
     worlds: IndexSet<World, FxBuildHasher>,
     observers: IndexMap<Observer, Vec<Duty>, FxBuildHasher>,
     views: IndexSet<Social, FxBuildHasher>,
-    observed: FxHashMap<(u32, u32), (u32, Vec<(Subject, String)>)>,
+    observed: FxHashMap<(u32, u32), (u32, Breaches)>,
     learned: FxHashMap<(u32, u32), u32>,
     /// The free actions come first.
     pub said: IndexSet<Said, FxBuildHasher>,

@@ -77,7 +77,9 @@ fn lasso<Place: Clone + Eq + Hash>(
         }
         for (label, state) in successors(&place, &obligations).ok_or(Limit::Size)? {
             let (target, is_new) = states.insert_full(state);
-            is_new.then(|| graph.add_node(()));
+            if is_new {
+                graph.add_node(());
+            }
             graph.add_edge(NodeIndex::new(next), NodeIndex::new(target), label);
         }
     }
@@ -140,32 +142,35 @@ impl Graph<'_> {
     ) -> Answer<u32> {
         let refutation = Formula::And([premises, &[!formula.clone()]].concat());
         let mut automaton = Dltl::new(&refutation).expect("the compiler allows only DLTL here");
-        let found = lasso(((0u32, false), automaton.start.clone()), budget, |&(node, has_ended), obligations| {
-            let (Some(arcs), mut found) = (self.arcs.get(node as usize), Vec::new()) else {
-                return Some(Vec::new());
-            };
-            let valuation = Some(bits(letters.atoms.iter().map(|atom| self.is_true(node, atom))));
-            for arc in arcs.iter().filter(|_| !has_ended) {
-                match self.saying(arc.step) {
-                    None => found.push(((Some(arc.step), false), ((arc.target, false), obligations.clone()))),
-                    Some(said) => {
-                        let ways = automaton.step(obligations, valuation, letters.kinds_of(said))?;
-                        found.extend(
-                            ways.iter().map(|way| ((Some(arc.step), true), ((arc.target, false), way.next.clone()))),
-                        );
+        let found =
+            lasso(((0u32, false), automaton.start.clone()), budget, |&(node, has_ended), obligations| {
+                let (Some(arcs), mut found) = (self.arcs.get(node as usize), Vec::new()) else {
+                    return Some(Vec::new());
+                };
+                let valuation = Some(bits(letters.atoms.iter().map(|atom| self.is_true(node, atom))));
+                for arc in arcs.iter().filter(|_| !has_ended) {
+                    match self.saying(arc.step) {
+                        None => {
+                            found.push(((Some(arc.step), false), ((arc.target, false), obligations.clone())))
+                        }
+                        Some(said) => {
+                            let ways = automaton.step(obligations, valuation, letters.kinds_of(said))?;
+                            found.extend(ways.iter().map(|way| {
+                                ((Some(arc.step), true), ((arc.target, false), way.next.clone()))
+                            }));
+                        }
                     }
                 }
-            }
-            if arcs.is_empty() || self.is_closed_flow() && self.is_finished[node as usize] {
-                found.extend(
-                    automaton
-                        .step(obligations, valuation, 0)?
-                        .iter()
-                        .map(|way| ((None, true), ((node, true), way.next.clone()))),
-                );
-            }
-            Some(found)
-        });
+                if arcs.is_empty() || self.is_closed_flow() && self.is_finished[node as usize] {
+                    found.extend(
+                        automaton
+                            .step(obligations, valuation, 0)?
+                            .iter()
+                            .map(|way| ((None, true), ((node, true), way.next.clone()))),
+                    );
+                }
+                Some(found)
+            });
         match (found, self.limit) {
             (Ok(Some(trace)), _) => Answer::Violated(Some(trace)),
             (Ok(None), None) => Answer::Holds(None),

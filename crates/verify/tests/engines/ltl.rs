@@ -40,7 +40,7 @@ pub fn holds_on<Atom, State>(
         Formula::Until(hold, goal) => {
             future.find(|at| holds(goal, *at) || !holds(hold, *at)).is_some_and(|at| holds(goal, at))
         }
-        Formula::All(_) | Formula::Exists(_) => unreachable!(),
+        Formula::All(_) | Formula::Exists(_) | Formula::Along(..) => unreachable!(),
     }
 }
 

@@ -31,7 +31,9 @@ impl Author<'_, '_> {
         }
         match (is_free, self.meaning.routes.contains(&(act, [from, to]))) {
             (true, _) => self.meaning.routes.push((act, [from, to])),
-            (false, false) => return self.error(&message, "in the flow, this message goes between other roles"),
+            (false, false) => {
+                return self.error(&message, "in the flow, this message goes between other roles");
+            }
             (false, true) => {}
         }
         for field in &written {
@@ -90,7 +92,11 @@ impl Author<'_, '_> {
         let (debtor, creditor, guard) =
             (self.role(&node.part(0))?, self.role(&node.part(1))?, node.child(Kind::Guard));
         if [debtor, creditor].iter().any(|role| self.lowering.made.protocol[*role].size.is_some()) {
-            return self.lowering.fail(node, "a commitment is between two single roles", "for the members of a set, write a rule such as `b -> _: order => b -> _: pay`");
+            return self.lowering.fail(
+                node,
+                "a commitment is between two single roles",
+                "for the members of a set, write a rule such as `b -> _: order => b -> _: pay`",
+            );
         }
         let promise = self.condition(&node.part(2), &parameters)?;
         let condition = guard.as_ref().map(|guard| self.condition(&guard.part(0), &parameters));

@@ -98,7 +98,10 @@ impl Author<'_, '_> {
                     .iter()
                     .map(|name| intern(&mut meaning.fields, name))
                     .collect();
-                let route = (intern(&mut meaning.acts, &protocol[message.send.event.act]), [message.from().role, message.to().role]);
+                let route = (
+                    intern(&mut meaning.acts, &protocol[message.send.event.act]),
+                    [message.from().role, message.to().role],
+                );
                 self.signatures.entry(route.0).or_insert(fields);
                 meaning.routes.extend((!meaning.routes.contains(&route)).then_some(route));
             }
