@@ -40,7 +40,8 @@ def write_log(path: Path, events: int) -> None:
 
 
 def python_rules(log: Path) -> int:
-    violations, waiting = 0, set()
+    violations = 0
+    waiting: set[tuple[str, int]] = set()
     deadlines: deque[tuple[float, tuple[str, int]]] = deque()
     for line in log.open():
         event = json.loads(line)

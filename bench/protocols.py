@@ -49,7 +49,9 @@ def against_spin(promela: Path, rounds: int) -> None:
         agree = "errors: 0" in spin.output and all(verdicts(run) == {"holds"} for run in own)
         if not agree or "violated" not in verdicts(seeded):
             raise SystemExit(f"{name}: a verdict is wrong")
-        row(name, size, cost(spin), cost(own[0]), f"{spin.seconds / own[0].seconds:.0f}", *map(cost, [*own[1:], seeded]))
+        row(
+            name, size, cost(spin), cost(own[0]), f"{spin.seconds / own[0].seconds:.0f}", *map(cost, [*own[1:], seeded])
+        )
 
 
 def library(rounds: int) -> None:
