@@ -60,6 +60,15 @@ fn unify(slot: &mut Datum, value: &Datum) -> bool {
     *value == Datum::Absent || slot == value
 }
 
+/// Most bindings and keys have one value, for which `collect` is several times slower than this.
+#[inline]
+fn gathered<'v>(mut values: impl ExactSizeIterator<Item = &'v Datum>) -> Values {
+    match values.len() {
+        1 if let Some(only) = values.next() => Values::from_buf([only.clone()]),
+        _ => values.cloned().collect(),
+    }
+}
+
 fn joined(left: &Values, right: &Values) -> Option<Values> {
     let mut both = left.clone();
     both.iter_mut().zip(right).all(|(slot, value)| unify(slot, value)).then_some(both)
@@ -338,7 +347,7 @@ impl Judge<'_, '_> {
 
     fn set_alarm(&mut self, key: &Values, time: Option<i64>) {
         if let Some(time) = time {
-            self.scene.findings.alarms.push((time, Alarm::Rule(self.index, key.clone())));
+            self.scene.findings.alarms.push((time, Alarm::Rule(self.index, gathered(key.iter()))));
         }
     }
 
@@ -360,7 +369,7 @@ impl Judge<'_, '_> {
                 judge.set_alarm(key, deadline);
             };
             match rule.body.len() {
-                1 => trigger(self, bucket, seen.binding.clone()),
+                1 => trigger(self, bucket, gathered(seen.binding.iter())),
                 _ => self
                     .completions(bucket, seen)
                     .into_iter()
@@ -396,7 +405,7 @@ impl Memory {
             rule.body.iter().map(std::slice::from_ref).chain(rule.head.iter().map(|own| &own.patterns[..]));
         for (slot, patterns) in slots.enumerate() {
             for (pattern, own) in patterns.iter().enumerate().filter(|(_, own)| own.act == act) {
-                let binding = smallvec![Datum::Absent; rule.variables.len()];
+                let binding = gathered(std::iter::repeat_n(&Datum::Absent, rule.variables.len()));
                 matches.push(Seen { slot, binding, pattern, time: record.time });
                 if matches
                     .last_mut()
@@ -407,9 +416,7 @@ impl Memory {
                 }
             }
         }
-        let key = |seen: &Seen| -> Values {
-            rule.key.iter().map(|variable| seen.binding[*variable].clone()).collect()
-        };
+        let key = |seen: &Seen| gathered(rule.key.iter().map(|variable| &seen.binding[*variable]));
         if matches.len() > 1 {
             matches.sort_by_key(key);
         }

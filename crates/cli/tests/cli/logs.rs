@@ -65,6 +65,7 @@ fn every_usual_form_gives_the_same_result() {
             .flat_map(u16::to_le_bytes)
             .collect(),
         table("|", "\"1.5\"", seconds).into(),
+        table(";", "1,5", ["0E+00", "3,6E+03", "3.601E+03"]).into(),
         table(",", "1.5,\"two,\nlines\"", seconds)
             .replace("Level", "Level,Note")
             .replace(",\n0", ",,\n0")
@@ -115,6 +116,7 @@ fn what_is_ambiguous_or_missing_is_named() {
     monitor("case,act,date\na,treat,45352.25\n", &[]).assert_refused("`45352.25` is not a time");
     monitor("{\"act\": \"treat\", \"time\": 1}", &["--map", "conversation=id"]).assert_refused("has no `id`");
     monitor("", &[]).assert_refused("the log is empty");
+    monitor("# export\n{\"act\": \"treat\"}\n", &[]).assert_refused("log:1: line 2 looks like JSON Lines");
     monitor("<log><trace>", &[]).assert_refused("the file ends inside the log");
     monitor([0x1f, 0x8b, 8, 0], &[]).assert_refused("cannot read on from here");
     monitor("x".repeat(17 << 20), &[]).assert_refused("longer than the limit of 16 MiB");

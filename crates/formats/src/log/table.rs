@@ -81,6 +81,12 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
         if text.trim_ascii().contains(&b'\r') {
             return fail(line, "the lines end in a bare carriage return; save the file with LF or CRLF");
         }
+        if likely.is_none() && text.starts_with(b"{\"") {
+            return fail(
+                first,
+                format!("line {line} looks like JSON Lines, in which nothing else may come first"),
+            );
+        }
         let (row, fields) = (split(&text, line), options.fields);
         let named = PARTS.map(|(_, names)| column(names, &row.cells, options).is_some());
         let has_more = named.iter().filter(|is_named| **is_named).count() > 1

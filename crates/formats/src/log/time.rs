@@ -42,16 +42,13 @@ pub struct Clock {
 fn nanoseconds(seconds: &str) -> Option<i64> {
     let point = seconds.bytes().position(|byte| matches!(byte, b'.' | b','));
     let (whole, fraction) = point.map_or((seconds, ""), |point| (&seconds[..point], &seconds[point + 1..]));
-    if whole.starts_with('-') || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Some(seconds.parse::<f64>().ok()? * 1e9)
+    if ![whole, fraction].iter().all(|part| part.bytes().all(|byte| byte.is_ascii_digit())) {
+        return Some(seconds.replace(',', ".").parse::<f64>().ok()? * 1e9)
             .filter(|time| time.abs() < 9e18)
             .map(|time| time.round() as i64);
     }
-    let billionths = fraction
-        .bytes()
-        .chain(std::iter::repeat(b'0'))
-        .take(9)
-        .fold(0, |sum, digit| 10 * sum + i64::from(digit - b'0'));
+    let scales = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+    let billionths = fraction.bytes().zip(scales).map(|(digit, scale)| i64::from(digit - b'0') * scale).sum();
     whole.parse::<i64>().ok()?.checked_mul(1_000_000_000)?.checked_add(billionths)
 }
 
