@@ -33,6 +33,7 @@ pub enum StopReason {
     TokenLimit,
     SizeLimit,
     StrongFairness,
+    Unconfirmed,
     Unbounded,
     ChannelBound,
     Violation,
@@ -326,6 +327,7 @@ impl StopReason {
             Limit::Tokens => Self::TokenLimit,
             Limit::Size => Self::SizeLimit,
             Limit::StrongFairness => Self::StrongFairness,
+            Limit::Unconfirmed => Self::Unconfirmed,
             Limit::Unbounded => Self::Unbounded,
             Limit::ChannelBound => Self::ChannelBound,
             Limit::Violation => Self::Violation,
@@ -349,6 +351,7 @@ impl fmt::Display for StopReason {
             Self::TokenLimit => "a place would hold more than 4294967295 tokens",
             Self::SizeLimit => "a step, a value or a formula is too large",
             Self::StrongFairness => "the only counterexample found is not strongly fair",
+            Self::Unconfirmed => "the search found a violation, but replaying it does not show one",
             Self::Unbounded => "the model keeps growing (set --max-states or --time-limit to search further)",
         })
     }

@@ -25,6 +25,8 @@ pub enum Limit {
     Violation,
     /// The answer depends on how long things take, which a search does not know.
     Timed,
+    /// The search found a violation that its replay does not show.
+    Unconfirmed,
 }
 
 /// Lets another thread watch a search, and stop it.

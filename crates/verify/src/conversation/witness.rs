@@ -75,8 +75,7 @@ pub fn confirm(
     }
     if !is_evident && (taken.len() < steps.len() || matches!(check, Check::Faithful | Check::NoErrors)) {
         let plainer = Method { is_timed, follows: method.follows, ..Method::PLAIN };
-        assert!(plainer != method, "a run that the plain search found can be replayed");
-        return Err(Halt::Retry(plainer));
+        return Err(if plainer == method { Limit::Unconfirmed.into() } else { Halt::Retry(plainer) });
     }
     if is_evident && taken.len() <= LONGEST_SHORTENED {
         let shorter = player.shorten(taken);

@@ -71,6 +71,15 @@ fn reductions_change_no_verdict() {
     assert!(holds >= 60 && violated >= 60, "{holds} hold and {violated} are violated");
 }
 
+#[test]
+fn a_search_and_a_replay_that_disagree_give_no_contrary_verdicts() {
+    let compiled = compile(&Writer::protocol(2061)).unwrap();
+    let [reduced, plain] = [true, false].map(|reduce| {
+        verdicts(&compiled, (Channels::default(), 2), reduce, &Check::ALL)[Check::Faithful as usize]
+    });
+    assert!(reduced.zip(plain).is_none_or(|(reduced, plain)| reduced == plain), "{reduced:?} but {plain:?}");
+}
+
 /// Sender, receiver and act.
 type Message = (usize, usize, u8);
 /// Whether it is the send.
