@@ -162,7 +162,8 @@ impl<'a> Search<'a> {
                 .enumerate()
                 .any(|(at, letter)| edge.result.letters[..at].contains(letter))
         };
-        let is_ambiguous = self.method.follows && self.setup.can_reorder() && edges.iter().any(has_twice);
+        let can_confuse = self.setup.can_reorder() || self.setup.channels.duplicating;
+        let is_ambiguous = self.method.follows && can_confuse && edges.iter().any(has_twice);
         if (self.sightings.lost_track || is_ambiguous) && self.method.reduces_order {
             return Err(Halt::Retry(Method { reduces_order: false, ..self.method }));
         }

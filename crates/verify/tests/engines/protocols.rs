@@ -80,6 +80,14 @@ fn a_search_and_a_replay_that_disagree_give_no_contrary_verdicts() {
     assert!(reduced.zip(plain).is_none_or(|(reduced, plain)| reduced == plain), "{reduced:?} but {plain:?}");
 }
 
+#[test]
+fn a_copy_that_is_taken_before_the_second_send_is_unfaithful() {
+    let text = "protocol P { role A, B, M[3] may crash; var g in M at A
+        each m in M { repeat 0..2 { B -> m: same } }; pick g: 0..1 in M at A }";
+    let channels = Channels { duplicating: true, ..Channels::default() };
+    assert_eq!(verdicts(&compile(text).unwrap(), (channels, 2), true, &[Check::Faithful]), [Some(false)]);
+}
+
 /// Sender, receiver and act.
 type Message = (usize, usize, u8);
 /// Whether it is the send.
