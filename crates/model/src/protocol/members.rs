@@ -88,7 +88,6 @@ impl Terms<'_> {
             }
             Node::Alt(parts) | Node::Par(parts) => {
                 *parts = parts.iter().map(|part| self.recast(*part, recasting)).collect::<Option<_>>()?;
-                parts.sort();
             }
             Node::Each(threads) => {
                 for (member, thread) in std::mem::take(threads) {

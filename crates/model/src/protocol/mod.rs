@@ -8,6 +8,7 @@
 mod action;
 mod channels;
 mod derive;
+mod doom;
 mod flow;
 mod interruption;
 mod members;

@@ -396,9 +396,9 @@ impl<'a> Stage<'a> {
     fn follow(&mut self, term: Term, event: &Event, state: &State) -> Run {
         let next = self.terms.after(term, event).map_or(Term::FAIL, |offer| offer.next);
         let next = self.terms.tidied(next, &state.cast());
-        let (facts, slack) = (self.terms.facts(next), self.options.bound as u32 + 2);
+        let (facts, slack) = (self.terms.facts(next).clone(), self.options.bound as u32 + 2);
         match next {
-            Term::FAIL => Run::Broken,
+            _ if self.terms.is_doomed(next) => Run::Broken,
             _ if facts.span > self.size.0 * slack + 8 || facts.forks > self.size.1 + 2 * slack => {
                 Run::Untracked
             }

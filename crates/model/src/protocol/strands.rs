@@ -12,9 +12,13 @@ struct Survey {
     member: Participant,
     own: Vec<Term>,
     beside: Vec<Term>,
+    /// What waits for the member's threads. Their last step may set off its passive atoms.
+    held_up: Vec<Term>,
+    /// The threads that nothing waits for.
+    detached: Vec<Term>,
     /// How many of its threads a later step could pass over, and so end.
     skippable: usize,
-    can_be_ended: bool,
+    is_entangled: bool,
 }
 
 impl Terms<'_> {
@@ -32,7 +36,7 @@ impl Terms<'_> {
     }
 
     /// Returns whether the member's threads hold up what follows the term.
-    fn survey(&self, term: Term, survey: &mut Survey) -> bool {
+    fn survey(&mut self, term: Term, survey: &mut Survey) -> bool {
         match &*self.node(term) {
             Node::Scope(.., body) => self.survey(*body, survey),
             // A jump skips what would have held things up.
@@ -45,16 +49,20 @@ impl Terms<'_> {
                 let skippable = survey.skippable;
                 self.survey(*body, survey);
                 survey.skippable = skippable;
+                survey.detached.push(*body);
                 false
             }
-            Node::Par(branches) => branches.iter().filter(|branch| self.survey(**branch, survey)).count() > 0,
+            Node::Par(branches) => {
+                survey.is_entangled |= self.have_race(branches);
+                branches.iter().filter(|branch| self.survey(**branch, survey)).count() > 0
+            }
             Node::Seq(first, rest) => {
                 let skippable = survey.skippable;
                 if self.survey(*first, survey) {
+                    survey.held_up.push(*rest);
                     return true;
                 }
-
-                survey.can_be_ended |=
+                survey.is_entangled |=
                     survey.skippable > skippable && self.facts(*rest).actors & survey.who.bit() != 0;
                 let facts = self.facts(*first);
                 let is_passed = (facts.blocked | facts.passive) & survey.who.bit() == 0;
@@ -95,10 +103,15 @@ impl Terms<'_> {
         member: Participant,
         moves: &Moves,
     ) -> Option<Vec<Move>> {
+        let [own, beside, held_up, detached] = Default::default();
         let mut survey =
-            Survey { who, member, own: Vec::new(), beside: Vec::new(), skippable: 0, can_be_ended: false };
+            Survey { who, member, own, beside, held_up, detached, skippable: 0, is_entangled: false };
         self.survey(term, &mut survey);
-        (!survey.can_be_ended).then_some(())?;
+        let mut pairs =
+            survey.held_up.iter().flat_map(|rest| survey.detached.iter().map(|thread| [*rest, *thread]));
+        if survey.is_entangled || pairs.any(|pair| self.have_race(&pair)) {
+            return None;
+        }
         let mut first = Vec::new();
         for &action in &moves.outlook.reached {
             let Node::Action(inner) = &*self.node(action) else { continue };

@@ -97,6 +97,7 @@ pub struct Terms<'a> {
     pub(super) recast: FxHashMap<(Term, Recasting), Option<Term>>,
     pub(super) unfolded: FxHashMap<Term, Term>,
     pub(super) tidied: FxHashMap<(Term, Participant), Term>,
+    pub(super) doomed: FxHashMap<Term, bool>,
     pub(super) specialised: FxHashMap<(Term, Slot, bool), Term>,
     pub(super) substituted: FxHashMap<(Term, Participant, Name, Operand), Term>,
     /// Set once somebody has passed another's thread in two ways that leave different traces.
@@ -160,6 +161,7 @@ impl<'a> Terms<'a> {
             recast: FxHashMap::default(),
             unfolded: FxHashMap::default(),
             tidied: FxHashMap::default(),
+            doomed: FxHashMap::default(),
             specialised: FxHashMap::default(),
             substituted: FxHashMap::default(),
             threads_have_branched: false,
@@ -328,10 +330,14 @@ impl<'a> Terms<'a> {
 
     pub(super) fn par(&mut self, mut branches: Vec<Term>) -> Term {
         branches.retain(|branch| *branch != Term::SKIP);
-        branches.sort();
+        // Passive atoms are dealt with from the first branch to the last, so racing branches keep their written order.
+        if !self.have_race(&branches) {
+            branches.sort();
+        }
         match branches[..] {
             [] => Term::SKIP,
-            [only] | [only @ Term::FAIL, ..] => only,
+            [only] => only,
+            _ if branches.contains(&Term::FAIL) => Term::FAIL,
             _ => self.intern(Node::Par(branches)),
         }
     }

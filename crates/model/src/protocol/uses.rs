@@ -137,6 +137,19 @@ impl Terms<'_> {
         self.uses.entry(term).or_insert(Uses(uses.into())).clone()
     }
 
+    /// Whether one of the threads deals in passing with a flag that another can change or read.
+    pub(super) fn have_race(&mut self, threads: &[Term]) -> bool {
+        let all: Vec<Uses> = threads.iter().map(|thread| self.uses(*thread)).collect();
+        let races = |own: &Uses, other: &Uses| {
+            own.iter().any(|used| match *used {
+                Use::Tests(slot) => other.contains(&Use::Writes(slot)),
+                Use::Marks(slot) => other.contains(&Use::Reads(slot)) || other.has(&Use::Marks(slot)),
+                _ => false,
+            })
+        };
+        (0..all.len()).any(|own| (0..all.len()).any(|other| own != other && races(&all[own], &all[other])))
+    }
+
     /// False only if the term can never send on this channel.
     pub fn may_send(&mut self, term: Term, from: Participant, to: Participant) -> bool {
         self.uses(term).contains(&Use::Sends { from, to })

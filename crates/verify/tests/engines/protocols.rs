@@ -62,22 +62,51 @@ fn reductions_change_no_verdict() {
         holds += usize::from(both == [(true, true); 5]);
         violated += usize::from(both.contains(&(false, false)));
     }
-    assert!(
-        wrong.is_empty(),
-        "{} differ\n{}",
-        wrong.len(),
-        wrong.iter().min_by_key(|text| text.len()).unwrap()
-    );
+    wrong.sort_by_key(String::len);
+    assert!(wrong.is_empty(), "{} differ\n{}", wrong.len(), wrong[..wrong.len().min(5)].join("\n"));
     assert!(holds >= 60 && violated >= 60, "{holds} hold and {violated} are violated");
 }
 
+fn is_violated_either_way(text: &str, wanted: Check) -> bool {
+    let compiled = compile(text).unwrap();
+    [true, false]
+        .iter()
+        .all(|reduce| verdicts(&compiled, (Channels::default(), 2), *reduce, &[wanted]) == [Some(false)])
+}
+
 #[test]
-fn a_search_and_a_replay_that_disagree_give_no_contrary_verdicts() {
-    let compiled = compile(&Writer::protocol(2061)).unwrap();
-    let [reduced, plain] = [true, false].map(|reduce| {
-        verdicts(&compiled, (Channels::default(), 2), reduce, &Check::ALL)[Check::Faithful as usize]
-    });
-    assert!(reduced.zip(plain).is_none_or(|(reduced, plain)| reduced == plain), "{reduced:?} but {plain:?}");
+fn a_member_who_speaks_for_a_group_that_stays_empty_is_unfaithful() {
+    let text = "protocol P { role A, M[3]; var g in M at A
+        A -> M: go; repeat * { each m in g { m -> A: ask; A -> m: tell } } }";
+    assert!(is_violated_either_way(text, Check::Faithful));
+}
+
+#[test]
+fn a_drop_races_with_a_multicast_in_another_branch() {
+    let text = "protocol P { role A, M[2]
+        par { A -> M: a; each m in M { A -> m: bye; drop m } } and { A -> M: b; A -> M: c } }";
+    assert!(is_violated_either_way(text, Check::NoDeadlock));
+}
+
+#[test]
+fn renaming_members_keeps_the_order_of_racing_branches() {
+    let text = "protocol P { role A, B, M[2]; var n = 0 at A; var g in M at A
+        A -> M: go
+        if n == 0 { A -> M: bye } else {
+          try { each m in M - g { m -> A: ask; A -> m: tell } } interrupt A -> B: stop { late _ {}; A -> M: off }
+        } }";
+    assert!(is_violated_either_way(text, Check::NoDeadlock));
+}
+
+#[test]
+fn a_replay_deals_with_racing_branches_as_the_search_did() {
+    let text = "protocol P { role A, B, M[3] may crash; var g in M at A
+        within 1s at A {
+          some { A -> M: same; each m in M { m -> B: tell; fail } } or { A -> M: same; pick g: 0..1 in M at A }
+          each m in g { A -> m: go }
+        } else { late _ {} }
+        A -> M: bye }";
+    assert!(is_violated_either_way(text, Check::Faithful));
 }
 
 #[test]
