@@ -271,7 +271,13 @@ pub struct Export {
     pub input: Input,
     /// The file to write; its extension gives the format
     #[arg(short, long, value_name = "OUT")]
-    pub output: PathBuf,
+        pub output: PathBuf,
+    /// Write one G-net agent's planner without its colours, with each other agent as a single place
+    #[arg(long)]
+    pub skeleton: bool,
+    /// Whose skeleton [default: the system's first agent]
+    #[arg(long, value_name = "NAME", requires = "skeleton")]
+    pub agent: Option<String>,
 }
 
 #[derive(Args)]

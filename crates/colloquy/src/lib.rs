@@ -27,11 +27,11 @@ pub use error::Error;
 pub use model::Model;
 pub use monitoring::{Notice, RuleSummary, Summary};
 pub use options::{
-    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, Limits, LoadOptions, MonitorOptions, PlanOptions,
+    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, ExportOptions, Limits, LoadOptions, MonitorOptions, PlanOptions,
     RunOptions, View,
 };
 pub use report::{
-    AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance, Count,
+    AgentStatistics, AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance, Count,
     Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search, StopReason,
     Structure, Verdict,
 };

@@ -10,7 +10,7 @@ use crate::net::NetFile;
 use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
-    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Limits, LoadOptions,
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, ExportOptions, Limits, LoadOptions,
     MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary, input,
 };
 
@@ -160,8 +160,12 @@ impl Model {
     }
 
     /// The model as a file of the kind that the path's extension names. Nothing is written.
-    pub fn export(&self, path: impl AsRef<Path>) -> Result<String, Error> {
+        pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<String, Error> {
         match &self.0 {
+            Loaded::Net(_) if options.skeleton => Err(Error::new("only an agent in a .cq file has a skeleton")),
+            Loaded::Source(source) if options.skeleton => {
+                crate::net::export(&with_deep_stack(|| source.skeleton(options.agent.as_deref()))?, path.as_ref())
+            }
             Loaded::Net(net) => crate::net::export(&net.net, path.as_ref()),
             Loaded::Source(source) => {
                 crate::net::export(&Limits::default().run(|budget| source.unfolded(budget))??, path.as_ref())

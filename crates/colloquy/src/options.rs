@@ -23,7 +23,7 @@ pub struct LoadOptions {
     pub system: Option<String>,
     /// Which protocol to use, if a source file has several.
     pub protocol: Option<String>,
-    /// A channel model such as `mailbox` or `fifo,lossy`, in place of a protocol's own. A check also takes `all`.
+    /// A channel model such as `mailbox` or `fifo,lossy`, in place of a protocol's or a system's own. A check also takes `all`.
     pub channels: Option<String>,
     /// The most messages from one agent to another that a search follows; 3 by default.
     pub channel_bound: Option<usize>,
@@ -110,6 +110,15 @@ pub struct DrawOptions {
     pub view: View,
     /// Draws this role's automaton alone.
     pub role: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// One agent's planner without its colours, in place of the whole system.
+    pub skeleton: bool,
+    /// Whose skeleton; by default, the first agent's.
+    pub agent: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]

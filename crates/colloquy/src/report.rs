@@ -274,6 +274,16 @@ pub enum Outcome {
     Stopped,
 }
 
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct AgentStatistics {
+    pub sent: u64,
+    pub received: u64,
+    /// The plan instances that it has started.
+    pub plans: u64,
+    pub failed_plans: u64,
+}
+
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RunReport {
@@ -286,7 +296,9 @@ pub struct RunReport {
     pub time: f64,
     /// What each marked place and each variable holds at the end.
     pub last: IndexMap<String, String>,
-    /// Sentences about the error or the deadlock.
+        #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub agents: IndexMap<String, AgentStatistics>,
+    /// Sentences about the violations.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }

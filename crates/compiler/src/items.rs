@@ -145,7 +145,7 @@ impl Compiler {
                 });
                 Item::Function(self.items.functions.len() - 1)
             }
-            Kind::Class | Kind::Interface | Kind::System => Item::Class(self.declare_class(node)),
+            Kind::Class | Kind::Agent | Kind::Interface | Kind::System => Item::Class(self.declare_class(node)),
             Kind::Protocol => {
                 items.protocols.push(node.clone());
                 Item::Protocol(items.protocols.len() - 1)
@@ -185,7 +185,7 @@ impl Compiler {
         for (name, text) in settings {
             let file = self.add_source(Source { name: format!("--set {name}"), text: text.clone() });
             match self.find_name(file, name) {
-                Ok(Some(Item::Const(index))) => self.items.consts[index].setting = Some(file),
+                                Ok(Some(constant @ Item::Const(_))) => self.replace_constant(constant, file),
                 _ if self.has_set_role(name) => self.items.sizes.push((name.clone(), file)),
                 _ => {
                     let names: Vec<Node> =
@@ -195,6 +195,18 @@ impl Compiler {
                 }
             }
         }
+    }
+
+        pub fn replace_constant(&mut self, constant: Item, value: FileId) {
+        if let Item::Const(index) = constant {
+            self.items.consts[index].setting = Some(value);
+        }
+    }
+
+    /// Whether the function is one of those that `std::agents` has built in.
+    pub fn is_intrinsic(&self, function: usize) -> bool {
+        let node = &self.items.functions[function].node;
+        node.kind() == Kind::Extern && Some(node.span().file) == self.agents.library
     }
 
     /// Works out even those declarations that nothing uses, for their errors.
@@ -305,6 +317,9 @@ impl Compiler {
     }
 
     fn function_body(&mut self, index: usize) -> Option<(Vec<usize>, bool)> {
+                if self.is_intrinsic(index) {
+            return Some((Vec::new(), true));
+        }
         let name = self.items.functions[index].node.part(0);
         self.once(
             &name,

@@ -3,6 +3,7 @@
 //! Checking and lowering are one pass. Whatever is wrong gets the type `Error`, which fits everywhere, so
 //! that each mistake is reported once and the rest of the file is still checked.
 
+mod agents;
 mod body;
 mod classes;
 mod items;
@@ -18,6 +19,7 @@ use colloquy_model::diagnostic::{Diagnostic, FileId, Span};
 use colloquy_model::kernel::{Atom, Expr, Marking, Model, Op, Routine, RoutineId, Selector, ThreadId, Value};
 use indexmap::IndexSet;
 
+pub use agents::{AGENT_CHECKS, Society};
 pub use modules::{Loader, Source, standard};
 pub use protocol::{Conversation, PROTOCOL_CHECKS, Theory, Versions};
 pub use usage::Usage;
@@ -30,6 +32,8 @@ pub struct Options<'a> {
     pub settings: &'a [(String, String)],
     /// Formulas to compile beside the file's properties.
     pub formulas: &'a [String],
+        /// A channel model for a system of agents, in place of its own.
+    pub channels: Option<&'a str>,
     /// An earlier version of the file, whose protocols are to be set beside those of the same name.
     pub earlier: Option<&'a Source>,
 }
@@ -52,7 +56,9 @@ pub struct Compiled {
 pub struct Program {
     pub model: Model,
     pub initial: Marking,
-    pub usage: Usage,
+        pub usage: Usage,
+    /// `None` if there are no agents.
+    pub society: Option<Society>,
     pub properties: Vec<Property>,
     /// One for each of `Options::formulas`.
     pub formulas: Vec<Question<Atom, RoutineId>>,
@@ -73,6 +79,7 @@ pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
     compiler.declare_option();
     compiler.load_modules([root].into_iter().chain(options.earlier.cloned()), loader);
     compiler.apply_settings(options.settings);
+        compiler.configure_agents(options);
     compiler.check_items();
     compiler.build_nets();
     let conversations = compiler.conversations();
@@ -99,6 +106,7 @@ struct Compiler {
     modules: Vec<modules::Module>,
     items: items::Items,
     classes: Vec<classes::Class>,
+        agents: agents::Agents,
     selectors: IndexSet<String>,
     threads: u32,
     port_uses: body::PortUses,

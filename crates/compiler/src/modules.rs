@@ -8,6 +8,7 @@ use colloquy_syntax::{Kind, Node, parse_file};
 use indexmap::IndexMap;
 
 use crate::Compiler;
+use crate::agents::{LIBRARY, USUAL_PLANNER, needs_library};
 use crate::items::Item;
 
 #[derive(Clone, Debug)]
@@ -20,7 +21,10 @@ pub struct Source {
 /// Finds the file that a source means by `use a::b`.
 pub type Loader<'a> = &'a mut dyn FnMut(&Source, &[String]) -> Result<Source, String>;
 
-const STD: [(&str, &str); 3] = [
+const STD: [(&str, &str); 6] = [
+    ("agents", include_str!("../../../std/agents.cq")),
+    ("bdi", include_str!("../../../std/bdi.cq")),
+    ("gnet", include_str!("../../../std/gnet.cq")),
     ("fipa", include_str!("../../../std/fipa.cq")),
     ("list", include_str!("../../../std/list.cq")),
     ("sync", include_str!("../../../std/sync.cq")),
@@ -59,10 +63,22 @@ impl Compiler {
                 if node.kind() == Kind::Use {
                     self.import(&node.part(0), loader)
                 } else {
-                    self.declare(&node)
+                                        self.declare(&node)
                 }
             }
+            if self.sources[file.index()].name == LIBRARY {
+                self.agents.library = Some(file);
+            }
+            if needs_library(&parsed.root) {
+                let path: Vec<String> = USUAL_PLANNER.split("::").map(String::from).collect();
+                self.file_of(standard(&path).expect("the usual planner is built in"));
+            }
         }
+    }
+
+    fn file_of(&mut self, source: Source) -> FileId {
+        let known = self.sources.iter().position(|other| other.name == source.name);
+        known.map_or_else(|| self.add_source(source), FileId::new)
     }
 
     fn import(&mut self, path: &Node, loader: Loader) {
@@ -78,10 +94,7 @@ impl Compiler {
             "std" => standard(&names),
             _ => loader(&self.sources[file.index()], &names),
         };
-        let used = found.map_err(|message| self.error(path.span(), message)).ok().map(|source| {
-            let known = self.sources.iter().position(|other| other.name == source.name);
-            known.map_or_else(|| self.add_source(source), FileId::new)
-        });
+        let used = found.map_err(|message| self.error(path.span(), message)).ok().map(|source| self.file_of(source));
         self.modules[file.index()].uses.push((names[names.len() - 1].clone(), used));
     }
 
@@ -115,6 +128,7 @@ impl Compiler {
         }
         let found: Vec<_> = self
             .used_by(file)
+                        .filter(|(_, module)| !self.is_internal(name, module.root.span().file, file))
             .filter_map(|(alias, module)| Some((alias, *module.names.get(name)?)))
             .collect();
         if found.iter().any(|(_, item)| *item != found[0].1) {
@@ -124,7 +138,8 @@ impl Compiler {
                 .collect::<Vec<_>>()
                 .join(" or "));
         }
-        Ok(found.first().map(|(_, item)| *item).or_else(|| Item::built_in(name)))
+                let agent = || self.agents.library.filter(|_| name == "Agent").map(|_| Item::Class(self.library_class(name)));
+        Ok(found.first().map(|(_, item)| *item).or_else(|| Item::built_in(name)).or_else(agent))
     }
 
     pub fn visible_names(&self, file: FileId) -> impl Iterator<Item = &str> {
@@ -187,7 +202,8 @@ impl Compiler {
 
     pub fn members_of(&self, file: FileId, owner: &str) -> Option<Vec<(&str, Item)>> {
         if let Some((_, module)) = self.used_by(file).find(|(alias, _)| *alias == owner) {
-            return Some(module.names.iter().map(|(name, item)| (name.as_str(), *item)).collect());
+                        let names = module.names.iter().filter(|(name, _)| !self.is_internal(name, module.root.span().file, file));
+            return Some(names.map(|(name, item)| (name.as_str(), *item)).collect());
         }
         let Ok(Some(Item::Data(data))) = self.find_name(file, owner) else { return None };
         let variants = self.items.data[data].variants.clone().enumerate();

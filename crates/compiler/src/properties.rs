@@ -10,7 +10,7 @@ use colloquy_syntax::{Kind, Node, connective, parse_formula};
 
 use crate::body::{Body, Quantified};
 use crate::types::Ty;
-use crate::{BUILT_IN_CHECKS, Compiler, Options, Program, Property, Source};
+use crate::{AGENT_CHECKS, BUILT_IN_CHECKS, Compiler, Options, Program, Property, Source};
 
 const MAX_CONDITIONS: usize = 100_000;
 
@@ -66,7 +66,8 @@ impl Compiler {
         let (initial, formulas) =
             (initial.filter(|_| !self.has_errors())?, formulas.into_iter().collect::<Option<_>>()?);
         Some(Program {
-            usage: self.usage(),
+                        usage: self.usage(),
+            society: self.society(),
             model: std::mem::take(&mut self.model),
             initial,
             properties,
@@ -114,12 +115,15 @@ impl<'a> Lowering<'a> {
 
     fn properties(&mut self, shared: Vec<Node>) -> Vec<Property> {
         let built_in = |name: &str| Property { name: name.into(), question: None, expected_to_fail: false };
+                let agents = &self.compiler.agents;
+        let more = usize::from(agents.library.is_some()) + usize::from(!agents.played.is_empty());
+        let checks = [&BUILT_IN_CHECKS[..1], &AGENT_CHECKS[..more], &BUILT_IN_CHECKS[1..]].concat();
         let (mut properties, mut names) =
-            (Vec::from(BUILT_IN_CHECKS.map(built_in)), rustc_hash::FxHashSet::default());
+            (Vec::from_iter(checks.iter().copied().map(built_in)), rustc_hash::FxHashSet::default());
         let members = self.compiler.classes[self.system].node.listed(Kind::Members);
         for node in members.into_iter().filter(|member| member.kind() == Kind::Property).chain(shared) {
             let (name, expected_to_fail) = (node.part(0), node.has_token("fails"));
-            let built_in = BUILT_IN_CHECKS.iter().position(|check| *check == name.word());
+                        let built_in = checks.iter().position(|check| *check == name.word());
             if !names.insert(name.word().to_owned()) && name.kind() == Kind::Name {
                 self.compiler.error(name.span(), format!("`{}` is declared twice", name.word()));
             }
@@ -127,7 +131,7 @@ impl<'a> Lowering<'a> {
                 (None, Some(check)) => properties[check].expected_to_fail = true,
                 (None, None) => self
                     .compiler
-                    .error(name.span(), unknown_name("built-in check", name.word(), BUILT_IN_CHECKS)),
+                    .error(name.span(), unknown_name("built-in check", name.word(), checks.iter().copied())),
                 (Some(_), Some(_)) => self.compiler.error(
                     name.span(),
                     format!("`{}` is a built-in check; choose another name", name.word()),

@@ -89,6 +89,11 @@ impl<Atom: Clone + PartialEq> Ltl<Atom> {
 }
 
 impl<Atom> Ltl<Atom> {
+        /// Whether it can tell a step that changes none of its conditions from no step.
+    pub fn has_next(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Node::Next(_)))
+    }
+
     pub fn map<Other>(&self, convert: &mut impl FnMut(&Atom) -> Other) -> Ltl<Other> {
         let conditions = self.conditions.iter().map(|condition| condition.map(convert)).collect();
         Ltl { conditions, nodes: self.nodes.clone(), negation: self.negation }

@@ -79,6 +79,11 @@ impl<'a> World<'a> {
         self.cells.get(cell).map(Stock::contents).unwrap_or_default()
     }
 
+        /// The one token of a variable or a fixed value.
+    pub fn value(&self, cell: &Cell) -> Option<Value> {
+        self.cells.get(cell)?.tokens().next().cloned()
+    }
+
     pub fn marking(&mut self) -> Marking {
         self.collect();
         let marked = self.cells.iter().filter(|(_, stock)| stock.count() > 0);

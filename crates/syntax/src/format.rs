@@ -63,7 +63,7 @@ fn closes(token: &Token) -> bool {
 
 fn holds_statements(brace: &Token) -> bool {
     matches!(brace.kind(), Kind::OpenBrace | Kind::CloseBrace)
-        && !matches!(parent(brace), Kind::Set | Kind::Map)
+        && !matches!(parent(brace), Kind::Set | Kind::Map | Kind::Comprehension)
 }
 
 fn is_spaced(before: &Token, after: &Token) -> bool {

@@ -195,7 +195,7 @@ kinds! {
     Set,
     /// Keys and values in turn.
     Map,
-    /// Expression, pattern, expression, Guard?.
+        /// Expression, pattern, expression, Guard?. In braces it is a set.
     Comprehension,
     /// An expression.
     Unary,
@@ -314,8 +314,65 @@ kinds! {
     Modal,
     /// Programs with `;` or `+` between them, or one with `*` after it or in brackets; or else Name, Args?.
     Program,
-    /// Name, a formula: one role's own.
+        /// Name, a formula: one role's own.
     Local,
+
+    /// Name, Params?, Extends*, Plays?, Members.
+    Agent,
+    /// RoleOf*.
+    Plays,
+    /// Path, Name: a role of a protocol. As a type, a conversation in that role.
+    RoleOf,
+    /// Name, Annotation?, Initial?.
+    Belief,
+    /// Name, Args?, Until?, Unless?.
+    Goal,
+    /// Name, Params?, Until?, Unless?.
+    Subgoal,
+    /// An expression.
+    Until,
+    /// An expression.
+    Unless,
+    /// Name, Cue, Guard?, Priority?, Block. Also a metaplan.
+    Plan,
+    /// An expression.
+    Priority,
+    /// Name, Cue?, Guard?, Block.
+    Refine,
+    /// After `on percept`, a pattern. Otherwise Via?, Path? (a protocol), Phrase, Peer?.
+    Cue,
+    /// Name, Args?: an act, a goal or a belief.
+    Phrase,
+    /// Path: a conversation.
+    Via,
+    /// An expression or a pattern, after `to` or `from`.
+    Peer,
+    /// Phrase, Peer?, Block: a message processing unit.
+    Unit,
+    /// NamedType.
+    Planner,
+    /// Name.
+    Without,
+    /// Via?, Phrase, Peer?. Also `broadcast`.
+    Send,
+    /// Via?, Hear*.
+    Receive,
+    /// Phrase or After, Peer?, Guard?, Block.
+    Hear,
+    /// Phrase. Also `pursue`.
+    Achieve,
+    /// Phrase: `add`, `remove` or `set`.
+    Revise,
+    /// Name.
+    Adopt,
+    /// Guard or Cue: `fail`, `succeed`, `suspend` or `wake`.
+    Turn,
+    /// Path, Args.
+    Start,
+    /// RoleOf, Args?.
+    External,
+    /// An expression, Phrase, Peer?: `believes`, `intends` or `sends`.
+    Attitude,
 }
 
 impl Kind {

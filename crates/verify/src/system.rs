@@ -10,7 +10,7 @@ use crate::layout::{Field, Layout, SlotWidth};
 /// Names a step. Only the system knows what it means.
 pub type Label = u32;
 
-pub type PartyId = u32;
+
 
 pub const BATCH: usize = 64;
 
@@ -82,14 +82,7 @@ pub trait System: Sync {
     /// Weak fairness: a class that stays enabled takes a step at some time. `None` for an unfair step.
     fn fairness_class(&self, label: Label) -> Option<u32>;
 
-    /// Who has work pending in a state. Each must be able to move again, or the state is a deadlock.
-    fn pending(&self, _plan: &Self::Plan, _state: &[u64]) -> Vec<PartyId> {
-        Vec::new()
-    }
-
-    fn party_of(&self, _label: Label) -> PartyId {
-        0
-    }
+    
 
     /// The transition, in the modeller's sense, that a step belongs to.
     fn transition_of(&self, label: Label) -> usize;

@@ -9,7 +9,12 @@ const STEPS_AT_EACH_END: usize = 50;
 
 pub fn check(report: &CheckReport, model: &Model) -> String {
     let mut text = String::new();
-    for result in report.results.iter().filter(|result| result.protocol.is_none()) {
+        let own: Vec<CheckResult> = report.results.iter().filter(|result| result.protocol.is_none()).cloned().collect();
+    let has_agents = own.iter().flat_map(|result| &result.assumes).any(|assumption| assumption.kind == "channels");
+    if has_agents {
+        super::protocol::conversations(&mut text, &own);
+    }
+    for result in own.iter().filter(|_| !has_agents) {
         say!(text, "{}: {}", result.name, headline(result));
         if result.verdict != Verdict::Unknown {
             result.assumes.iter().for_each(|assumption| say!(text, "  assumes: {}", assumption.text));

@@ -57,6 +57,11 @@ pub fn verdicts(text: &mut String, results: &[CheckResult]) {
         return assumptions(text, results);
     }
     say!(text, "protocol {name}, on {} channels", results[0].channels.as_deref().unwrap_or_default());
+    conversations(text, results);
+}
+
+/// Each verdict with its counterexample as a diagram, and then what they assume.
+pub fn conversations(text: &mut String, results: &[CheckResult]) {
     for (position, result) in results.iter().enumerate() {
         let is_shown = |own: &CheckResult| own.verdict == Verdict::Violated && !own.expected_to_fail;
         let same = results[..position].iter().find(|other| {
@@ -71,7 +76,10 @@ pub fn verdicts(text: &mut String, results: &[CheckResult]) {
             None => say!(text, "{}: {}", result.name, headline(result)),
         }
         if is_shown(result) && same.is_none() {
-            counterexample(text, result);
+                        counterexample(text, result);
+        }
+        if result.verdict == Verdict::Unknown {
+            result.notes.iter().for_each(|note| say!(text, "  {note}"));
         }
     }
     assumptions(text, results);

@@ -1,6 +1,6 @@
 //! Runs: the summary of a new one, and the steps of a replayed one.
 
-use colloquy::{Model, Outcome, Replay, RunReport};
+use colloquy::{AgentStatistics, Model, Outcome, Replay, RunReport};
 
 use super::{counted, say, step};
 
@@ -17,6 +17,10 @@ pub fn run(report: &RunReport) -> String {
     let time =
         if report.time > 0.0 { format!(" and {}s of virtual time", report.time) } else { String::new() };
     say!(text, "The run {outcome} after {}{time}.", counted(report.firings, "step"));
+        let figures = report.agents.iter().take(MOST_PLACES);
+    for (agent, AgentStatistics { sent, received, plans, failed_plans, .. }) in figures {
+        say!(text, "  {agent} sent {sent} and took {received}, with {} ({failed_plans} failed)", counted(plans, "plan"));
+    }
     report.notes.iter().for_each(|note| say!(text, "  {note}"));
     report.last.iter().take(MOST_PLACES).for_each(|(place, held)| say!(text, "  {place}: {held}"));
     if report.last.len() > MOST_PLACES {

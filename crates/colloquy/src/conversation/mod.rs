@@ -14,6 +14,7 @@ use colloquy_compiler::Conversation;
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::protocol::{Channels, Protocol};
 use colloquy_verify::conversation::Setup;
+pub use check::channel_bound;
 pub use compat::compat;
 pub use draw::{draw_trace, picture_format};
 
@@ -53,6 +54,10 @@ impl SourceFile {
         Error::in_file(&self.path, format_args!("choose a protocol with --protocol: {}", names.join(", ")))
     }
 
+        pub fn channel_bound(&self) -> usize {
+        self.options.channel_bound.unwrap_or(USUAL_BOUND)
+    }
+
     /// One for each channel model that is asked for.
     fn setups<'a>(&'a self, protocol: &'a Protocol, reduce: bool) -> Result<Vec<Setup<'a>>, Error> {
         let models = match self.options.channels.as_deref() {
@@ -62,7 +67,7 @@ impl SourceFile {
                 vec![text.parse().map_err(|message| Error::new(format_args!("--channels: {message}")))?]
             }
         };
-        let bound = self.options.channel_bound.unwrap_or(USUAL_BOUND);
+                let bound = self.channel_bound();
         Ok(models
             .into_iter()
             .map(|channels| Setup { protocol, model: &self.definitions, channels, bound, reduce })

@@ -2,7 +2,7 @@
 
 use colloquy_diagram::Sequence;
 use colloquy_model::event::{Event, EventKind};
-use colloquy_model::kernel::{Names, Value};
+use colloquy_model::kernel::{Names};
 use colloquy_model::protocol::{
     self, Kind, Letter, Mishap, Move, Participant, Protocol, Run, SiteId, Stage, State, Status,
 };
@@ -47,15 +47,6 @@ impl<'a> Narrator<'a> {
         self.file.location(self.protocol[site].span)
     }
 
-    fn json(&self, value: &Value) -> serde_json::Value {
-        match value {
-            Value::Bool(holds) => (*holds).into(),
-            Value::Int(number) => (*number).into(),
-            Value::Float(number) => number.0.into(),
-            _ => Names::plain(self.stage.terms.model).text(value).into(),
-        }
-    }
-
     /// Without the id of its message.
     pub fn event(&self, own: &protocol::Event, site: Option<SiteId>) -> Event {
         let names = site.map_or(&[][..], |site| &self.protocol[site].fields);
@@ -64,7 +55,7 @@ impl<'a> Narrator<'a> {
             .content
             .iter()
             .enumerate()
-            .map(|(position, value)| (name(position), self.json(value)))
+            .map(|(position, value)| (name(position), Names::plain(self.stage.terms.model).json(value)))
             .collect();
         let (mut event, act) = (Event::default(), || self.protocol[own.act].clone());
         event.source = site.map(|site| self.at(site));

@@ -35,7 +35,8 @@ impl SourceFile {
             model,
             initial,
             &transitions,
-            Some(&measured[..]).filter(|_| !options.count_only),
+                        Some(&measured[..]).filter(|_| !options.count_only),
+            self.channel_bound(),
             budget,
         );
         let transitions: Vec<&str> =
@@ -53,6 +54,6 @@ impl SourceFile {
             .filter(|_| report.reason.is_some())
             .map(|growth| narrator.growth(growth))
             .collect();
-        Ok(AnalysisReport { structure, notes, assumes: Self::assumptions(program), ..report })
+        Ok(AnalysisReport { structure, notes, assumes: self.assumptions(program, found.reached_bound), ..report })
     }
 }

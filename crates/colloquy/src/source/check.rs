@@ -1,29 +1,29 @@
 //! `check` on a system.
 
-use colloquy_compiler::{BUILT_IN_CHECKS, Program, Property};
-use colloquy_logic::Question;
-use colloquy_model::kernel::Names;
-use colloquy_verify::objects::{self, Checked, Query};
-use colloquy_verify::{Answer, Budget};
+use colloquy_compiler::{Program, Property};
+use colloquy_verify::Budget;
+use colloquy_verify::objects::{self, Query, Setup};
 
 use super::SourceFile;
-use super::narrator::Narrator;
-use crate::report::{JSON_VERSION, drop_trace_beyond};
-use crate::{Assumption, CheckOptions, CheckReport, CheckResult, Error, Search};
+use crate::report::JSON_VERSION;
+use crate::{CheckOptions, CheckReport, Error, Search};
 
-struct Named {
-    name: String,
-    query: Query,
-    expected_to_fail: bool,
+pub struct Named {
+    pub name: String,
+    pub query: Query,
+    pub expected_to_fail: bool,
 }
 
-fn named(Property { name, question, expected_to_fail }: &Property) -> Named {
-    let built_in = if *name == BUILT_IN_CHECKS[0] { Query::NoDeadlock } else { Query::NoErrors };
-    Named {
-        name: name.clone(),
-        query: question.clone().map_or(built_in, Query::Property),
-        expected_to_fail: *expected_to_fail,
-    }
+fn named(program: &Program) -> Vec<Named> {
+    let query = |Property { name, question, .. }: &Property| match (question, name.as_str(), &program.society) {
+        (Some(question), ..) => Query::Property(question.clone()),
+        (None, "no_deadlock", _) => Query::NoDeadlock,
+        (None, "no_orphans", Some(society)) => Query::Duties { reported: society.misunderstood, port: society.unread },
+        (None, "conforms", Some(society)) => Query::Duties { reported: society.breached, port: society.unmet },
+        (None, ..) => Query::NoErrors,
+    };
+    let named = |own: &Property| Named { name: own.name.clone(), query: query(own), expected_to_fail: own.expected_to_fail };
+    program.properties.iter().map(named).collect()
 }
 
 impl SourceFile {
@@ -34,15 +34,19 @@ impl SourceFile {
                 "--formulas applies only to net files; use --formula or `property`",
             ));
         }
-        let has_protocols = !self.protocols()?.is_empty() && options.formulas.is_empty();
-        if !has_protocols && (self.options.channels.is_some() || self.options.channel_bound.is_some()) {
-            return Err(Error::in_file(&self.path, "--channels and --channel-bound apply only to protocols"));
+        let has_protocols = !self.protocols_to_check()?.is_empty() && options.formulas.is_empty();
+                let has_agents = self.program.as_ref().is_some_and(|program| program.society.is_some());
+        if !has_protocols && !has_agents && (self.options.channels.is_some() || self.options.channel_bound.is_some()) {
+            return Err(Error::in_file(&self.path, "--channels and --channel-bound apply only to protocols and agents"));
+        }
+        if !has_protocols && self.options.channels.as_ref().is_some_and(|text| text.eq_ignore_ascii_case("all")) {
+            return Err(Error::in_file(&self.path, "--channels all applies only to protocols"));
         }
         if has_protocols {
             return self.check_everything(options, budget);
         }
         if options.formulas.is_empty() {
-            return self.answer(self.program()?.properties.iter().map(named).collect(), options, budget);
+            return self.answer(named(self.program()?), options, budget);
         }
         let more = colloquy_compiler::Options { formulas: &options.formulas, ..Default::default() };
         let mut extended = Self::compile(&self.path, self.sources[0].clone(), &self.options, more)?;
@@ -60,7 +64,7 @@ impl SourceFile {
     /// The system, if there is one, and then each protocol.
     fn check_everything(&self, options: &CheckOptions, budget: &Budget) -> Result<CheckReport, Error> {
         let system = self.program.iter().filter(|_| self.options.protocol.is_none());
-        let mut own: Vec<Named> = system.flat_map(|program| program.properties.iter().map(named)).collect();
+        let mut own: Vec<Named> = system.flat_map(named).collect();
         let mut names =
             [self.protocol_checks()?, own.iter().map(|check| check.name.as_str()).collect()].concat();
         crate::model::select(&mut names, |name| name, options.property.as_deref())?;
@@ -80,7 +84,9 @@ impl SourceFile {
         crate::model::select(&mut checks, |check| &check.name, options.property.as_deref())?;
         let program = self.program()?;
         let queries: Vec<Query> = checks.iter().map(|check| check.query.clone()).collect();
-        let mut checked = objects::check(&program.model, &program.initial, &queries, budget);
+                let Program { model, initial, .. } = program;
+        let setup = Setup { model, initial, channel_bound: self.channel_bound(), reduce: !options.no_reduce };
+        let mut checked = objects::check(setup, &queries, budget);
         let verdicts = std::mem::take(&mut checked.verdicts);
         let results = checks
             .into_iter()
@@ -93,63 +99,5 @@ impl SourceFile {
             pump: None,
             warnings: Vec::new(),
         })
-    }
-
-    fn result(
-        &self,
-        program: &Program,
-        check: Named,
-        mut verdict: objects::Verdict,
-        checked: &Checked,
-        budget: &Budget,
-    ) -> CheckResult {
-        let (model, mut names) = (&program.model, Names::new(&program.model, &program.initial));
-        let dropped = drop_trace_beyond(&mut verdict.answer, budget);
-        let answer = verdict.answer.map_trace(|trace| {
-            trace.map(|(instance, transition, step)| {
-                let event = Narrator { file: self, model, names: &names }.event(&instance, transition, &step);
-                step.created().for_each(|created| names.introduce(created));
-                event
-            })
-        });
-        let (narrator, mut notes) = (Narrator { file: self, model, names: &names }, Vec::from_iter(dropped));
-        notes.extend(
-            verdict
-                .fault
-                .iter()
-                .map(|fault| format!("the property itself goes wrong: {}", narrator.fault(fault))),
-        );
-        if let Some(last) = verdict.last.filter(|_| {
-            answer.trace().is_none_or(|trace| trace.loop_from.is_none_or(|from| from == trace.steps.len()))
-        }) {
-            notes.extend(last.fault.iter().map(|fault| narrator.fault(fault)));
-            if matches!(check.query, Query::NoDeadlock) {
-                notes.extend(
-                    narrator.waiting(&last, Some(&verdict.stuck[..]).filter(|stuck| !stuck.is_empty())),
-                );
-            }
-            notes.extend(narrator.state(&last));
-        }
-        if matches!(answer, Answer::Unknown { .. }) {
-            notes.extend(checked.growth.iter().map(|growth| narrator.growth(growth)));
-        }
-        let mut assumes = Self::assumptions(program);
-        if matches!(check.query, Query::Property(Question::Ltl(_))) {
-            let text =
-                "a transition or thread that stays enabled moves at some time, unless it is `unfair`".into();
-            assumes.push(Assumption { kind: "fairness", text });
-        }
-        if let Some(fault) = checked.error.as_ref().filter(|_| !matches!(check.query, Query::NoErrors)) {
-            assumes.push(Assumption {
-                kind: "errors",
-                text: format!("a run ends where it goes wrong, as at {}", narrator.fault(fault)),
-            });
-        }
-        CheckResult {
-            assumes,
-            notes,
-            expected_to_fail: check.expected_to_fail,
-            ..CheckResult::new(check.name, answer)
-        }
     }
 }

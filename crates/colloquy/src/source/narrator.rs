@@ -21,7 +21,7 @@ fn shortened(text: &str) -> String {
     text.char_indices().nth(200).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-fn first_few(mut lines: Vec<String>) -> Vec<String> {
+pub fn first_few(mut lines: Vec<String>) -> Vec<String> {
     if lines.len() > MOST_LISTED {
         let more = lines.len() - MOST_LISTED;
         lines.splice(MOST_LISTED.., [format!("and {more} more")]);
@@ -43,11 +43,22 @@ impl Narrator<'_> {
         format!("{}: {}", self.file.location(fault.span), fault.message)
     }
 
+        /// Whether the place is one of the user's, and not part of what agents are made of.
+    pub fn is_own(&self, place: PlaceId) -> bool {
+        let society = self.file.program.as_ref().and_then(|program| program.society.as_ref());
+        society.is_none_or(|society| !society.machinery.contains(&place))
+    }
+
+    /// Whether it is one of the user's that can change.
+    pub fn is_shown(&self, place: PlaceId) -> bool {
+        self.model[place].kind.is_data() && self.model[place].kind != PlaceKind::Fixed && self.is_own(place)
+    }
+
     /// The variables and marked places.
     pub fn data(&self, marking: &Marking) -> IndexMap<String, String> {
         let kinds =
             marking.cells.iter().map(|(cell, contents)| (cell, self.model[cell.place].kind, contents));
-        let shown = kinds.filter(|(_, kind, _)| kind.is_data() && *kind != PlaceKind::Fixed);
+                let shown = kinds.filter(|(cell, ..)| self.is_shown(cell.place));
         shown
             .map(|(cell, kind, contents)| (self.names.cell(cell), self.names.contents(kind, &contents.0)))
             .collect()

@@ -9,8 +9,11 @@ use crate::classes::class_of;
 use crate::types::{Head, Ty, counted};
 
 impl Body<'_> {
-    fn own_place(&mut self, name: &Node) -> (Option<CellRef>, Ty) {
+        fn own_place(&mut self, name: &Node, changes: bool) -> (Option<CellRef>, Ty) {
         let (message, help) = match self.own_field(name.word()) {
+                        Some(Reference::Field(cell, ..)) if changes && self.compiler.agents.beliefs.contains(&cell.place) => {
+                (format!("`{}` is a belief", name.word()), Some("change it with `add`, `remove` or `set`".into()))
+            }
             Some(Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty)) => return (Some(cell), ty),
             Some(_) => (
                 format!("`{}` is not a place", name.word()),
@@ -27,13 +30,13 @@ impl Body<'_> {
     }
 
     /// The type of each written argument: the token's, or one for each field of a tuple.
-    fn token_parts(&mut self, node: &Node, ty: &Ty) -> Vec<(Node, Ty)> {
+        fn token_parts(&mut self, node: &Node, ty: &Ty, is_pattern: bool) -> Vec<(Node, Ty)> {
         let written = node.listed(Kind::Args);
         let fields = if ty.head() == Some(Head::Tuple) { ty.parts() } else { std::slice::from_ref(ty) };
         let types = match written.len() {
             1 => vec![ty.clone()],
             count if count == fields.len() => fields.to_vec(),
-            0 if node.kind() != Kind::Put || matches!(ty, Ty::Unit | Ty::Error) => Vec::new(),
+                        0 if is_pattern || matches!(ty, Ty::Unit | Ty::Error) => Vec::new(),
             count if matches!(ty, Ty::Error | Ty::Term) && count > 0 => vec![ty.clone(); count],
             count => {
                 let message = format!(
@@ -48,13 +51,17 @@ impl Body<'_> {
         written.into_iter().zip(types).collect()
     }
 
-    fn token_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
-        Pattern::tuple(self.token_parts(node, ty).iter().map(|(part, ty)| self.matching(part, ty)).collect())
+        pub(super) fn token_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
+        Pattern::tuple(self.token_parts(node, ty, true).iter().map(|(part, ty)| self.matching(part, ty)).collect())
+    }
+
+    pub(super) fn token(&mut self, node: &Node, ty: &Ty) -> Expr {
+        Expr::tuple(self.token_parts(node, ty, false).iter().map(|(part, ty)| self.expression_as(part, ty)).collect())
     }
 
     pub(super) fn arc(&mut self, node: &Node) {
         self.require(node, Mode::Fused, "use a place");
-        let (cell, ty) = self.own_place(&node.part(0));
+        let (cell, ty) = self.own_place(&node.part(0), node.kind() != Kind::Read);
         let cell = cell.unwrap_or(CellRef { owner: super::HERE, place: Default::default() });
         let times = node.inside(Kind::Times).map_or(Expr::ONE, |times| self.expression_as(&times, &Ty::Int));
         let op = match node.kind() {
@@ -69,14 +76,7 @@ impl Body<'_> {
                 }
                 Op::Read { cell, pattern: self.token_pattern(node, &ty) }
             }
-            Kind::Put => {
-                let parts = self.token_parts(node, &ty);
-                Op::Put {
-                    cell,
-                    value: Expr::tuple(parts.iter().map(|(part, ty)| self.expression_as(part, ty)).collect()),
-                    times,
-                }
-            }
+                        Kind::Put => Op::Put { cell, value: self.token(node, &ty), times },
             _ => Op::Clear(cell),
         };
         self.emit(op);

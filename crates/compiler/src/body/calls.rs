@@ -17,6 +17,9 @@ impl Body<'_> {
         if self.sees_all && callee.is_keyword("fireable") && !node.listed(Kind::Args).is_empty() {
             return self.fireable(node);
         }
+                if let Some(answer) = self.directory(node, callee) {
+            return answer;
+        }
         let value = match self.reference(callee) {
             Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty) => {
                 return self.look_at(node, cell, &ty, position);
@@ -34,6 +37,7 @@ impl Body<'_> {
             {
                 return self.construct(node, data, 0);
             }
+                        Reference::Item(Item::Class(class)) if self.compiler.is_agent(class) => return self.new_agent(node, class),
             Reference::Item(Item::Class(_)) => {
                 return self.error_with_help(
                     callee,
@@ -68,7 +72,7 @@ impl Body<'_> {
         if mutable { Typed::in_reg(self.store(value.expr), value.ty) } else { value }
     }
 
-    fn variable(&mut self, node: &Node, cell: CellRef, kind: PlaceKind, ty: Ty) -> Typed {
+        pub(super) fn variable(&mut self, node: &Node, cell: CellRef, kind: PlaceKind, ty: Ty) -> Typed {
         if kind == PlaceKind::Var {
             self.require(node, Mode::Setup, "read a variable");
         }
@@ -160,6 +164,10 @@ impl Body<'_> {
         let Some(signature) = self.compiler.signature(index) else { return self.failed() };
         let function = &self.compiler.items.functions[index];
         let (routine, generics) = (function.routine, function.generics.len());
+                if self.compiler.is_intrinsic(index) {
+            let (name, arguments) = (function.node.part(0), self.arguments(node, &signature.params, 0).0);
+            return self.intrinsic(node, name.word(), arguments, signature.result.clone());
+        }
         if function.node.kind() == Kind::Extern {
             self.require(node, Mode::Fused, "call an `extern fn`");
         }
@@ -178,6 +186,9 @@ impl Body<'_> {
         let written = node.part(0);
         let class = match self.compiler.resolve(&written.part(0), "class", |_| Vec::new()) {
             Some(Item::Class(class)) if self.compiler.classes[class].node.kind() == Kind::Class => class,
+                        Some(Item::Class(class)) if self.compiler.is_agent(class) => {
+                return self.error_with_help(node, format!("`{}` is an agent", written.text()), "leave out `new`".to_owned());
+            }
             Some(_) => return self.error(&written, format!("`{}` is not a class", written.text())),
             None => return self.failed(),
         };
@@ -221,20 +232,24 @@ impl Body<'_> {
             }
             None => {}
         }
-        Target::Virtual(self.compiler.selector(&bound.name))
+                Target::Virtual(bound.operation.selector)
     }
 
-    /// Creates the call, ends the step, and in a later one takes the result and ends the call.
-    fn method_call(&mut self, node: &Node, method: &Bound) -> Typed {
+        fn method_call(&mut self, node: &Node, method: &Bound) -> Typed {
         self.require(node, Mode::Step, "call a method");
         let (mut arguments, _) = self.arguments(node, &method.operation.signature.params, 0);
         arguments.insert(0, method.receiver.clone());
         let target = self.target(node, method);
+                self.await_call(target, arguments, method.operation.signature.result.clone())
+    }
+
+    /// Creates the call, ends the step, and in a later one takes the result and ends the call.
+    pub(super) fn await_call(&mut self, target: Target, arguments: Vec<Expr>, ty: Ty) -> Typed {
         let (owner, result) = (self.call(target, arguments), self.temporary());
         self.mark(Mark::Call(owner));
         for (place, pattern) in [(PlaceId::RESULT, Pattern::Bind(result)), (PlaceId::EXISTS, Pattern::Any)] {
             self.emit(Op::Take { cell: CellRef { owner, place }, pattern, times: Expr::ONE });
         }
-        Typed::in_reg(result, method.operation.signature.result.clone())
+                Typed::in_reg(result, ty)
     }
 }

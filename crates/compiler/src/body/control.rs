@@ -15,7 +15,7 @@ pub struct Loop {
 }
 
 /// Gathers the branches of an `if`, a `match` or a `choice`.
-struct Branches {
+pub struct Branches {
     position: Position,
     result: Reg,
     ty: Ty,
@@ -31,13 +31,15 @@ impl Body<'_> {
             std::mem::take(&mut self.threads.may_stop),
             std::mem::replace(&mut self.sealed_locals, self.locals.len()),
         );
+                let plan = self.plan.take();
         let result = lower(self);
+        self.plan = plan;
         (self.loops, self.returns, self.threads.may_stop, self.sealed_locals) =
             (loops, returns, may_stop, locals);
         result
     }
 
-    fn branches(&mut self, position: Position) -> Branches {
+        pub(super) fn branches(&mut self, position: Position) -> Branches {
         Branches { position, result: self.temporary(), ty: Ty::Never, exits: Vec::new() }
     }
 
@@ -57,7 +59,7 @@ impl Body<'_> {
         }
     }
 
-    fn merge(&mut self, branches: Branches) -> Typed {
+        pub(super) fn merge(&mut self, branches: Branches) -> Typed {
         branches.exits.into_iter().for_each(|exit| self.land(exit));
         match branches.ty {
             Ty::Unit => Typed::unit(),
@@ -90,6 +92,14 @@ impl Body<'_> {
         self.merge(branches)
     }
 
+        /// The block of an arm that has been chosen, perhaps in a step of its own.
+    pub(super) fn arm(&mut self, branches: &mut Branches, arm: &Node, position: Position, is_step: bool) {
+        self.end_step_if(is_step);
+        let block = arm.child(Kind::Block).unwrap_or(arm.clone());
+        let found = self.block(&block, position);
+        self.end_branch(branches, &block, found);
+    }
+
     pub(super) fn match_(&mut self, node: &Node, position: Position) -> Typed {
         let (touches, mut branches, mut unguarded) = (self.touches, self.branches(position), Vec::new());
         let subject = self.expression(&node.part(0));
@@ -108,10 +118,7 @@ impl Body<'_> {
                     None => unguarded.push(pattern),
                 }
                 is_step |= body.touches > touches;
-                body.end_step_if(is_step);
-                let block = arm.child(Kind::Block).unwrap_or(arm.clone());
-                let found = body.block(&block, position);
-                body.end_branch(&mut branches, &block, found);
+                                body.arm(&mut branches, &arm, position, is_step);
                 misses.into_iter().for_each(|miss| body.land(miss));
             });
         }

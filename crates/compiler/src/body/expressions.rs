@@ -55,7 +55,10 @@ impl Body<'_> {
             Kind::Unary => self.unary(node),
             Kind::Binary => self.binary(node),
             Kind::Index => self.index(node),
-            Kind::New => self.new_object(node),
+                        Kind::New => self.new_object(node),
+            Kind::Start => self.start(node),
+            Kind::External => self.external(node),
+            Kind::Attitude => self.attitude(node),
             Kind::If => self.conditional(node, position),
             Kind::Match => self.match_(node, position),
             Kind::Path | Kind::Field => self.application(node, node, position),
@@ -101,7 +104,11 @@ impl Body<'_> {
         if !ordered || !matches!(found.ty.head(), Some(Head::Set | Head::Map)) {
             return (found.expr, element);
         }
-        if found.ty.parts()[0].any(&mut |ty| matches!(ty.head(), Some(Head::Object(_)))) {
+                if found.ty.parts()[0].has_objects() {
+            // The library goes through them only where the order cannot matter.
+            if Some(node.span().file) == self.compiler.agents.library {
+                return (found.expr, element);
+            }
             let help = "keep them in a list, or use `pick`, `forall` or `exists`".to_owned();
             self.error_with_help(node, "a set or map of objects has no order", help);
         }
@@ -109,9 +116,12 @@ impl Body<'_> {
     }
 
     fn comprehension(&mut self, node: &Node) -> Typed {
+                let (is_set, source) = (node.word() == "{", self.expression(&node.part(2)));
+        // A set is gone through in no stated order, so nothing may change meanwhile.
+        let mode = if is_set && source.ty.head() != Some(Head::List) { self.mode.min(Mode::Query) } else { self.mode };
         let ((from, element), list) =
-            (self.collection(&node.part(2), true), self.store(Expr::apply(Builtin::List, Vec::new())));
-        let mut ty = Ty::Never;
+            (self.listed(&node.part(2), source, !is_set), self.store(Expr::apply(Builtin::List, Vec::new())));
+        let (mut ty, outer) = (Ty::Never, std::mem::replace(&mut self.mode, mode));
         self.for_each(from, |body, item| {
             body.bind_always(&node.part(1), Typed { expr: item, ty: element });
             let skip = node
@@ -123,7 +133,11 @@ impl Body<'_> {
             skip.into_iter().for_each(|skip| body.land(skip));
             ty = value.ty;
         });
-        Typed::in_reg(list, Ty::of(Head::List, [ty]))
+                self.mode = outer;
+        match is_set {
+            true => Typed { expr: Expr::Apply(Builtin::ToSet, vec![Expr::Reg(list)]), ty: Ty::of(Head::Set, [ty]) },
+            false => Typed::in_reg(list, Ty::of(Head::List, [ty])),
+        }
     }
 
     /// The body runs in no stated order, so it may look at the state but not change it.

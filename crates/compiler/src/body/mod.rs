@@ -3,6 +3,7 @@
 //! Lowering an expression emits the operations that it needs, such as reading a variable, and returns a
 //! pure expression over registers.
 
+mod agents;
 mod arcs;
 mod calls;
 mod control;
@@ -103,6 +104,10 @@ pub struct Body<'a> {
     /// The places of a method net, and the register that holds the call.
     call_fields: IndexMap<String, Field>,
     call: Reg,
+        /// The plan that this is the body of.
+    plan: Option<Node>,
+    /// The processing unit that this is the body of, and its message.
+    unit: Option<(Node, Expr)>,
     /// A property may look inside other objects.
     sees_all: bool,
     locals: Vec<Local>,
@@ -157,6 +162,8 @@ impl<'a> Body<'a> {
             this: None,
             call_fields: IndexMap::new(),
             call: HERE,
+                        plan: None,
+            unit: None,
             sees_all: false,
             locals: Vec::new(),
             by_name: FxHashMap::default(),
@@ -256,6 +263,7 @@ impl<'a> Body<'a> {
         if let Op::Match { pattern, .. }
         | Op::Pick { pattern, .. }
         | Op::Take { pattern, .. }
+                | Op::Remaining { pattern, .. }
         | Op::Read { pattern, .. } = &op
         {
             pattern.for_each_leaf(&mut |leaf| self.unmatched.retain(|reg| *leaf != Pattern::Bind(*reg)));

@@ -2,13 +2,13 @@
 
 use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::{Expr, Op, Pattern, Reg, RoutineId, Value};
-use colloquy_syntax::Node;
+use colloquy_syntax::{Kind, Node};
 use rustc_hash::FxHashSet;
 
 use super::names::Bound;
 use super::{Body, Mode, Position, Typed};
 use crate::Compiler;
-use crate::types::Ty;
+use crate::types::{Fit, Ty};
 
 /// The parameters of the port being lowered, which its caller may have left unbound.
 #[derive(Default)]
@@ -108,6 +108,19 @@ impl Body<'_> {
         self.require(node, Mode::Fused, "fire a port");
         self.fire_port(node, port);
         Typed::unit()
+    }
+
+        /// `when p == value` in a port binds its parameter `p`, if the caller has not. False for any other condition.
+    pub(super) fn binds_parameter(&mut self, condition: &Node) -> bool {
+        let name = Some(condition).filter(|own| own.kind() == Kind::Binary && own.word() == "==").map(|own| own.part(0));
+        let local = name.as_ref().and_then(|name| self.by_name.get(&name.simple_name()?));
+        let is_parameter = |local: &&usize| self.open_params.all.iter().any(|reg| self.locals[**local].value.expr == Expr::Reg(*reg));
+        let Some((name, local)) = name.as_ref().zip(local.filter(is_parameter).copied()) else { return false };
+        let (found, wanted) = (self.expression(&condition.part(1)), self.locals[local].value.ty.clone());
+        let ty = if self.compiler.fit(&found.ty, &wanted) == Fit::Always { wanted } else { found.ty };
+        let pattern = self.matching(name, &ty);
+        self.emit(Op::Match { pattern, value: found.expr, otherwise: None });
+        true
     }
 
     fn fire_port(&mut self, node: &Node, port: &Bound) {

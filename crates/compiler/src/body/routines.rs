@@ -15,6 +15,8 @@ use crate::types::Ty;
 
 pub struct MethodNet<'a> {
     pub class: usize,
+        /// A method, a plan or a processing unit.
+    pub node: &'a Node,
     pub net: NetId,
     pub signature: &'a Signature,
     pub fields: IndexMap<String, Field>,
@@ -33,7 +35,7 @@ pub enum Formula {
 }
 
 impl<'a> Body<'a> {
-    fn bind_params(&mut self, params: &Params) -> Vec<Reg> {
+        pub(super) fn bind_params(&mut self, params: &Params) -> Vec<Reg> {
         let bind = |(name, ty): &(String, Ty)| {
             let reg = self.register(Some(name));
             self.bind(name, Typed::in_reg(reg, ty.clone()), false, None);
@@ -42,7 +44,7 @@ impl<'a> Body<'a> {
         params.iter().map(bind).collect()
     }
 
-    fn finish_as_new(self) -> RoutineId {
+        pub(super) fn finish_as_new(self) -> RoutineId {
         let id = self.compiler.reserve_routine(self.span);
         self.finish(id)
     }
@@ -182,10 +184,17 @@ impl<'a> Body<'a> {
         let own = &body.compiler.classes[class];
         let (net, initialise, create) = (own.net, own.initialise, own.create);
         let starts: Vec<PlaceId> = own.behaviours.iter().filter_map(|behaviour| behaviour.start).collect();
-        if node.kind() != Kind::System {
+                if node.kind() != Kind::System {
             body.emit(Op::New { net, to: object });
+        } else if body.compiler.agents.library.is_some() {
+            body.initialise_graft("Platform", vec![Expr::Reg(object)]);
         }
-        body.call(Target::Direct(initialise), [object].into_iter().chain(regs).map(Expr::Reg).collect());
+        let arguments: Vec<Expr> = regs.into_iter().map(Expr::Reg).collect();
+        if node.kind() == Kind::Agent {
+            body.set_up_agent(class, object, arguments);
+        } else {
+            body.call(Target::Direct(initialise), [vec![Expr::Reg(object)], arguments].concat());
+        }
         let active = body.compiler.model.is_autonomous(net).then_some(PlaceId::ACTIVE);
         starts.into_iter().chain(active).for_each(|place| body.put_one(object, place, Expr::UNIT));
         body.emit(Op::Return(Expr::Reg(object)));
@@ -200,7 +209,7 @@ impl<'a> Body<'a> {
         let ends = self.block(&block, position).ty;
         self.span =
             colloquy_model::diagnostic::Span { start: block.span().end.saturating_sub(1), ..block.span() };
-        if node.kind() == Kind::Method && !ends.is_void() {
+                if matches!(node.kind(), Kind::Method | Kind::Plan | Kind::Unit) && !ends.is_void() {
             self.fall_off(&node.part(0));
         }
         self.threads.endings.insert(self.here());
@@ -246,6 +255,7 @@ impl<'a> Body<'a> {
         let ends = mode == Mode::Step || node.contains(Kind::Par);
         (body.returns, body.call_fields) =
             (Returns::FromMethod { ty: method.signature.result.clone(), ends }, method.fields.clone());
+        body.plan = Some(method.node.clone()).filter(|node| node.kind() == Kind::Plan);
         (body, regs)
     }
 
@@ -256,9 +266,17 @@ impl<'a> Body<'a> {
         name: &str,
     ) -> Behaviour {
         let (mut body, regs) = Body::of_method(compiler, method, node, Mode::Step);
-        let pattern = Pattern::tuple(regs.into_iter().map(Pattern::Bind).collect());
+                let pattern = Pattern::tuple(regs.iter().copied().map(Pattern::Bind).collect());
         body.emit(Op::Read { cell: CellRef { owner: HERE, place: PlaceId::ACTIVE }, pattern });
+        body.ask_planner();
+        body.open_if_unit(method, &regs);
         body.steps(node, name, Position::Statement).0
+    }
+
+    fn open_if_unit(&mut self, method: &MethodNet, regs: &[Reg]) {
+        if method.node.kind() == Kind::Unit {
+            self.open_message(method.class, method.node, Expr::Reg(regs[1]));
+        }
     }
 
     /// The routine that creates a call, with the registers of `self` and the parameters.
@@ -286,8 +304,9 @@ impl<'a> Body<'a> {
     ) -> Behaviour {
         let position =
             if method.signature.result == Ty::Unit { Position::Statement } else { Position::Result };
-        let (behaviour, needed) =
-            Body::of_method(compiler, method, node, Mode::Thread).0.steps(node, name, position);
+                let (mut body, regs) = Body::of_method(compiler, method, node, Mode::Thread);
+        body.open_if_unit(method, &regs);
+        let (behaviour, needed) = body.steps(node, name, position);
         let (body, regs) = Body::of_start(compiler, method, node);
         body.finish_start(
             behaviour.start.unwrap_or(PlaceId::RESULT),

@@ -242,6 +242,7 @@ impl Cutter<'_, '_, '_> {
             (first.into_iter().chain(others).collect(), self.body.hidden_place(name, kind));
         self.body.compiler.model[place].midway = self.cutting.declared;
         let entry = self.body.emit(take(place, &regs));
+                self.body.ask_planner();
         self.body.emit(Op::Jump(target));
         self.add_transition(format!("{}.{}", self.cutting.name, self.transitions.len() + 1), entry, thread);
         self.stations.insert(target, (place, regs.clone()));

@@ -43,6 +43,17 @@ pub struct Conversation {
     pub theory: Theory,
 }
 
+/// One statement's message, as the agents who play its roles see it.
+#[derive(Clone)]
+pub struct Utterance {
+    pub name: String,
+    pub act: ActId,
+    pub from: RoleId,
+    pub to: RoleId,
+    pub fields: Vec<String>,
+    pub types: Vec<Ty>,
+}
+
 /// Each act parameter, and the acts that it stands for.
 type Acts = Vec<(String, Vec<String>)>;
 
@@ -95,12 +106,28 @@ struct Lowering<'c> {
     /// The texts whose literals are tried as values, beside that of the protocol at hand.
     texts: Vec<Node>,
     /// Whether a message may be read by another text than the one that sends it.
-    has_separate_ends: bool,
+        has_separate_ends: bool,
+    utterances: Vec<Utterance>,
 }
 
 impl Compiler {
     fn protocols_of(&self, file: FileId) -> Vec<Node> {
         self.items.protocols.iter().filter(|node| node.span().file == file).cloned().collect()
+    }
+
+        /// `None` if it has errors.
+    pub fn for_agents(&mut self, item: usize) -> Option<(Protocol, Vec<Utterance>)> {
+        let node = self.items.protocols[item].clone();
+        let mut lowering = Lowering::new(self, &node);
+        // An agent can tell values apart that the protocol never looks at.
+        lowering.has_separate_ends = true;
+        lowering.whole(&node);
+        let Lowering { made: Conversation { protocol, .. }, utterances, .. } = lowering;
+        if protocol.flows().next().is_none() && !self.has_errors() {
+            self.error(node.part(0).span(), format!("agents cannot play `{}`, since it has no flow of messages", protocol.name));
+        }
+        let has_flow = protocol.flows().next().is_some();
+        has_flow.then_some((protocol, utterances))
     }
 
     pub fn conversations(&mut self) -> Vec<Conversation> {
@@ -174,7 +201,8 @@ impl<'c> Lowering<'c> {
             copies: 1,
             unrolled: 0,
             texts: Vec::new(),
-            has_separate_ends: false,
+                        has_separate_ends: false,
+            utterances: Vec::new(),
         }
     }
 

@@ -11,6 +11,7 @@ use colloquy_syntax::{Kind, Node};
 pub use relations::Fit;
 
 use crate::Compiler;
+use crate::agents::Role;
 use crate::body::Body;
 use crate::items::Item;
 
@@ -43,7 +44,9 @@ pub enum Head {
     Set,
     Map,
     Data(usize),
-    Object(usize),
+        Object(usize),
+    /// A conversation, as one of its roles sees it.
+    Talk(Role),
 }
 
 impl Ty {
@@ -69,6 +72,11 @@ impl Ty {
 
     pub fn has_error(&self) -> bool {
         self.any(&mut |ty| *ty == Self::Error)
+    }
+
+        /// Whether its values may refer to objects, and so have no order.
+    pub fn has_objects(&self) -> bool {
+        self.any(&mut |ty| matches!(ty.head(), Some(Head::Object(_) | Head::Talk(_))))
     }
 
     pub fn is_too_large(&self) -> bool {
@@ -124,6 +132,7 @@ impl Compiler {
             Head::Tuple => return format!("({parts})"),
             Head::Data(data) => self.items.data[*data].name.clone(),
             Head::Object(class) => self.classes[*class].name.clone(),
+                        Head::Talk(role) => self.role_name(*role),
             collection => format!("{collection:?}"),
         };
         if parts.is_empty() { name } else { format!("{name}<{parts}>") }
@@ -142,7 +151,8 @@ impl Compiler {
             Kind::TupleType => {
                 Ty::tuple(node.children().map(|field| self.type_of(&field, generics)).collect())
             }
-            Kind::RangeType => self.range_type(node),
+                        Kind::RangeType => self.range_type(node),
+            Kind::RoleOf => self.role_of(node).map_or(Ty::Error, Role::talk),
             Kind::NamedType => {
                 let (path, name) = (node.part(0), node.part(0).simple_name());
                 let arguments = node

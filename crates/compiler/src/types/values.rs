@@ -48,6 +48,10 @@ impl Compiler {
             Ty::Compound(Head::Object(class), arguments) if arguments.is_empty() => {
                 Shape::Instance(self.nets_below(*class))
             }
+                        Ty::Compound(Head::Talk(_), _) => Shape::Instance(self.nets_below(self.library_class("Talk"))),
+            Ty::Compound(Head::Data(data), arguments) if arguments.is_empty() => {
+                Shape::Variants(self.items.data[*data].variants.clone(), Vec::new())
+            }
             Ty::Compound(Head::Data(data), arguments) if !visiting.contains(data) => {
                 visiting.push(*data);
                 let variants = self.variants(*data, &known).into_iter().zip(self.variants(*data, arguments));
@@ -65,7 +69,7 @@ impl Compiler {
     /// Objects count as finite, since their number is watched apart.
     pub fn is_finite(&mut self, ty: &Ty, visiting: &mut Vec<usize>) -> bool {
         match ty {
-            Ty::Unit | Ty::Bool | Ty::Range(..) | Ty::Compound(Head::Object(_), _) => true,
+            Ty::Unit | Ty::Bool | Ty::Range(..) | Ty::Compound(Head::Object(_) | Head::Talk(_), _) => true,
             Ty::Compound(Head::Tuple | Head::Set | Head::Map, parts) => {
                 parts.iter().all(|part| self.is_finite(part, visiting))
             }

@@ -42,6 +42,11 @@ pub enum Need {
     },
     /// The number of tokens.
     Count(Cell),
+        /// A list of the tokens that are left, each copy on its own. It may leave out those that lack the key.
+    Remaining {
+        cell: Cell,
+        key: Option<Value>,
+    },
     /// Anything, once the cell is emptied.
     Clear(Cell),
     /// Any one of the values.
@@ -68,7 +73,15 @@ pub struct Firing {
     needs: u32,
     /// Set when an answer did not fit.
     stopped: Option<Option<Fault>>,
+        /// Whether a delay disables it, as it does when a transition is only asked whether it can fire now.
+        is_hasty: bool,
+    /// Whether it is only asked if it can finish, so that what it would put does not matter.
+    is_tested: bool,
     pub puts: Vec<(Cell, Value, u32)>,
+    /// The most messages that it leaves waiting in one channel.
+    pub backlog: u32,
+    /// Its notes, if they are being kept, each with the statement of the transition that led to it.
+    pub notes: Option<Vec<(Value, Span)>>,
     /// The choices made, if they are being recorded.
     pub binding: Option<Vec<(Arc<str>, Value)>>,
 }
@@ -92,13 +105,21 @@ impl Firing {
             progress: 0,
             needs: 0,
             stopped: None,
+                                    is_hasty: false,
+            is_tested: false,
             puts: Vec::new(),
+            backlog: 0,
+            notes: None,
             binding: None,
         }
     }
 
     pub fn recording(self) -> Self {
-        Self { binding: Some(Vec::new()), ..self }
+                Self { binding: Some(Vec::new()), ..self.noting() }
+    }
+
+    pub fn noting(self) -> Self {
+        Self { notes: Some(Vec::new()), ..self }
     }
 
     /// Lifts the limit on needs, for the one long step that creates the initial marking.
@@ -192,7 +213,21 @@ impl Firing {
                 None
             }
             Op::Clear(cell) => Some(Need::Clear(frame.cell(cell))),
-            Op::Count { cell, .. } => Some(Need::Count(frame.cell(cell))),
+                        Op::Count { cell, .. } => Some(Need::Count(frame.cell(cell))),
+            Op::Remaining { cell, pattern, .. } => {
+                Some(Need::Remaining { cell: frame.cell(cell), key: frame.key(model, pattern) })
+            }
+            Op::Note(note) => {
+                if let Some(notes) = &mut self.notes {
+                    let outermost = self.callers.first().unwrap_or(frame);
+                    notes.push((frame.evaluate(model, note)?, model[outermost.routine].spans[outermost.pc as usize]));
+                }
+                None
+            }
+            Op::Backlog(waiting) => {
+                self.backlog = self.backlog.max(frame.times(model, waiting, 0)?);
+                None
+            }
             Op::Get { cell, to } => {
                 let cell = frame.cell(cell);
                 let stored = self.pending(&cell).cloned().map(|value| self.frame.regs[to.index()] = value);
@@ -204,12 +239,13 @@ impl Firing {
                 stored.is_none().then_some(Need::Take { cell, key: None, times: 1 })
             }
             Op::Test { .. } => {
-                let mut inner = Self { binding: None, needs: self.needs + 1, ..self.clone() };
+                let mut inner = Self { binding: None, notes: None, is_tested: true, needs: self.needs + 1, ..self.clone() };
                 inner.frame.pc = next;
                 Some(Need::Test(Box::new(inner)))
             }
             Op::New { net, .. } => Some(self.offer(model, *net)),
             Op::End => self.next_to_clear(model).map(Need::Clear),
+                        Op::After(_) if self.is_hasty => Some(Need::Disabled),
             Op::After(delay) => match frame.evaluate(model, delay)? {
                 Value::Duration(nanoseconds @ 0..) => Some(Need::Wait(nanoseconds)),
                 _ => return Err(Failure::Error("a delay cannot be negative".into())),
@@ -218,7 +254,8 @@ impl Firing {
             Op::Enter { transition, instance } => {
                 let instance = frame.cell(&CellRef { owner: *instance, place: PlaceId::EXISTS }).owner;
                 let transition = model[instance.net()].named_transitions[transition];
-                *self = Self { needs: self.needs + 1, ..Self::of_transition(model, transition, &instance) };
+                                let entered = Self::of_transition(model, transition, &instance);
+                *self = Self { needs: self.needs + 1, is_hasty: true, is_tested: true, ..entered };
                 return Ok(None);
             }
             Op::Return(value) => {
@@ -231,7 +268,10 @@ impl Firing {
             Op::Fail(message) => {
                 return Err(Failure::Error(Names::plain(model).text(&frame.evaluate(model, message)?)));
             }
-            Op::Done => Some(Need::Done(Value::Unit)),
+                        Op::Done => {
+                self.puts.retain(|_| !self.is_tested);
+                Some(Need::Done(Value::Unit))
+            }
         };
         if need.is_none() {
             self.frame.pc = next;
@@ -251,8 +291,16 @@ impl Firing {
             .collect::<Outcome<Vec<_>>>()?;
         let routine = match (target, arguments.first()) {
             (Target::Direct(routine), _) => routine,
-            (Target::Virtual(selector), Some(Value::Ref(receiver))) => {
-                model[receiver.net()].routines[&selector]
+                        (Target::Virtual(selector), Some(Value::Ref(receiver))) => {
+                let net = &model[receiver.net()];
+                *net.routines.get(&selector).ok_or_else(|| Failure::Error(format!("`{}` has no such port", net.name)))?
+            }
+            (Target::Oracle(question), _) => {
+                let answer = model.oracle.as_ref().and_then(|oracle| oracle.answer(question, &arguments));
+                return match answer {
+                    Some(answer) => self.accept(model, &answer).map(|_| None),
+                    None => Ok(Some(self.exhausted(model, "a role has too many ways to go on to be followed".into()))),
+                };
             }
             _ => unreachable!("a port or a method has a receiver"),
         };
@@ -324,6 +372,18 @@ impl Firing {
             }
             Op::Count { to, .. } | Op::Get { to, .. } | Op::Call { to, .. } => {
                 frame.regs[to.index()] = answer.clone()
+            }
+                        Op::Remaining { cell, pattern, to } => {
+                let (cell, mut kept) = (frame.cell(cell), Vec::new());
+                for put in std::mem::take(&mut self.puts) {
+                    if put.0 != cell || !frame.matches(model, pattern, &put.1)? {
+                        self.puts.push(put);
+                    }
+                }
+                for token in answer.parts() {
+                    kept.extend(frame.matches(model, pattern, token)?.then(|| token.clone()));
+                }
+                frame.regs[to.index()] = Value::List(kept.into_iter().collect());
             }
             Op::Set { cell, value } => self.puts.push((frame.cell(cell), frame.evaluate(model, value)?, 1)),
             Op::Test { to, end } => (frame.regs[to.index()], next) = (answer.clone(), *end),

@@ -27,7 +27,8 @@ impl Frame {
 
     pub fn evaluate(&self, model: &Model, expr: &Expr) -> Outcome<Value> {
         match expr {
-            Expr::Const(value) => Ok(value.clone()),
+                        Expr::Const(value) => Ok(value.clone()),
+            Expr::Root => Ok(Value::Ref(model.root())),
             Expr::Reg(reg) if self.regs[reg.index()] == Value::Unbound => {
                 let name = model[self.routine].names[reg.index()].as_deref().unwrap_or("an argument");
                 Err(Failure::Error(format!("`{name}` has no value here; the port's caller must give one")))

@@ -47,6 +47,19 @@ impl Instance {
         Self::new(self.0.net, self.0.origin.clone(), number)
     }
 
+        /// The same instance, were the initial ones others.
+    pub fn renamed(&self, rename: &impl Fn(&Self) -> Self) -> Self {
+        match &self.0.origin {
+            Some((owner, routine, pc)) => Self::created(self.0.net, &owner.renamed(rename), (*routine, *pc), self.0.number),
+            None => rename(self),
+        }
+    }
+
+    /// The initial instance to which it belongs.
+    pub fn founder(&self) -> &Self {
+        self.lineage().last().unwrap_or(self)
+    }
+
     pub(super) fn site(&self) -> Option<(RoutineId, Pc)> {
         self.0.origin.as_ref().map(|(_, routine, pc)| (*routine, *pc))
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use super::{
-    Cell, Effect, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Step, Tokens, TransitionId,
+    Cell, Effect, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Selector, Step, Tokens, TransitionId,
     Value, find_steps,
 };
 
@@ -23,6 +23,20 @@ pub struct Marking {
 impl Contents {
     pub fn count(&self) -> u64 {
         self.0.iter().map(|(_, copies)| copies).sum()
+    }
+
+            pub fn renamed(&self, kind: PlaceKind, rename: &impl Fn(&Instance) -> Instance) -> Self {
+        let mut tokens: Vec<_> = self.0.iter().map(|(token, copies)| (token.renamed(rename), *copies)).collect();
+        if kind != PlaceKind::Queue {
+            tokens.sort();
+        }
+        Self(tokens)
+    }
+
+    /// Each copy on its own.
+    pub fn listed(&self) -> Value {
+        let copies = |(token, copies): &(Value, u64)| std::iter::repeat_n(token.clone(), *copies as usize);
+        Value::List(self.0.iter().flat_map(copies).collect())
     }
 
     pub fn put(&mut self, kind: PlaceKind, token: &Value, times: u32) {
@@ -76,6 +90,20 @@ impl Marking {
             }
             let answer = match need {
                 Need::Read { cell, .. } => marking.cells[&cell].0[0].0.clone(),
+                                Need::Remaining { cell, .. } => marking.cells.get(&cell).cloned().unwrap_or_default().listed(),
+                Need::Take { cell, key, .. } => {
+                    let mut tokens = marking.cells[&cell].0.iter().map(|(token, _)| token);
+                    let fits = |token: &&Value| {
+                        let mut tried = firing.clone();
+                        key.as_ref().is_none_or(|key| key == token.key()) && {
+                            tried.give(model, token);
+                            !matches!(tried.run(model), Need::Disabled)
+                        }
+                    };
+                    let token = tokens.find(fits).expect("an initial value takes only what it has seen").clone();
+                    marking.change(model, &Effect::Take(cell, token.clone(), 1));
+                    token
+                }
                 Need::Fresh(offered) if objects < Self::MAX_INITIAL_OBJECTS => {
                     objects += 1;
                     Value::Ref(Instance::initial(offered.net(), objects))
@@ -95,6 +123,31 @@ impl Marking {
 
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
         self.cells.keys().filter(|cell| cell.place == PlaceId::EXISTS).map(|cell| &cell.owner)
+    }
+
+        pub fn renamed(&self, model: &Model, rename: &impl Fn(&Instance) -> Instance) -> Self {
+        let renamed = |(cell, contents): (&Cell, &Contents)| {
+            (cell.owner.renamed(rename).cell(cell.place), contents.renamed(model[cell.place].kind, rename))
+        };
+        Self { cells: self.cells.iter().map(renamed).collect(), fault: self.fault.clone() }
+    }
+
+    /// The one token of a variable or a fixed value.
+    pub fn value(&self, cell: &Cell) -> Option<&Value> {
+        self.cells.get(cell).map(|contents| &contents.0[0].0)
+    }
+
+    /// Every way in which a port of the instance could bind its one parameter.
+    pub fn answers(&self, model: &Model, instance: &Instance, port: Selector) -> Vec<Value> {
+        let mut answers = Vec::new();
+        if let Some(routine) = model[instance.net()].routines.get(&port) {
+            let firing = Firing::of_routine(model, *routine, instance);
+            find_steps(model, &mut &*self, firing, &mut |step| {
+                answers.extend(step.outcome);
+                ControlFlow::Continue(())
+            });
+        }
+        answers
     }
 
     /// The steps of one transition of one instance, with their bindings.
@@ -127,6 +180,9 @@ impl Marking {
 
     pub fn after(&self, model: &Model, step: &Step) -> Self {
         let mut next = Self { cells: self.cells.clone(), fault: step.outcome.clone().err() };
+                if let Some(signal) = model.signal.filter(|_| next.fault.is_none()) {
+            next.cells.remove(&model.root().cell(signal));
+        }
         step.effects.iter().for_each(|effect| next.change(model, effect));
         let tokens =
             next.cells.iter().map(|(cell, contents)| (cell, contents.0.iter().map(|(token, _)| token)));

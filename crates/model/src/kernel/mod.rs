@@ -14,6 +14,7 @@ mod marking;
 mod names;
 mod net;
 mod shape;
+mod skeleton;
 mod step;
 mod unfold;
 mod value;
@@ -26,9 +27,10 @@ pub use instance::{Cell, Instance};
 pub use marking::{Contents, Marking, garbage};
 pub use names::Names;
 pub use net::{
-    Atom, Model, Net, NetId, Place, PlaceId, PlaceKind, Selector, ThreadId, Transition, TransitionId, Variant,
+    Atom, Model, Net, NetId, Oracle, Place, PlaceId, PlaceKind, Selector, ThreadId, Transition, TransitionId, Variant,
 };
 pub use shape::Shape;
+pub use skeleton::{Outline, skeleton};
 pub use step::{Effect, Step, Tokens, evaluate, find_steps};
 pub use unfold::{Unfolding, unfold};
 pub use value::{Items, Value, VariantId};

@@ -36,6 +36,12 @@ impl<'a> Names<'a> {
         {
             names.adopt(&initial.cells[&root.cell(*place)].0[0].0, model[*place].name.clone());
         }
+                for instance in initial.instances().filter(|instance| model[instance.net()].is_agent) {
+            if !names.names.contains_key(instance) {
+                names.introduce(instance);
+            }
+            names.adopt_parts(initial, instance);
+        }
         for instance in initial.instances() {
             if !names.names.contains_key(instance) {
                 names.introduce(instance);
@@ -44,10 +50,24 @@ impl<'a> Names<'a> {
         names
     }
 
+        /// The objects that an agent keeps for life, such as its planner, are called after it.
+    fn adopt_parts(&mut self, initial: &Marking, owner: &Instance) {
+        let model = self.model;
+        for place in model[owner.net()].places.iter().filter(|place| model[**place].kind == PlaceKind::Fixed) {
+            if let Some(Value::Ref(part)) = initial.value(&owner.cell(*place))
+                && !model[part.net()].is_agent
+                && !self.names.contains_key(part)
+            {
+                self.names.insert(part.clone(), format!("{}.{}", self.instance(owner), model[*place].name));
+                self.adopt_parts(initial, part);
+            }
+        }
+    }
+
     fn adopt(&mut self, value: &Value, name: String) {
         match value {
             Value::Ref(instance) => _ = self.names.entry(instance.clone()).or_insert(name),
-            Value::List(items) if value.has_refs() => {
+                        Value::List(items) | Value::Set(items) if value.has_refs() => {
                 items
                     .iter()
                     .enumerate()
@@ -62,6 +82,14 @@ impl<'a> Names<'a> {
         let count = self.created.entry(instance.net()).or_default();
         *count += 1;
         self.names.insert(instance.clone(), format!("{}#{count}", self.model[instance.net()].name));
+    }
+
+        /// What an instance is called once the step, which may create it, has been taken.
+    pub fn after(&self, step: &Step, instance: &Instance) -> String {
+        let (net, mut created) = (instance.net(), step.created());
+        let earlier = created.by_ref().filter(|other| other.net() == net).position(|other| other == instance);
+        let number = |earlier| self.created.get(&net).unwrap_or(&0) + 1 + earlier as u64;
+        earlier.map_or_else(|| self.instance(instance).into(), |earlier| format!("{}#{}", self.model[net].name, number(earlier)))
     }
 
     pub fn forget(&mut self, instance: &Instance) {
@@ -126,6 +154,16 @@ impl<'a> Names<'a> {
     /// Like `show`, but a text has no quotes.
     pub fn text(&self, value: &Value) -> String {
         if let Value::Str(text) = value { text.to_string() } else { self.show(value) }
+    }
+
+        /// A field of a message.
+    pub fn json(&self, value: &Value) -> Json {
+        match value {
+            Value::Bool(holds) => (*holds).into(),
+            Value::Int(number) => (*number).into(),
+            Value::Float(number) => number.0.into(),
+            _ => self.text(value).into(),
+        }
     }
 
     /// What a place holds: a count of plain tokens, a variable's value, or a list.

@@ -1,8 +1,10 @@
 //! The static part of a model: nets, their places and transitions, and its code.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use super::{Instance, Pc, Routine, RoutineId, VariantId};
+use super::{Instance, Pc, Routine, RoutineId, Value, VariantId};
 use crate::diagnostic::Span;
 
 crate::index_type!(NetId);
@@ -31,13 +33,23 @@ pub struct Model {
     /// Puts the system's first tokens. It makes no choice.
     pub start: RoutineId,
     /// Whether a step can leave an instance that nothing refers to.
-    pub makes_garbage: bool,
+        pub makes_garbage: bool,
+    /// A place of the system that every step empties first, so that it holds what the latest one has put.
+    pub signal: Option<PlaceId>,
+    pub oracle: Option<Arc<dyn Oracle>>,
+}
+
+/// Pure functions that are not written in the language.
+pub trait Oracle: std::fmt::Debug + Send + Sync {
+    /// `None` if the answer is too hard to work out.
+    fn answer(&self, question: u32, arguments: &[Value]) -> Option<Value>;
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Net {
     pub name: String,
-    pub is_method: bool,
+        pub is_method: bool,
+    pub is_agent: bool,
     /// Inherited ones included, [`PlaceId::EXISTS`] not.
     pub places: Vec<PlaceId>,
     pub transitions: Vec<TransitionId>,

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{Cell, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Value};
+use crate::diagnostic::Span;
 
 /// The marking before the step, however it is stored.
 pub trait Tokens {
@@ -44,6 +45,7 @@ pub struct Step {
     /// A step that faults has none.
     pub effects: Vec<Effect>,
     pub binding: Vec<(Arc<str>, Value)>,
+        pub notes: Vec<(Value, Span)>,
     pub outcome: Result<Value, Fault>,
 }
 
@@ -96,6 +98,7 @@ impl<T: Tokens> Search<'_, T> {
                     return self.answer(firing, &Value::Unit, Some(Effect::Clear(cell)), visit);
                 }
                 Need::Count(cell) => Value::Int(self.tokens.count(&cell) as i64),
+                                Need::Remaining { cell, key } => self.remaining(&cell, key.as_ref()),
                 Need::Fresh(offered) => self
                     .tokens
                     .unused(&offered)
@@ -119,7 +122,8 @@ impl<T: Tokens> Search<'_, T> {
         };
         let puts = firing.puts.into_iter().map(|(cell, value, times)| Effect::Put(cell, value, times));
         let effects = self.removed.iter().cloned().chain(puts).filter(|_| outcome.is_ok()).collect();
-        visit(Step { effects, binding: firing.binding.unwrap_or_default(), outcome })
+                let notes = firing.notes.filter(|_| outcome.is_ok()).unwrap_or_default();
+        visit(Step { effects, binding: firing.binding.unwrap_or_default(), notes, outcome })
     }
 
     fn answer(
@@ -162,6 +166,15 @@ impl<T: Tokens> Search<'_, T> {
             Effect::Clear(cleared) if cleared == cell => u64::MAX,
             _ => gone,
         })
+    }
+
+        fn remaining(&mut self, cell: &Cell, key: Option<&Value>) -> Value {
+        let tokens = (0..self.tokens.kinds(cell, key)).map(|index| self.tokens.token(cell, key, index));
+        let left = |(token, copies): (Value, u64)| {
+            let copies = copies.saturating_sub(self.gone(cell, Some(&token)));
+            std::iter::repeat_n(token, copies as usize)
+        };
+        Value::List(tokens.flat_map(left).collect())
     }
 
     /// A read is a take of no copies.

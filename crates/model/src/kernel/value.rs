@@ -1,8 +1,11 @@
 //! The values that tokens and variables hold. All are immutable, and compared by content.
 
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use ordered_float::OrderedFloat;
+use rustc_hash::FxBuildHasher;
 
 use super::Instance;
 
@@ -33,12 +36,13 @@ pub enum Value {
     Ref(Instance),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug)]
 pub struct Items(Arc<Measured>);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug)]
 struct Measured {
     values: Vec<Value>,
+    hash: u64,
     size: u32,
     depth: u16,
     has_refs: bool,
@@ -49,12 +53,43 @@ impl VariantId {
     pub const SOME: Self = Self(1);
 }
 
+fn mixed(hash: u64, value: &Value) -> u64 {
+    FxBuildHasher.hash_one((hash, value))
+}
+
+impl PartialEq for Items {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0.hash == other.0.hash && self.0.values == other.0.values
+    }
+}
+
+impl Eq for Items {}
+
+impl Ord for Items {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.values.cmp(&other.0.values) }
+    }
+}
+
+impl PartialOrd for Items {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Items {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
 impl FromIterator<Value> for Items {
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
         let values: Vec<Value> = values.into_iter().collect();
         let size = values.iter().fold(1, |size: u32, value| size.saturating_add(value.size()));
         let depth = 1 + values.iter().map(Value::depth).max().unwrap_or(0);
-        Self(Arc::new(Measured { size, depth, has_refs: values.iter().any(Value::has_refs), values }))
+                let (hash, has_refs) = (values.iter().fold(1, mixed), values.iter().any(Value::has_refs));
+        Self(Arc::new(Measured { values, hash, size, depth, has_refs }))
     }
 }
 
@@ -103,6 +138,7 @@ impl Value {
         list.size = Some(list.size + value.size()).filter(|size| *size <= Self::MAX_SIZE)?;
         list.depth = Some(list.depth.max(value.depth() + 1)).filter(|depth| *depth <= Self::MAX_DEPTH)?;
         list.has_refs |= value.has_refs();
+                list.hash = mixed(list.hash, &value);
         list.values.push(value);
         Some(())
     }
@@ -144,6 +180,25 @@ impl Value {
             Self::Ref(instance) => visit(instance),
             _ if self.has_refs() => self.parts().iter().for_each(|part| part.for_each_ref(visit)),
             _ => {}
+        }
+    }
+
+        /// The same value, were the initial instances others. No two may become one.
+    pub fn renamed(&self, rename: &impl Fn(&Instance) -> Instance) -> Self {
+        let parts = || self.parts().iter().map(|part| part.renamed(rename));
+        let sorted = || {
+            let mut parts: Vec<Value> = parts().collect();
+            parts.sort();
+            parts.into_iter().collect()
+        };
+        match self {
+            Self::Ref(instance) => Self::Ref(instance.renamed(rename)),
+            _ if !self.has_refs() => self.clone(),
+            Self::Tuple(_) => Self::Tuple(parts().collect()),
+            Self::List(_) => Self::List(parts().collect()),
+            Self::Variant(id, _) => Self::Variant(*id, parts().collect()),
+            Self::Set(_) => Self::Set(sorted()),
+            _ => Self::Map(sorted()),
         }
     }
 

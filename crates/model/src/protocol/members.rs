@@ -54,7 +54,7 @@ impl Recasting {
 
 impl Terms<'_> {
     /// `None` if a member who does not become exactly one is spoken of outside its own threads.
-    fn recast(&mut self, term: Term, recasting: &Recasting) -> Option<Term> {
+    pub(super) fn recast(&mut self, term: Term, recasting: &Recasting) -> Option<Term> {
         let mentioned = self.facts(term).mentioned;
         let relevant = recasting.changes.iter().filter(|(member, _)| mentioned & member.bit() != 0);
         let key =

@@ -14,6 +14,8 @@ mod interruption;
 mod members;
 mod pass;
 mod perform;
+mod playbook;
+mod position;
 mod project;
 mod specialise;
 mod stage;
@@ -33,6 +35,7 @@ pub use flow::{
     RoleId, Site, SiteId, Trigger, VarId, Variable,
 };
 pub use members::Recasting;
+pub use playbook::{Playbook, Script};
 pub use stage::{Mishap, Move, Moves, Options, Run, Stage, State, Status, View, translated};
 pub use standstill::Standstill;
 pub use term::{Term, Terms};

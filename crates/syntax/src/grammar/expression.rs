@@ -3,7 +3,7 @@
 use super::meaning::{is_modal, program};
 use super::statement::{block, guard, statement};
 use super::types::{named_type, type_};
-use super::{name, path};
+use super::{agent, name, path};
 use crate::Kind;
 use crate::parser::{Mode, Parser};
 
@@ -171,8 +171,9 @@ fn suffixes(parser: &mut Parser, start: rowan::Checkpoint) {
             } else {
                 name(parser)
             }
-            Kind::Field
+                        Kind::Field
         }
+        _ if agent::attitude(parser) => return parser.wrap(start, Kind::Attitude),
         _ => return,
     };
     parser.wrap(start, kind);
@@ -226,6 +227,7 @@ fn primary(parser: &mut Parser) {
         {
             parser.keyword_node(Kind::All, name)
         }
+                Kind::Word if agent::primary(parser) => {}
         Kind::Word | Kind::QuotedName => path(parser),
         _ => parser.missing("an expression"),
     }
@@ -236,16 +238,24 @@ fn list(parser: &mut Parser) {
     parser.list("[", "]", |parser| {
         expression(parser);
         count += 1;
-        if count == 1 && parser.eat("for") {
+                if count == 1 && comprehension(parser, "]") {
             kind = Kind::Comprehension;
-            binding(parser);
-            guard(parser);
-            if !parser.at("]") {
-                parser.expected("`when` or `]`");
-            }
         }
     });
     parser.wrap(start, kind);
+}
+
+/// What follows the first element, if it is `for`.
+fn comprehension(parser: &mut Parser, close: &str) -> bool {
+    let is_one = parser.eat("for");
+    if is_one {
+        binding(parser);
+        guard(parser);
+        if !parser.at(close) {
+            parser.expected(&format!("`when` or `{close}`"));
+        }
+    }
+    is_one
 }
 
 fn set_or_map(parser: &mut Parser) {
@@ -255,15 +265,20 @@ fn set_or_map(parser: &mut Parser) {
             parser.expect("}");
         });
     }
-    let (start, mut is_map) = (parser.checkpoint(), None);
+        let (start, mut kind) = (parser.checkpoint(), None);
     parser.list("{", "}", |parser| {
         expression(parser);
-        if *is_map.get_or_insert(parser.at(":")) {
+        let first = || match () {
+            _ if parser.at(":") => Kind::Map,
+            _ if comprehension(parser, "}") => Kind::Comprehension,
+            _ => Kind::Set,
+        };
+        if *kind.get_or_insert_with(first) == Kind::Map {
             parser.expect(":");
             expression(parser);
         }
     });
-    parser.wrap(start, if is_map == Some(true) { Kind::Map } else { Kind::Set });
+    parser.wrap(start, kind.unwrap_or(Kind::Set));
 }
 
 fn conditional(parser: &mut Parser) {
@@ -279,14 +294,12 @@ fn conditional(parser: &mut Parser) {
 fn arm(parser: &mut Parser) {
     parser.node(Kind::Arm, |parser| {
         pattern(parser);
-        guard(parser);
-        parser.expect("=>");
-        let start = parser.checkpoint();
-        if parser.at("{") {
-            block(parser);
-        } else {
-            statement(parser);
-            parser.wrap(start, Kind::Block);
-        }
+                guard(parser);
+        arm_body(parser);
     });
+}
+
+pub fn arm_body(parser: &mut Parser) {
+    parser.expect("=>");
+    if parser.at("{") { block(parser) } else { parser.node(Kind::Block, statement) }
 }

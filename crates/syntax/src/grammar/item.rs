@@ -5,12 +5,13 @@ use colloquy_model::diagnostic::suggest;
 use super::expression::{args, expression, formula};
 use super::statement::block;
 use super::types::{generics, named_type, params, signature, type_};
-use super::{name, optional_name, path};
+use super::{agent, name, optional_name, path};
 use crate::Kind;
 use crate::parser::Parser;
 
-const ITEMS: [&str; 12] = [
+const ITEMS: [&str; 13] = [
     "use",
+    "agent",
     "protocol",
     "const",
     "type",
@@ -51,6 +52,10 @@ pub fn item(parser: &mut Parser) {
         "class" => named(parser, Kind::Class, class),
         "interface" => named(parser, Kind::Interface, |parser| {
             generics(parser);
+            members(parser);
+        }),
+                "agent" | "abstract" => parser.node(Kind::Agent, |parser| {
+            agent::heading(parser);
             members(parser);
         }),
         "system" => named(parser, Kind::System, members),
@@ -159,8 +164,8 @@ fn member(parser: &mut Parser) {
                 expression(parser);
             });
         }),
-        _ if net_member(parser) => {}
-        _ => unknown(parser, "a member", &MEMBERS),
+                _ if net_member(parser) || agent::member(parser) => {}
+        _ => unknown(parser, "a member", &[&MEMBERS[..], &agent::MEMBERS].concat()),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The grammar, by recursive descent. Each function parses one construct at the cursor.
 
+mod agent;
 mod expression;
 mod item;
 mod meaning;

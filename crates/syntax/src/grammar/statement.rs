@@ -62,7 +62,7 @@ pub fn statement(parser: &mut Parser) {
         "par" if brace_follows => parser.keyword_node(Kind::Par, |parser| branches(parser, "and")),
         "choice" if brace_follows => parser.keyword_node(Kind::Choice, |parser| branches(parser, "or")),
         "atomic" if brace_follows => parser.keyword_node(Kind::Atomic, block),
-        _ if net_member(parser) => {}
+                _ if net_member(parser) || super::agent::statement(parser, keyword) => {}
         _ => expression_or_assignment(parser),
     }
 }

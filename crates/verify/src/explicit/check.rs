@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::observer::Goal;
 use super::search::Search;
 use super::store::StateId;
-use super::stuck::{self, Stuck};
+use super::stuck::{self, Concern, Endings};
 use super::{backwards, ctl, ltl};
 use crate::system::System;
 use crate::{Answer, Bound, Budget, Explored, Limit};
@@ -190,8 +190,8 @@ impl<'a, S: System> Check<'a, S> {
     }
 
     /// After a complete search: a shortest run to where some parties can never move again, with those parties.
-    pub fn find_stuck(&self) -> Result<Option<Stuck<S::Step>>, Limit> {
-        stuck::find(&self.search)
+        pub fn find_stuck(&self, concerns: &[impl Concern<S>]) -> Result<Endings<S::Step>, Limit> {
+        stuck::find(&self.search, concerns)
     }
 
     /// Empty if the search did not finish.

@@ -16,7 +16,7 @@ mod observer;
 mod search;
 mod space;
 mod store;
-mod stuck;
+pub mod stuck;
 
 pub use census::Survey;
 pub use check::Check;

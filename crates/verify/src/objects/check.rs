@@ -1,22 +1,32 @@
-//! `check` and `analyze` for a high-level model.
+//! `check` for a high-level model.
+//!
+//! Each question goes to the most reduced search that preserves it, and to a plainer one if that cannot tell.
+
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 
 use colloquy_logic::{Ctl, Question};
 use colloquy_model::event::Trace;
-use colloquy_model::kernel::{
-    self, Fault, Firing, Instance, Marking, Model, Party, PlaceId, RoutineId, TransitionId,
-};
+use colloquy_model::kernel::{self, Fault, Firing, Instance, Marking, Model, TransitionId};
 
-use super::registry::Growth;
+use super::collapse::Reduction;
+use super::ownership::Ownership;
+use super::query::{Query, never};
+use super::registry::{Growth, Waiter};
+use super::symmetry::Symmetry;
 use super::system::{Atom, ObjectSystem, Quantity, Step};
-use crate::explicit::{Check, Survey};
-use crate::{Answer, Bound, Budget, Census, Explored, Limit, UNBOUNDED_STATES};
+use super::waiting::Waiting;
+use crate::explicit::Check;
+use crate::explicit::stuck::Stuck;
+use crate::{Answer, Budget, Explored, Limit, UNBOUNDED_STATES};
 
-#[derive(Clone, Debug)]
-pub enum Query {
-    NoDeadlock,
-    /// No step overflows, leaves a range, divides by zero or fails an assertion.
-    NoErrors,
-    Property(Question<kernel::Atom, RoutineId>),
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub model: &'a Model,
+    pub initial: &'a Marking,
+    pub channel_bound: usize,
+    /// Whether to collapse agents' private steps, and to use their symmetry.
+    pub reduce: bool,
 }
 
 /// A step of a trace, as the kernel's own firing rule has taken it.
@@ -26,33 +36,32 @@ pub struct Verdict {
     pub answer: Answer<Run>,
     /// The state in which the trace ends.
     pub last: Option<Marking>,
-    /// The parties that can never move again there, if others still can.
-    pub stuck: Vec<Party>,
+    /// What waits there for ever.
+    pub stuck: Vec<Waiter>,
     /// The property itself goes wrong there.
     pub fault: Option<Fault>,
 }
 
+#[derive(Default)]
 pub struct Checked {
     pub verdicts: Vec<Verdict>,
     pub explored: Explored,
     pub growth: Option<Growth>,
     /// One of the errors that ended a run, if any did.
     pub error: Option<Fault>,
+    /// Whether a send was left out, since its channel was at the bound.
+    pub reached_bound: bool,
 }
 
-pub struct Analysis {
-    pub census: Census,
-    /// For each place asked for, and then for all together.
-    pub bounds: Vec<Option<Bound>>,
-    pub growth: Option<Growth>,
-}
-
-fn never(atom: Atom) -> Question<Atom, Quantity> {
-    Question::Ctl(!Ctl::reachable(Ctl::Atom(atom)))
+/// One search. Its verdict is `None` where only a plainer one can tell.
+struct Attempt<'a> {
+    setup: Setup<'a>,
+    system: ObjectSystem<'a>,
+    explored: Explored,
 }
 
 /// Searches until the end, or says that the model has kept growing for too long.
-fn outgrows(system: &ObjectSystem, run_until: impl FnMut(&u64) -> bool) -> bool {
+pub(super) fn outgrows(system: &ObjectSystem, run_until: impl FnMut(&u64) -> bool) -> bool {
     crate::checkpoints().take_while(run_until).any(|states| {
         let mut registry = system.registry();
         registry.checkpoint();
@@ -60,136 +69,167 @@ fn outgrows(system: &ObjectSystem, run_until: impl FnMut(&u64) -> bool) -> bool 
     })
 }
 
-pub fn check(model: &Model, initial: &Marking, queries: &[Query], budget: &Budget) -> Checked {
-    let system = ObjectSystem::new(model, initial, budget);
-    let mut routines = vec![Vec::new(); queries.len()];
-    let question = |(query, routines): (&Query, &mut Vec<RoutineId>)| match query {
-        Query::NoDeadlock => never(Atom::Deadlock),
-        Query::NoErrors => never(Atom::Faulted),
-        Query::Property(Question::Bound(routine)) => {
-            routines.push(*routine);
-            Question::Bound(Quantity::Result(*routine))
-        }
-        Query::Property(question) => {
-            let lower = |atom: &kernel::Atom| match *atom {
-                kernel::Atom::Dead => Atom::Dead,
-                kernel::Atom::Holds(routine) => {
-                    routines.push(routine);
-                    Atom::Holds(routine)
-                }
-            };
-            question.map(lower, |routine| Quantity::Result(*routine))
-        }
-    };
-    let questions: Vec<_> = queries.iter().zip(&mut routines).map(question).collect();
-    let deadlock = queries.iter().position(|query| matches!(query, Query::NoDeadlock));
-    let (mut verdicts, explored) = answer(&system, initial, &questions, deadlock);
+/// A search for a loop has no depth to tell of.
+fn further(first: Explored, second: Explored) -> Explored {
+    std::cmp::max_by_key(first, second, |explored| (explored.depth > 0, explored.states))
+}
 
-    // A condition that goes wrong counts as false during the search, so its verdict is replaced.
-    let faulty = system.faulty.lock().map(|faulty| faulty.clone()).unwrap_or_default();
-    for (verdict, routines) in verdicts.iter_mut().zip(routines) {
-        let Some(routine) = routines.into_iter().find(|routine| faulty.contains(routine)) else { continue };
-        *verdict = answer(&system, initial, &[never(Atom::Faults(routine))], None).0.remove(0);
-        let firing = Firing::of_routine(model, routine, &model.root());
-        verdict.fault =
-            verdict.last.as_ref().and_then(|mut last| kernel::evaluate(model, &mut last, firing).err());
+impl Verdict {
+    fn unknown(limit: Limit) -> Self {
+        Self { answer: Answer::unknown(limit), last: None, stuck: Vec::new(), fault: None }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    fn new(setup: Setup<'a>, reduction: Option<Reduction<'a>>, budget: &Budget) -> Self {
+        let mut system = ObjectSystem::new(setup.model, setup.initial, setup.channel_bound, budget);
+        system.reduction = reduction;
+        Self { setup, system, explored: Explored::default() }
+    }
+
+    fn is_stale(&self) -> bool {
+        self.system.reduction.as_ref().is_some_and(|reduction| reduction.ownership.is_stale())
+    }
+
+    fn reached_bound(&self) -> bool {
+        self.system.reached_bound.load(Relaxed)
+    }
+
+    /// Takes a trace's steps again by the plain firing rule, which also recovers their bindings.
+    fn confirm(&self, answer: Answer<Step>) -> Option<Verdict> {
+        let (model, mut marking, mut runs) = (self.setup.model, self.setup.initial.clone(), Vec::new());
+        let trace = match (answer.trace(), &self.system.reduction) {
+            (None, _) => Trace::finite(Vec::new()),
+            (Some(trace), None) => trace.clone(),
+            // A burst says nothing of fairness.
+            (Some(trace), Some(_)) if trace.loop_from.is_some_and(|from| from < trace.steps.len()) => return None,
+            (Some(trace), Some(reduction)) => reduction.unfold(&self.system, trace).ok()?,
+        };
+        for Step { instance, transition, target } in trace.steps {
+            let mut steps = marking.steps_of(model, &instance, transition).into_iter();
+            let Some(step) = steps.find(|step| marking.after(model, step) == target) else {
+                let limit = if self.reached_bound() { Limit::ChannelBound } else { Limit::Unconfirmed };
+                return self.system.reduction.is_none().then(|| Verdict::unknown(limit));
+            };
+            marking = target;
+            runs.push((instance, transition, step));
+        }
+        let answer = answer.map_trace(|_| Trace { steps: runs, loop_from: trace.loop_from });
+        Some(Verdict { last: answer.trace().map(|_| marking), answer, stuck: Vec::new(), fault: None })
+    }
+
+        /// Between the ends of its bursts, a party may have been at rest.
+    fn starved(&self, stuck: Stuck<Step>) -> Option<Verdict> {
+                self.system.reduction.is_none().then_some(())?;
+        if stuck.is_cut_off {
+            return Some(Verdict::unknown(Limit::ChannelBound));
+        }
+        let mut verdict = self.confirm(Answer::Violated(Some(Trace::finite(stuck.run))))?;
+        verdict.stuck = stuck.parties.iter().map(|party| self.system.registry().parties[*party as usize].clone()).collect();
+        Some(verdict)
+    }
+
+    /// With a single party, it is stuck only where nothing can move, and the search has covered that.
+    fn is_alone(&self) -> bool {
+        let registry = self.system.registry();
+        let parties: Vec<_> = registry.groups.iter().map(|(instance, transition)| self.setup.model.party(instance, *transition)).collect();
+        parties.windows(2).all(|pair| pair[0] == pair[1])
+    }
+
+    fn find_stuck(&self, check: &Check<ObjectSystem<'a>>, waiting: &[Option<Waiting>], verdicts: &mut [Option<Verdict>]) {
+        let holds = |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| verdict.answer.truth() == Some(true));
+        let open = verdicts.iter_mut().zip(waiting).filter(|(verdict, _)| holds(verdict));
+        let (verdicts, concerns): (Vec<_>, Vec<Waiting>) = open.filter_map(|(verdict, waiting)| Some((verdict, (*waiting)?))).unzip();
+        if concerns.is_empty() || self.is_alone() {
+            return;
+        }
+        let is_symmetric = self.system.reduction.as_ref().is_some_and(|reduction| reduction.symmetry.is_some());
+        // Where agents change places, a party is not the same from one state to the next.
+        match check.find_stuck(if is_symmetric { &[] } else { &concerns[..] }) {
+            Err(limit) => verdicts.into_iter().for_each(|verdict| *verdict = Some(Verdict::unknown(limit))),
+            Ok(endings) if is_symmetric && endings.go_on => verdicts.into_iter().for_each(|verdict| *verdict = None),
+            Ok(endings) => {
+                let found = verdicts.into_iter().zip(endings.stuck).filter_map(|(verdict, stuck)| Some((verdict, stuck?)));
+                found.for_each(|(verdict, stuck)| *verdict = self.starved(stuck));
+            }
+        }
+    }
+
+    fn answer(&mut self, questions: &[Question<Atom, Quantity>], waiting: &[Option<Waiting>]) -> Vec<Option<Verdict>> {
+        let mut check = match Check::new(&self.system, questions, &self.system.budget) {
+            Ok(check) => check,
+            Err(limit) => return questions.iter().map(|_| Some(Verdict::unknown(limit))).collect(),
+        };
+        if outgrows(&self.system, |states| check.run_until(*states) && !self.is_stale()) {
+            check.stop(Limit::Unbounded);
+        }
+        if self.is_stale() {
+            return Vec::new();
+        }
+        let (answers, explored) = check.finish(None);
+        let mut verdicts: Vec<_> = answers.into_iter().map(|answer| self.confirm(answer)).collect();
+        for (verdict, waiting) in verdicts.iter_mut().zip(waiting).filter_map(|(verdict, waiting)| verdict.as_mut().zip(*waiting)) {
+            let dead_end = verdict.last.as_ref().filter(|last| last.steps(self.setup.model).is_empty());
+            verdict.stuck = dead_end.map_or(Vec::new(), |last| waiting.waiters(self.setup.model, last));
+        }
+        self.find_stuck(&check, waiting, &mut verdicts);
+        drop(check);
+                self.explored = further(self.explored, explored);
+        verdicts
+    }
+
+    /// A condition that goes wrong counts as false during the search, so its verdict is replaced.
+    fn unless_faulty(&mut self, query: &Query, verdict: Verdict) -> Option<Verdict> {
+        let faulty = self.system.faulty.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let Some(routine) = query.routines().into_iter().find(|routine| faulty.contains(routine)) else { return Some(verdict) };
+        let mut verdict = self.answer(&[never(Ctl::Atom(Atom::Faults(routine)))], &[]).pop()??;
+        let (model, mut last) = (self.setup.model, verdict.last.as_ref());
+        verdict.fault = last.as_mut().and_then(|last| kernel::evaluate(model, last, Firing::of_routine(model, routine, &model.root())).err());
         if verdict.fault.as_ref().is_some_and(|fault| fault.exhausted) {
             verdict.answer = Answer::unknown(Limit::Size);
         }
+        Some(verdict)
     }
-    let registry = system.registry();
-    Checked { verdicts, explored, growth: registry.growth(), error: registry.least_error.clone() }
+
+    fn verdicts(&mut self, queries: &[&Query]) -> Vec<Option<Verdict>> {
+        let (questions, waiting): (Vec<_>, Vec<_>) = queries.iter().map(|query| (query.question(), query.waiting())).unzip();
+        let verdicts = self.answer(&questions, &waiting);
+        let settled = |(verdict, query): (Option<Verdict>, &&Query)| {
+            let verdict = verdict?;
+            let is_cut = self.reached_bound() && verdict.answer.truth().is_some_and(|holds| !query.survives_the_bound(holds));
+            self.unless_faulty(query, if is_cut { Verdict::unknown(Limit::ChannelBound) } else { verdict })
+        };
+        verdicts.into_iter().zip(queries).map(settled).collect()
+    }
 }
 
-fn answer(
-    system: &ObjectSystem,
-    initial: &Marking,
-    questions: &[Question<Atom, Quantity>],
-    deadlock: Option<usize>,
-) -> (Vec<Verdict>, Explored) {
-    let confirmed = |answer| confirm(system.model, initial, answer);
-    let mut check = match Check::new(system, questions, &system.budget) {
-        Ok(check) => check,
-        Err(limit) => {
-            return (
-                questions.iter().map(|_| confirmed(Answer::unknown(limit))).collect(),
-                Explored::default(),
-            );
+pub fn check(setup: Setup, queries: &[Query], budget: &Budget) -> Checked {
+    let Setup { model, initial, .. } = setup;
+    let ownership = (setup.reduce && model.nets.iter().any(|net| net.is_agent)).then(|| Ownership::new(model, initial));
+    let symmetry = ownership.as_ref().and_then(|ownership| Symmetry::of(model, initial, ownership));
+    let symmetric = symmetry.as_ref().map(|symmetry| (ownership.as_ref(), Some(symmetry)));
+    let methods = symmetric.into_iter().chain(ownership.as_ref().map(|own| (Some(own), None))).chain([(None, None)]);
+    let (mut checked, mut verdicts) = (Checked::default(), Vec::from_iter(queries.iter().map(|_| None)));
+    for (ownership, symmetry) in methods {
+        let suits = |query: &Query| !(ownership.is_some() && query.counts_steps() || symmetry.is_some() && query.singles_out(model));
+        let open = verdicts.iter_mut().zip(queries).filter(|(verdict, query)| verdict.is_none() && suits(query));
+        let (open, asked): (Vec<&mut Option<Verdict>>, Vec<&Query>) = open.unzip();
+        if asked.is_empty() {
+            continue;
         }
-    };
-    if outgrows(system, |states| check.run_until(*states)) {
-        check.stop(Limit::Unbounded);
+        let (attempt, found) = loop {
+            let mut attempt = Attempt::new(setup, ownership.map(|own| Reduction::new(own, symmetry)), budget);
+            let found = attempt.verdicts(&asked);
+            if !attempt.is_stale() {
+                break (attempt, found);
+            }
+        };
+        open.into_iter().zip(found).for_each(|(verdict, found)| *verdict = found);
+        let registry = attempt.system.registry();
+                checked.explored = further(checked.explored, attempt.explored);
+        checked.growth = registry.growth().or(checked.growth);
+        checked.error = checked.error.or(registry.least_error.clone());
+        checked.reached_bound |= attempt.reached_bound();
     }
-    let (answers, explored) = check.finish(None);
-    let mut verdicts: Vec<Verdict> = answers.into_iter().map(confirmed).collect();
-    // With a single party, it is stuck only where nothing can move, and the search has covered that.
-    let parties = system
-        .registry()
-        .groups
-        .iter()
-        .map(|(instance, transition)| system.model.party(instance, *transition))
-        .collect::<Vec<_>>();
-    let is_alone = parties.windows(2).all(|pair| pair[0] == pair[1]);
-    if let Some(verdict) = deadlock
-        .map(|index| &mut verdicts[index])
-        .filter(|verdict| verdict.answer.truth() == Some(true) && !is_alone)
-    {
-        match check.find_stuck() {
-            Ok(None) => {}
-            Ok(Some(stuck)) => {
-                *verdict = confirmed(Answer::Violated(Some(Trace::finite(stuck.run))));
-                verdict.stuck = stuck
-                    .parties
-                    .iter()
-                    .map(|party| system.registry().parties[*party as usize].clone())
-                    .collect();
-            }
-            Err(limit) => verdict.answer = Answer::unknown(limit),
-        }
-    }
-    (verdicts, explored)
-}
-
-/// Takes a trace's steps again by the plain firing rule, which also recovers their bindings.
-fn confirm(model: &Model, initial: &Marking, answer: Answer<Step>) -> Verdict {
-    let mut marking = initial.clone();
-    let retake = |Step { instance, transition, target }: Step| {
-        let step = marking
-            .steps_of(model, &instance, transition)
-            .into_iter()
-            .find(|step| marking.after(model, step) == target);
-        marking = target;
-        (instance, transition, step.expect("a step of a trace does not replay"))
-    };
-    let answer = answer.map_trace(|trace| trace.map(retake));
-    Verdict { last: answer.trace().map(|_| marking), answer, stuck: Vec::new(), fault: None }
-}
-
-/// `transitions` are those that the system can ever have. Without `places`, only counts.
-pub fn analyze(
-    model: &Model,
-    initial: &Marking,
-    transitions: &[TransitionId],
-    places: Option<&[PlaceId]>,
-    budget: &Budget,
-) -> Analysis {
-    let mut system = ObjectSystem::new(model, initial, budget);
-    system.reported = transitions.iter().copied().collect();
-    let each = places.into_iter().flatten().map(|place| Quantity::Tokens(*place));
-    let quantities: Vec<_> = each.chain(places.map(|_| Quantity::AllTokens)).collect();
-    let mut bounds = vec![None; quantities.len()];
-    let census = match Survey::new(&system, quantities, places.is_none(), budget) {
-        Ok(mut survey) => {
-            if outgrows(&system, |states| survey.run_until(*states)) {
-                survey.stop(Limit::Unbounded);
-            }
-            for (index, bound) in bounds.iter_mut().enumerate() {
-                *bound =
-                    survey.maximum(index).filter(|(_, exact)| *exact).map(|(most, _)| Bound::Finite(most));
-            }
-            survey.census()
-        }
-        Err(limit) => Census { limit: Some(limit), ..Census::default() },
-    };
-    Analysis { census, bounds, growth: system.registry().growth() }
+    Checked { verdicts: verdicts.into_iter().map(|verdict| verdict.expect("the plain search gives every verdict")).collect(), ..checked }
 }

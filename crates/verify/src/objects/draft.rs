@@ -60,7 +60,7 @@ impl Draft for [u64; 2] {
     }
 }
 
-impl Draft for smallvec::SmallVec<[u64; 4]> {
+impl<A: smallvec::Array<Item = u64>> Draft for smallvec::SmallVec<A> {
     fn of(state: &[u64]) -> Self {
         Self::from_slice(state)
     }

@@ -30,7 +30,7 @@ impl<'a> Learner<'a> {
             let mut slot = |cell: &Cell| self.registry.slot(cell);
             let (action, slot) = match &need {
                 Need::Read { cell, .. } | Need::Count(cell) => (Action::Look, slot(cell)),
-                Need::Take { cell, .. } | Need::Clear(cell) => (Action::Change, slot(cell)),
+                                Need::Take { cell, .. } | Need::Remaining { cell, .. } | Need::Clear(cell) => (Action::Change, slot(cell)),
                 Need::Fresh(offered) => (Action::Change, slot(&offered.cell(PlaceId::EXISTS))),
                 Need::Test(inner) => {
                     let inner = self.resolve(Firing::clone(inner));
@@ -72,6 +72,9 @@ impl<'a> Learner<'a> {
 
     /// A chain of nodes that put the firing's tokens.
     fn finish(&mut self, result: &Value, firing: Firing) -> NodeId {
+                if firing.backlog as usize > self.system.channel_bound {
+            return self.cache.node(Key::Frontier, Action::Frontier, FAULT_SLOT, None);
+        }
         let number = match result {
             Value::Int(number) => *number,
             other => i64::from(*other == Value::Bool(true)),
@@ -148,6 +151,7 @@ impl<'a> Learner<'a> {
         {
             Need::Take { key, times, .. } => (offered(key, *times), Some(*times)),
             Need::Read { key, .. } => (offered(key, 1), None),
+                        Need::Remaining { .. } => (smallvec![contents.listed()], None),
             Need::Count(_) => (smallvec![Value::Int(contents.count() as i64)], None),
             Need::Fresh(offered) if contents.0.is_empty() => (smallvec![Value::Ref(offered.clone())], None),
             Need::Clear(_) => (smallvec![Value::Unit], Some(0)),

@@ -3,16 +3,25 @@
 //! A slot is one place of one instance, and its value numbers the contents that the place has had.
 //! Firings are cached request by request, so a step that has been seen costs a few table lookups.
 
+mod analyze;
 mod cache;
 mod check;
+mod collapse;
 mod draft;
 mod garbage;
 mod learner;
+mod ownership;
+mod query;
 mod registry;
+mod symmetry;
 mod system;
 mod unfolded;
+mod waiting;
 mod walk;
 
-pub use check::{Analysis, Checked, Query, Run, Verdict, analyze, check};
-pub use registry::Growth;
+pub use analyze::{Analysis, analyze};
+pub use check::{Checked, Run, Setup, Verdict, check};
+pub use query::Query;
+pub use registry::{Growth, Waiter};
 pub use unfolded::unfolded;
+pub use waiting::Waiting;

@@ -23,6 +23,14 @@ const SIBLINGS: u64 = 200;
 
 type Set<T> = IndexSet<T, FxBuildHasher>;
 
+/// What may wait for ever.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Waiter {
+    Party(Party),
+    /// Something that an agent has yet to do.
+    Duty(Instance, Value),
+}
+
 /// Why a model's states may never end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Growth {
@@ -53,7 +61,7 @@ pub struct Registry {
     pub instances: Set<Instance>,
     pub groups: Set<(Instance, TransitionId)>,
     pub threads: Set<(Instance, ThreadId)>,
-    pub parties: Set<Party>,
+        pub parties: Set<Waiter>,
     pub faults: Set<Fault>,
     /// Of the faults that steps have really met.
     pub least_error: Option<Fault>,
@@ -188,6 +196,14 @@ impl Registry {
             Growth::Place(cell.clone(), Contents::clone(&slot.values[slot.largest.1 as usize]))
         };
         self.culprit.clone().or_else(|| growing.max_by_key(|(cell, slot)| (slot.largest.0, *cell)).map(place))
+    }
+
+        /// The values of the slots in a marking that the search has met.
+    pub fn values(&self, marking: &Marking) -> Vec<u32> {
+        let fault = marking.fault.as_ref().and_then(|fault| self.faults.get_index_of(fault)).map_or(0, |fault| fault + 1);
+        let empty = Contents::default();
+        let value = |(cell, slot): (&Cell, &Slot)| slot.values.get_index_of(marking.cells.get(cell).unwrap_or(&empty)).unwrap_or(0);
+        [fault].into_iter().chain(self.slots.iter().map(value)).map(|value| value as u32).collect()
     }
 
     /// The marking whose slots have these values; missing ones are 0.

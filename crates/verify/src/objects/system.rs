@@ -1,19 +1,22 @@
 //! A high-level model behind the partitioned interface. A group, and a label, is one transition of one
 //! instance. Groups and slots come into being during the search, so none is announced beforehand.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use colloquy_model::kernel::{Firing, Instance, Marking, Model, PlaceId, PlaceKind, RoutineId, TransitionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cache::{Cache, Edges};
+use super::collapse::{Burst, Reduction};
 use super::draft::Draft;
 use super::learner::Learner;
 use super::registry::{FAULT_SLOT, Registry};
+use super::waiting::Waiting;
 use super::walk::{Buffers, Tested, Walk};
 use crate::Budget;
 use crate::layout::{Layout, SlotWidth};
-use crate::system::{BATCH, Batch, Blocked, Footprint, Label, PartyId, System, ones};
+use crate::system::{BATCH, Batch, Blocked, Footprint, Label, System, ones};
 
 /// A cache that has grown to this share of the memory limit, or to this size, starts afresh.
 const CACHE_SHARE: u64 = 8;
@@ -24,6 +27,12 @@ pub struct ObjectSystem<'a> {
     pub model: &'a Model,
     pub budget: Budget,
     pub no_limits: Budget,
+        pub channel_bound: usize,
+    pub reached_bound: AtomicBool,
+    /// The slot of the model's signal place.
+    pub signal: Option<u32>,
+    /// With one, a step is a whole burst of one party's steps.
+    pub reduction: Option<Reduction<'a>>,
     registry: Mutex<Registry>,
     /// The transitions that a survey reports on.
     pub reported: indexmap::IndexSet<TransitionId>,
@@ -37,8 +46,10 @@ pub enum Atom {
     /// The routine goes wrong.
     Faults(RoutineId),
     Dead,
-    /// Nothing can move, and somebody has work pending.
-    Deadlock,
+        /// Nothing can move, and somebody waits.
+    Stranded(Waiting),
+    /// The system has a token in this place.
+    Marked(PlaceId),
     /// A step has gone wrong.
     Faulted,
 }
@@ -58,32 +69,38 @@ pub struct Step {
     pub target: Marking,
 }
 
-struct Known {
-    instance: Instance,
+pub struct Known {
+    pub instance: Instance,
     /// `None` for one that always exists.
-    exists: Option<u32>,
-    groups: Vec<(Label, Edges)>,
+    pub exists: Option<u32>,
+    pub groups: Vec<(Label, Edges)>,
 }
 
 #[derive(Default)]
 pub struct Scratch {
-    cache: Cache,
-    buffers: Buffers,
+        pub cache: Cache,
+    pub buffers: Buffers,
     /// In their own order, so that steps are listed alike whichever was met first.
-    instances: Vec<Known>,
+    pub instances: Vec<Known>,
+    pub burst: Burst,
     routines: FxHashMap<RoutineId, Edges>,
     /// By slot, the place and the number of tokens for each value.
     counts: Vec<(PlaceId, Vec<i64>)>,
 }
 
 impl<'a> ObjectSystem<'a> {
-    pub fn new(model: &'a Model, initial: &Marking, budget: &Budget) -> Self {
+        pub fn new(model: &'a Model, initial: &Marking, channel_bound: usize, budget: &Budget) -> Self {
+        let mut registry = Registry::new(initial);
         let no_limits = Budget { max_states: Some(u64::MAX), ..Budget::default() };
         Self {
             model,
             budget: budget.clone(),
             no_limits,
-            registry: Registry::new(initial).into(),
+                        channel_bound,
+            reached_bound: false.into(),
+            signal: model.signal.map(|place| registry.slot(&model.root().cell(place))),
+            reduction: None,
+            registry: registry.into(),
             reported: Default::default(),
             faulty: Mutex::default(),
         }
@@ -96,12 +113,12 @@ impl<'a> ObjectSystem<'a> {
         spin.unwrap_or_else(|| self.registry.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn marking(&self, layout: &Layout, state: &[u64]) -> Marking {
+        pub fn marking(&self, layout: &Layout, state: &[u64]) -> Marking {
         self.registry().marking(layout.values(state))
     }
 
     /// Takes up the instances that any thread has met since the last batch.
-    fn catch_up(&self, layout: &Layout, scratch: &mut Scratch) {
+        pub fn catch_up(&self, layout: &Layout, scratch: &mut Scratch) {
         let largest = self
             .budget
             .memory
@@ -134,13 +151,14 @@ impl<'a> ObjectSystem<'a> {
         let Scratch { cache, buffers, instances, .. } = scratch;
         for state in batch.states.chunks_exact(batch.words) {
             let (is_sound, mut walk) =
-                (cache.field(FAULT_SLOT).get(state) == 0, Walk { system: self, cache, state, buffers });
+                                (cache.field(FAULT_SLOT).get(state) == 0, Walk::<false> { system: self, cache, state, buffers });
+            let start: D = walk.start();
             for known in instances.iter().filter(|_| is_sound) {
                 if known.exists.is_some_and(|slot| walk.cache.field(slot).get(state) == 0) {
                     continue;
                 }
                 for &(label, edges) in &known.groups {
-                    walk.fire::<D>(edges, &mut batch.successors)?;
+                    walk.fire(edges, &start, &mut batch.successors)?;
                     while batch.labels.len() * batch.words < batch.successors.len() {
                         batch.labels.push(label);
                     }
@@ -159,13 +177,17 @@ impl<'a> ObjectSystem<'a> {
         batch: &Batch,
         mut each: impl FnMut(usize, Tested),
     ) {
-        let Scratch { cache, buffers, routines, .. } = scratch;
+                let Scratch { cache, buffers, routines, burst, .. } = scratch;
         for (index, state) in batch.states.chunks_exact(batch.words).enumerate() {
-            let mut walk = Walk { system: self, cache, state, buffers };
+                        buffers.touched.clear();
+            let mut walk = Walk::<true> { system: self, cache, state, buffers };
             let start =
                 || walk.learner().resolve(Firing::of_routine(self.model, routine, &self.model.root()));
             let edges = *routines.entry(routine).or_insert_with(start);
             let tested = walk.test(edges);
+                        if let Some(reduction) = &self.reduction {
+                buffers.touched.iter().for_each(|slot| burst.slots.observe(self, &reduction.ownership, *slot));
+            }
             if matches!(tested, Tested::Fault(_)) {
                 self.faulty.lock().unwrap_or_else(PoisonError::into_inner).insert(routine);
             }
@@ -230,7 +252,8 @@ impl System for ObjectSystem<'_> {
 
     fn expand(&self, layout: &Layout, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
         self.catch_up(layout, scratch);
-        match batch.words {
+                match batch.words {
+            _ if let Some(reduction) = &self.reduction => reduction.expand(self, scratch, batch),
             1 => self.expand_as::<u64>(scratch, batch),
             2 => self.expand_as::<[u64; 2]>(scratch, batch),
             _ => self.expand_as::<smallvec::SmallVec<[u64; 4]>>(scratch, batch),
@@ -244,7 +267,15 @@ impl System for ObjectSystem<'_> {
         let mut bits = 0;
         match *atom {
             Atom::Dead => return batch.dead(),
-            Atom::Deadlock => return those(batch.dead(), &|state| !self.pending(layout, state).is_empty()),
+                        Atom::Stranded(waiting) => {
+                return those(batch.dead(), &|state| !waiting.waiters(self.model, &self.marking(layout, state)).is_empty());
+            }
+            Atom::Marked(place) => {
+                let slot = self.registry().slot(&self.model.root().cell(place));
+                self.reduction.iter().for_each(|reduction| scratch.burst.slots.observe(self, &reduction.ownership, slot));
+                let field = layout.fields.get(slot as usize).copied().unwrap_or_default();
+                return those(batch.all(), &|state| field.get(state) != 0);
+            }
             Atom::Faulted => {
                 return those(batch.dead(), &|state| layout.fields[FAULT_SLOT as usize].get(state) != 0);
             }
@@ -279,30 +310,17 @@ impl System for ObjectSystem<'_> {
     }
 
     fn step(&self, layout: &Layout, label: Label, successor: &[u64]) -> Step {
+                // A burst is taken apart later, from its target alone.
+        let label = if self.reduction.is_some() { 0 } else { label };
         let (instance, transition) = self.registry().groups[label as usize].clone();
         Step { instance, transition, target: self.marking(layout, successor) }
     }
 
     fn fairness_class(&self, label: Label) -> Option<u32> {
-        let mut registry = self.registry();
+                let mut registry = self.reduction.is_none().then(|| self.registry())?;
         let (instance, transition) = registry.groups[label as usize].clone();
         let transition = &self.model[transition];
         transition.fair.then(|| registry.threads.insert_full((instance, transition.thread)).0 as u32)
-    }
-
-    /// A run that has gone wrong is reported as that, and not also as a deadlock.
-    fn pending(&self, layout: &Layout, state: &[u64]) -> Vec<PartyId> {
-        let marking = self.marking(layout, state);
-        let instances = marking.instances().filter(|_| marking.fault.is_none());
-        let parties = instances.flat_map(|instance| self.model.pending(&mut &marking, instance));
-        parties.map(|(party, _)| self.registry().parties.insert_full(party).0 as PartyId).collect()
-    }
-
-    fn party_of(&self, label: Label) -> PartyId {
-        let mut registry = self.registry();
-        let (instance, transition) = &registry.groups[label as usize];
-        let party = self.model.party(instance, *transition);
-        registry.parties.insert_full(party).0 as PartyId
     }
 
     fn transition_of(&self, label: Label) -> usize {

@@ -1,5 +1,7 @@
 //! Follows cached firings through one packed state.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use colloquy_model::kernel::Value;
 
 use super::cache::{Action, Cache, Edges, NodeId};
@@ -12,7 +14,8 @@ use crate::Limit;
 use crate::layout::Field;
 use crate::system::Blocked;
 
-pub struct Walk<'a> {
+/// If `TRACED`, it lists the slots that it looks at in `Buffers::touched`.
+pub struct Walk<'a, const TRACED: bool> {
     pub system: &'a ObjectSystem<'a>,
     pub cache: &'a mut Cache,
     pub state: &'a [u64],
@@ -23,7 +26,8 @@ pub struct Walk<'a> {
 pub struct Buffers {
     /// The slots that a tested firing has changed, latest last. It cannot ask for wider ones.
     changes: Vec<(u32, u32)>,
-    collector: Collector,
+        collector: Collector,
+    pub touched: Vec<u32>,
 }
 
 /// How a firing that is only tested ends.
@@ -34,7 +38,7 @@ pub enum Tested {
     Fault(u32),
 }
 
-impl Walk<'_> {
+impl<const TRACED: bool> Walk<'_, TRACED> {
     pub fn learner(&mut self) -> Learner<'_> {
         Learner::new(self.cache, self.system)
     }
@@ -52,12 +56,20 @@ impl Walk<'_> {
         self.cache.recall(node, value).map_or_else(|| self.learner().learn(node, value, limited), Ok)
     }
 
+        /// What every step starts from: the state, with the signal place emptied.
+    #[inline(always)]
+    pub fn start<D: Draft>(&self) -> D {
+        let mut draft = D::of(self.state);
+        self.system.signal.into_iter().for_each(|slot| draft.set(self.cache.field(slot), 0));
+        draft
+    }
+
     /// Adds a successor for each way in which these nodes can finish.
     #[inline(always)]
-    pub fn fire<D: Draft>(&mut self, edges: Edges, out: &mut Vec<u64>) -> Result<(), Blocked> {
+        pub fn fire<D: Draft>(&mut self, edges: Edges, start: &D, out: &mut Vec<u64>) -> Result<(), Blocked> {
         match edges.next {
-            Edges::SEVERAL => self.branch(edges, None, &D::of(self.state), out),
-            node if edges.is_single() => self.follow(node, D::of(self.state), out),
+            Edges::SEVERAL => self.branch(edges, None, start, out),
+            node if edges.is_single() => self.follow(node, start.clone(), out),
             _ => Ok(()),
         }
     }
@@ -86,7 +98,10 @@ impl Walk<'_> {
     fn follow<D: Draft>(&mut self, mut id: NodeId, mut draft: D, out: &mut Vec<u64>) -> Result<(), Blocked> {
         loop {
             let node = &self.cache.nodes[id as usize];
-            let (slot, field) = (node.slot, node.field);
+                        let (slot, field) = (node.slot, node.field);
+            if TRACED {
+                self.buffers.touched.push(slot);
+            }
             let (edges, changes) = match node.action {
                 Action::Change => (self.edges(id, draft.get(field), true).map_err(Blocked::Limit)?, true),
                 Action::Look | Action::Test(_) => {
@@ -98,7 +113,13 @@ impl Walk<'_> {
                         edges => (edges, false),
                     }
                 }
-                Action::Fault(fault) => return self.fail(fault, out),
+                                Action::Fault(fault) => return self.fail(fault, out),
+                // A loop on the spot makes the state no dead end, and leads nowhere new.
+                Action::Frontier => {
+                    self.system.reached_bound.store(true, Relaxed);
+                    out.extend_from_slice(self.state);
+                    return Ok(());
+                }
                 Action::Done(_) => {
                     if self.system.model.makes_garbage {
                         let mut collected = draft.clone();
@@ -126,7 +147,7 @@ impl Walk<'_> {
     #[cold]
     fn fail(&mut self, fault: u32, out: &mut Vec<u64>) -> Result<(), Blocked> {
         self.learner().admit_fault(fault).map_err(Blocked::Limit)?;
-        let mut draft = smallvec::SmallVec::of(self.state);
+        let mut draft = smallvec::SmallVec::<[u64; 4]>::of(self.state);
         write(&mut draft, FAULT_SLOT, self.cache.field(FAULT_SLOT), fault + 1)?;
         out.extend_from_slice(&draft);
         Ok(())
@@ -176,8 +197,12 @@ impl Walk<'_> {
 
     fn try_node(&mut self, id: NodeId, since: usize) -> Tested {
         let node = &self.cache.nodes[id as usize];
+                if TRACED {
+            self.buffers.touched.push(node.slot);
+        }
         let changed = match node.action {
             Action::Done(result) => return Tested::Done(result),
+            Action::Frontier => return Tested::Done(0),
             Action::Fault(fault) => return Tested::Fault(fault),
             Action::Change => Some(node.slot),
             Action::Look | Action::Test(_) => None,

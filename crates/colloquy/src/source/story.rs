@@ -1,0 +1,228 @@
+//! Tells the steps of a system of agents as messages, and as changes of belief and intention.
+
+use std::collections::VecDeque;
+
+use colloquy_compiler::Society;
+use colloquy_model::diagnostic::Span;
+use colloquy_model::event::{Event, EventKind};
+use colloquy_model::kernel::{Cell, Effect, Instance, PlaceKind, Step, Value};
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::narrator::Narrator;
+use crate::AgentStatistics;
+
+/// The one token of a cell, before the step.
+pub type Lookup<'a> = &'a dyn Fn(&Cell) -> Option<Value>;
+
+const MOST_FINDINGS: usize = 20;
+
+/// A `Message` of `std::agents`.
+pub struct Message<'v> {
+    pub talk: Option<&'v Instance>,
+    pub from: &'v Value,
+    pub to: &'v [Value],
+    pub content: &'v Value,
+}
+
+pub struct Story<'a> {
+    society: &'a Society,
+    /// The numbers of the messages that are on their way, oldest first.
+    in_flight: FxHashMap<Value, VecDeque<u64>>,
+    pub messages: u64,
+    pub violations: u64,
+    /// The first violations, each with whether it is a breach of a role.
+    pub findings: Vec<(bool, String)>,
+    pub statistics: IndexMap<String, AgentStatistics>,
+}
+
+impl<'v> Message<'v> {
+    pub fn of(value: &'v Value) -> Self {
+        let [talk, from, to, content] = value.parts() else { unreachable!("a message has four fields") };
+        Self { talk: talk.parts().first().and_then(instance_in), from, to: to.parts(), content }
+    }
+}
+
+pub fn instance_in(value: &Value) -> Option<&Instance> {
+    if let Value::Ref(instance) = value { Some(instance) } else { None }
+}
+
+impl Narrator<'_> {
+    /// The name and the fields of a variant.
+    pub fn opened<'v>(&self, value: &'v Value) -> (&str, &'v [Value]) {
+        let Value::Variant(id, fields) = value else { unreachable!("notes, duties and acts are variants") };
+        (&self.model[*id].name, fields)
+    }
+
+    /// The agent that an instance is, or works for.
+    pub fn agent_of(&self, instance: &Instance, lookup: Lookup) -> Option<Instance> {
+        let principal = self.model.principal(instance);
+        let mut places = self.model[principal.net()].places.iter();
+        let kept = places.find(|place| self.model[**place].name == "agent" && self.model[**place].kind == PlaceKind::Fixed);
+        let kept = kept.filter(|place| !self.is_own(**place)).and_then(|place| lookup(&principal.cell(*place)));
+        let all = [principal].into_iter().chain(kept.as_ref().and_then(instance_in));
+        all.into_iter().find(|agent| self.model[agent.net()].is_agent).cloned()
+    }
+
+    pub fn listed(&self, values: &[Value]) -> String {
+        values.iter().map(|value| self.names.show(value)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Acts with their receivers, as in "`pay` to seller".
+    pub fn options<'v>(&self, sends: impl Iterator<Item = (&'v Value, &'v Value)>) -> String {
+        let mut all: Vec<String> = sends.map(|(to, act)| format!("`{}` to {}", self.names.show(act), self.names.show(to))).collect();
+        all.sort();
+        all.dedup();
+        let more = if all.len() > 4 { " or others" } else { "" };
+        all[..all.len().min(4)].join(" or ") + more
+    }
+
+    /// A token that comes, or with a negative number goes.
+    fn change(&self, society: &Society, agent: Option<&Instance>, (cell, token): (&Cell, &Value), gain: i64) -> Option<String> {
+        let place = &self.model[cell.place];
+        let name = if agent == Some(&cell.owner) { place.name.clone() } else { self.names.cell(cell) };
+        let held = match token {
+            Value::Unit => name.clone(),
+            Value::Tuple(_) => format!("{name}{}", self.names.show(token)),
+            _ => format!("{name}({})", self.names.show(token)),
+        };
+        Some(match (place.kind, society.beliefs.contains(&cell.place), gain > 0) {
+            (PlaceKind::Var, _, comes) => comes.then(|| format!("{name} = {}", self.names.show(token)))?,
+            (_, true, true) => format!("believes {held}"),
+            (_, true, false) => format!("no longer believes {held}"),
+            (_, false, true) => format!("puts {held}"),
+            (_, false, false) => format!("takes out {held}"),
+        })
+    }
+
+    fn changes(&self, society: &Society, agent: Option<&Instance>, step: &Step) -> Vec<String> {
+        let (mut gains, created) = (IndexMap::<(&Cell, &Value), i64>::new(), step.created().collect::<Vec<_>>());
+        for effect in &step.effects {
+            match effect {
+                Effect::Take(cell, token, times) => *gains.entry((cell, token)).or_default() -= i64::from(*times),
+                Effect::Put(cell, token, times) => *gains.entry((cell, token)).or_default() += i64::from(*times),
+                Effect::Clear(_) => {}
+            }
+        }
+        gains.retain(|(cell, _), gain| *gain != 0 && self.is_shown(cell.place) && !created.contains(&&cell.owner));
+        let agents = created.iter().filter(|instance| self.model[instance.net()].is_agent);
+        let births = agents.map(|instance| format!("creates {}", self.names.after(step, instance)));
+        gains.into_iter().filter_map(|(token, gain)| self.change(society, agent, token, gain)).chain(births).collect()
+    }
+}
+
+impl<'a> Story<'a> {
+    pub fn new(society: &'a Society) -> Self {
+        let (in_flight, findings, statistics) = Default::default();
+        Self { society, in_flight, messages: 0, violations: 0, findings, statistics }
+    }
+
+    fn count(&mut self, narrator: &Narrator, agent: &Value) -> &mut AgentStatistics {
+        self.statistics.entry(narrator.names.show(agent)).or_default()
+    }
+
+    fn find(&mut self, narrator: &Narrator, (note, span): &(Value, Span)) {
+        let (kind, fields) = narrator.opened(note);
+        let (message, at) = (Message::of(&fields[0]), narrator.file.location(*span));
+        let (from, to, act) = (narrator.names.show(message.from), narrator.listed(message.to), narrator.names.show(message.content));
+        let text = match kind {
+            "OutOfTurn_" => {
+                let allowed = narrator.options(fields[1].parts().iter().map(|send| (&send.parts()[0], &send.parts()[1])));
+                let instead = if allowed.is_empty() { "nothing".into() } else { format!("only {allowed}") };
+                format!("{from} sends `{act}` to {to} out of turn ({at}); its role may send {instead} there")
+            }
+            "Deaf_" => format!("{to} has nothing for `{act}` from {from}, which its role must accept"),
+            _ => format!("no class of {to} handles `{act}` from {from}, so it answers `not_understood`"),
+        };
+        self.violations += u64::from(kind != "Deaf_");
+        self.findings.extend((self.findings.len() < MOST_FINDINGS).then_some((kind != "Misunderstood_", text)));
+    }
+
+    /// Keeps the figures and the violations.
+    pub fn follow(&mut self, narrator: &Narrator, step: &Step) {
+        for note in &step.notes {
+            match narrator.opened(&note.0) {
+                ("Sent_", [message]) => {
+                    self.count(narrator, Message::of(message).from).sent += 1;
+                    self.messages += 1;
+                }
+                ("Taken_", [message]) => self.count(narrator, &Message::of(message).to[0]).received += 1,
+                ("Adopted_", [agent, _]) => self.count(narrator, agent).plans += 1,
+                ("Ended_", [agent, _, Value::Bool(false)]) => self.count(narrator, agent).failed_plans += 1,
+                ("OutOfTurn_" | "Deaf_" | "Misunderstood_", _) => self.find(narrator, note),
+                _ => {}
+            }
+        }
+    }
+
+    fn message(&self, narrator: &Narrator, step: &Step, (message, span): (&Value, Span), lookup: Lookup) -> Event {
+        let (message, mut event) = (Message::of(message), Event::default());
+        let protocol = message.talk.and_then(|talk| {
+            let cell = talk.cell(self.society.talk_protocol);
+            let put = step.effects.iter().find_map(|effect| match effect {
+                Effect::Put(own, number, _) if *own == cell => Some(number.clone()),
+                _ => None,
+            });
+            let Value::Int(number) = put.or_else(|| lookup(&cell))? else { return None };
+            self.society.protocols.get(number as usize)
+        });
+        let Value::Variant(act, values) = message.content else { unreachable!("an act is a variant") };
+        let names = protocol.and_then(|(_, fields)| fields.get(act));
+        let field = |(at, value): (usize, &Value)| (names.map_or((at + 1).to_string(), |names| names[at].clone()), narrator.names.json(value));
+        event.conversation = message.talk.zip(protocol).map(|(talk, (name, _))| narrator.names.after(step, talk).replacen("Talk", name, 1));
+        (event.from, event.to) = (Some(narrator.names.show(message.from)), Some(narrator.listed(message.to)));
+        (event.act, event.content) = (Some(narrator.model[*act].name.clone()), Some(values.iter().enumerate().map(field).collect()));
+        event.source = Some(narrator.file.location(span));
+        event
+    }
+
+    fn arrival(&mut self, message: &Value) -> Option<String> {
+        let waiting = self.in_flight.get_mut(message)?;
+        let number = waiting.pop_front();
+        if waiting.is_empty() {
+            self.in_flight.remove(message);
+        }
+        number.map(|number| format!("m{number}"))
+    }
+
+    /// The messages that the step takes, the step itself, and those that it sends. It is not yet applied.
+    pub fn events(&mut self, narrator: &Narrator, instance: &Instance, step: &Step, mut fire: Event, lookup: Lookup) -> Vec<Event> {
+        let (agent, mut number) = (narrator.agent_of(instance, lookup), self.messages);
+        let (mut before, mut after, mut latest) = (Vec::new(), Vec::<Event>::new(), &Value::Unit);
+        fire.agent = agent.as_ref().map(|agent| narrator.names.instance(agent).to_owned());
+        fire.changes = narrator.changes(self.society, agent.as_ref(), step);
+        for (note, span) in &step.notes {
+            let text = |value: &Value| narrator.names.text(value);
+            match narrator.opened(note) {
+                ("Sent_", [message]) => {
+                    (number, latest) = (number + 1, message);
+                    self.in_flight.entry(message.clone()).or_default().push_back(number);
+                    after.push(self.message(narrator, step, (message, *span), lookup));
+                    after.last_mut().into_iter().for_each(|send| send.id = Some(format!("m{number}")));
+                }
+                ("Lost_", _) => {
+                    self.in_flight.get_mut(latest).map(VecDeque::pop_back);
+                    after.extend(after.last().cloned());
+                    after.last_mut().into_iter().for_each(|loss| loss.kind = EventKind::Loss);
+                }
+                ("Doubled_", _) => {
+                    self.in_flight.entry(latest.clone()).or_default().push_back(number);
+                    after.last_mut().into_iter().for_each(|send| send.duplicated = true);
+                }
+                ("Taken_", [message]) => {
+                    let mut receive = self.message(narrator, step, (message, *span), lookup);
+                    (receive.kind, receive.id) = (EventKind::Receive, self.arrival(message));
+                    before.push(receive);
+                }
+                ("Adopted_", [_, plan]) => fire.changes.push(format!("intends {}", text(plan))),
+                ("Ended_", [_, plan, Value::Bool(true)]) => fire.changes.push(format!("{} succeeds", text(plan))),
+                ("Ended_", [_, plan, _]) => fire.changes.push(format!("{} fails", text(plan))),
+                ("Told_", [_, verb, what]) => fire.changes.push(format!("{} {}", text(verb), text(what))),
+                ("Gone_", _) => fire.changes.push("stops".into()),
+                _ => {}
+            }
+        }
+        self.follow(narrator, step);
+        [before, vec![fire], after].concat()
+    }
+}
