@@ -271,7 +271,7 @@ pub struct Export {
     pub input: Input,
     /// The file to write; its extension gives the format
     #[arg(short, long, value_name = "OUT")]
-        pub output: PathBuf,
+    pub output: PathBuf,
     /// Write one G-net agent's planner without its colours, with each other agent as a single place
     #[arg(long)]
     pub skeleton: bool,

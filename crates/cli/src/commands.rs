@@ -223,7 +223,7 @@ fn replay(arguments: Replay) -> Result<Status, Failure> {
 }
 
 fn export(arguments: Export) -> Result<Status, Failure> {
-        let mut options = colloquy::ExportOptions::default();
+    let mut options = colloquy::ExportOptions::default();
     (options.skeleton, options.agent) = (arguments.skeleton, arguments.agent);
     let text = load(&arguments.input)?.export(&arguments.output, &options)?;
     output::Destination::open(arguments.output, &arguments.input.file)?.save(&text)?;

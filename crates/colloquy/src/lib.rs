@@ -27,12 +27,12 @@ pub use error::Error;
 pub use model::Model;
 pub use monitoring::{Notice, RuleSummary, Summary};
 pub use options::{
-    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, ExportOptions, Limits, LoadOptions, MonitorOptions, PlanOptions,
-    RunOptions, View,
+    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, ExportOptions, Limits, LoadOptions, MonitorOptions,
+    PlanOptions, RunOptions, View,
 };
 pub use report::{
-    AgentStatistics, AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance, Count,
-    Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search, StopReason,
+    AgentStatistics, AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance,
+    Count, Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search, StopReason,
     Structure, Verdict,
 };
 pub use source::format;

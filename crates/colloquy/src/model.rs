@@ -10,8 +10,8 @@ use crate::net::NetFile;
 use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
-    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, ExportOptions, Limits, LoadOptions,
-    MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary, input,
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, ExportOptions, Limits,
+    LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary, input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
@@ -160,12 +160,15 @@ impl Model {
     }
 
     /// The model as a file of the kind that the path's extension names. Nothing is written.
-        pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<String, Error> {
+    pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<String, Error> {
         match &self.0 {
-            Loaded::Net(_) if options.skeleton => Err(Error::new("only an agent in a .cq file has a skeleton")),
-            Loaded::Source(source) if options.skeleton => {
-                crate::net::export(&with_deep_stack(|| source.skeleton(options.agent.as_deref()))?, path.as_ref())
+            Loaded::Net(_) if options.skeleton => {
+                Err(Error::new("only an agent in a .cq file has a skeleton"))
             }
+            Loaded::Source(source) if options.skeleton => crate::net::export(
+                &with_deep_stack(|| source.skeleton(options.agent.as_deref()))?,
+                path.as_ref(),
+            ),
             Loaded::Net(net) => crate::net::export(&net.net, path.as_ref()),
             Loaded::Source(source) => {
                 crate::net::export(&Limits::default().run(|budget| source.unfolded(budget))??, path.as_ref())

@@ -296,7 +296,7 @@ pub struct RunReport {
     pub time: f64,
     /// What each marked place and each variable holds at the end.
     pub last: IndexMap<String, String>,
-        #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub agents: IndexMap<String, AgentStatistics>,
     /// Sentences about the violations.
     #[serde(skip_serializing_if = "Vec::is_empty")]

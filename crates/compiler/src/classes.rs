@@ -29,7 +29,7 @@ pub struct Class {
 #[derive(Default)]
 pub struct Header {
     pub params: Params,
-        pub parent: Option<Ty>,
+    pub parent: Option<Ty>,
     /// An agent's parents, one for each that is written.
     pub bases: Vec<Ty>,
     pub interfaces: Vec<Ty>,
@@ -44,7 +44,7 @@ pub struct Field {
 
 #[derive(Clone)]
 pub struct Operation {
-        pub is_port: bool,
+    pub is_port: bool,
     /// The class that declares it.
     pub owner: usize,
     pub selector: Selector,
@@ -76,7 +76,7 @@ impl Signature {
 
 impl Compiler {
     pub fn add_net(&mut self, name: String, node: &Node) -> NetId {
-                let is_method = matches!(node.kind(), Kind::Method | Kind::Unit);
+        let is_method = matches!(node.kind(), Kind::Method | Kind::Unit);
         self.model.nets.push(Net { name, is_method, span: node.part(0).span(), ..Net::default() });
         NetId::new(self.model.nets.len() - 1)
     }
@@ -125,9 +125,12 @@ impl Compiler {
                 }
                 None
             };
-                        let mut written = node.all(Kind::Extends).into_iter().map(|extends| extends.part(0));
+            let mut written = node.all(Kind::Extends).into_iter().map(|extends| extends.part(0));
             let (parent, bases) = match node.kind() {
-                Kind::Agent => (None, written.map(|own| base(&own, Kind::Agent, "an agent").unwrap_or(Ty::Error)).collect()),
+                Kind::Agent => (
+                    None,
+                    written.map(|own| base(&own, Kind::Agent, "an agent").unwrap_or(Ty::Error)).collect(),
+                ),
                 _ => (written.next().and_then(|own| base(&own, Kind::Class, "a class")), Vec::new()),
             };
             let interfaces = node.listed(Kind::Implements);
@@ -141,7 +144,7 @@ impl Compiler {
     }
 
     /// An object type, then its parents, then their interfaces.
-        pub fn ancestors(&mut self, ty: &Ty) -> Vec<Ty> {
+    pub fn ancestors(&mut self, ty: &Ty) -> Vec<Ty> {
         if let Some(agent) = class_of(ty).filter(|class| self.is_agent(*class)) {
             let lineage = self.lineage(agent).into_iter().map(|class| self.own_type(class));
             return lineage.chain(["Mind", "Agent"].map(|name| self.library_type(name))).collect();
@@ -185,16 +188,19 @@ impl Compiler {
     pub fn declare_operations(&mut self, class: usize) {
         let (header, node, generics) =
             (self.header(class), self.classes[class].node.clone(), self.classes[class].generics.clone());
-                let lineage: Vec<Ty> = self.lineage(class)[1..].iter().map(|base| self.own_type(*base)).collect();
+        let lineage: Vec<Ty> = self.lineage(class)[1..].iter().map(|base| self.own_type(*base)).collect();
         for base in header.parent.iter().chain(&header.interfaces).chain(&lineage) {
-            let mut offered = class_of(base).map(|base| self.classes[base].operations.clone()).unwrap_or_default();
+            let mut offered =
+                class_of(base).map(|base| self.classes[base].operations.clone()).unwrap_or_default();
             // An agent's classes are searched in their order, so each offers only what it declares itself.
             offered.retain(|_, operation| lineage.is_empty() || Some(operation.owner) == class_of(base));
             for (name, operation) in offered {
                 let operation =
                     Operation { signature: operation.signature.substitute(base.parts()), ..operation };
                 let inherited = self.classes[class].operations.get(&name).cloned();
-                inherited.iter().for_each(|inherited| self.check_override(&node.part(0), &name, inherited, &operation));
+                inherited
+                    .iter()
+                    .for_each(|inherited| self.check_override(&node.part(0), &name, inherited, &operation));
                 if inherited.is_none_or(|inherited| !lineage.is_empty() && inherited.routine.is_none()) {
                     self.classes[class].operations.insert(name, operation);
                 }
@@ -219,10 +225,13 @@ impl Compiler {
                     "add a parameter for it to bind".to_owned(),
                 );
             }
-                        // The library's classes are grafted onto users' own, whose members may have the same names.
+            // The library's classes are grafted onto users' own, whose members may have the same names.
             let is_grafted = node.kind() == Kind::Class && Some(node.span().file) == self.agents.library;
-            let inherited = self.classes[class].operations.get(name.word()).map(|inherited| inherited.selector);
-            let selector = inherited.unwrap_or_else(|| self.selector(&format!("{}{}", if is_grafted { "`" } else { "" }, name.word())));
+            let inherited =
+                self.classes[class].operations.get(name.word()).map(|inherited| inherited.selector);
+            let selector = inherited.unwrap_or_else(|| {
+                self.selector(&format!("{}{}", if is_grafted { "`" } else { "" }, name.word()))
+            });
             let operation = Operation {
                 is_port,
                 owner: class,

@@ -145,7 +145,9 @@ impl Compiler {
                 });
                 Item::Function(self.items.functions.len() - 1)
             }
-            Kind::Class | Kind::Agent | Kind::Interface | Kind::System => Item::Class(self.declare_class(node)),
+            Kind::Class | Kind::Agent | Kind::Interface | Kind::System => {
+                Item::Class(self.declare_class(node))
+            }
             Kind::Protocol => {
                 items.protocols.push(node.clone());
                 Item::Protocol(items.protocols.len() - 1)
@@ -185,7 +187,7 @@ impl Compiler {
         for (name, text) in settings {
             let file = self.add_source(Source { name: format!("--set {name}"), text: text.clone() });
             match self.find_name(file, name) {
-                                Ok(Some(constant @ Item::Const(_))) => self.replace_constant(constant, file),
+                Ok(Some(constant @ Item::Const(_))) => self.replace_constant(constant, file),
                 _ if self.has_set_role(name) => self.items.sizes.push((name.clone(), file)),
                 _ => {
                     let names: Vec<Node> =
@@ -197,7 +199,7 @@ impl Compiler {
         }
     }
 
-        pub fn replace_constant(&mut self, constant: Item, value: FileId) {
+    pub fn replace_constant(&mut self, constant: Item, value: FileId) {
         if let Item::Const(index) = constant {
             self.items.consts[index].setting = Some(value);
         }
@@ -317,7 +319,7 @@ impl Compiler {
     }
 
     fn function_body(&mut self, index: usize) -> Option<(Vec<usize>, bool)> {
-                if self.is_intrinsic(index) {
+        if self.is_intrinsic(index) {
             return Some((Vec::new(), true));
         }
         let name = self.items.functions[index].node.part(0);

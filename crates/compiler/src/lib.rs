@@ -32,7 +32,7 @@ pub struct Options<'a> {
     pub settings: &'a [(String, String)],
     /// Formulas to compile beside the file's properties.
     pub formulas: &'a [String],
-        /// A channel model for a system of agents, in place of its own.
+    /// A channel model for a system of agents, in place of its own.
     pub channels: Option<&'a str>,
     /// An earlier version of the file, whose protocols are to be set beside those of the same name.
     pub earlier: Option<&'a Source>,
@@ -56,7 +56,7 @@ pub struct Compiled {
 pub struct Program {
     pub model: Model,
     pub initial: Marking,
-        pub usage: Usage,
+    pub usage: Usage,
     /// `None` if there are no agents.
     pub society: Option<Society>,
     pub properties: Vec<Property>,
@@ -79,7 +79,7 @@ pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
     compiler.declare_option();
     compiler.load_modules([root].into_iter().chain(options.earlier.cloned()), loader);
     compiler.apply_settings(options.settings);
-        compiler.configure_agents(options);
+    compiler.configure_agents(options);
     compiler.check_items();
     compiler.build_nets();
     let conversations = compiler.conversations();
@@ -106,7 +106,7 @@ struct Compiler {
     modules: Vec<modules::Module>,
     items: items::Items,
     classes: Vec<classes::Class>,
-        agents: agents::Agents,
+    agents: agents::Agents,
     selectors: IndexSet<String>,
     threads: u32,
     port_uses: body::PortUses,

@@ -63,7 +63,7 @@ impl Compiler {
                 if node.kind() == Kind::Use {
                     self.import(&node.part(0), loader)
                 } else {
-                                        self.declare(&node)
+                    self.declare(&node)
                 }
             }
             if self.sources[file.index()].name == LIBRARY {
@@ -94,7 +94,8 @@ impl Compiler {
             "std" => standard(&names),
             _ => loader(&self.sources[file.index()], &names),
         };
-        let used = found.map_err(|message| self.error(path.span(), message)).ok().map(|source| self.file_of(source));
+        let used =
+            found.map_err(|message| self.error(path.span(), message)).ok().map(|source| self.file_of(source));
         self.modules[file.index()].uses.push((names[names.len() - 1].clone(), used));
     }
 
@@ -128,7 +129,7 @@ impl Compiler {
         }
         let found: Vec<_> = self
             .used_by(file)
-                        .filter(|(_, module)| !self.is_internal(name, module.root.span().file, file))
+            .filter(|(_, module)| !self.is_internal(name, module.root.span().file, file))
             .filter_map(|(alias, module)| Some((alias, *module.names.get(name)?)))
             .collect();
         if found.iter().any(|(_, item)| *item != found[0].1) {
@@ -138,7 +139,8 @@ impl Compiler {
                 .collect::<Vec<_>>()
                 .join(" or "));
         }
-                let agent = || self.agents.library.filter(|_| name == "Agent").map(|_| Item::Class(self.library_class(name)));
+        let agent =
+            || self.agents.library.filter(|_| name == "Agent").map(|_| Item::Class(self.library_class(name)));
         Ok(found.first().map(|(_, item)| *item).or_else(|| Item::built_in(name)).or_else(agent))
     }
 
@@ -202,7 +204,10 @@ impl Compiler {
 
     pub fn members_of(&self, file: FileId, owner: &str) -> Option<Vec<(&str, Item)>> {
         if let Some((_, module)) = self.used_by(file).find(|(alias, _)| *alias == owner) {
-                        let names = module.names.iter().filter(|(name, _)| !self.is_internal(name, module.root.span().file, file));
+            let names = module
+                .names
+                .iter()
+                .filter(|(name, _)| !self.is_internal(name, module.root.span().file, file));
             return Some(names.map(|(name, item)| (name.as_str(), *item)).collect());
         }
         let Ok(Some(Item::Data(data))) = self.find_name(file, owner) else { return None };

@@ -32,12 +32,16 @@ impl Compiler {
                 };
                 self.classes[class].fields = base.fields.iter().map(inherit).collect();
             }
-                        self.prepare_for_agents(class);
-            if self.is_agent(class) { Body::agent_initialiser(self, class) } else { Body::initialiser(self, class) }
+            self.prepare_for_agents(class);
+            if self.is_agent(class) {
+                Body::agent_initialiser(self, class)
+            } else {
+                Body::initialiser(self, class)
+            }
         }
         let can_stop = self.modules.iter().any(|module| module.root.contains(Kind::Stop));
         order.iter().for_each(|class| self.build_class(*class, can_stop));
-                self.finish_agents();
+        self.finish_agents();
         self.check_port_uses();
     }
 
@@ -85,12 +89,16 @@ impl Compiler {
                 Some(routine) if operation.is_port => {
                     Body::port(self, class, &block, &operation.signature, routine)
                 }
-                                Some(routine) => _ = self.build_method(class, member, name.word(), &operation.signature, routine),
+                Some(routine) => {
+                    _ = self.build_method(class, member, name.word(), &operation.signature, routine)
+                }
                 None => {}
             }
         }
-                let operations = self.classes[class].operations.values();
-        self.model[net].routines.extend(operations.filter_map(|operation| Some((operation.selector, operation.routine?))));
+        let operations = self.classes[class].operations.values();
+        self.model[net]
+            .routines
+            .extend(operations.filter_map(|operation| Some((operation.selector, operation.routine?))));
         if self.is_agent(class) {
             self.build_agent(class);
         }
@@ -139,24 +147,43 @@ impl Compiler {
         }
     }
 
-        /// Also for a plan or a processing unit.
-    pub fn build_method(&mut self, class: usize, node: &Node, name: &str, signature: &Signature, start: RoutineId) -> NetId {
+    /// Also for a plan or a processing unit.
+    pub fn build_method(
+        &mut self,
+        class: usize,
+        node: &Node,
+        name: &str,
+        signature: &Signature,
+        start: RoutineId,
+    ) -> NetId {
         let name = format!("{}{name}", self.prefix(class));
-        let mut method =
-            MethodNet { class, node, net: self.add_net(name.clone(), node), signature, fields: Default::default() };
+        let mut method = MethodNet {
+            class,
+            node,
+            net: self.add_net(name.clone(), node),
+            signature,
+            fields: Default::default(),
+        };
         let members = node.listed(Kind::Block);
         let behaviours = if members.iter().any(|member| member.kind() == Kind::Transition) {
             let is_part = |member: &&Node| {
                 matches!(
                     member.kind(),
                     Kind::Place | Kind::Queue | Kind::Var | Kind::Transition | Kind::Error
-                ) || member.kind() == Kind::Turn && node.listed(Kind::Block).iter().all(|other| other.kind() == Kind::Turn || other.span() > member.span())
+                ) || member.kind() == Kind::Turn
+                    && node
+                        .listed(Kind::Block)
+                        .iter()
+                        .all(|other| other.kind() == Kind::Turn || other.span() > member.span())
             };
             if let Some(stray) = members.iter().find(|member| !is_part(member)) {
                 let help = "move this into a transition".to_owned();
                 self.error_with_help(
                     stray.span(),
-                                        format!("a {} is either statements, or places and transitions", if node.kind() == Kind::Plan { "plan" } else { "method" }),
+                    format!(
+                        "a {} is either statements, or places and transitions",
+                        if node.kind() == Kind::Plan { "plan" } else { "method" }
+                    ),
                     help,
                 );
             }
@@ -167,7 +194,7 @@ impl Compiler {
         } else {
             vec![Body::method(self, &method, node, &name, start)]
         };
-                self.attach(method.net, &behaviours);
+        self.attach(method.net, &behaviours);
         method.net
     }
 }

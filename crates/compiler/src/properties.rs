@@ -66,7 +66,7 @@ impl Compiler {
         let (initial, formulas) =
             (initial.filter(|_| !self.has_errors())?, formulas.into_iter().collect::<Option<_>>()?);
         Some(Program {
-                        usage: self.usage(),
+            usage: self.usage(),
             society: self.society(),
             model: std::mem::take(&mut self.model),
             initial,
@@ -115,7 +115,7 @@ impl<'a> Lowering<'a> {
 
     fn properties(&mut self, shared: Vec<Node>) -> Vec<Property> {
         let built_in = |name: &str| Property { name: name.into(), question: None, expected_to_fail: false };
-                let agents = &self.compiler.agents;
+        let agents = &self.compiler.agents;
         let more = usize::from(agents.library.is_some()) + usize::from(!agents.played.is_empty());
         let checks = [&BUILT_IN_CHECKS[..1], &AGENT_CHECKS[..more], &BUILT_IN_CHECKS[1..]].concat();
         let (mut properties, mut names) =
@@ -123,7 +123,7 @@ impl<'a> Lowering<'a> {
         let members = self.compiler.classes[self.system].node.listed(Kind::Members);
         for node in members.into_iter().filter(|member| member.kind() == Kind::Property).chain(shared) {
             let (name, expected_to_fail) = (node.part(0), node.has_token("fails"));
-                        let built_in = checks.iter().position(|check| *check == name.word());
+            let built_in = checks.iter().position(|check| *check == name.word());
             if !names.insert(name.word().to_owned()) && name.kind() == Kind::Name {
                 self.compiler.error(name.span(), format!("`{}` is declared twice", name.word()));
             }

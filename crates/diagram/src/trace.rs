@@ -18,10 +18,13 @@ impl Sequence {
         is_shown: impl Fn(&str) -> bool,
         undelivered: &[String],
     ) -> Self {
-                // Most steps of an agent's planner mean nothing to its author.
+        // Most steps of an agent's planner mean nothing to its author.
         let has_minds = events.iter().any(|event| event.agent.is_some());
-        let is_telling = |event: &Event| !has_minds || event.kind != EventKind::Fire || !event.changes.is_empty();
-        let shown = || events.iter().enumerate().filter(|(_, event)| is_telling(event) && agents(event).all(&is_shown));
+        let is_telling =
+            |event: &Event| !has_minds || event.kind != EventKind::Fire || !event.changes.is_empty();
+        let shown = || {
+            events.iter().enumerate().filter(|(_, event)| is_telling(event) && agents(event).all(&is_shown))
+        };
         let mut lanes: IndexSet<&str> = shown().flat_map(|(_, event)| agents(event)).collect();
         // Members stand together, in the order of their numbers.
         let roles: IndexSet<&str> = lanes.iter().filter_map(|name| name.split('[').next()).collect();
@@ -35,7 +38,7 @@ impl Sequence {
             let is_with = |other: Option<&Event>, kind| {
                 other.is_some_and(|other| other.kind == kind && other.id == event.id)
             };
-                        let source = event.source.clone().filter(|source| !has_minds || !source.starts_with("std::"));
+            let source = event.source.clone().filter(|source| !has_minds || !source.starts_with("std::"));
             let margin = ((index + 1).to_string(), source.unwrap_or_default());
             let about =
                 if event.about.is_empty() { String::new() } else { format!(": {}", event.about.join(", ")) };
@@ -72,9 +75,13 @@ impl Sequence {
                         ),
                     )
                 }
-                                EventKind::Fire if has_minds => {
+                EventKind::Fire if has_minds => {
                     let lane = lane(if event.agent.is_some() { &event.agent } else { &event.object });
-                    items.extend(event.changes.iter().map(|text| Item::Note { lane, text: text.clone(), margin: margin.clone() }));
+                    items.extend(event.changes.iter().map(|text| Item::Note {
+                        lane,
+                        text: text.clone(),
+                        margin: margin.clone(),
+                    }));
                     continue;
                 }
                 EventKind::Timeout => (&event.object, "time is up".into()),

@@ -89,7 +89,7 @@ impl<Atom: Clone + PartialEq> Ltl<Atom> {
 }
 
 impl<Atom> Ltl<Atom> {
-        /// Whether it can tell a step that changes none of its conditions from no step.
+    /// Whether it can tell a step that changes none of its conditions from no step.
     pub fn has_next(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node, Node::Next(_)))
     }

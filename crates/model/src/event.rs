@@ -46,7 +46,7 @@ pub struct Event {
     /// The object, method call or agent that takes a step of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
-        /// The agent that the object is, or works for.
+    /// The agent that the object is, or works for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     /// In a system of agents, what the step does to beliefs, intentions and variables, in words.

@@ -79,7 +79,8 @@ impl<'a> Simulation<'a> {
             self.attempts += 1;
             let firing = Firing::of_transition(self.world.model, group.1, &group.0);
             let mut attempt = self.world.attempt(Some(&mut self.random));
-            if let Some(step) = attempt.first(if record { firing.recording() } else { firing.noting() }, &mut |_| true)
+            if let Some(step) =
+                attempt.first(if record { firing.recording() } else { firing.noting() }, &mut |_| true)
             {
                 self.candidates.insert(Candidate::One(group.clone()));
                 return Some((group.0, group.1, step));

@@ -79,7 +79,7 @@ impl<'a> World<'a> {
         self.cells.get(cell).map(Stock::contents).unwrap_or_default()
     }
 
-        /// The one token of a variable or a fixed value.
+    /// The one token of a variable or a fixed value.
     pub fn value(&self, cell: &Cell) -> Option<Value> {
         self.cells.get(cell)?.tokens().next().cloned()
     }

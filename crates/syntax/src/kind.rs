@@ -213,8 +213,10 @@ kinds! {
     Field,
     /// Two expressions.
     Index,
-    /// NamedType, Args?.
+        /// NamedType, Args?.
     New,
+    /// Name, Args?.
+    Drain,
     /// An expression, Block, and perhaps a Block or an If.
     If,
     /// An expression, Arm*.

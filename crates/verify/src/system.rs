@@ -10,8 +10,6 @@ use crate::layout::{Field, Layout, SlotWidth};
 /// Names a step. Only the system knows what it means.
 pub type Label = u32;
 
-
-
 pub const BATCH: usize = 64;
 
 #[derive(Clone, Debug, Default)]
@@ -81,8 +79,6 @@ pub trait System: Sync {
 
     /// Weak fairness: a class that stays enabled takes a step at some time. `None` for an unfair step.
     fn fairness_class(&self, label: Label) -> Option<u32>;
-
-    
 
     /// The transition, in the modeller's sense, that a step belongs to.
     fn transition_of(&self, label: Label) -> usize;

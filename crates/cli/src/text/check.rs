@@ -9,8 +9,10 @@ const STEPS_AT_EACH_END: usize = 50;
 
 pub fn check(report: &CheckReport, model: &Model) -> String {
     let mut text = String::new();
-        let own: Vec<CheckResult> = report.results.iter().filter(|result| result.protocol.is_none()).cloned().collect();
-    let has_agents = own.iter().flat_map(|result| &result.assumes).any(|assumption| assumption.kind == "channels");
+    let own: Vec<CheckResult> =
+        report.results.iter().filter(|result| result.protocol.is_none()).cloned().collect();
+    let has_agents =
+        own.iter().flat_map(|result| &result.assumes).any(|assumption| assumption.kind == "channels");
     if has_agents {
         super::protocol::conversations(&mut text, &own);
     }

@@ -76,7 +76,7 @@ pub fn conversations(text: &mut String, results: &[CheckResult]) {
             None => say!(text, "{}: {}", result.name, headline(result)),
         }
         if is_shown(result) && same.is_none() {
-                        counterexample(text, result);
+            counterexample(text, result);
         }
         if result.verdict == Verdict::Unknown {
             result.notes.iter().for_each(|note| say!(text, "  {note}"));

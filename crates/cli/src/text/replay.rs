@@ -17,9 +17,13 @@ pub fn run(report: &RunReport) -> String {
     let time =
         if report.time > 0.0 { format!(" and {}s of virtual time", report.time) } else { String::new() };
     say!(text, "The run {outcome} after {}{time}.", counted(report.firings, "step"));
-        let figures = report.agents.iter().take(MOST_PLACES);
+    let figures = report.agents.iter().take(MOST_PLACES);
     for (agent, AgentStatistics { sent, received, plans, failed_plans, .. }) in figures {
-        say!(text, "  {agent} sent {sent} and took {received}, with {} ({failed_plans} failed)", counted(plans, "plan"));
+        say!(
+            text,
+            "  {agent} sent {sent} and took {received}, with {} ({failed_plans} failed)",
+            counted(plans, "plan")
+        );
     }
     report.notes.iter().for_each(|note| say!(text, "  {note}"));
     report.last.iter().take(MOST_PLACES).for_each(|(place, held)| say!(text, "  {place}: {held}"));

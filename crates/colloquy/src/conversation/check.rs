@@ -97,10 +97,13 @@ impl SourceFile {
         checked.sightings
     }
 
-        /// One that agents play is checked through them, unless it is asked for or has checks of its own.
+    /// One that agents play is checked through them, unless it is asked for or has checks of its own.
     pub fn protocols_to_check(&self) -> Result<Vec<&Conversation>, Error> {
         let society = self.program.as_ref().and_then(|program| program.society.as_ref());
-        let played = society.filter(|_| self.options.protocol.is_none()).into_iter().flat_map(|society| &society.protocols);
+        let played = society
+            .filter(|_| self.options.protocol.is_none())
+            .into_iter()
+            .flat_map(|society| &society.protocols);
         let is_covered = |own: &Conversation| {
             played.clone().any(|(name, _)| *name == own.protocol.name)
                 && own.expected_to_fail.is_empty()
@@ -115,7 +118,7 @@ impl SourceFile {
         budget: &Budget,
         report: &mut CheckReport,
     ) -> Result<(), Error> {
-                for conversation in self.protocols_to_check()? {
+        for conversation in self.protocols_to_check()? {
             let mut checks = checks_of(conversation);
             let (all, setups) = (checks.len(), self.setups(&conversation.protocol, !options.no_reduce)?);
             checks.retain(|check| {
@@ -147,8 +150,9 @@ impl SourceFile {
     }
 
     pub fn protocol_checks(&self) -> Result<Vec<&str>, Error> {
-                let protocols = self.protocols_to_check()?;
-        let built_in = protocols.iter().copied().flat_map(checks_of).map(|check| PROTOCOL_CHECKS[check as usize]);
+        let protocols = self.protocols_to_check()?;
+        let built_in =
+            protocols.iter().copied().flat_map(checks_of).map(|check| PROTOCOL_CHECKS[check as usize]);
         Ok(built_in.chain(protocols.iter().copied().flat_map(super::society::names)).collect())
     }
 

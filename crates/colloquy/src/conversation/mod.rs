@@ -10,11 +10,11 @@ mod simulate;
 mod society;
 mod warnings;
 
+pub use check::channel_bound;
 use colloquy_compiler::Conversation;
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::protocol::{Channels, Protocol};
 use colloquy_verify::conversation::Setup;
-pub use check::channel_bound;
 pub use compat::compat;
 pub use draw::{draw_trace, picture_format};
 
@@ -54,7 +54,7 @@ impl SourceFile {
         Error::in_file(&self.path, format_args!("choose a protocol with --protocol: {}", names.join(", ")))
     }
 
-        pub fn channel_bound(&self) -> usize {
+    pub fn channel_bound(&self) -> usize {
         self.options.channel_bound.unwrap_or(USUAL_BOUND)
     }
 
@@ -67,7 +67,7 @@ impl SourceFile {
                 vec![text.parse().map_err(|message| Error::new(format_args!("--channels: {message}")))?]
             }
         };
-                let bound = self.channel_bound();
+        let bound = self.channel_bound();
         Ok(models
             .into_iter()
             .map(|channels| Setup { protocol, model: &self.definitions, channels, bound, reduce })

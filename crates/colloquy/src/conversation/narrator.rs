@@ -2,7 +2,7 @@
 
 use colloquy_diagram::Sequence;
 use colloquy_model::event::{Event, EventKind};
-use colloquy_model::kernel::{Names};
+use colloquy_model::kernel::Names;
 use colloquy_model::protocol::{
     self, Kind, Letter, Mishap, Move, Participant, Protocol, Run, SiteId, Stage, State, Status,
 };

@@ -72,7 +72,8 @@ impl SourceFile {
         };
         let (violations, messages) =
             (u64::from(matches!(outcome, Outcome::Deadlock | Outcome::Error)), narrator.messages as u64);
-        Ok(RunReport { agents: Default::default(),
+        Ok(RunReport {
+            agents: Default::default(),
             version: JSON_VERSION,
             messages,
             firings,

@@ -35,7 +35,7 @@ impl SourceFile {
             model,
             initial,
             &transitions,
-                        Some(&measured[..]).filter(|_| !options.count_only),
+            Some(&measured[..]).filter(|_| !options.count_only),
             self.channel_bound(),
             budget,
         );
@@ -54,6 +54,11 @@ impl SourceFile {
             .filter(|_| report.reason.is_some())
             .map(|growth| narrator.growth(growth))
             .collect();
-        Ok(AnalysisReport { structure, notes, assumes: self.assumptions(program, found.reached_bound), ..report })
+        Ok(AnalysisReport {
+            structure,
+            notes,
+            assumes: self.assumptions(program, found.reached_bound),
+            ..report
+        })
     }
 }

@@ -15,14 +15,23 @@ pub struct Named {
 }
 
 fn named(program: &Program) -> Vec<Named> {
-    let query = |Property { name, question, .. }: &Property| match (question, name.as_str(), &program.society) {
+    let query = |Property { name, question, .. }: &Property| match (question, name.as_str(), &program.society)
+    {
         (Some(question), ..) => Query::Property(question.clone()),
         (None, "no_deadlock", _) => Query::NoDeadlock,
-        (None, "no_orphans", Some(society)) => Query::Duties { reported: society.misunderstood, port: society.unread },
-        (None, "conforms", Some(society)) => Query::Duties { reported: society.breached, port: society.unmet },
+        (None, "no_orphans", Some(society)) => {
+            Query::Duties { reported: society.misunderstood, port: society.unread }
+        }
+        (None, "conforms", Some(society)) => {
+            Query::Duties { reported: society.breached, port: society.unmet }
+        }
         (None, ..) => Query::NoErrors,
     };
-    let named = |own: &Property| Named { name: own.name.clone(), query: query(own), expected_to_fail: own.expected_to_fail };
+    let named = |own: &Property| Named {
+        name: own.name.clone(),
+        query: query(own),
+        expected_to_fail: own.expected_to_fail,
+    };
     program.properties.iter().map(named).collect()
 }
 
@@ -35,11 +44,19 @@ impl SourceFile {
             ));
         }
         let has_protocols = !self.protocols_to_check()?.is_empty() && options.formulas.is_empty();
-                let has_agents = self.program.as_ref().is_some_and(|program| program.society.is_some());
-        if !has_protocols && !has_agents && (self.options.channels.is_some() || self.options.channel_bound.is_some()) {
-            return Err(Error::in_file(&self.path, "--channels and --channel-bound apply only to protocols and agents"));
+        let has_agents = self.program.as_ref().is_some_and(|program| program.society.is_some());
+        if !has_protocols
+            && !has_agents
+            && (self.options.channels.is_some() || self.options.channel_bound.is_some())
+        {
+            return Err(Error::in_file(
+                &self.path,
+                "--channels and --channel-bound apply only to protocols and agents",
+            ));
         }
-        if !has_protocols && self.options.channels.as_ref().is_some_and(|text| text.eq_ignore_ascii_case("all")) {
+        if !has_protocols
+            && self.options.channels.as_ref().is_some_and(|text| text.eq_ignore_ascii_case("all"))
+        {
             return Err(Error::in_file(&self.path, "--channels all applies only to protocols"));
         }
         if has_protocols {
@@ -84,7 +101,7 @@ impl SourceFile {
         crate::model::select(&mut checks, |check| &check.name, options.property.as_deref())?;
         let program = self.program()?;
         let queries: Vec<Query> = checks.iter().map(|check| check.query.clone()).collect();
-                let Program { model, initial, .. } = program;
+        let Program { model, initial, .. } = program;
         let setup = Setup { model, initial, channel_bound: self.channel_bound(), reduce: !options.no_reduce };
         let mut checked = objects::check(setup, &queries, budget);
         let verdicts = std::mem::take(&mut checked.verdicts);

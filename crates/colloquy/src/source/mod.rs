@@ -114,8 +114,12 @@ impl SourceFile {
         if options.capacity.is_some() || options.fair {
             return Err(Error::in_file(path, "--capacity and --fair apply only to net files"));
         }
-                let channels = options.channels.as_deref().filter(|text| options.protocol.is_none() && !text.eq_ignore_ascii_case("all"));
-        let wanted = Options { system: options.system.as_deref(), settings: &options.settings, channels, ..more };
+        let channels = options
+            .channels
+            .as_deref()
+            .filter(|text| options.protocol.is_none() && !text.eq_ignore_ascii_case("all"));
+        let wanted =
+            Options { system: options.system.as_deref(), settings: &options.settings, channels, ..more };
         let Compiled { sources, diagnostics, program, conversations, versions, definitions } =
             with_deep_stack(|| Ok(colloquy_compiler::compile(root, &mut load_module, wanted)))?;
         let warnings = drawn(&diagnostics, &sources);
@@ -159,7 +163,7 @@ impl SourceFile {
     }
 
     /// What every verdict on the system rests on.
-        fn assumptions(&self, program: &Program, reached_bound: bool) -> Vec<Assumption> {
+    fn assumptions(&self, program: &Program, reached_bound: bool) -> Vec<Assumption> {
         let channels = program.society.as_ref().map(|society| Assumption {
             kind: "channels",
             text: format!("messages travel on {} channels", society.channels),
@@ -173,7 +177,11 @@ impl SourceFile {
             kind: "extern",
             text: format!("`{name}` returns any of `{values}`"),
         };
-                [channels, bound, delays].into_iter().flatten().chain(program.usage.externs.iter().map(stand_in)).collect()
+        [channels, bound, delays]
+            .into_iter()
+            .flatten()
+            .chain(program.usage.externs.iter().map(stand_in))
+            .collect()
     }
 
     pub fn unfolded(&self, budget: &Budget) -> Result<Net, Error> {

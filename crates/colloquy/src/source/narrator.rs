@@ -43,7 +43,7 @@ impl Narrator<'_> {
         format!("{}: {}", self.file.location(fault.span), fault.message)
     }
 
-        /// Whether the place is one of the user's, and not part of what agents are made of.
+    /// Whether the place is one of the user's, and not part of what agents are made of.
     pub fn is_own(&self, place: PlaceId) -> bool {
         let society = self.file.program.as_ref().and_then(|program| program.society.as_ref());
         society.is_none_or(|society| !society.machinery.contains(&place))
@@ -58,7 +58,7 @@ impl Narrator<'_> {
     pub fn data(&self, marking: &Marking) -> IndexMap<String, String> {
         let kinds =
             marking.cells.iter().map(|(cell, contents)| (cell, self.model[cell.place].kind, contents));
-                let shown = kinds.filter(|(cell, ..)| self.is_shown(cell.place));
+        let shown = kinds.filter(|(cell, ..)| self.is_shown(cell.place));
         shown
             .map(|(cell, kind, contents)| (self.names.cell(cell), self.names.contents(kind, &contents.0)))
             .collect()

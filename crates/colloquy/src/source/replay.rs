@@ -27,19 +27,22 @@ fn unfounded(stated: &[(usize, Event)], implied: &[Event]) -> Option<Problem> {
     let gist = |event: &Event| (event.kind, event.from.clone(), event.to.clone(), event.label());
     let mut implied = implied.iter().map(gist);
     let (line, event) = stated.iter().find(|(_, event)| implied.next() != Some(gist(event)))?;
-    Some(Problem { line: *line, message: format!("no step has the message `{}` at this point", event.label()) })
+    Some(Problem {
+        line: *line,
+        message: format!("no step has the message `{}` at this point", event.label()),
+    })
 }
 
 impl SourceFile {
     pub fn replay(&self, path: &Path, trace: Trace<(usize, Event)>) -> Result<Replay, Error> {
-                let Program { model, initial, society, .. } = self.program()?;
+        let Program { model, initial, society, .. } = self.program()?;
         let known: IndexSet<&str> =
             model.transitions.iter().map(|transition| transition.name.as_str()).collect();
         for (line, event) in &trace.steps {
             let message = match (event.kind, event.transition.as_deref()) {
                 (EventKind::Fire, Some(name)) if known.contains(name) => continue,
                 (EventKind::Fire, Some(name)) => unknown_name("transition", name, known),
-                                (EventKind::Send | EventKind::Receive | EventKind::Loss, _) if society.is_some() => continue,
+                (EventKind::Send | EventKind::Receive | EventKind::Loss, _) if society.is_some() => continue,
                 _ => {
                     "this system's trace has only events with \"kind\": \"fire\" and a \"transition\"".into()
                 }
@@ -54,7 +57,7 @@ impl SourceFile {
             .collect();
         let (mut player, mut steps, mut refusal, mut fault) =
             (Player { world, by_name }, Vec::new(), None, None);
-                let (mut story, mut stated, mut implied) = (society.as_ref().map(Story::new), Vec::new(), Vec::new());
+        let (mut story, mut stated, mut implied) = (society.as_ref().map(Story::new), Vec::new(), Vec::new());
         for (line, event) in trace.steps {
             if event.kind != EventKind::Fire {
                 stated.push((line, event.clone()));
@@ -63,11 +66,19 @@ impl SourceFile {
             }
             match if fault.is_some() { Err("nothing follows an error".into()) } else { player.find(&event) } {
                 Ok((instance, step)) => {
-                    let (narrator, world) = (Narrator { file: self, model, names: &player.world.names }, &player.world);
-                    let told = story.as_mut().map(|story| story.events(&narrator, &instance, &step, event.clone(), &|cell| world.value(cell)));
+                    let (narrator, world) =
+                        (Narrator { file: self, model, names: &player.world.names }, &player.world);
+                    let told = story.as_mut().map(|story| {
+                        story.events(&narrator, &instance, &step, event.clone(), &|cell| world.value(cell))
+                    });
                     implied.extend(told.into_iter().flatten().filter(|own| own.kind != EventKind::Fire));
-                    let shown = step.effects.iter().map(|(Effect::Take(cell, ..) | Effect::Clear(cell) | Effect::Put(cell, ..))| cell);
-                    let shown = shown.filter(|cell| model[cell.place].kind.is_data() && narrator.is_own(cell.place)).collect();
+                    let shown = step
+                        .effects
+                        .iter()
+                        .map(|(Effect::Take(cell, ..) | Effect::Clear(cell) | Effect::Put(cell, ..))| cell);
+                    let shown = shown
+                        .filter(|cell| model[cell.place].kind.is_data() && narrator.is_own(cell.place))
+                        .collect();
                     steps.push(ReplayedStep { changes: player.apply(&step, shown), event });
                     fault = step.outcome.err();
                 }
@@ -77,7 +88,7 @@ impl SourceFile {
                 }
             }
         }
-                let refusal = refusal.or_else(|| unfounded(&stated, &implied).map(|problem| located(path, &problem)));
+        let refusal = refusal.or_else(|| unfounded(&stated, &implied).map(|problem| located(path, &problem)));
         let last = player.world.marking();
         let narrator = Narrator { file: self, model, names: &player.world.names };
         let (dead, error) = (last.steps(model).is_empty(), fault.map(|fault| narrator.fault(&fault)));
@@ -116,12 +127,12 @@ impl Player<'_> {
         });
         let other = found.is_none() && world.find(instance, transition, |_| true).is_some();
         world.now = now;
-                found.map(|step| (instance.clone(), step)).ok_or_else(|| {
+        found.map(|step| (instance.clone(), step)).ok_or_else(|| {
             format!("`{name}` cannot fire{}", if other { " with this binding" } else { " at this point" })
         })
     }
 
-        /// Gives what it does to these cells.
+    /// Gives what it does to these cells.
     fn apply(&mut self, step: &Step, cells: IndexSet<&Cell>) -> Vec<Change> {
         let (model, world) = (self.world.model, &mut self.world);
         let show = |world: &World, cell: &Cell| {

@@ -23,7 +23,7 @@ impl SourceFile {
         options: &RunOptions,
         mut trace: Option<&mut (dyn Write + Send)>,
     ) -> Result<RunReport, Error> {
-                let Program { model, initial, society, .. } = self.program()?;
+        let Program { model, initial, society, .. } = self.program()?;
         let (mut story, mut lines) = (society.as_ref().map(Story::new), 0);
         let budget: Budget = Limits { progress: options.progress.clone(), ..Limits::default() }.budget();
         let mut simulation = Simulation::new(model, initial, options.seed);
@@ -41,10 +41,12 @@ impl SourceFile {
             }
             let narrator = Narrator { file: self, model, names: &simulation.world.names };
             time = now.as_secs_f64();
-                        if let Some(trace) = &mut trace {
+            if let Some(trace) = &mut trace {
                 let fire = narrator.event(&instance, transition, &step);
                 let events = match &mut story {
-                    Some(story) => story.events(&narrator, &instance, &step, fire, &|cell| simulation.world.value(cell)),
+                    Some(story) => {
+                        story.events(&narrator, &instance, &step, fire, &|cell| simulation.world.value(cell))
+                    }
                     None => vec![fire],
                 };
                 for mut event in events {
@@ -72,12 +74,17 @@ impl SourceFile {
         };
         let last = simulation.world.marking();
         let narrator = Narrator { file: self, model, names: &simulation.world.names };
-                if outcome == Outcome::Finished {
-            notes = society.as_ref().map_or_else(|| narrator.waiting(&last, None), |society| {
-                let all = [Waiting::Parties, Waiting::Duties(society.unread), Waiting::Duties(society.unmet)];
-                let waiters: IndexSet<_> = all.into_iter().flat_map(|waiting| waiting.waiters(model, &last)).collect();
-                narrator.waiters(society, &last, &Vec::from_iter(waiters))
-            });
+        if outcome == Outcome::Finished {
+            notes = society.as_ref().map_or_else(
+                || narrator.waiting(&last, None),
+                |society| {
+                    let all =
+                        [Waiting::Parties, Waiting::Duties(society.unread), Waiting::Duties(society.unmet)];
+                    let waiters: IndexSet<_> =
+                        all.into_iter().flat_map(|waiting| waiting.waiters(model, &last)).collect();
+                    narrator.waiters(society, &last, &Vec::from_iter(waiters))
+                },
+            );
             outcome = if notes.is_empty() { outcome } else { Outcome::Deadlock };
         }
         let (messages, breaches) = story.as_ref().map_or((0, 0), |story| (story.messages, story.violations));
@@ -85,13 +92,13 @@ impl SourceFile {
         let violations = breaches + u64::from(matches!(outcome, Outcome::Deadlock | Outcome::Error));
         Ok(RunReport {
             version: JSON_VERSION,
-                        messages,
+            messages,
             firings,
             violations,
             outcome,
             time,
             last: narrator.data(&last),
-                        agents,
+            agents,
             notes: findings.into_iter().map(|(_, text)| text).chain(notes).collect(),
         })
     }

@@ -18,7 +18,10 @@ impl Narrator<'_> {
             (_, fields) => {
                 let sends = marking.answers(self.model, agent, society.could_say);
                 let sends = sends.iter().map(Message::of).filter(|send| send.talk == instance_in(&fields[0]));
-                format!("{name} stays silent, though its role must go on, with {}", self.options(sends.map(|send| (&send.to[0], send.content))))
+                format!(
+                    "{name} stays silent, though its role must go on, with {}",
+                    self.options(sends.map(|send| (&send.to[0], send.content)))
+                )
             }
         }
     }
@@ -29,22 +32,29 @@ impl Narrator<'_> {
         let (name, net) = (self.names.instance(&agent), &self.model[party.instance.net()]);
         let goals = marking.answers(self.model, &party.instance, society.is_stalled);
         if !goals.is_empty() {
-            return Some(goals.iter().map(|goal| format!("{name} has no plan left for its goal `{}`", self.names.show(goal))).collect());
+            return Some(
+                goals
+                    .iter()
+                    .map(|goal| format!("{name} has no plan left for its goal `{}`", self.names.show(goal)))
+                    .collect(),
+            );
         }
         let pending = self.model.pending(&mut &*marking, &party.instance).into_iter();
         let at = pending.filter(|(own, _)| own == party).map(|(_, span)| self.file.location(span)).next()?;
         Some(vec![match net.name.split_once('.') {
             Some((_, member)) => format!("{name} waits for ever in `{member}` ({at})"),
-            None => format!("the planner of {name} has work left, but none of its transitions can fire again"),
+            None => {
+                format!("the planner of {name} has work left, but none of its transitions can fire again")
+            }
         }])
     }
 
     pub fn waiters(&self, society: &Society, marking: &Marking, waiters: &[Waiter]) -> Vec<String> {
         let lines = |waiter: &Waiter| match waiter {
             Waiter::Duty(agent, duty) => vec![self.duty(society, marking, agent, duty)],
-            Waiter::Party(party) => {
-                self.party(society, marking, party).unwrap_or_else(|| self.waiting(marking, Some(std::slice::from_ref(party))))
-            }
+            Waiter::Party(party) => self
+                .party(society, marking, party)
+                .unwrap_or_else(|| self.waiting(marking, Some(std::slice::from_ref(party)))),
         };
         super::narrator::first_few(waiters.iter().flat_map(lines).collect())
     }
@@ -54,9 +64,13 @@ impl Narrator<'_> {
         let (net, mut found, mut next) = (&self.model[planner.net()], vec![place], 0);
         while let Some(&target) = found.get(next) {
             for code in net.transitions.iter().map(|id| &self.model[self.model[*id].routine].code) {
-                let taken = code.iter().filter_map(|op| if let Op::Take { cell, .. } = op { Some(cell.place) } else { None });
+                let taken = code
+                    .iter()
+                    .filter_map(|op| if let Op::Take { cell, .. } = op { Some(cell.place) } else { None });
                 let taken: Vec<PlaceId> = taken.filter(|own| net.places.contains(own)).collect();
-                if !taken.contains(&place) && code.iter().any(|op| matches!(op, Op::Put { cell, .. } if cell.place == target)) {
+                if !taken.contains(&place)
+                    && code.iter().any(|op| matches!(op, Op::Put { cell, .. } if cell.place == target))
+                {
                     found.extend(taken.into_iter().filter(|own| !found.contains(own)).collect::<Vec<_>>());
                 }
             }
@@ -67,20 +81,35 @@ impl Narrator<'_> {
 
     /// Where a stuck planner has lost for good a token that it started with: the position of the step, a word for
     /// the diagram, and a sentence. `states` has the one before each step, and the last.
-    pub fn lost_token(&self, society: &Society, states: &[Marking], steps: &[Run], stuck: &[Waiter]) -> Option<(usize, String, String)> {
-        let parties = stuck.iter().filter_map(|waiter| if let Waiter::Party(party) = waiter { Some(&party.instance) } else { None });
+    pub fn lost_token(
+        &self,
+        society: &Society,
+        states: &[Marking],
+        steps: &[Run],
+        stuck: &[Waiter],
+    ) -> Option<(usize, String, String)> {
+        let parties = stuck.iter().filter_map(|waiter| {
+            if let Waiter::Party(party) = waiter { Some(&party.instance) } else { None }
+        });
         let planners = parties.filter(|instance| society.net_planners.contains(&instance.net()));
-        let cells = planners.flat_map(|planner| self.model[planner.net()].places.iter().map(|place| planner.cell(*place)));
-        cells.filter(|cell| self.model[cell.place].kind == PlaceKind::Bag && states[0].cells.contains_key(cell)).find_map(|cell| {
-            let leading = self.leading_to(&cell.owner, cell.place);
-            let at = states.iter().rposition(|state| leading.iter().any(|own| state.cells.contains_key(own)))?;
-            let (transition, place) = (&self.model[steps.get(at)?.1], &self.model[cell.place].name);
-            let name = transition.name.rsplit('.').next()?;
-            let sentence = format!(
-                "`{name}` ({}) does not give back the token of `{place}`, and nothing else can",
-                self.file.location(transition.span)
-            );
-            Some((at, format!("{name} loses {place}"), sentence))
-        })
+        let cells = planners
+            .flat_map(|planner| self.model[planner.net()].places.iter().map(|place| planner.cell(*place)));
+        cells
+            .filter(|cell| {
+                self.model[cell.place].kind == PlaceKind::Bag && states[0].cells.contains_key(cell)
+            })
+            .find_map(|cell| {
+                let leading = self.leading_to(&cell.owner, cell.place);
+                let at = states
+                    .iter()
+                    .rposition(|state| leading.iter().any(|own| state.cells.contains_key(own)))?;
+                let (transition, place) = (&self.model[steps.get(at)?.1], &self.model[cell.place].name);
+                let name = transition.name.rsplit('.').next()?;
+                let sentence = format!(
+                    "`{name}` ({}) does not give back the token of `{place}`, and nothing else can",
+                    self.file.location(transition.span)
+                );
+                Some((at, format!("{name} loses {place}"), sentence))
+            })
     }
 }

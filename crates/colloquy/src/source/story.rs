@@ -58,8 +58,11 @@ impl Narrator<'_> {
     pub fn agent_of(&self, instance: &Instance, lookup: Lookup) -> Option<Instance> {
         let principal = self.model.principal(instance);
         let mut places = self.model[principal.net()].places.iter();
-        let kept = places.find(|place| self.model[**place].name == "agent" && self.model[**place].kind == PlaceKind::Fixed);
-        let kept = kept.filter(|place| !self.is_own(**place)).and_then(|place| lookup(&principal.cell(*place)));
+        let kept = places.find(|place| {
+            self.model[**place].name == "agent" && self.model[**place].kind == PlaceKind::Fixed
+        });
+        let kept =
+            kept.filter(|place| !self.is_own(**place)).and_then(|place| lookup(&principal.cell(*place)));
         let all = [principal].into_iter().chain(kept.as_ref().and_then(instance_in));
         all.into_iter().find(|agent| self.model[agent.net()].is_agent).cloned()
     }
@@ -70,7 +73,8 @@ impl Narrator<'_> {
 
     /// Acts with their receivers, as in "`pay` to seller".
     pub fn options<'v>(&self, sends: impl Iterator<Item = (&'v Value, &'v Value)>) -> String {
-        let mut all: Vec<String> = sends.map(|(to, act)| format!("`{}` to {}", self.names.show(act), self.names.show(to))).collect();
+        let mut all: Vec<String> =
+            sends.map(|(to, act)| format!("`{}` to {}", self.names.show(act), self.names.show(to))).collect();
         all.sort();
         all.dedup();
         let more = if all.len() > 4 { " or others" } else { "" };
@@ -78,7 +82,13 @@ impl Narrator<'_> {
     }
 
     /// A token that comes, or with a negative number goes.
-    fn change(&self, society: &Society, agent: Option<&Instance>, (cell, token): (&Cell, &Value), gain: i64) -> Option<String> {
+    fn change(
+        &self,
+        society: &Society,
+        agent: Option<&Instance>,
+        (cell, token): (&Cell, &Value),
+        gain: i64,
+    ) -> Option<String> {
         let place = &self.model[cell.place];
         let name = if agent == Some(&cell.owner) { place.name.clone() } else { self.names.cell(cell) };
         let held = match token {
@@ -96,18 +106,29 @@ impl Narrator<'_> {
     }
 
     fn changes(&self, society: &Society, agent: Option<&Instance>, step: &Step) -> Vec<String> {
-        let (mut gains, created) = (IndexMap::<(&Cell, &Value), i64>::new(), step.created().collect::<Vec<_>>());
+        let (mut gains, created) =
+            (IndexMap::<(&Cell, &Value), i64>::new(), step.created().collect::<Vec<_>>());
         for effect in &step.effects {
             match effect {
-                Effect::Take(cell, token, times) => *gains.entry((cell, token)).or_default() -= i64::from(*times),
-                Effect::Put(cell, token, times) => *gains.entry((cell, token)).or_default() += i64::from(*times),
+                Effect::Take(cell, token, times) => {
+                    *gains.entry((cell, token)).or_default() -= i64::from(*times)
+                }
+                Effect::Put(cell, token, times) => {
+                    *gains.entry((cell, token)).or_default() += i64::from(*times)
+                }
                 Effect::Clear(_) => {}
             }
         }
-        gains.retain(|(cell, _), gain| *gain != 0 && self.is_shown(cell.place) && !created.contains(&&cell.owner));
+        gains.retain(|(cell, _), gain| {
+            *gain != 0 && self.is_shown(cell.place) && !created.contains(&&cell.owner)
+        });
         let agents = created.iter().filter(|instance| self.model[instance.net()].is_agent);
         let births = agents.map(|instance| format!("creates {}", self.names.after(step, instance)));
-        gains.into_iter().filter_map(|(token, gain)| self.change(society, agent, token, gain)).chain(births).collect()
+        gains
+            .into_iter()
+            .filter_map(|(token, gain)| self.change(society, agent, token, gain))
+            .chain(births)
+            .collect()
     }
 }
 
@@ -124,10 +145,15 @@ impl<'a> Story<'a> {
     fn find(&mut self, narrator: &Narrator, (note, span): &(Value, Span)) {
         let (kind, fields) = narrator.opened(note);
         let (message, at) = (Message::of(&fields[0]), narrator.file.location(*span));
-        let (from, to, act) = (narrator.names.show(message.from), narrator.listed(message.to), narrator.names.show(message.content));
+        let (from, to, act) = (
+            narrator.names.show(message.from),
+            narrator.listed(message.to),
+            narrator.names.show(message.content),
+        );
         let text = match kind {
             "OutOfTurn_" => {
-                let allowed = narrator.options(fields[1].parts().iter().map(|send| (&send.parts()[0], &send.parts()[1])));
+                let allowed = narrator
+                    .options(fields[1].parts().iter().map(|send| (&send.parts()[0], &send.parts()[1])));
                 let instead = if allowed.is_empty() { "nothing".into() } else { format!("only {allowed}") };
                 format!("{from} sends `{act}` to {to} out of turn ({at}); its role may send {instead} there")
             }
@@ -135,7 +161,8 @@ impl<'a> Story<'a> {
             _ => format!("no class of {to} handles `{act}` from {from}, so it answers `not_understood`"),
         };
         self.violations += u64::from(kind != "Deaf_");
-        self.findings.extend((self.findings.len() < MOST_FINDINGS).then_some((kind != "Misunderstood_", text)));
+        self.findings
+            .extend((self.findings.len() < MOST_FINDINGS).then_some((kind != "Misunderstood_", text)));
     }
 
     /// Keeps the figures and the violations.
@@ -155,7 +182,13 @@ impl<'a> Story<'a> {
         }
     }
 
-    fn message(&self, narrator: &Narrator, step: &Step, (message, span): (&Value, Span), lookup: Lookup) -> Event {
+    fn message(
+        &self,
+        narrator: &Narrator,
+        step: &Step,
+        (message, span): (&Value, Span),
+        lookup: Lookup,
+    ) -> Event {
         let (message, mut event) = (Message::of(message), Event::default());
         let protocol = message.talk.and_then(|talk| {
             let cell = talk.cell(self.society.talk_protocol);
@@ -168,10 +201,16 @@ impl<'a> Story<'a> {
         });
         let Value::Variant(act, values) = message.content else { unreachable!("an act is a variant") };
         let names = protocol.and_then(|(_, fields)| fields.get(act));
-        let field = |(at, value): (usize, &Value)| (names.map_or((at + 1).to_string(), |names| names[at].clone()), narrator.names.json(value));
-        event.conversation = message.talk.zip(protocol).map(|(talk, (name, _))| narrator.names.after(step, talk).replacen("Talk", name, 1));
+        let field = |(at, value): (usize, &Value)| {
+            (names.map_or((at + 1).to_string(), |names| names[at].clone()), narrator.names.json(value))
+        };
+        event.conversation = message
+            .talk
+            .zip(protocol)
+            .map(|(talk, (name, _))| narrator.names.after(step, talk).replacen("Talk", name, 1));
         (event.from, event.to) = (Some(narrator.names.show(message.from)), Some(narrator.listed(message.to)));
-        (event.act, event.content) = (Some(narrator.model[*act].name.clone()), Some(values.iter().enumerate().map(field).collect()));
+        (event.act, event.content) =
+            (Some(narrator.model[*act].name.clone()), Some(values.iter().enumerate().map(field).collect()));
         event.source = Some(narrator.file.location(span));
         event
     }
@@ -186,7 +225,14 @@ impl<'a> Story<'a> {
     }
 
     /// The messages that the step takes, the step itself, and those that it sends. It is not yet applied.
-    pub fn events(&mut self, narrator: &Narrator, instance: &Instance, step: &Step, mut fire: Event, lookup: Lookup) -> Vec<Event> {
+    pub fn events(
+        &mut self,
+        narrator: &Narrator,
+        instance: &Instance,
+        step: &Step,
+        mut fire: Event,
+        lookup: Lookup,
+    ) -> Vec<Event> {
         let (agent, mut number) = (narrator.agent_of(instance, lookup), self.messages);
         let (mut before, mut after, mut latest) = (Vec::new(), Vec::<Event>::new(), &Value::Unit);
         fire.agent = agent.as_ref().map(|agent| narrator.names.instance(agent).to_owned());
@@ -215,7 +261,9 @@ impl<'a> Story<'a> {
                     before.push(receive);
                 }
                 ("Adopted_", [_, plan]) => fire.changes.push(format!("intends {}", text(plan))),
-                ("Ended_", [_, plan, Value::Bool(true)]) => fire.changes.push(format!("{} succeeds", text(plan))),
+                ("Ended_", [_, plan, Value::Bool(true)]) => {
+                    fire.changes.push(format!("{} succeeds", text(plan)))
+                }
                 ("Ended_", [_, plan, _]) => fire.changes.push(format!("{} fails", text(plan))),
                 ("Told_", [_, verb, what]) => fire.changes.push(format!("{} {}", text(verb), text(what))),
                 ("Gone_", _) => fire.changes.push("stops".into()),

@@ -17,16 +17,19 @@ use crate::{Assumption, CheckResult};
 
 /// The sequence diagram of a trace, with a mark on each message that is never taken.
 fn diagram(events: &[Event], stuck: &[Waiter]) -> Option<String> {
-    let ids = |kind| events.iter().filter(move |event| event.kind == kind).filter_map(|event| event.id.clone());
+    let ids =
+        |kind| events.iter().filter(move |event| event.kind == kind).filter_map(|event| event.id.clone());
     let is_left = |id: &String| !stuck.is_empty() && ids(EventKind::Receive).all(|taken| taken != *id);
-    let sequence = Sequence::of_trace("", events, |_| true, &ids(EventKind::Send).filter(is_left).collect::<Vec<_>>());
+    let sequence =
+        Sequence::of_trace("", events, |_| true, &ids(EventKind::Send).filter(is_left).collect::<Vec<_>>());
     (!sequence.items.is_empty()).then(|| sequence.terminal())
 }
 
 impl SourceFile {
     fn told_of_objects(&self, program: &Program, names: &mut Names, trace: Trace<Run>) -> Trace<Event> {
         trace.map(|(instance, transition, step)| {
-            let event = Narrator { file: self, model: &program.model, names }.event(&instance, transition, &step);
+            let event =
+                Narrator { file: self, model: &program.model, names }.event(&instance, transition, &step);
             step.created().for_each(|created| names.introduce(created));
             event
         })
@@ -47,66 +50,124 @@ impl SourceFile {
         for (at, (instance, transition, step)) in trace.steps.iter().enumerate() {
             let (narrator, first) = (Narrator { file: self, model, names }, told.steps.len());
             let fire = narrator.event(instance, *transition, step);
-            told.steps.extend(story.events(&narrator, instance, step, fire, &|cell| states[at].value(cell).cloned()));
+            told.steps.extend(
+                story.events(&narrator, instance, step, fire, &|cell| states[at].value(cell).cloned()),
+            );
             told.loop_from = told.loop_from.or((trace.loop_from == Some(at)).then_some(first));
             let fires = told.steps[first..].iter_mut().filter(|event| event.kind == EventKind::Fire);
-            fires.zip(lost.iter().filter(|(culprit, ..)| *culprit == at)).for_each(|(fire, (_, word, _))| fire.changes.push(word.clone()));
+            fires
+                .zip(lost.iter().filter(|(culprit, ..)| *culprit == at))
+                .for_each(|(fire, (_, word, _))| fire.changes.push(word.clone()));
             step.created().for_each(|created| names.introduce(created));
         }
         told.loop_from = trace.loop_from.map(|_| told.loop_from.unwrap_or(told.steps.len()));
         let is_relevant = |is_breach: bool| !matches!(query, Query::Duties { reported, .. } if is_breach != (*reported == society.breached));
-        let findings = story.findings.into_iter().filter(|(is_breach, _)| is_relevant(*is_breach)).map(|(_, text)| text);
+        let findings =
+            story.findings.into_iter().filter(|(is_breach, _)| is_relevant(*is_breach)).map(|(_, text)| text);
         (told, findings.chain(lost.map(|(.., sentence)| sentence)).collect())
     }
 
-    fn ending(&self, program: &Program, narrator: &Narrator, last: &Marking, stuck: &[Waiter]) -> Vec<String> {
+    fn ending(
+        &self,
+        program: &Program,
+        narrator: &Narrator,
+        last: &Marking,
+        stuck: &[Waiter],
+    ) -> Vec<String> {
         let waiting = match &program.society {
             Some(society) => narrator.waiters(society, last, stuck),
             None => {
-                let parties = stuck.iter().filter_map(|waiter| if let Waiter::Party(party) = waiter { Some(party.clone()) } else { None });
+                let parties = stuck.iter().filter_map(|waiter| {
+                    if let Waiter::Party(party) = waiter { Some(party.clone()) } else { None }
+                });
                 narrator.waiting(last, Some(&parties.collect::<Vec<_>>()))
             }
         };
-        last.fault.iter().map(|fault| narrator.fault(fault)).chain(waiting).chain(narrator.state(last)).collect()
+        last.fault
+            .iter()
+            .map(|fault| narrator.fault(fault))
+            .chain(waiting)
+            .chain(narrator.state(last))
+            .collect()
     }
 
-    fn assumed(&self, program: &Program, narrator: &Narrator, check: &Named, checked: &Checked) -> Vec<Assumption> {
+    fn assumed(
+        &self,
+        program: &Program,
+        narrator: &Narrator,
+        check: &Named,
+        checked: &Checked,
+    ) -> Vec<Assumption> {
         let fairness = matches!(check.query, Query::Property(Question::Ltl(_))).then(|| Assumption {
             kind: "fairness",
-            text: "a transition or thread that stays enabled moves at some time, unless it is `unfair`".into(),
+            text: "a transition or thread that stays enabled moves at some time, unless it is `unfair`"
+                .into(),
         });
         let partners = (check.name == "conforms" && matches!(check.query, Query::Duties { .. })).then(|| Assumption {
             kind: "partners",
             text: "each agent is judged beside those in this system; an `external` one does all that its role allows".into(),
         });
-        let errors = checked.error.as_ref().filter(|_| !matches!(check.query, Query::NoErrors)).map(|fault| Assumption {
-            kind: "errors",
-            text: format!("a run ends where it goes wrong, as at {}", narrator.fault(fault)),
-        });
-        self.assumptions(program, checked.reached_bound).into_iter().chain([fairness, partners, errors].into_iter().flatten()).collect()
+        let errors =
+            checked.error.as_ref().filter(|_| !matches!(check.query, Query::NoErrors)).map(|fault| {
+                Assumption {
+                    kind: "errors",
+                    text: format!("a run ends where it goes wrong, as at {}", narrator.fault(fault)),
+                }
+            });
+        self.assumptions(program, checked.reached_bound)
+            .into_iter()
+            .chain([fairness, partners, errors].into_iter().flatten())
+            .collect()
     }
 
-    pub(super) fn result(&self, program: &Program, check: Named, mut verdict: Verdict, checked: &Checked, budget: &Budget) -> CheckResult {
+    pub(super) fn result(
+        &self,
+        program: &Program,
+        check: Named,
+        mut verdict: Verdict,
+        checked: &Checked,
+        budget: &Budget,
+    ) -> CheckResult {
         let (model, mut names) = (&program.model, Names::new(&program.model, &program.initial));
         let mut notes = Vec::from_iter(drop_trace_beyond(&mut verdict.answer, budget));
         let answer = verdict.answer.map_trace(|trace| match &program.society {
             None => self.told_of_objects(program, &mut names, trace),
             Some(society) => {
-                let (told, findings) = self.told_of_agents((program, society), &mut names, (trace, &verdict.stuck), &check.query);
+                let (told, findings) = self.told_of_agents(
+                    (program, society),
+                    &mut names,
+                    (trace, &verdict.stuck),
+                    &check.query,
+                );
                 notes.extend(findings);
                 told
             }
         });
         let narrator = Narrator { file: self, model, names: &names };
-        notes.extend(verdict.fault.iter().map(|fault| format!("the property itself goes wrong: {}", narrator.fault(fault))));
-        let ends = answer.trace().is_none_or(|trace| trace.loop_from.is_none_or(|from| from == trace.steps.len()));
-        notes.extend(verdict.last.iter().filter(|_| ends).flat_map(|last| self.ending(program, &narrator, last, &verdict.stuck)));
+        notes.extend(
+            verdict
+                .fault
+                .iter()
+                .map(|fault| format!("the property itself goes wrong: {}", narrator.fault(fault))),
+        );
+        let ends =
+            answer.trace().is_none_or(|trace| trace.loop_from.is_none_or(|from| from == trace.steps.len()));
+        notes.extend(
+            verdict
+                .last
+                .iter()
+                .filter(|_| ends)
+                .flat_map(|last| self.ending(program, &narrator, last, &verdict.stuck)),
+        );
         if matches!(answer, Answer::Unknown { .. }) {
             notes.extend(checked.growth.iter().map(|growth| narrator.growth(growth)));
         }
         CheckResult {
             assumes: self.assumed(program, &narrator, &check, checked),
-            diagram: answer.trace().filter(|_| program.society.is_some()).and_then(|trace| diagram(&trace.steps, &verdict.stuck)),
+            diagram: answer
+                .trace()
+                .filter(|_| program.society.is_some())
+                .and_then(|trace| diagram(&trace.steps, &verdict.stuck)),
             notes,
             expected_to_fail: check.expected_to_fail,
             ..CheckResult::new(check.name, answer)

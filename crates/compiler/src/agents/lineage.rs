@@ -8,8 +8,16 @@ use indexmap::IndexSet;
 use crate::Compiler;
 use crate::classes::class_of;
 
-const OWN_MEMBERS: [Kind; 8] =
-    [Kind::Belief, Kind::Goal, Kind::Subgoal, Kind::Plan, Kind::Unit, Kind::Refine, Kind::Planner, Kind::Without];
+const OWN_MEMBERS: [Kind; 8] = [
+    Kind::Belief,
+    Kind::Goal,
+    Kind::Subgoal,
+    Kind::Plan,
+    Kind::Unit,
+    Kind::Refine,
+    Kind::Planner,
+    Kind::Without,
+];
 
 #[derive(Clone)]
 pub struct Member {
@@ -21,14 +29,19 @@ pub struct Member {
 
 /// What `without` calls a member, and what a subclass must repeat to replace it.
 fn identity(member: &Node) -> (String, String) {
-    let name = member.child(Kind::Name).or(member.inside(Kind::Phrase)).map_or(String::new(), |name| name.word().into());
-    
+    let name = member
+        .child(Kind::Name)
+        .or(member.inside(Kind::Phrase))
+        .map_or(String::new(), |name| name.word().into());
+
     match member.kind() {
         Kind::Plan => (format!("plan {name}"), String::new()),
         Kind::Goal | Kind::Subgoal => (format!("goal {name}"), member.word().into()),
         Kind::Without => (format!("{} {name}", member.tokens().nth(1).unwrap_or_default()), String::new()),
-        Kind::Unit => (format!("{} {name}", member.word()), member.part(0).listed(Kind::Args).len().to_string()),
-                // The first that fits is taken, so none need replace another.
+        Kind::Unit => {
+            (format!("{} {name}", member.word()), member.part(0).listed(Kind::Args).len().to_string())
+        }
+        // The first that fits is taken, so none need replace another.
         Kind::Refine => (format!("refine {name}"), format!("{:?}", member.span())),
         _ => (format!("{} {name}", member.word()), String::new()),
     }
@@ -48,7 +61,9 @@ impl Compiler {
             found.extend(&edges[edges.len() - 1]);
         }
         let (mut left, mut order): (Vec<_>, _) = (found.into_iter().zip(edges).collect(), Vec::new());
-        while let Some(at) = left.iter().position(|(own, _)| left.iter().all(|(_, parents)| !parents.contains(own))) {
+        while let Some(at) =
+            left.iter().position(|(own, _)| left.iter().all(|(_, parents)| !parents.contains(own)))
+        {
             order.push(left.remove(at).0);
         }
         order
@@ -57,7 +72,11 @@ impl Compiler {
     fn declared(&mut self, class: usize) -> Vec<Member> {
         let lineage = self.lineage(class).into_iter().enumerate();
         let own = |(level, class): (usize, usize)| {
-            self.classes[class].node.listed(Kind::Members).into_iter().map(move |node| Member { level, class, node })
+            self.classes[class].node.listed(Kind::Members).into_iter().map(move |node| Member {
+                level,
+                class,
+                node,
+            })
         };
         lineage.flat_map(own).collect()
     }
@@ -72,7 +91,10 @@ impl Compiler {
         all.retain(|member| member.node.kind() == kind || member.node.kind() == Kind::Without);
         let named: Vec<_> = all.iter().map(|member| (member, identity(&member.node))).collect();
         let mut is_hidden = |member: &Member, own: &(String, String)| {
-            named.iter().take_while(|(other, _)| other.level < member.level).any(|(other, name)| match other.node.kind() {
+            named.iter().take_while(|(other, _)| other.level < member.level).any(|(other, name)| match other
+                .node
+                .kind()
+            {
                 Kind::Without => name.0 == own.0 && self.inherits(other.class, member.class),
                 _ => name == own,
             })
@@ -83,24 +105,32 @@ impl Compiler {
 
     /// Whether the belief has one value at a time.
     pub fn is_replaced(&self, belief: &str) -> bool {
-        self.in_agents(Kind::Revise).iter().any(|node| node.word() == "set" && node.part(0).part(0).word() == belief)
+        self.in_agents(Kind::Revise)
+            .iter()
+            .any(|node| node.word() == "set" && node.part(0).part(0).word() == belief)
     }
 
     /// What two classes say of one name, if an heir of both cannot have it both ways.
     fn conflict(&mut self, first: &Member, second: &Member) -> Option<&'static str> {
         let (name, kinds) = (first.node.child(Kind::Name)?, [first.node.kind(), second.node.kind()]);
         if let [Kind::Goal, Kind::Goal] | [Kind::Subgoal, Kind::Subgoal] = kinds {
-            return (plain_text(Some(first.node.clone())) != plain_text(Some(second.node.clone()))).then_some("goal");
+            return (plain_text(Some(first.node.clone())) != plain_text(Some(second.node.clone())))
+                .then_some("goal");
         }
-        let is_field = |kind| matches!(kind, Kind::Belief | Kind::Var | Kind::Place | Kind::Queue | Kind::Fixed);
-        let [own, other] = [first, second].map(|member| Some(self.classes[member.class].fields.get(name.word())?.place));
+        let is_field =
+            |kind| matches!(kind, Kind::Belief | Kind::Var | Kind::Place | Kind::Queue | Kind::Fixed);
+        let [own, other] =
+            [first, second].map(|member| Some(self.classes[member.class].fields.get(name.word())?.place));
         let (own, other) = own.zip(other).filter(|_| kinds.into_iter().all(is_field))?;
         let [value, rival] = [first, second].map(|member| member.node.child(Kind::Initial));
         let is_constant = |value: &Node| {
             let mut names = value.descendants().filter_map(|path| path.simple_name());
-            names.all(|name| [first, second].iter().all(|member| !self.classes[member.class].fields.contains_key(&name)))
+            names.all(|name| {
+                [first, second].iter().all(|member| !self.classes[member.class].fields.contains_key(&name))
+            })
         };
-        let agree = plain_text(value.clone()) == plain_text(rival.clone()) && value.as_ref().is_none_or(is_constant);
+        let agree =
+            plain_text(value.clone()) == plain_text(rival.clone()) && value.as_ref().is_none_or(is_constant);
         let is_single = self.model[own].kind == PlaceKind::Var || self.is_replaced(name.word());
         match own == other {
             false => Some("meaning"),
@@ -110,7 +140,8 @@ impl Compiler {
 
     pub fn check_conflicts(&mut self, class: usize) {
         let name = |member: &Member| member.node.child(Kind::Name).map(|name| name.word().to_owned());
-        let all: Vec<_> = self.declared(class).into_iter().filter_map(|member| Some((name(&member)?, member))).collect();
+        let all: Vec<_> =
+            self.declared(class).into_iter().filter_map(|member| Some((name(&member)?, member))).collect();
         for (at, (name, first)) in all.iter().enumerate() {
             let namesakes = |members: &[(String, Member)]| -> Vec<Member> {
                 members.iter().filter(|(other, _)| other == name).map(|(_, member)| member.clone()).collect()
@@ -121,9 +152,14 @@ impl Compiler {
                 };
                 let Some(what) = self.conflict(first, &second) else { continue };
                 if !namesakes(&all[..=at]).iter().any(|heir| settles(self, heir)) {
-                    let [own, one, other] = [class, first.class, second.class].map(|class| &self.classes[class].name);
+                    let [own, one, other] =
+                        [class, first.class, second.class].map(|class| &self.classes[class].name);
                     let message = format!("`{one}` and `{other}` each give `{name}` a different {what}");
-                    let help = if what == "meaning" { "rename one".into() } else { format!("declare `{name}` in `{own}`") };
+                    let help = if what == "meaning" {
+                        "rename one".into()
+                    } else {
+                        format!("declare `{name}` in `{own}`")
+                    };
                     self.error_with_help(self.classes[class].node.part(0).span(), message, help);
                 }
             }
@@ -137,10 +173,13 @@ impl Compiler {
             let message = match (node.kind(), member.kind()) {
                 (Kind::System, Kind::Channels) if self.agents.library.is_some() => continue,
                 (_, Kind::Channels) => "`channels` belongs in a protocol, or in a system of agents".into(),
-                (Kind::Agent, Kind::Transition | Kind::Process) => "an agent acts through its planner; write a `plan`".into(),
+                (Kind::Agent, Kind::Transition | Kind::Process) => {
+                    "an agent acts through its planner; write a `plan`".into()
+                }
                 (Kind::Agent, Kind::Without) => {
                     let (wanted, all) = (identity(&member).0, self.declared(class));
-                    let mut inherited = all.iter().filter(|other| other.level > 0 && other.node.kind() != Kind::Without);
+                    let mut inherited =
+                        all.iter().filter(|other| other.level > 0 && other.node.kind() != Kind::Without);
                     if inherited.any(|other| identity(&other.node).0 == wanted) {
                         continue;
                     }
@@ -158,7 +197,9 @@ impl Compiler {
                     format!("`{}` is declared twice", own.0.trim_start_matches("plan ").trim())
                 }
                 (Kind::Agent, _) => continue,
-                (_, kind) if OWN_MEMBERS.contains(&kind) => format!("only an `agent` can have `{}`", member.word()),
+                (_, kind) if OWN_MEMBERS.contains(&kind) => {
+                    format!("only an `agent` can have `{}`", member.word())
+                }
                 _ => continue,
             };
             self.error(member.children().next().unwrap_or(member).span(), message);

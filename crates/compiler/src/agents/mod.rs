@@ -31,7 +31,7 @@ pub const USUAL_PLANNER: &str = "std::bdi";
 pub struct Agents {
     /// `std::agents`, if there are any agents.
     pub library: Option<FileId>,
-        channels: Channels,
+    channels: Channels,
     /// Whether a property says `sends`.
     is_watched: bool,
     pub played: Vec<roles::Played>,
@@ -62,12 +62,15 @@ impl Compiler {
     }
 
     fn standard_item(&self, module: &str, name: &str) -> Item {
-        let file = self.sources.iter().position(|source| source.name == module).expect("agents bring their library");
+        let file =
+            self.sources.iter().position(|source| source.name == module).expect("agents bring their library");
         self.modules[file].names[name]
     }
 
     pub fn library_class(&self, name: &str) -> usize {
-        let Item::Class(class) = self.standard_item(LIBRARY, name) else { unreachable!("`{name}` is a class") };
+        let Item::Class(class) = self.standard_item(LIBRARY, name) else {
+            unreachable!("`{name}` is a class")
+        };
         class
     }
 
@@ -104,20 +107,24 @@ impl Compiler {
         let is_chosen = |item: &Node| {
             item.kind() == Kind::System && options.system.is_none_or(|wanted| wanted == item.part(0).word())
         };
-        let members = self.modules[0].root.children().find(is_chosen).map(|system| system.listed(Kind::Members));
+        let members =
+            self.modules[0].root.children().find(is_chosen).map(|system| system.listed(Kind::Members));
         let stated = members.into_iter().flatten().find(|member| member.kind() == Kind::Channels);
         let (text, span) = match (options.channels, stated) {
             (Some(text), _) => {
                 let file = self.add_source(Source { name: "--channels".into(), text: text.into() });
                 (text.to_owned(), Span { file, start: 0, end: text.len() as u32 })
             }
-            (None, Some(node)) => {
-                (node.children().map(|name| name.word().to_owned()).collect::<Vec<_>>().join(","), node.span())
-            }
+            (None, Some(node)) => (
+                node.children().map(|name| name.word().to_owned()).collect::<Vec<_>>().join(","),
+                node.span(),
+            ),
             (None, None) => return Channels::default(),
         };
         let queued = |channels: Channels| match channels.order {
-            Order::Sync => Err("a system's agents never wait to send; `sync` applies only to protocols".to_owned()),
+            Order::Sync => {
+                Err("a system's agents never wait to send; `sync` applies only to protocols".to_owned())
+            }
             _ => Ok(channels),
         };
         text.parse().and_then(queued).map_err(|message| self.error(span, message)).unwrap_or_default()
@@ -130,13 +137,19 @@ impl Compiler {
         }
         self.agents.channels = self.system_channels(options);
         let Channels { order, lossy, duplicating } = self.agents.channels;
-        let is_watched = self.modules[0].root.descendants().any(|node| node.kind() == Kind::Attitude && node.has_token("sends"))
+        let is_watched = self.modules[0]
+            .root
+            .descendants()
+            .any(|node| node.kind() == Kind::Attitude && node.has_token("sends"))
             || options.formulas.iter().any(|formula| formula.contains("sends"));
-                self.agents.is_watched = is_watched;
+        self.agents.is_watched = is_watched;
         let order = Channels { order, ..Channels::default() }.to_string();
         let flags = [("LOSSY_", lossy), ("DUPLICATING_", duplicating), ("WATCHED_", is_watched)];
-        for (name, text) in flags.map(|(name, holds)| (name, holds.to_string())).into_iter().chain([("ORDER_", order)]) {
-            let (constant, file) = (self.standard_item(LIBRARY, name), self.add_source(Source { name: name.into(), text }));
+        for (name, text) in
+            flags.map(|(name, holds)| (name, holds.to_string())).into_iter().chain([("ORDER_", order)])
+        {
+            let (constant, file) =
+                (self.standard_item(LIBRARY, name), self.add_source(Source { name: name.into(), text }));
             self.replace_constant(constant, file);
         }
     }

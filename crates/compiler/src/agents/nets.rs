@@ -31,11 +31,14 @@ impl Compiler {
             self.classes[class].fields.insert("planner".into(), field);
             self.model[net].places.push(place);
         }
-        self.model[net].is_agent =
-            self.agents.library.is_some() && self.as_ancestor(&self.own_type(class), self.library_class("Agent")).is_some();
+        self.model[net].is_agent = self.agents.library.is_some()
+            && self.as_ancestor(&self.own_type(class), self.library_class("Agent")).is_some();
         if self.is_agent(class) {
             for ancestor in self.lineage(class).into_iter().skip(1).rev() {
-                let (fields, places) = (self.classes[ancestor].fields.clone(), self.model[self.classes[ancestor].net].places.clone());
+                let (fields, places) = (
+                    self.classes[ancestor].fields.clone(),
+                    self.model[self.classes[ancestor].net].places.clone(),
+                );
                 self.classes[class].fields.extend(fields);
                 self.model[net].places.extend(places);
             }
@@ -44,8 +47,11 @@ impl Compiler {
 
     /// `None` after an error.
     pub fn planner_of(&mut self, class: usize) -> Option<usize> {
-        let Some(written) = self.members(class, Kind::Planner).first().map(|member| member.node.part(0)) else {
-            let Item::Class(usual) = self.standard_item(USUAL_PLANNER, "Bdi") else { unreachable!("`Bdi` is a class") };
+        let Some(written) = self.members(class, Kind::Planner).first().map(|member| member.node.part(0))
+        else {
+            let Item::Class(usual) = self.standard_item(USUAL_PLANNER, "Bdi") else {
+                unreachable!("`Bdi` is a class")
+            };
             return Some(usual);
         };
         let ty = self.type_of(&written, &[]);
@@ -54,17 +60,26 @@ impl Compiler {
         let Some(planner) = planner else {
             let help = "a planner is a class that implements `Planner` of `std::agents`, as `Gnet` of `std::gnet` does";
             self.diagnostics.extend((!ty.has_error()).then(|| {
-                Diagnostic::error(written.span(), format!("`{}` is not a planner", written.text())).help(help.to_owned())
+                Diagnostic::error(written.span(), format!("`{}` is not a planner", written.text()))
+                    .help(help.to_owned())
             }));
             return None;
         };
         self.check_concrete(&written, planner);
-        let given = [("agent", self.library_type("Mind")), ("goals", Ty::of(Head::List, [Ty::Term])), ("classes", Ty::of(Head::List, [Ty::Str]))];
+        let given = [
+            ("agent", self.library_type("Mind")),
+            ("goals", Ty::of(Head::List, [Ty::Term])),
+            ("classes", Ty::of(Head::List, [Ty::Str])),
+        ];
         if self.header(planner).params.iter().all(|(name, ty)| given.contains(&(name.as_str(), ty.clone()))) {
             return Some(planner);
         }
         let help = "it may have `agent: Mind`, `goals: List<Term>` and `classes: List<Str>`".to_owned();
-        self.error_with_help(written.span(), format!("`{}` has a parameter that no planner is given", written.text()), help);
+        self.error_with_help(
+            written.span(),
+            format!("`{}` has a parameter that no planner is given", written.text()),
+            help,
+        );
         None
     }
 
@@ -83,9 +98,16 @@ impl Compiler {
     }
 
     fn build_unit(&mut self, class: usize, node: &Node) {
-        let signature = Signature { params: vec![(String::new(), self.library_type("Message"))], result: Ty::Unit };
+        let signature =
+            Signature { params: vec![(String::new(), self.library_type("Message"))], result: Ty::Unit };
         let (fits, start) = (Body::unit_test(self, class, node), self.reserve_routine(node.span()));
-        self.build_method(class, node, &format!("{} {}", node.word(), node.part(0).part(0).word()), &signature, start);
+        self.build_method(
+            class,
+            node,
+            &format!("{} {}", node.word(), node.part(0).part(0).word()),
+            &signature,
+            start,
+        );
         self.agents.routines.insert(node.span(), vec![fits, start]);
     }
 
@@ -113,19 +135,30 @@ impl Compiler {
         let (name, runs_plans) = (self.classes[planner].name.clone(), self.runs_plans(planner));
         if let Some(plan) = self.members(class, Kind::Plan).first().filter(|_| !runs_plans) {
             let help = "write a `refine` for one of its transitions, or use the usual planner".to_owned();
-            self.error_with_help(plan.node.part(0).span(), format!("the planner `{name}` runs no plans"), help);
+            self.error_with_help(
+                plan.node.part(0).span(),
+                format!("the planner `{name}` runs no plans"),
+                help,
+            );
         }
         let own = self.lineage_nodes(planner);
         let literals = own.iter().flat_map(Node::descendants).filter(|call| call.kind() == Kind::Call);
-        let asked = literals.filter(|call| call.part(0).text().ends_with(".refined")).filter_map(|call| call.inside(Kind::Args));
-        let known: indexmap::IndexSet<String> = asked.map(|name| name.text().trim_matches('"').to_owned()).collect();
+        let asked = literals
+            .filter(|call| call.part(0).text().ends_with(".refined"))
+            .filter_map(|call| call.inside(Kind::Args));
+        let known: indexmap::IndexSet<String> =
+            asked.map(|name| name.text().trim_matches('"').to_owned()).collect();
         for written in self.members(class, Kind::Refine).iter().map(|member| member.node.part(0)) {
             if !known.contains(written.word()) {
                 let help = match known.is_empty() {
                     true => "refinements are for `planner Gnet`, of `std::gnet`".into(),
                     false => format!("it has `{}`", Vec::from_iter(known.iter().cloned()).join("`, `")),
                 };
-                self.error_with_help(written.span(), format!("`{name}` has no abstract transition `{}`", written.word()), help);
+                self.error_with_help(
+                    written.span(),
+                    format!("`{name}` has no abstract transition `{}`", written.word()),
+                    help,
+                );
             }
         }
     }
@@ -138,13 +171,23 @@ impl Compiler {
     fn warn_of_deafness(&mut self, class: usize) {
         let mut handled = self.acts_handled(class);
         let units = self.members(class, Kind::Unit).into_iter().filter(|unit| unit.node.word() == "incoming");
-        handled.extend(units.map(|unit| unit.node.part(0)).map(|own| (own.part(0).word().into(), own.listed(Kind::Args).len())));
+        handled.extend(
+            units
+                .map(|unit| unit.node.part(0))
+                .map(|own| (own.part(0).word().into(), own.listed(Kind::Args).len())),
+        );
         for role in self.roles_played(class) {
-            let told = self.utterances(role, false).filter(|own| !handled.contains(&(own.name.clone(), own.types.len())));
+            let told = self
+                .utterances(role, false)
+                .filter(|own| !handled.contains(&(own.name.clone(), own.types.len())));
             let missed: indexmap::IndexSet<&str> = told.map(|own| own.name.as_str()).collect();
             if !missed.is_empty() {
                 let (name, acts) = (self.classes[class].node.part(0), Vec::from_iter(missed).join("`, `"));
-                let message = format!("`{}` has nothing for `{acts}`, which `{}` may be told", name.word(), self.role_name(role));
+                let message = format!(
+                    "`{}` has nothing for `{acts}`, which `{}` may be told",
+                    name.word(),
+                    self.role_name(role)
+                );
                 self.diagnostics.push(Diagnostic::warning(name.span(), message));
             }
         }

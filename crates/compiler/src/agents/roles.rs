@@ -70,7 +70,8 @@ impl Compiler {
     /// Its own first.
     pub fn roles_played(&mut self, class: usize) -> Vec<Role> {
         let lineage = self.lineage(class).into_iter();
-        let written: Vec<Node> = lineage.flat_map(|class| self.classes[class].node.listed(Kind::Plays)).collect();
+        let written: Vec<Node> =
+            lineage.flat_map(|class| self.classes[class].node.listed(Kind::Plays)).collect();
         let roles: indexmap::IndexSet<Role> = written.iter().filter_map(|node| self.role_of(node)).collect();
         roles.into_iter().collect()
     }

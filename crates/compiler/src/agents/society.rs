@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-
 use colloquy_model::kernel::{NetId, PlaceId, Selector, VariantId};
 use colloquy_model::protocol::{Channels, Playbook, Script};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,7 +16,7 @@ pub const AGENT_CHECKS: [&str; 2] = ["no_orphans", "conforms"];
 pub struct Society {
     pub channels: Channels,
     pub beliefs: FxHashSet<PlaceId>,
-        /// The places of `std::agents` and of the planners.
+    /// The places of `std::agents` and of the planners.
     pub machinery: FxHashSet<PlaceId>,
     /// The planners that are nets of places, and run no plans.
     pub net_planners: Vec<NetId>,
@@ -39,7 +38,7 @@ pub struct Society {
 impl Compiler {
     /// Also gives the model what its agents need: their roles, and the place for what has just been sent.
     pub fn society(&mut self) -> Option<Society> {
-                let (library, mut scripts, mut protocols) = (self.agents.library?, Vec::new(), Vec::new());
+        let (library, mut scripts, mut protocols) = (self.agents.library?, Vec::new(), Vec::new());
         for played in 0..self.agents.played.len() {
             let (own, mut acts, mut fields) = (&self.agents.played[played], Vec::new(), FxHashMap::default());
             let (protocol, utterances) = (own.protocol.clone(), own.utterances.clone());
@@ -51,11 +50,12 @@ impl Compiler {
             protocols.push((protocol.name.clone(), fields));
             scripts.push(Script { protocol, acts });
         }
-                let places = (0..self.model.places.len()).map(PlaceId::new);
-        let mut machinery: FxHashSet<PlaceId> = places.filter(|place| self.model[*place].span.file == library).collect();
+        let places = (0..self.model.places.len()).map(PlaceId::new);
+        let mut machinery: FxHashSet<PlaceId> =
+            places.filter(|place| self.model[*place].span.file == library).collect();
         let mut net_planners = Vec::new();
         for planner in self.classes_below(self.library_class("Planner")) {
-                        machinery.extend(&self.model[self.classes[planner].net].places);
+            machinery.extend(&self.model[self.classes[planner].net].places);
             net_planners.extend((!self.runs_plans(planner)).then(|| self.classes[planner].net));
         }
         self.model.signal = self.agents.is_watched.then(|| self.library_place("Platform", "spoken"));

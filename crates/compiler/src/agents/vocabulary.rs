@@ -40,9 +40,16 @@ impl Compiler {
     }
 
     /// The fields of an act that one of the roles says, or else is told.
-    pub fn act_types(&mut self, roles: &[Role], is_said: bool, name: &str, fields: Option<usize>) -> Option<Vec<Ty>> {
+    pub fn act_types(
+        &mut self,
+        roles: &[Role],
+        is_said: bool,
+        name: &str,
+        fields: Option<usize>,
+    ) -> Option<Vec<Ty>> {
         let all = roles.iter().flat_map(|role| self.utterances(*role, is_said));
-        let signatures = all.filter(|utterance| utterance.name == name).map(|utterance| utterance.types.clone()).collect();
+        let signatures =
+            all.filter(|utterance| utterance.name == name).map(|utterance| utterance.types.clone()).collect();
         self.common(signatures, fields)
     }
 
@@ -55,7 +62,8 @@ impl Compiler {
     /// The fields of a goal, as a declaration or a plan of the class states them.
     pub fn goal_types(&mut self, class: usize, name: &str, fields: Option<usize>) -> Option<Vec<Ty>> {
         let lineage = self.lineage(class).into_iter();
-        let members: Vec<Node> = lineage.flat_map(|class| self.classes[class].node.listed(Kind::Members)).collect();
+        let members: Vec<Node> =
+            lineage.flat_map(|class| self.classes[class].node.listed(Kind::Members)).collect();
         let mut stated = |kind: Kind| {
             let mut signatures = Vec::new();
             for member in members.iter().filter(|member| member.kind() == kind) {
@@ -74,30 +82,52 @@ impl Compiler {
     /// The goals that some agent has a plan or a refinement for, or else those that some agent can have.
     pub fn known_goals(&self, are_served: bool) -> Vec<(String, usize)> {
         let nodes = match are_served {
-            true => [Kind::Plan, Kind::Refine].map(|kind| self.in_agents(kind)).concat().iter().filter_map(|own| cue_phrase(own, "for")).collect(),
-            false => [self.in_agents(Kind::Goal), self.in_agents(Kind::Achieve).iter().map(|own| own.part(0)).collect()].concat(),
+            true => [Kind::Plan, Kind::Refine]
+                .map(|kind| self.in_agents(kind))
+                .concat()
+                .iter()
+                .filter_map(|own| cue_phrase(own, "for"))
+                .collect(),
+            false => [
+                self.in_agents(Kind::Goal),
+                self.in_agents(Kind::Achieve).iter().map(|own| own.part(0)).collect(),
+            ]
+            .concat(),
         };
-        let declared = self.in_agents(Kind::Subgoal).into_iter().map(|own| (own.listed(Kind::Params).len(), own));
+        let declared =
+            self.in_agents(Kind::Subgoal).into_iter().map(|own| (own.listed(Kind::Params).len(), own));
         let all = nodes.into_iter().map(|own: Node| (own.listed(Kind::Args).len(), own)).chain(declared);
         all.map(|(fields, own)| (own.part(0).word().to_owned(), fields)).collect()
     }
 
     /// Whether anything reacts to this change of the belief.
     pub fn is_noticed(&self, change: &str, belief: &str) -> bool {
-        let is_it = |cue: &Node| cue.has_token(change) && cue.inside(Kind::Phrase).is_some_and(|name| name.word() == belief);
+        let is_it = |cue: &Node| {
+            cue.has_token(change) && cue.inside(Kind::Phrase).is_some_and(|name| name.word() == belief)
+        };
         self.in_agents(Kind::Cue).iter().any(is_it)
     }
 
     /// The acts that the class has a `receive`, a plan or a refinement for.
     pub fn acts_handled(&mut self, class: usize) -> Vec<(String, usize)> {
-        let mut members: Vec<Node> =
-            [Kind::Plan, Kind::Refine, Kind::Unit].into_iter().flat_map(|kind| self.members(class, kind)).map(|member| member.node).collect();
-        let all = self.lineage(class).into_iter().flat_map(|class| self.classes[class].node.listed(Kind::Members));
+        let mut members: Vec<Node> = [Kind::Plan, Kind::Refine, Kind::Unit]
+            .into_iter()
+            .flat_map(|kind| self.members(class, kind))
+            .map(|member| member.node)
+            .collect();
+        let all =
+            self.lineage(class).into_iter().flat_map(|class| self.classes[class].node.listed(Kind::Members));
         members.extend(all.filter(|member| matches!(member.kind(), Kind::Method | Kind::Port)));
         let is_about_messages = |node: &Node| {
-            node.kind() == Kind::Hear || node.kind() == Kind::Cue && !["for", "add", "remove", "percept"].iter().any(|word| node.has_token(word))
+            node.kind() == Kind::Hear
+                || node.kind() == Kind::Cue
+                    && !["for", "add", "remove", "percept"].iter().any(|word| node.has_token(word))
         };
-        let phrases = members.iter().flat_map(Node::descendants).filter(is_about_messages).filter_map(|node| node.child(Kind::Phrase));
+        let phrases = members
+            .iter()
+            .flat_map(Node::descendants)
+            .filter(is_about_messages)
+            .filter_map(|node| node.child(Kind::Phrase));
         phrases.map(|phrase| (phrase.part(0).word().to_owned(), phrase.listed(Kind::Args).len())).collect()
     }
 }

@@ -9,10 +9,15 @@ use crate::classes::class_of;
 use crate::types::{Head, Ty, counted};
 
 impl Body<'_> {
-        fn own_place(&mut self, name: &Node, changes: bool) -> (Option<CellRef>, Ty) {
+    fn own_place(&mut self, name: &Node, changes: bool) -> (Option<CellRef>, Ty) {
         let (message, help) = match self.own_field(name.word()) {
-                        Some(Reference::Field(cell, ..)) if changes && self.compiler.agents.beliefs.contains(&cell.place) => {
-                (format!("`{}` is a belief", name.word()), Some("change it with `add`, `remove` or `set`".into()))
+            Some(Reference::Field(cell, ..))
+                if changes && self.compiler.agents.beliefs.contains(&cell.place) =>
+            {
+                (
+                    format!("`{}` is a belief", name.word()),
+                    Some("change it with `add`, `remove` or `set`".into()),
+                )
             }
             Some(Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty)) => return (Some(cell), ty),
             Some(_) => (
@@ -30,13 +35,13 @@ impl Body<'_> {
     }
 
     /// The type of each written argument: the token's, or one for each field of a tuple.
-        fn token_parts(&mut self, node: &Node, ty: &Ty, is_pattern: bool) -> Vec<(Node, Ty)> {
+    fn token_parts(&mut self, node: &Node, ty: &Ty, is_pattern: bool) -> Vec<(Node, Ty)> {
         let written = node.listed(Kind::Args);
         let fields = if ty.head() == Some(Head::Tuple) { ty.parts() } else { std::slice::from_ref(ty) };
         let types = match written.len() {
             1 => vec![ty.clone()],
             count if count == fields.len() => fields.to_vec(),
-                        0 if is_pattern || matches!(ty, Ty::Unit | Ty::Error) => Vec::new(),
+            0 if is_pattern || matches!(ty, Ty::Unit | Ty::Error) => Vec::new(),
             count if matches!(ty, Ty::Error | Ty::Term) && count > 0 => vec![ty.clone(); count],
             count => {
                 let message = format!(
@@ -51,12 +56,16 @@ impl Body<'_> {
         written.into_iter().zip(types).collect()
     }
 
-        pub(super) fn token_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
-        Pattern::tuple(self.token_parts(node, ty, true).iter().map(|(part, ty)| self.matching(part, ty)).collect())
+    pub(super) fn token_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
+        Pattern::tuple(
+            self.token_parts(node, ty, true).iter().map(|(part, ty)| self.matching(part, ty)).collect(),
+        )
     }
 
     pub(super) fn token(&mut self, node: &Node, ty: &Ty) -> Expr {
-        Expr::tuple(self.token_parts(node, ty, false).iter().map(|(part, ty)| self.expression_as(part, ty)).collect())
+        Expr::tuple(
+            self.token_parts(node, ty, false).iter().map(|(part, ty)| self.expression_as(part, ty)).collect(),
+        )
     }
 
     pub(super) fn arc(&mut self, node: &Node) {
@@ -76,11 +85,34 @@ impl Body<'_> {
                 }
                 Op::Read { cell, pattern: self.token_pattern(node, &ty) }
             }
-                        Kind::Put => Op::Put { cell, value: self.token(node, &ty), times },
+            Kind::Put => Op::Put { cell, value: self.token(node, &ty), times },
             _ => Op::Clear(cell),
         };
         self.emit(op);
         self.optional_guard(node);
+    }
+
+    /// Takes out every matching token, also those that this step has put, and gives them as a list.
+    pub(super) fn withdraw(&mut self, cell: CellRef, pattern: Pattern) -> Expr {
+        let to = self.temporary();
+        self.emit(Op::Remaining { cell, pattern, to });
+        let [left, put] = [0, 1].map(|list| Expr::Apply(Builtin::Field(list), vec![Expr::Reg(to)]));
+        self.for_each(left.clone(), |body, token| {
+            let pattern = Pattern::Equal(body.settled(token));
+            body.emit(Op::Take { cell, pattern, times: Expr::ONE });
+        });
+        self.settled(Expr::Apply(Builtin::Add, vec![left, put]))
+    }
+
+    pub(super) fn drain(&mut self, node: &Node) -> Typed {
+        self.require(node, Mode::Fused, "use a place");
+        let (Some(cell), ty) = self.own_place(&node.part(0), true) else { return self.failed() };
+        if self.compiler.model[cell.place].kind == PlaceKind::Queue {
+            return self.error(node, "a queue gives up its tokens only in order");
+        }
+        let pattern = self.scoped(|body| body.token_pattern(node, &ty));
+        let tokens = self.withdraw(cell, pattern);
+        Typed { expr: Expr::Apply(Builtin::ToSet, vec![tokens]), ty: Ty::of(Head::Set, [ty]) }
     }
 
     /// With a pattern, or as a condition, whether the place has such a token; otherwise how many it has.

@@ -17,7 +17,7 @@ impl Body<'_> {
         if self.sees_all && callee.is_keyword("fireable") && !node.listed(Kind::Args).is_empty() {
             return self.fireable(node);
         }
-                if let Some(answer) = self.directory(node, callee) {
+        if let Some(answer) = self.directory(node, callee) {
             return answer;
         }
         let value = match self.reference(callee) {
@@ -37,7 +37,9 @@ impl Body<'_> {
             {
                 return self.construct(node, data, 0);
             }
-                        Reference::Item(Item::Class(class)) if self.compiler.is_agent(class) => return self.new_agent(node, class),
+            Reference::Item(Item::Class(class)) if self.compiler.is_agent(class) => {
+                return self.new_agent(node, class);
+            }
             Reference::Item(Item::Class(_)) => {
                 return self.error_with_help(
                     callee,
@@ -72,7 +74,7 @@ impl Body<'_> {
         if mutable { Typed::in_reg(self.store(value.expr), value.ty) } else { value }
     }
 
-        pub(super) fn variable(&mut self, node: &Node, cell: CellRef, kind: PlaceKind, ty: Ty) -> Typed {
+    pub(super) fn variable(&mut self, node: &Node, cell: CellRef, kind: PlaceKind, ty: Ty) -> Typed {
         if kind == PlaceKind::Var {
             self.require(node, Mode::Setup, "read a variable");
         }
@@ -164,7 +166,7 @@ impl Body<'_> {
         let Some(signature) = self.compiler.signature(index) else { return self.failed() };
         let function = &self.compiler.items.functions[index];
         let (routine, generics) = (function.routine, function.generics.len());
-                if self.compiler.is_intrinsic(index) {
+        if self.compiler.is_intrinsic(index) {
             let (name, arguments) = (function.node.part(0), self.arguments(node, &signature.params, 0).0);
             return self.intrinsic(node, name.word(), arguments, signature.result.clone());
         }
@@ -186,8 +188,12 @@ impl Body<'_> {
         let written = node.part(0);
         let class = match self.compiler.resolve(&written.part(0), "class", |_| Vec::new()) {
             Some(Item::Class(class)) if self.compiler.classes[class].node.kind() == Kind::Class => class,
-                        Some(Item::Class(class)) if self.compiler.is_agent(class) => {
-                return self.error_with_help(node, format!("`{}` is an agent", written.text()), "leave out `new`".to_owned());
+            Some(Item::Class(class)) if self.compiler.is_agent(class) => {
+                return self.error_with_help(
+                    node,
+                    format!("`{}` is an agent", written.text()),
+                    "leave out `new`".to_owned(),
+                );
             }
             Some(_) => return self.error(&written, format!("`{}` is not a class", written.text())),
             None => return self.failed(),
@@ -232,15 +238,15 @@ impl Body<'_> {
             }
             None => {}
         }
-                Target::Virtual(bound.operation.selector)
+        Target::Virtual(bound.operation.selector)
     }
 
-        fn method_call(&mut self, node: &Node, method: &Bound) -> Typed {
+    fn method_call(&mut self, node: &Node, method: &Bound) -> Typed {
         self.require(node, Mode::Step, "call a method");
         let (mut arguments, _) = self.arguments(node, &method.operation.signature.params, 0);
         arguments.insert(0, method.receiver.clone());
         let target = self.target(node, method);
-                self.await_call(target, arguments, method.operation.signature.result.clone())
+        self.await_call(target, arguments, method.operation.signature.result.clone())
     }
 
     /// Creates the call, ends the step, and in a later one takes the result and ends the call.
@@ -250,6 +256,6 @@ impl Body<'_> {
         for (place, pattern) in [(PlaceId::RESULT, Pattern::Bind(result)), (PlaceId::EXISTS, Pattern::Any)] {
             self.emit(Op::Take { cell: CellRef { owner, place }, pattern, times: Expr::ONE });
         }
-                Typed::in_reg(result, ty)
+        Typed::in_reg(result, ty)
     }
 }

@@ -31,7 +31,7 @@ impl Body<'_> {
             std::mem::take(&mut self.threads.may_stop),
             std::mem::replace(&mut self.sealed_locals, self.locals.len()),
         );
-                let plan = self.plan.take();
+        let plan = self.plan.take();
         let result = lower(self);
         self.plan = plan;
         (self.loops, self.returns, self.threads.may_stop, self.sealed_locals) =
@@ -39,7 +39,7 @@ impl Body<'_> {
         result
     }
 
-        pub(super) fn branches(&mut self, position: Position) -> Branches {
+    pub(super) fn branches(&mut self, position: Position) -> Branches {
         Branches { position, result: self.temporary(), ty: Ty::Never, exits: Vec::new() }
     }
 
@@ -59,7 +59,7 @@ impl Body<'_> {
         }
     }
 
-        pub(super) fn merge(&mut self, branches: Branches) -> Typed {
+    pub(super) fn merge(&mut self, branches: Branches) -> Typed {
         branches.exits.into_iter().for_each(|exit| self.land(exit));
         match branches.ty {
             Ty::Unit => Typed::unit(),
@@ -92,7 +92,7 @@ impl Body<'_> {
         self.merge(branches)
     }
 
-        /// The block of an arm that has been chosen, perhaps in a step of its own.
+    /// The block of an arm that has been chosen, perhaps in a step of its own.
     pub(super) fn arm(&mut self, branches: &mut Branches, arm: &Node, position: Position, is_step: bool) {
         self.end_step_if(is_step);
         let block = arm.child(Kind::Block).unwrap_or(arm.clone());
@@ -118,7 +118,7 @@ impl Body<'_> {
                     None => unguarded.push(pattern),
                 }
                 is_step |= body.touches > touches;
-                                body.arm(&mut branches, &arm, position, is_step);
+                body.arm(&mut branches, &arm, position, is_step);
                 misses.into_iter().for_each(|miss| body.land(miss));
             });
         }

@@ -55,7 +55,8 @@ impl Body<'_> {
             Kind::Unary => self.unary(node),
             Kind::Binary => self.binary(node),
             Kind::Index => self.index(node),
-                        Kind::New => self.new_object(node),
+            Kind::New => self.new_object(node),
+            Kind::Drain => self.drain(node),
             Kind::Start => self.start(node),
             Kind::External => self.external(node),
             Kind::Attitude => self.attitude(node),
@@ -101,14 +102,12 @@ impl Body<'_> {
                 format!("expected a list, a set, a map, a range or a type, found `{}`", self.show(&found.ty));
             return (self.error(node, message).expr, Ty::Error);
         };
-        if !ordered || !matches!(found.ty.head(), Some(Head::Set | Head::Map)) {
+        // The library goes through a set only where the order cannot matter.
+        let is_in_library = Some(node.span().file) == self.compiler.agents.library;
+        if !ordered || is_in_library || !matches!(found.ty.head(), Some(Head::Set | Head::Map)) {
             return (found.expr, element);
         }
-                if found.ty.parts()[0].has_objects() {
-            // The library goes through them only where the order cannot matter.
-            if Some(node.span().file) == self.compiler.agents.library {
-                return (found.expr, element);
-            }
+        if found.ty.parts()[0].has_objects() {
             let help = "keep them in a list, or use `pick`, `forall` or `exists`".to_owned();
             self.error_with_help(node, "a set or map of objects has no order", help);
         }
@@ -116,9 +115,13 @@ impl Body<'_> {
     }
 
     fn comprehension(&mut self, node: &Node) -> Typed {
-                let (is_set, source) = (node.word() == "{", self.expression(&node.part(2)));
+        let (is_set, source) = (node.word() == "{", self.expression(&node.part(2)));
         // A set is gone through in no stated order, so nothing may change meanwhile.
-        let mode = if is_set && source.ty.head() != Some(Head::List) { self.mode.min(Mode::Query) } else { self.mode };
+        let mode = if is_set && source.ty.head() != Some(Head::List) {
+            self.mode.min(Mode::Query)
+        } else {
+            self.mode
+        };
         let ((from, element), list) =
             (self.listed(&node.part(2), source, !is_set), self.store(Expr::apply(Builtin::List, Vec::new())));
         let (mut ty, outer) = (Ty::Never, std::mem::replace(&mut self.mode, mode));
@@ -133,9 +136,12 @@ impl Body<'_> {
             skip.into_iter().for_each(|skip| body.land(skip));
             ty = value.ty;
         });
-                self.mode = outer;
+        self.mode = outer;
         match is_set {
-            true => Typed { expr: Expr::Apply(Builtin::ToSet, vec![Expr::Reg(list)]), ty: Ty::of(Head::Set, [ty]) },
+            true => Typed {
+                expr: Expr::Apply(Builtin::ToSet, vec![Expr::Reg(list)]),
+                ty: Ty::of(Head::Set, [ty]),
+            },
             false => Typed::in_reg(list, Ty::of(Head::List, [ty])),
         }
     }

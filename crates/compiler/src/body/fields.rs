@@ -13,7 +13,7 @@ impl Body<'_> {
         let place = self.compiler.add_place(name.word().into(), kind, finite, name.span());
         self.compiler.model[net].places.push(place);
         let fields = match self.this {
-                        Some((class, _)) if self.compiler.classes[class].net == net => {
+            Some((class, _)) if self.compiler.classes[class].net == net => {
                 &mut self.compiler.classes[class].fields
             }
             _ => &mut self.call_fields,
@@ -75,16 +75,23 @@ impl Body<'_> {
         if is_count && ty == Ty::Unit {
             return (found, ty);
         }
-                (Typed { expr: self.listed_tokens(node, found, &ty), ty: Ty::of(Head::List, [ty.clone()]) }, ty)
+        (Typed { expr: self.listed_tokens(node, found, &ty), ty: Ty::of(Head::List, [ty.clone()]) }, ty)
     }
 
     pub(super) fn listed_tokens(&mut self, node: &Node, found: Typed, ty: &Ty) -> Expr {
         if found.ty.element().is_none() {
-            let message = format!("expected a list of `{}` tokens, found `{}`", self.show(ty), self.show(&found.ty));
-            return self.error_with_help(node, message, format!("for a single token, write `[{}]`", node.text())).expr;
+            let message =
+                format!("expected a list of `{}` tokens, found `{}`", self.show(ty), self.show(&found.ty));
+            return self
+                .error_with_help(node, message, format!("for a single token, write `[{}]`", node.text()))
+                .expr;
         }
         let (list, element) = self.listed(node, found, true);
-        self.coerce(node, Typed { expr: list, ty: Ty::of(Head::List, [element]) }, &Ty::of(Head::List, [ty.clone()]))
+        self.coerce(
+            node,
+            Typed { expr: list, ty: Ty::of(Head::List, [element]) },
+            &Ty::of(Head::List, [ty.clone()]),
+        )
     }
 
     fn put_tokens(&mut self, cell: CellRef, tokens: Typed) {

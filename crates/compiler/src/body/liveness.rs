@@ -42,7 +42,7 @@ pub fn transfer(op: &Op, needed: &mut Vec<Reg>) {
     if let Op::Match { pattern, .. }
     | Op::Pick { pattern, .. }
     | Op::Take { pattern, .. }
-        | Op::Remaining { pattern, .. }
+    | Op::Remaining { pattern, .. }
     | Op::Read { pattern, .. } = op
     {
         let mut leaves = Vec::new();
@@ -56,7 +56,7 @@ pub fn transfer(op: &Op, needed: &mut Vec<Reg>) {
             }
         }
     }
-        if let Op::Count { to, .. }
+    if let Op::Count { to, .. }
     | Op::Remaining { to, .. }
     | Op::Get { to, .. }
     | Op::Test { to, .. }
@@ -68,7 +68,7 @@ pub fn transfer(op: &Op, needed: &mut Vec<Reg>) {
     if let Op::Take { cell, .. }
     | Op::Read { cell, .. }
     | Op::Put { cell, .. }
-        | Op::Clear(cell)
+    | Op::Clear(cell)
     | Op::Remaining { cell, .. }
     | Op::Count { cell, .. }
     | Op::Get { cell, .. }
@@ -81,7 +81,9 @@ pub fn transfer(op: &Op, needed: &mut Vec<Reg>) {
         | Op::Set { value, .. }
         | Op::Pick { from: value, .. }
         | Op::Take { times: value, .. } => read(value, needed),
-                Op::After(value) | Op::Return(value) | Op::Fail(value) | Op::Note(value) | Op::Backlog(value) => read(value, needed),
+        Op::After(value) | Op::Return(value) | Op::Fail(value) | Op::Note(value) | Op::Backlog(value) => {
+            read(value, needed)
+        }
         Op::Put { value, times, .. } => [value, times].into_iter().for_each(|expr| read(expr, needed)),
         Op::Append { to, value } => [&Expr::Reg(*to), value].into_iter().for_each(|expr| read(expr, needed)),
         Op::Call { arguments, .. } => arguments.iter().for_each(|argument| read(argument, needed)),

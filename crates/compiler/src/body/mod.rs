@@ -104,7 +104,7 @@ pub struct Body<'a> {
     /// The places of a method net, and the register that holds the call.
     call_fields: IndexMap<String, Field>,
     call: Reg,
-        /// The plan that this is the body of.
+    /// The plan that this is the body of.
     plan: Option<Node>,
     /// The processing unit that this is the body of, and its message.
     unit: Option<(Node, Expr)>,
@@ -162,7 +162,7 @@ impl<'a> Body<'a> {
             this: None,
             call_fields: IndexMap::new(),
             call: HERE,
-                        plan: None,
+            plan: None,
             unit: None,
             sees_all: false,
             locals: Vec::new(),
@@ -263,7 +263,7 @@ impl<'a> Body<'a> {
         if let Op::Match { pattern, .. }
         | Op::Pick { pattern, .. }
         | Op::Take { pattern, .. }
-                | Op::Remaining { pattern, .. }
+        | Op::Remaining { pattern, .. }
         | Op::Read { pattern, .. } = &op
         {
             pattern.for_each_leaf(&mut |leaf| self.unmatched.retain(|reg| *leaf != Pattern::Bind(*reg)));

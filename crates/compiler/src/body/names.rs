@@ -131,7 +131,7 @@ impl Body<'_> {
         ))
     }
 
-        pub(super) fn member(&mut self, object: &Typed, name: &str, is_direct: bool) -> Option<Reference> {
+    pub(super) fn member(&mut self, object: &Typed, name: &str, is_direct: bool) -> Option<Reference> {
         let class = class_of(&object.ty)?;
         let found = self.compiler.classes[class].operations.get(name)?;
         let operation = Operation { signature: found.signature.substitute(object.ty.parts()), ..*found };
@@ -151,7 +151,7 @@ impl Body<'_> {
     fn field(&mut self, node: &Node) -> Reference {
         let (written, name) = (node.part(0), node.part(1));
         let is_super = written.is_keyword("super");
-                let receiver = if is_super { self.parent(&written, name.word()) } else { self.expression(&written) };
+        let receiver = if is_super { self.parent(&written, name.word()) } else { self.expression(&written) };
         if let Some(Head::Talk(role)) = receiver.ty.head() {
             return Reference::Value(self.player(receiver.expr, role, &name));
         }
@@ -187,26 +187,50 @@ impl Body<'_> {
         }
     }
 
-        /// `None` if the member is reached as in any other object.
-    fn of_agent_or_library(&mut self, object: &Typed, class: usize, name: &Node, may_look: bool) -> Option<Reference> {
+    /// `None` if the member is reached as in any other object.
+    fn of_agent_or_library(
+        &mut self,
+        object: &Typed,
+        class: usize,
+        name: &Node,
+        may_look: bool,
+    ) -> Option<Reference> {
         let own = &self.compiler.classes[class];
         let (is_agent, word) = (self.compiler.model[own.net].is_agent, name.word());
         let (message, help) = match own.operations.get(word) {
-            Some(found) if self.compiler.is_internal(word, self.compiler.classes[found.owner].node.span().file, name.span().file) => {
+            Some(found)
+                if self.compiler.is_internal(
+                    word,
+                    self.compiler.classes[found.owner].node.span().file,
+                    name.span().file,
+                ) =>
+            {
                 (format!("`{word}` is private to `std::agents`"), None)
             }
             _ if !is_agent => return None,
             None if self.sees_all && word == "planner" && self.compiler.is_agent(class) => {
-                let cell = CellRef { owner: self.in_register(object.expr.clone()), place: self.compiler.library_place("Mind", word) };
-                let ty = self.compiler.planner_of(class).map_or(Ty::Error, |planner| self.compiler.own_type(planner));
+                let cell = CellRef {
+                    owner: self.in_register(object.expr.clone()),
+                    place: self.compiler.library_place("Mind", word),
+                };
+                let ty = self
+                    .compiler
+                    .planner_of(class)
+                    .map_or(Ty::Error, |planner| self.compiler.own_type(planner));
                 return Some(Reference::Field(cell, PlaceKind::Fixed, ty));
             }
             _ if may_look => return None,
             _ if word == "perceive" && !self.is_in_agent() => {
-                return self.member(&Typed { expr: object.expr.clone(), ty: self.compiler.library_type("Agent") }, word, false);
+                return self.member(
+                    &Typed { expr: object.expr.clone(), ty: self.compiler.library_type("Agent") },
+                    word,
+                    false,
+                );
             }
             _ if !self.is_in_agent() && !self.compiler.is_agent(class) => return None,
-            Some(_) if self.compiler.is_agent(class) => (format!("`{word}` is a private utility of `{}`", own.name), Some("send it a message")),
+            Some(_) if self.compiler.is_agent(class) => {
+                (format!("`{word}` is a private utility of `{}`", own.name), Some("send it a message"))
+            }
             _ => (format!("`{word}` cannot be reached inside another agent"), Some("send it a message")),
         };
         Some(Reference::Value(self.error_with_help(name, message, help.map(String::from))))
@@ -224,12 +248,18 @@ impl Body<'_> {
         }
     }
 
-        /// For an agent, the first class in its search that has the member.
+    /// For an agent, the first class in its search that has the member.
     fn parent(&mut self, node: &Node, member: &str) -> Typed {
         let mut of = |class| {
             let ancestors = self.compiler.lineage(class).split_off(1);
-            let declares = |base: &&usize| self.compiler.classes[**base].operations.get(member).is_some_and(|own| own.owner == **base);
-            let base = ancestors.iter().find(declares).or(ancestors.first()).map(|base| self.compiler.own_type(*base));
+            let declares = |base: &&usize| {
+                self.compiler.classes[**base].operations.get(member).is_some_and(|own| own.owner == **base)
+            };
+            let base = ancestors
+                .iter()
+                .find(declares)
+                .or(ancestors.first())
+                .map(|base| self.compiler.own_type(*base));
             base.or(self.compiler.header(class).parent.clone())
         };
         match self.this.and_then(|(class, this)| Some((this, of(class)?))) {
@@ -238,7 +268,13 @@ impl Body<'_> {
         }
     }
 
-        pub(super) fn object_field(&mut self, object: Typed, class: usize, name: &Node, may_look: bool) -> Reference {
+    pub(super) fn object_field(
+        &mut self,
+        object: Typed,
+        class: usize,
+        name: &Node,
+        may_look: bool,
+    ) -> Reference {
         if may_look
             && !self.is_member(name.word())
             && self.mode == Mode::Setup

@@ -140,7 +140,7 @@ impl Body<'_> {
         self.unmatched.iter().any(|reg| read.contains(reg))
     }
 
-        pub(super) fn narrowed(&mut self, node: &Node, from: &Ty, to: &Ty, inner: Pattern) -> Pattern {
+    pub(super) fn narrowed(&mut self, node: &Node, from: &Ty, to: &Ty, inner: Pattern) -> Pattern {
         match self.compiler.shape(from, to, &mut Vec::new()) {
             Some(Shape::Any) => inner,
             Some(shape) => Pattern::Shaped(shape, inner.into()),

@@ -110,12 +110,18 @@ impl Body<'_> {
         Typed::unit()
     }
 
-        /// `when p == value` in a port binds its parameter `p`, if the caller has not. False for any other condition.
+    /// `when p == value` in a port binds its parameter `p`, if the caller has not. False for any other condition.
     pub(super) fn binds_parameter(&mut self, condition: &Node) -> bool {
-        let name = Some(condition).filter(|own| own.kind() == Kind::Binary && own.word() == "==").map(|own| own.part(0));
+        let name = Some(condition)
+            .filter(|own| own.kind() == Kind::Binary && own.word() == "==")
+            .map(|own| own.part(0));
         let local = name.as_ref().and_then(|name| self.by_name.get(&name.simple_name()?));
-        let is_parameter = |local: &&usize| self.open_params.all.iter().any(|reg| self.locals[**local].value.expr == Expr::Reg(*reg));
-        let Some((name, local)) = name.as_ref().zip(local.filter(is_parameter).copied()) else { return false };
+        let is_parameter = |local: &&usize| {
+            self.open_params.all.iter().any(|reg| self.locals[**local].value.expr == Expr::Reg(*reg))
+        };
+        let Some((name, local)) = name.as_ref().zip(local.filter(is_parameter).copied()) else {
+            return false;
+        };
         let (found, wanted) = (self.expression(&condition.part(1)), self.locals[local].value.ty.clone());
         let ty = if self.compiler.fit(&found.ty, &wanted) == Fit::Always { wanted } else { found.ty };
         let pattern = self.matching(name, &ty);

@@ -15,7 +15,7 @@ use crate::types::Ty;
 
 pub struct MethodNet<'a> {
     pub class: usize,
-        /// A method, a plan or a processing unit.
+    /// A method, a plan or a processing unit.
     pub node: &'a Node,
     pub net: NetId,
     pub signature: &'a Signature,
@@ -35,7 +35,7 @@ pub enum Formula {
 }
 
 impl<'a> Body<'a> {
-        pub(super) fn bind_params(&mut self, params: &Params) -> Vec<Reg> {
+    pub(super) fn bind_params(&mut self, params: &Params) -> Vec<Reg> {
         let bind = |(name, ty): &(String, Ty)| {
             let reg = self.register(Some(name));
             self.bind(name, Typed::in_reg(reg, ty.clone()), false, None);
@@ -44,7 +44,7 @@ impl<'a> Body<'a> {
         params.iter().map(bind).collect()
     }
 
-        pub(super) fn finish_as_new(self) -> RoutineId {
+    pub(super) fn finish_as_new(self) -> RoutineId {
         let id = self.compiler.reserve_routine(self.span);
         self.finish(id)
     }
@@ -184,7 +184,7 @@ impl<'a> Body<'a> {
         let own = &body.compiler.classes[class];
         let (net, initialise, create) = (own.net, own.initialise, own.create);
         let starts: Vec<PlaceId> = own.behaviours.iter().filter_map(|behaviour| behaviour.start).collect();
-                if node.kind() != Kind::System {
+        if node.kind() != Kind::System {
             body.emit(Op::New { net, to: object });
         } else if body.compiler.agents.library.is_some() {
             body.initialise_graft("Platform", vec![Expr::Reg(object)]);
@@ -209,7 +209,7 @@ impl<'a> Body<'a> {
         let ends = self.block(&block, position).ty;
         self.span =
             colloquy_model::diagnostic::Span { start: block.span().end.saturating_sub(1), ..block.span() };
-                if matches!(node.kind(), Kind::Method | Kind::Plan | Kind::Unit) && !ends.is_void() {
+        if matches!(node.kind(), Kind::Method | Kind::Plan | Kind::Unit) && !ends.is_void() {
             self.fall_off(&node.part(0));
         }
         self.threads.endings.insert(self.here());
@@ -266,7 +266,7 @@ impl<'a> Body<'a> {
         name: &str,
     ) -> Behaviour {
         let (mut body, regs) = Body::of_method(compiler, method, node, Mode::Step);
-                let pattern = Pattern::tuple(regs.iter().copied().map(Pattern::Bind).collect());
+        let pattern = Pattern::tuple(regs.iter().copied().map(Pattern::Bind).collect());
         body.emit(Op::Read { cell: CellRef { owner: HERE, place: PlaceId::ACTIVE }, pattern });
         body.ask_planner();
         body.open_if_unit(method, &regs);
@@ -304,7 +304,7 @@ impl<'a> Body<'a> {
     ) -> Behaviour {
         let position =
             if method.signature.result == Ty::Unit { Position::Statement } else { Position::Result };
-                let (mut body, regs) = Body::of_method(compiler, method, node, Mode::Thread);
+        let (mut body, regs) = Body::of_method(compiler, method, node, Mode::Thread);
         body.open_if_unit(method, &regs);
         let (behaviour, needed) = body.steps(node, name, position);
         let (body, regs) = Body::of_start(compiler, method, node);

@@ -49,7 +49,7 @@ impl Body<'_> {
             Kind::For => self.for_(node),
             Kind::Break | Kind::Continue => self.jump(node),
             Kind::Choice => self.choice(node, position),
-                        Kind::Par => self.par(node),
+            Kind::Par => self.par(node),
             Kind::Receive => self.receive(node, position),
             _ => {
                 let (touches, mode) = (self.touches, self.mode);
@@ -76,12 +76,22 @@ impl Body<'_> {
             Kind::Assert => self.assertion(node),
             Kind::After => self.delay(node, mode),
             Kind::Return => return self.return_(node, node.children().next()),
-                        Kind::Stop if self.plan.is_some() => return self.plan_statement(node),
+            Kind::Stop if self.plan.is_some() => return self.plan_statement(node),
             Kind::Stop => return self.stop(node),
-            Kind::Send | Kind::Revise | Kind::Achieve | Kind::Adopt | Kind::Priority | Kind::Turn | Kind::Fail => {
+            Kind::Send
+            | Kind::Revise
+            | Kind::Achieve
+            | Kind::Adopt
+            | Kind::Priority
+            | Kind::Turn
+            | Kind::Fail => {
                 return self.agent_statement(node);
             }
-            _ if node.is_keyword("super") && let Some(called) = self.inherited_unit(node) => return called,
+            _ if node.is_keyword("super")
+                && let Some(called) = self.inherited_unit(node) =>
+            {
+                return called;
+            }
             Kind::Atomic => {
                 self.require(node, Mode::Fused, "have an `atomic` block");
                 return self.in_mode(self.mode.min(Mode::Fused), |body| body.block(&node.part(0), position));
@@ -101,7 +111,8 @@ impl Body<'_> {
     /// Values never change, so an expression without an effect is a mistake.
     fn dropped(&mut self, node: &Node) -> Typed {
         let (touches, found) = (self.threads.marks.len(), self.expression_in(node, Position::Statement));
-                let creates = matches!(node.kind(), Kind::New | Kind::External) || self.is_new_agent(node);
+        let creates =
+            matches!(node.kind(), Kind::New | Kind::External | Kind::Drain) || self.is_new_agent(node);
         let acts = self.threads.marks.len() > touches || creates || self.is_extern_call(node);
         if !acts && !found.ty.is_void() && found.ty != Ty::Unit {
             let help = if found.ty == Ty::Bool {
@@ -114,9 +125,12 @@ impl Body<'_> {
         if found.ty.is_void() { found } else { Typed::unit() }
     }
 
-        fn is_new_agent(&self, node: &Node) -> bool {
+    fn is_new_agent(&self, node: &Node) -> bool {
         let name = if node.kind() == Kind::Call { node.part(0).simple_name() } else { node.simple_name() };
-        matches!(name.map(|name| self.compiler.find_name(node.span().file, &name)), Some(Ok(Some(Item::Class(_)))))
+        matches!(
+            name.map(|name| self.compiler.find_name(node.span().file, &name)),
+            Some(Ok(Some(Item::Class(_))))
+        )
     }
 
     fn is_extern_call(&self, node: &Node) -> bool {
@@ -151,7 +165,7 @@ impl Body<'_> {
             Reference::Field(cell, PlaceKind::Var, ty) => {
                 self.require(node, Mode::Fused, "change a variable of an object");
                 let value = self.expression_as(&written, &ty);
-                                self.emit(Op::Set { cell, value });
+                self.emit(Op::Set { cell, value });
                 return self.note_revision();
             }
             Reference::Value(found) if found.ty.is_void() => {
@@ -173,7 +187,7 @@ impl Body<'_> {
     /// `when` and `not`.
     fn await_(&mut self, node: &Node) {
         self.require(node, Mode::Fused, "wait for a condition");
-                let inner = node.part(0);
+        let inner = node.part(0);
         if node.kind() == Kind::When && self.binds_parameter(&inner) {
             return;
         }
@@ -210,7 +224,7 @@ impl Body<'_> {
 
     /// In a statement body the delay is counted from the end of the last step, so that it can guard a
     /// branch of a `choice`. In a transition it starts once the tokens are taken.
-        pub(super) fn delay(&mut self, node: &Node, mode: Mode) {
+    pub(super) fn delay(&mut self, node: &Node, mode: Mode) {
         self.require(node, Mode::Step, "wait");
         let marks = self.threads.marks.len();
         let delay = self.expression_as(&node.part(0), &Ty::Duration);
@@ -251,12 +265,14 @@ impl Body<'_> {
                     .to_owned();
             return self.error_with_help(node, "there is nothing to return from here", help);
         };
-                if self.plan.is_some() && written.is_none() {
+        if self.plan.is_some() && written.is_none() {
             return self.succeed();
         }
         let (start, touches) = (self.here(), self.touches);
         let value = match &written {
-                        Some(written) if self.plan.is_some() => return self.error(written, "a plan has no result; add a belief"),
+            Some(written) if self.plan.is_some() => {
+                return self.error(written, "a plan has no result; add a belief");
+            }
             Some(written) if ty == Ty::Bool => self.condition(written),
             Some(written) => self.expression_as(written, &ty),
             None => self.coerce(node, Typed::unit(), &ty),

@@ -242,17 +242,65 @@ impl Cutter<'_, '_, '_> {
             (first.into_iter().chain(others).collect(), self.body.hidden_place(name, kind));
         self.body.compiler.model[place].midway = self.cutting.declared;
         let entry = self.body.emit(take(place, &regs));
-                self.body.ask_planner();
+        self.body.ask_planner();
         self.body.emit(Op::Jump(target));
         self.add_transition(format!("{}.{}", self.cutting.name, self.transitions.len() + 1), entry, thread);
         self.stations.insert(target, (place, regs.clone()));
         (place, regs)
     }
 
+    /// Whether the operation at this position touches only local names, and cannot wait.
+    fn is_local(&self, at: Pc) -> bool {
+        let threads = &self.body.threads;
+        let is_simple = matches!(
+            self.body.routine.code[at as usize],
+            Op::Jump(_)
+                | Op::Append { .. }
+                | Op::Match { otherwise: Some(_), .. }
+                | Op::Match { pattern: Pattern::Bind(_), .. }
+        );
+        is_simple
+            && !threads.endings.contains(&at)
+            && matches!(threads.marks.get(&at), None | Some((Mark::Step, _)))
+    }
+
+    /// A copy of the local code from here on, which ends the step wherever that ends. A plan is interrupted by
+    /// events, so it would otherwise have a state for each half-done computation.
+    fn run_ahead(&mut self, at: Pc, thread: ThreadId, copies: &mut FxHashMap<Pc, Pc>) -> Pc {
+        if let Some(copy) = copies.get(&at).copied().or(self.body.threads.endings.contains(&at).then_some(at))
+        {
+            return copy;
+        }
+        if !self.is_local(at) {
+            let station = self.control(at, thread);
+            return *copies.entry(at).or_insert(self.leave_for(&[station]));
+        }
+        self.body.span = self.body.routine.spans[at as usize];
+        let (mut op, copy) = (self.body.routine.code[at as usize].clone(), self.body.gap());
+        copies.insert(at, copy);
+        self.body.gap();
+        if let Op::Jump(target) | Op::Match { otherwise: Some(target), .. } = &mut op {
+            *target = self.run_ahead(*target, thread, copies);
+        }
+        let next = if matches!(op, Op::Jump(_)) { copy } else { self.run_ahead(at + 1, thread, copies) };
+        self.body.routine.code[copy as usize..][..2].clone_from_slice(&[op, Op::Jump(next)]);
+        copy
+    }
+
+    fn leave_for(&mut self, stations: &[(PlaceId, Vec<Reg>)]) -> Pc {
+        let exit = self.body.here();
+        stations.iter().for_each(|(place, regs)| _ = self.body.emit(put(*place, regs)));
+        self.body.emit(Op::Done);
+        exit
+    }
+
     /// Code that ends the step at a mark; `None` if the step may as well go on.
     fn exit(&mut self, at: Pc, mark: Mark, thread: ThreadId) -> Option<Pc> {
         let stations = match (mark, self.body.routine.code[at as usize].clone()) {
             (Mark::Step, _) if self.body.threads.endings.contains(&self.destination(at)) => return None,
+            (Mark::Step, _) if self.body.plan.is_some() => {
+                return Some(self.run_ahead(at, thread, &mut FxHashMap::default()));
+            }
             (Mark::Step, _) => vec![self.control(self.destination(at), thread)],
             (Mark::Hold, _) => vec![self.control(at + 1, thread)],
             (Mark::Call(callee), _) => {
@@ -274,9 +322,6 @@ impl Cutter<'_, '_, '_> {
             }
             (Mark::Fork(_), _) => unreachable!("a `par` starts with a fork"),
         };
-        let exit = self.body.here();
-        stations.iter().for_each(|(place, regs)| _ = self.body.emit(put(*place, regs)));
-        self.body.emit(Op::Done);
-        Some(exit)
+        Some(self.leave_for(&stations))
     }
 }

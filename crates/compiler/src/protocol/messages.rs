@@ -13,7 +13,7 @@ use crate::types::Ty;
 /// What the two ends do with a message's content.
 #[derive(Default)]
 struct Content {
-        fields: Vec<String>,
+    fields: Vec<String>,
     types: Vec<Ty>,
     said: Vec<Work>,
     heard: Vec<Work>,
@@ -183,8 +183,15 @@ impl Lowering<'_> {
             (own.fields, own.delivery) = (content.fields.clone(), delivery);
             let act = self.acts.get(&name).copied().unwrap_or_else(|| self.new_act(name.clone()));
             self.acts.insert(name.clone(), act);
-                        let (fields, types) = (content.fields.clone(), content.types.clone());
-            self.utterances.push(Utterance { name: name.clone(), act, from: from.role, to: to.role, fields, types });
+            let (fields, types) = (content.fields.clone(), content.types.clone());
+            self.utterances.push(Utterance {
+                name: name.clone(),
+                act,
+                from: from.role,
+                to: to.role,
+                fields,
+                types,
+            });
             let send = Action::new(Event::new(from, EventKind::Send, &[to], act), site, content.said.clone());
             let receive =
                 Action::new(Event::new(to, EventKind::Receive, &[from], act), site, content.heard.clone());
@@ -216,7 +223,7 @@ impl Lowering<'_> {
             if content.fields.contains(&label) {
                 return self.error(&name, format!("this message has two fields called `{label}`"));
             }
-                        content.fields.push(label.clone());
+            content.fields.push(label.clone());
             let (said, heard) = match field.kind() {
                 Kind::Key => {
                     self.keyed.push(name.word().into());
@@ -237,9 +244,13 @@ impl Lowering<'_> {
                 }
                 _ => self.stated(field, speaker, to, &mut content)?,
             };
-                        if content.types.len() == position {
+            if content.types.len() == position {
                 let bound = self.lookup(&label);
-                content.types.push(if let Some(Entry::Value(_, ty) | Entry::Constant(_, ty)) = bound { ty.clone() } else { Ty::Term });
+                content.types.push(if let Some(Entry::Value(_, ty) | Entry::Constant(_, ty)) = bound {
+                    ty.clone()
+                } else {
+                    Ty::Term
+                });
             }
             content.said.push(said);
             content.heard.push(heard);
@@ -287,7 +298,7 @@ impl Lowering<'_> {
     ) -> Option<(Work, Work)> {
         let is_labelled = field.kind() == Kind::Labelled;
         let expression = self.expression(&if is_labelled { field.part(1) } else { field.clone() }, None)?;
-                content.types.push(expression.ty.clone());
+        content.types.push(expression.ty.clone());
         let said = self.operand(&expression, from)?;
         let known = self.known(&expression, to).ok().filter(|_| from == to || !expression.is_mutable());
         let (entry, heard) = match (expression.constant(), expression.named(), known) {

@@ -106,7 +106,7 @@ struct Lowering<'c> {
     /// The texts whose literals are tried as values, beside that of the protocol at hand.
     texts: Vec<Node>,
     /// Whether a message may be read by another text than the one that sends it.
-        has_separate_ends: bool,
+    has_separate_ends: bool,
     utterances: Vec<Utterance>,
 }
 
@@ -115,7 +115,7 @@ impl Compiler {
         self.items.protocols.iter().filter(|node| node.span().file == file).cloned().collect()
     }
 
-        /// `None` if it has errors.
+    /// `None` if it has errors.
     pub fn for_agents(&mut self, item: usize) -> Option<(Protocol, Vec<Utterance>)> {
         let node = self.items.protocols[item].clone();
         let mut lowering = Lowering::new(self, &node);
@@ -124,7 +124,10 @@ impl Compiler {
         lowering.whole(&node);
         let Lowering { made: Conversation { protocol, .. }, utterances, .. } = lowering;
         if protocol.flows().next().is_none() && !self.has_errors() {
-            self.error(node.part(0).span(), format!("agents cannot play `{}`, since it has no flow of messages", protocol.name));
+            self.error(
+                node.part(0).span(),
+                format!("agents cannot play `{}`, since it has no flow of messages", protocol.name),
+            );
         }
         let has_flow = protocol.flows().next().is_some();
         has_flow.then_some((protocol, utterances))
@@ -201,7 +204,7 @@ impl<'c> Lowering<'c> {
             copies: 1,
             unrolled: 0,
             texts: Vec::new(),
-                        has_separate_ends: false,
+            has_separate_ends: false,
             utterances: Vec::new(),
         }
     }

@@ -44,7 +44,7 @@ pub enum Head {
     Set,
     Map,
     Data(usize),
-        Object(usize),
+    Object(usize),
     /// A conversation, as one of its roles sees it.
     Talk(Role),
 }
@@ -74,7 +74,7 @@ impl Ty {
         self.any(&mut |ty| *ty == Self::Error)
     }
 
-        /// Whether its values may refer to objects, and so have no order.
+    /// Whether its values may refer to objects, and so have no order.
     pub fn has_objects(&self) -> bool {
         self.any(&mut |ty| matches!(ty.head(), Some(Head::Object(_) | Head::Talk(_))))
     }
@@ -132,7 +132,7 @@ impl Compiler {
             Head::Tuple => return format!("({parts})"),
             Head::Data(data) => self.items.data[*data].name.clone(),
             Head::Object(class) => self.classes[*class].name.clone(),
-                        Head::Talk(role) => self.role_name(*role),
+            Head::Talk(role) => self.role_name(*role),
             collection => format!("{collection:?}"),
         };
         if parts.is_empty() { name } else { format!("{name}<{parts}>") }
@@ -151,7 +151,7 @@ impl Compiler {
             Kind::TupleType => {
                 Ty::tuple(node.children().map(|field| self.type_of(&field, generics)).collect())
             }
-                        Kind::RangeType => self.range_type(node),
+            Kind::RangeType => self.range_type(node),
             Kind::RoleOf => self.role_of(node).map_or(Ty::Error, Role::talk),
             Kind::NamedType => {
                 let (path, name) = (node.part(0), node.part(0).simple_name());

@@ -48,7 +48,7 @@ impl Compiler {
             Ty::Compound(Head::Object(class), arguments) if arguments.is_empty() => {
                 Shape::Instance(self.nets_below(*class))
             }
-                        Ty::Compound(Head::Talk(_), _) => Shape::Instance(self.nets_below(self.library_class("Talk"))),
+            Ty::Compound(Head::Talk(_), _) => Shape::Instance(self.nets_below(self.library_class("Talk"))),
             Ty::Compound(Head::Data(data), arguments) if arguments.is_empty() => {
                 Shape::Variants(self.items.data[*data].variants.clone(), Vec::new())
             }

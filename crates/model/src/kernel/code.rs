@@ -27,7 +27,7 @@ pub struct Routine {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     Const(Value),
-        Reg(Reg),
+    Reg(Reg),
     /// The system.
     Root,
     /// As an argument of a port, a register may be unbound.
@@ -60,7 +60,7 @@ pub struct CellRef {
 pub enum Target {
     Direct(RoutineId),
     /// Chosen by the net of the first argument.
-        Virtual(Selector),
+    Virtual(Selector),
     /// A question to the model's [`Oracle`](super::Oracle).
     Oracle(u32),
 }
@@ -102,11 +102,12 @@ pub enum Op {
         times: Expr,
     },
     Clear(CellRef),
-        Count {
+    Count {
         cell: CellRef,
         to: Reg,
     },
-    /// Lists the matching tokens that the step has not taken, and withdraws those that it was going to put.
+    /// Gives two lists of matching tokens: those that the step has not taken, and those that it was going to put and
+    /// now does not.
     Remaining {
         cell: CellRef,
         pattern: Pattern,
@@ -144,7 +145,7 @@ pub enum Op {
         transition: Selector,
         instance: Reg,
     },
-        /// Tells a trace what the step means. It changes nothing.
+    /// Tells a trace what the step means. It changes nothing.
     Note(Expr),
     /// So many messages now wait in one channel. A search may leave the step out.
     Backlog(Expr),
@@ -159,7 +160,7 @@ impl Expr {
 
     pub fn for_each_read(&self, visit: &mut impl FnMut(Reg)) {
         match self {
-                        Self::Const(_) | Self::Root => {}
+            Self::Const(_) | Self::Root => {}
             Self::Reg(reg) | Self::Open(reg) => visit(*reg),
             Self::Apply(_, operands) => operands.iter().for_each(|operand| operand.for_each_read(visit)),
             Self::Checked(value, _) => value.for_each_read(visit),

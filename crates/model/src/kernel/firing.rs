@@ -42,7 +42,7 @@ pub enum Need {
     },
     /// The number of tokens.
     Count(Cell),
-        /// A list of the tokens that are left, each copy on its own. It may leave out those that lack the key.
+    /// A list of the tokens that are left, each copy on its own. It may leave out those that lack the key.
     Remaining {
         cell: Cell,
         key: Option<Value>,
@@ -73,8 +73,8 @@ pub struct Firing {
     needs: u32,
     /// Set when an answer did not fit.
     stopped: Option<Option<Fault>>,
-        /// Whether a delay disables it, as it does when a transition is only asked whether it can fire now.
-        is_hasty: bool,
+    /// Whether a delay disables it, as it does when a transition is only asked whether it can fire now.
+    is_hasty: bool,
     /// Whether it is only asked if it can finish, so that what it would put does not matter.
     is_tested: bool,
     pub puts: Vec<(Cell, Value, u32)>,
@@ -105,7 +105,7 @@ impl Firing {
             progress: 0,
             needs: 0,
             stopped: None,
-                                    is_hasty: false,
+            is_hasty: false,
             is_tested: false,
             puts: Vec::new(),
             backlog: 0,
@@ -115,7 +115,7 @@ impl Firing {
     }
 
     pub fn recording(self) -> Self {
-                Self { binding: Some(Vec::new()), ..self.noting() }
+        Self { binding: Some(Vec::new()), ..self.noting() }
     }
 
     pub fn noting(self) -> Self {
@@ -213,14 +213,17 @@ impl Firing {
                 None
             }
             Op::Clear(cell) => Some(Need::Clear(frame.cell(cell))),
-                        Op::Count { cell, .. } => Some(Need::Count(frame.cell(cell))),
+            Op::Count { cell, .. } => Some(Need::Count(frame.cell(cell))),
             Op::Remaining { cell, pattern, .. } => {
                 Some(Need::Remaining { cell: frame.cell(cell), key: frame.key(model, pattern) })
             }
             Op::Note(note) => {
                 if let Some(notes) = &mut self.notes {
                     let outermost = self.callers.first().unwrap_or(frame);
-                    notes.push((frame.evaluate(model, note)?, model[outermost.routine].spans[outermost.pc as usize]));
+                    notes.push((
+                        frame.evaluate(model, note)?,
+                        model[outermost.routine].spans[outermost.pc as usize],
+                    ));
                 }
                 None
             }
@@ -239,13 +242,19 @@ impl Firing {
                 stored.is_none().then_some(Need::Take { cell, key: None, times: 1 })
             }
             Op::Test { .. } => {
-                let mut inner = Self { binding: None, notes: None, is_tested: true, needs: self.needs + 1, ..self.clone() };
+                let mut inner = Self {
+                    binding: None,
+                    notes: None,
+                    is_tested: true,
+                    needs: self.needs + 1,
+                    ..self.clone()
+                };
                 inner.frame.pc = next;
                 Some(Need::Test(Box::new(inner)))
             }
             Op::New { net, .. } => Some(self.offer(model, *net)),
             Op::End => self.next_to_clear(model).map(Need::Clear),
-                        Op::After(_) if self.is_hasty => Some(Need::Disabled),
+            Op::After(_) if self.is_hasty => Some(Need::Disabled),
             Op::After(delay) => match frame.evaluate(model, delay)? {
                 Value::Duration(nanoseconds @ 0..) => Some(Need::Wait(nanoseconds)),
                 _ => return Err(Failure::Error("a delay cannot be negative".into())),
@@ -254,7 +263,7 @@ impl Firing {
             Op::Enter { transition, instance } => {
                 let instance = frame.cell(&CellRef { owner: *instance, place: PlaceId::EXISTS }).owner;
                 let transition = model[instance.net()].named_transitions[transition];
-                                let entered = Self::of_transition(model, transition, &instance);
+                let entered = Self::of_transition(model, transition, &instance);
                 *self = Self { needs: self.needs + 1, is_hasty: true, is_tested: true, ..entered };
                 return Ok(None);
             }
@@ -268,7 +277,7 @@ impl Firing {
             Op::Fail(message) => {
                 return Err(Failure::Error(Names::plain(model).text(&frame.evaluate(model, message)?)));
             }
-                        Op::Done => {
+            Op::Done => {
                 self.puts.retain(|_| !self.is_tested);
                 Some(Need::Done(Value::Unit))
             }
@@ -291,15 +300,19 @@ impl Firing {
             .collect::<Outcome<Vec<_>>>()?;
         let routine = match (target, arguments.first()) {
             (Target::Direct(routine), _) => routine,
-                        (Target::Virtual(selector), Some(Value::Ref(receiver))) => {
+            (Target::Virtual(selector), Some(Value::Ref(receiver))) => {
                 let net = &model[receiver.net()];
-                *net.routines.get(&selector).ok_or_else(|| Failure::Error(format!("`{}` has no such port", net.name)))?
+                *net.routines
+                    .get(&selector)
+                    .ok_or_else(|| Failure::Error(format!("`{}` has no such port", net.name)))?
             }
             (Target::Oracle(question), _) => {
                 let answer = model.oracle.as_ref().and_then(|oracle| oracle.answer(question, &arguments));
                 return match answer {
                     Some(answer) => self.accept(model, &answer).map(|_| None),
-                    None => Ok(Some(self.exhausted(model, "a role has too many ways to go on to be followed".into()))),
+                    None => Ok(Some(
+                        self.exhausted(model, "a role has too many ways to go on to be followed".into()),
+                    )),
                 };
             }
             _ => unreachable!("a port or a method has a receiver"),
@@ -373,17 +386,20 @@ impl Firing {
             Op::Count { to, .. } | Op::Get { to, .. } | Op::Call { to, .. } => {
                 frame.regs[to.index()] = answer.clone()
             }
-                        Op::Remaining { cell, pattern, to } => {
-                let (cell, mut kept) = (frame.cell(cell), Vec::new());
+            Op::Remaining { cell, pattern, to } => {
+                let (cell, mut kept, mut withdrawn) = (frame.cell(cell), Vec::new(), Vec::new());
                 for put in std::mem::take(&mut self.puts) {
-                    if put.0 != cell || !frame.matches(model, pattern, &put.1)? {
-                        self.puts.push(put);
+                    match put.0 == cell && frame.matches(model, pattern, &put.1)? {
+                        true => withdrawn.extend(std::iter::repeat_n(put.1, put.2 as usize)),
+                        false => self.puts.push(put),
                     }
                 }
                 for token in answer.parts() {
                     kept.extend(frame.matches(model, pattern, token)?.then(|| token.clone()));
                 }
-                frame.regs[to.index()] = Value::List(kept.into_iter().collect());
+                frame.regs[to.index()] = Value::tuple(
+                    [kept, withdrawn].map(|tokens| Value::List(tokens.into_iter().collect())).into(),
+                );
             }
             Op::Set { cell, value } => self.puts.push((frame.cell(cell), frame.evaluate(model, value)?, 1)),
             Op::Test { to, end } => (frame.regs[to.index()], next) = (answer.clone(), *end),

@@ -27,7 +27,7 @@ impl Frame {
 
     pub fn evaluate(&self, model: &Model, expr: &Expr) -> Outcome<Value> {
         match expr {
-                        Expr::Const(value) => Ok(value.clone()),
+            Expr::Const(value) => Ok(value.clone()),
             Expr::Root => Ok(Value::Ref(model.root())),
             Expr::Reg(reg) if self.regs[reg.index()] == Value::Unbound => {
                 let name = model[self.routine].names[reg.index()].as_deref().unwrap_or("an argument");

@@ -47,10 +47,12 @@ impl Instance {
         Self::new(self.0.net, self.0.origin.clone(), number)
     }
 
-        /// The same instance, were the initial ones others.
+    /// The same instance, were the initial ones others.
     pub fn renamed(&self, rename: &impl Fn(&Self) -> Self) -> Self {
         match &self.0.origin {
-            Some((owner, routine, pc)) => Self::created(self.0.net, &owner.renamed(rename), (*routine, *pc), self.0.number),
+            Some((owner, routine, pc)) => {
+                Self::created(self.0.net, &owner.renamed(rename), (*routine, *pc), self.0.number)
+            }
             None => rename(self),
         }
     }

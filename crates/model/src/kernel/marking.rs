@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use super::{
-    Cell, Effect, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Selector, Step, Tokens, TransitionId,
-    Value, find_steps,
+    Cell, Effect, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Selector, Step, Tokens,
+    TransitionId, Value, find_steps,
 };
 
 /// The tokens in a cell, each with its number of copies: ascending in a bag, oldest first in a queue.
@@ -25,8 +25,9 @@ impl Contents {
         self.0.iter().map(|(_, copies)| copies).sum()
     }
 
-            pub fn renamed(&self, kind: PlaceKind, rename: &impl Fn(&Instance) -> Instance) -> Self {
-        let mut tokens: Vec<_> = self.0.iter().map(|(token, copies)| (token.renamed(rename), *copies)).collect();
+    pub fn renamed(&self, kind: PlaceKind, rename: &impl Fn(&Instance) -> Instance) -> Self {
+        let mut tokens: Vec<_> =
+            self.0.iter().map(|(token, copies)| (token.renamed(rename), *copies)).collect();
         if kind != PlaceKind::Queue {
             tokens.sort();
         }
@@ -34,9 +35,15 @@ impl Contents {
     }
 
     /// Each copy on its own.
-    pub fn listed(&self) -> Value {
+    pub fn listed(&self, key: Option<&Value>) -> Value {
         let copies = |(token, copies): &(Value, u64)| std::iter::repeat_n(token.clone(), *copies as usize);
-        Value::List(self.0.iter().flat_map(copies).collect())
+        Value::List(
+            self.0
+                .iter()
+                .filter(|(token, _)| key.is_none_or(|key| key == token.key()))
+                .flat_map(copies)
+                .collect(),
+        )
     }
 
     pub fn put(&mut self, kind: PlaceKind, token: &Value, times: u32) {
@@ -90,7 +97,9 @@ impl Marking {
             }
             let answer = match need {
                 Need::Read { cell, .. } => marking.cells[&cell].0[0].0.clone(),
-                                Need::Remaining { cell, .. } => marking.cells.get(&cell).cloned().unwrap_or_default().listed(),
+                Need::Remaining { cell, key } => {
+                    marking.cells.get(&cell).unwrap_or(&Contents::default()).listed(key.as_ref())
+                }
                 Need::Take { cell, key, .. } => {
                     let mut tokens = marking.cells[&cell].0.iter().map(|(token, _)| token);
                     let fits = |token: &&Value| {
@@ -100,7 +109,8 @@ impl Marking {
                             !matches!(tried.run(model), Need::Disabled)
                         }
                     };
-                    let token = tokens.find(fits).expect("an initial value takes only what it has seen").clone();
+                    let token =
+                        tokens.find(fits).expect("an initial value takes only what it has seen").clone();
                     marking.change(model, &Effect::Take(cell, token.clone(), 1));
                     token
                 }
@@ -125,7 +135,7 @@ impl Marking {
         self.cells.keys().filter(|cell| cell.place == PlaceId::EXISTS).map(|cell| &cell.owner)
     }
 
-        pub fn renamed(&self, model: &Model, rename: &impl Fn(&Instance) -> Instance) -> Self {
+    pub fn renamed(&self, model: &Model, rename: &impl Fn(&Instance) -> Instance) -> Self {
         let renamed = |(cell, contents): (&Cell, &Contents)| {
             (cell.owner.renamed(rename).cell(cell.place), contents.renamed(model[cell.place].kind, rename))
         };
@@ -180,7 +190,7 @@ impl Marking {
 
     pub fn after(&self, model: &Model, step: &Step) -> Self {
         let mut next = Self { cells: self.cells.clone(), fault: step.outcome.clone().err() };
-                if let Some(signal) = model.signal.filter(|_| next.fault.is_none()) {
+        if let Some(signal) = model.signal.filter(|_| next.fault.is_none()) {
             next.cells.remove(&model.root().cell(signal));
         }
         step.effects.iter().for_each(|effect| next.change(model, effect));

@@ -27,7 +27,8 @@ pub use instance::{Cell, Instance};
 pub use marking::{Contents, Marking, garbage};
 pub use names::Names;
 pub use net::{
-    Atom, Model, Net, NetId, Oracle, Place, PlaceId, PlaceKind, Selector, ThreadId, Transition, TransitionId, Variant,
+    Atom, Model, Net, NetId, Oracle, Place, PlaceId, PlaceKind, Selector, ThreadId, Transition, TransitionId,
+    Variant,
 };
 pub use shape::Shape;
 pub use skeleton::{Outline, skeleton};

@@ -36,7 +36,7 @@ impl<'a> Names<'a> {
         {
             names.adopt(&initial.cells[&root.cell(*place)].0[0].0, model[*place].name.clone());
         }
-                for instance in initial.instances().filter(|instance| model[instance.net()].is_agent) {
+        for instance in initial.instances().filter(|instance| model[instance.net()].is_agent) {
             if !names.names.contains_key(instance) {
                 names.introduce(instance);
             }
@@ -50,10 +50,11 @@ impl<'a> Names<'a> {
         names
     }
 
-        /// The objects that an agent keeps for life, such as its planner, are called after it.
+    /// The objects that an agent keeps for life, such as its planner, are called after it.
     fn adopt_parts(&mut self, initial: &Marking, owner: &Instance) {
         let model = self.model;
-        for place in model[owner.net()].places.iter().filter(|place| model[**place].kind == PlaceKind::Fixed) {
+        for place in model[owner.net()].places.iter().filter(|place| model[**place].kind == PlaceKind::Fixed)
+        {
             if let Some(Value::Ref(part)) = initial.value(&owner.cell(*place))
                 && !model[part.net()].is_agent
                 && !self.names.contains_key(part)
@@ -67,7 +68,7 @@ impl<'a> Names<'a> {
     fn adopt(&mut self, value: &Value, name: String) {
         match value {
             Value::Ref(instance) => _ = self.names.entry(instance.clone()).or_insert(name),
-                        Value::List(items) | Value::Set(items) if value.has_refs() => {
+            Value::List(items) | Value::Set(items) if value.has_refs() => {
                 items
                     .iter()
                     .enumerate()
@@ -84,12 +85,15 @@ impl<'a> Names<'a> {
         self.names.insert(instance.clone(), format!("{}#{count}", self.model[instance.net()].name));
     }
 
-        /// What an instance is called once the step, which may create it, has been taken.
+    /// What an instance is called once the step, which may create it, has been taken.
     pub fn after(&self, step: &Step, instance: &Instance) -> String {
         let (net, mut created) = (instance.net(), step.created());
         let earlier = created.by_ref().filter(|other| other.net() == net).position(|other| other == instance);
         let number = |earlier| self.created.get(&net).unwrap_or(&0) + 1 + earlier as u64;
-        earlier.map_or_else(|| self.instance(instance).into(), |earlier| format!("{}#{}", self.model[net].name, number(earlier)))
+        earlier.map_or_else(
+            || self.instance(instance).into(),
+            |earlier| format!("{}#{}", self.model[net].name, number(earlier)),
+        )
     }
 
     pub fn forget(&mut self, instance: &Instance) {
@@ -156,7 +160,7 @@ impl<'a> Names<'a> {
         if let Value::Str(text) = value { text.to_string() } else { self.show(value) }
     }
 
-        /// A field of a message.
+    /// A field of a message.
     pub fn json(&self, value: &Value) -> Json {
         match value {
             Value::Bool(holds) => (*holds).into(),

@@ -33,7 +33,7 @@ pub struct Model {
     /// Puts the system's first tokens. It makes no choice.
     pub start: RoutineId,
     /// Whether a step can leave an instance that nothing refers to.
-        pub makes_garbage: bool,
+    pub makes_garbage: bool,
     /// A place of the system that every step empties first, so that it holds what the latest one has put.
     pub signal: Option<PlaceId>,
     pub oracle: Option<Arc<dyn Oracle>>,
@@ -48,7 +48,7 @@ pub trait Oracle: std::fmt::Debug + Send + Sync {
 #[derive(Clone, Debug, Default)]
 pub struct Net {
     pub name: String,
-        pub is_method: bool,
+    pub is_method: bool,
     pub is_agent: bool,
     /// Inherited ones included, [`PlaceId::EXISTS`] not.
     pub places: Vec<PlaceId>,

@@ -9,8 +9,8 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 
 use super::{
-    Builtin, Cell, CellRef, Expr, Instance, Marking, Model, Op, Pattern, Pc, PlaceKind, Reg, RoutineId, Selector,
-    Target, TransitionId, Value,
+    Builtin, Cell, CellRef, Expr, Instance, Marking, Model, Op, Pattern, Pc, PlaceKind, Reg, RoutineId,
+    Selector, Target, TransitionId, Value,
 };
 use crate::pt::{self, ArcKind};
 
@@ -79,9 +79,9 @@ impl Frame {
             Expr::Checked(value, _) => self.value(value),
             // A counter would be followed for ever.
             Expr::Root | Expr::Apply(Builtin::Add | Builtin::Subtract | Builtin::Push, _) => None,
-            Expr::Apply(builtin, operands) => {
-                builtin.apply(&operands.iter().map(|operand| self.value(operand)).collect::<Option<Vec<_>>>()?).ok()
-            }
+            Expr::Apply(builtin, operands) => builtin
+                .apply(&operands.iter().map(|operand| self.value(operand)).collect::<Option<Vec<_>>>()?)
+                .ok(),
         }
     }
 
@@ -177,7 +177,10 @@ impl Reader<'_> {
             [] => vec![outcome(false)],
             [only] if !only.is_doubtful && only.arcs.len() < 2 => match only.arcs.keys().next() {
                 Some((node, Use::Read)) => {
-                    vec![outcome(true).with(node.clone(), Use::Read, 1), outcome(false).with(node.clone(), Use::Inhibit, 1)]
+                    vec![
+                        outcome(true).with(node.clone(), Use::Read, 1),
+                        outcome(false).with(node.clone(), Use::Inhibit, 1),
+                    ]
                 }
                 None | Some((_, Use::Put)) => vec![outcome(true)],
                 Some(_) => vec![path.at(end).knowing(to, None)],
@@ -187,7 +190,8 @@ impl Reader<'_> {
     }
 
     fn call(&self, mut path: Path, target: Target, arguments: &[Expr], to: Reg) -> Vec<Path> {
-        let values: Vec<Option<Value>> = arguments.iter().map(|argument| path.frame().value(argument)).collect();
+        let values: Vec<Option<Value>> =
+            arguments.iter().map(|argument| path.frame().value(argument)).collect();
         let (Outline { agent, parts, others, accept, transmit, refuse, .. }, switches) =
             (self.outline, (0..self.outline.others.len()).map(Node::Switch));
         path = path.knowing(to, None);
@@ -195,7 +199,9 @@ impl Reader<'_> {
             (Target::Virtual(selector), Some(Some(Value::Ref(receiver)))) if receiver == agent => {
                 return match selector {
                     _ if selector == *refuse => Vec::new(),
-                    _ if selector == *accept => switches.map(|node| path.clone().with(node, Use::Take, 1)).collect(),
+                    _ if selector == *accept => {
+                        switches.map(|node| path.clone().with(node, Use::Take, 1)).collect()
+                    }
                     _ if selector == *transmit && !others.is_empty() => {
                         vec![switches.fold(path, |path, node| path.with(node, Use::Put, 1))]
                     }
@@ -205,7 +211,9 @@ impl Reader<'_> {
             (Target::Virtual(selector), Some(Some(Value::Ref(receiver)))) if parts.contains_key(receiver) => {
                 self.model[receiver.net()].routines[&selector]
             }
-            (Target::Direct(routine), Some(Some(Value::Ref(receiver)))) if parts.contains_key(receiver) => routine,
+            (Target::Direct(routine), Some(Some(Value::Ref(receiver)))) if parts.contains_key(receiver) => {
+                routine
+            }
             _ => return vec![path.doubtful()],
         };
         let regs = (0..).map(Reg).zip(values).filter_map(|(reg, value)| Some((reg, value?))).collect();
@@ -222,7 +230,8 @@ impl Reader<'_> {
                 let value = path.frame().value(value);
                 let matched = path.frame().matches(pattern, value);
                 path.is_doubtful |= matched.is_none();
-                let missed = otherwise.filter(|_| matched != Some(true)).map(|target| path.clone().at(target));
+                let missed =
+                    otherwise.filter(|_| matched != Some(true)).map(|target| path.clone().at(target));
                 missed.into_iter().chain((matched != Some(false)).then_some(path)).collect()
             }
             Op::Take { cell, pattern, .. } | Op::Read { cell, pattern } => {
@@ -241,7 +250,8 @@ impl Reader<'_> {
                 vec![path.doubtful()]
             }
             Op::Get { cell, to } => {
-                let cell = self.cell(&mut path, cell).filter(|cell| self.model[cell.place].kind == PlaceKind::Fixed);
+                let cell =
+                    self.cell(&mut path, cell).filter(|cell| self.model[cell.place].kind == PlaceKind::Fixed);
                 vec![path.knowing(*to, cell.and_then(|cell| self.initial.value(&cell).cloned()))]
             }
             Op::Test { to, end } => self.test(path, *to, *end)?,
@@ -260,14 +270,17 @@ impl Reader<'_> {
 
     /// The paths that reach a `Done`.
     fn ways(&mut self, start: Path) -> Result<Vec<Path>, &'static str> {
-        let (model, mut open, mut seen, mut done) = (self.model, vec![start], FxHashSet::default(), Vec::new());
+        let (model, mut open, mut seen, mut done) =
+            (self.model, vec![start], FxHashSet::default(), Vec::new());
         while let Some(mut path) = open.pop() {
             let frame = path.frame();
             let (routine, pc) = (&model[frame.routine], frame.pc as usize);
             frame.regs.retain(|reg, _| reg.0 == 0 || routine.live[pc].contains(reg));
             self.positions += 1;
             match &routine.code[pc] {
-                _ if self.positions > MOST_POSITIONS => return Err("the planner's arcs depend on colours in too many ways"),
+                _ if self.positions > MOST_POSITIONS => {
+                    return Err("the planner's arcs depend on colours in too many ways");
+                }
                 _ if !seen.insert(path.clone()) => {}
                 Op::Done => done.push(path),
                 op => open.extend(self.operate(path, op)?.into_iter().rev()),
@@ -277,8 +290,13 @@ impl Reader<'_> {
     }
 
     /// A transition that waits for a call is one with the steps that follow.
-    fn arcs(&mut self, instance: &Instance, transition: TransitionId) -> Result<IndexSet<Arcs>, &'static str> {
-        let (mut starts, mut next, mut found) = (IndexSet::from([(transition, Arcs::new())]), 0, IndexSet::new());
+    fn arcs(
+        &mut self,
+        instance: &Instance,
+        transition: TransitionId,
+    ) -> Result<IndexSet<Arcs>, &'static str> {
+        let (mut starts, mut next, mut found) =
+            (IndexSet::from([(transition, Arcs::new())]), 0, IndexSet::new());
         while let Some((transition, arcs)) = starts.get_index(next).cloned() {
             for Path { arcs, goes_on, .. } in self.ways(Path::of(self.model, transition, instance, arcs))? {
                 match goes_on {
@@ -289,7 +307,9 @@ impl Reader<'_> {
             next += 1;
         }
         let is_possible = |arcs: &Arcs| {
-            let needs = |node: &Node| [Use::Take, Use::Read].iter().any(|usage| arcs.contains_key(&(node.clone(), *usage)));
+            let needs = |node: &Node| {
+                [Use::Take, Use::Read].iter().any(|usage| arcs.contains_key(&(node.clone(), *usage)))
+            };
             !arcs.is_empty() && !arcs.keys().any(|(node, usage)| *usage == Use::Inhibit && needs(node))
         };
         Ok(found.into_iter().filter(is_possible).collect())
@@ -298,10 +318,17 @@ impl Reader<'_> {
     fn transitions(&mut self) -> Result<Vec<(String, Arcs)>, &'static str> {
         let (model, mut all) = (self.model, Vec::new());
         for (instance, prefix) in &self.outline.parts {
-            for &id in model[instance.net()].transitions.iter().filter(|id| model[**id].declared && model[**id].entry == 0) {
-                let (own, variants) = (model[id].name.rsplit('.').next().unwrap_or_default(), self.arcs(instance, id)?);
+            for &id in model[instance.net()]
+                .transitions
+                .iter()
+                .filter(|id| model[**id].declared && model[**id].entry == 0)
+            {
+                let (own, variants) =
+                    (model[id].name.rsplit('.').next().unwrap_or_default(), self.arcs(instance, id)?);
                 let is_alone = variants.len() == 1;
-                let name = |number| if is_alone { format!("{prefix}_{own}") } else { format!("{prefix}_{own}_{number}") };
+                let name = |number| {
+                    if is_alone { format!("{prefix}_{own}") } else { format!("{prefix}_{own}_{number}") }
+                };
                 all.extend((1..).map(name).zip(variants));
             }
         }
@@ -331,29 +358,37 @@ impl Reader<'_> {
 pub fn skeleton(model: &Model, initial: &Marking, outline: &Outline) -> Result<pt::Net, &'static str> {
     let mut reader = Reader { model, initial, outline, positions: 0 };
     let transitions = reader.transitions()?;
-    let nodes: BTreeSet<&Node> = transitions.iter().flat_map(|(_, arcs)| arcs.keys().map(|(node, _)| node)).collect();
+    let nodes: BTreeSet<&Node> =
+        transitions.iter().flat_map(|(_, arcs)| arcs.keys().map(|(node, _)| node)).collect();
     let mut fused = IndexMap::<_, Vec<Node>>::new();
     for node in nodes {
         let weights = |(_, arcs): &(String, Arcs)| {
-            [Use::Take, Use::Put, Use::Read, Use::Inhibit].map(|usage| arcs.get(&(node.clone(), usage)).copied().unwrap_or(0))
+            [Use::Take, Use::Put, Use::Read, Use::Inhibit]
+                .map(|usage| arcs.get(&(node.clone(), usage)).copied().unwrap_or(0))
         };
         let column: Vec<[u32; 4]> = transitions.iter().map(weights).collect();
         fused.entry((reader.tokens(node), column)).or_default().push(node.clone());
     }
     let mut net = pt::Net { name: outline.name.clone(), ..pt::Net::default() };
     net.transitions.resize_with(transitions.len(), pt::Transition::default);
-    net.transitions.iter_mut().zip(&transitions).for_each(|(transition, (name, _))| transition.name = name.clone());
+    net.transitions
+        .iter_mut()
+        .zip(&transitions)
+        .for_each(|(transition, (name, _))| transition.name = name.clone());
     let mut add = |name: String, initial: u32, weights: &mut dyn Iterator<Item = [u32; 2]>| {
         let place = pt::PlaceId::new(net.places.len());
         net.places.push(pt::Place { name, initial, ..pt::Place::default() });
         for (transition, weights) in net.transitions.iter_mut().zip(weights) {
-            for (kind, weight) in [ArcKind::Take, ArcKind::Put].into_iter().zip(weights).filter(|(_, weight)| *weight > 0) {
+            for (kind, weight) in
+                [ArcKind::Take, ArcKind::Put].into_iter().zip(weights).filter(|(_, weight)| *weight > 0)
+            {
                 transition.connect(kind, place, weight).expect("a place is connected once");
             }
         }
     };
     for ((tokens, column), nodes) in fused {
-        let looped = |&[take, put, read, _]: &[u32; 4]| [take, put].map(|weight| weight + read.saturating_sub(take));
+        let looped =
+            |&[take, put, read, _]: &[u32; 4]| [take, put].map(|weight| weight + read.saturating_sub(take));
         add(reader.name(&nodes), tokens, &mut column.iter().map(looped));
         if column.iter().any(|[.., inhibit]| *inhibit > 0) {
             let empty = 1u32.checked_sub(tokens).ok_or("a place with an inhibitor arc has several tokens")?;

@@ -45,7 +45,7 @@ pub struct Step {
     /// A step that faults has none.
     pub effects: Vec<Effect>,
     pub binding: Vec<(Arc<str>, Value)>,
-        pub notes: Vec<(Value, Span)>,
+    pub notes: Vec<(Value, Span)>,
     pub outcome: Result<Value, Fault>,
 }
 
@@ -98,7 +98,7 @@ impl<T: Tokens> Search<'_, T> {
                     return self.answer(firing, &Value::Unit, Some(Effect::Clear(cell)), visit);
                 }
                 Need::Count(cell) => Value::Int(self.tokens.count(&cell) as i64),
-                                Need::Remaining { cell, key } => self.remaining(&cell, key.as_ref()),
+                Need::Remaining { cell, key } => self.remaining(&cell, key.as_ref()),
                 Need::Fresh(offered) => self
                     .tokens
                     .unused(&offered)
@@ -122,7 +122,7 @@ impl<T: Tokens> Search<'_, T> {
         };
         let puts = firing.puts.into_iter().map(|(cell, value, times)| Effect::Put(cell, value, times));
         let effects = self.removed.iter().cloned().chain(puts).filter(|_| outcome.is_ok()).collect();
-                let notes = firing.notes.filter(|_| outcome.is_ok()).unwrap_or_default();
+        let notes = firing.notes.filter(|_| outcome.is_ok()).unwrap_or_default();
         visit(Step { effects, binding: firing.binding.unwrap_or_default(), notes, outcome })
     }
 
@@ -168,7 +168,7 @@ impl<T: Tokens> Search<'_, T> {
         })
     }
 
-        fn remaining(&mut self, cell: &Cell, key: Option<&Value>) -> Value {
+    fn remaining(&mut self, cell: &Cell, key: Option<&Value>) -> Value {
         let tokens = (0..self.tokens.kinds(cell, key)).map(|index| self.tokens.token(cell, key, index));
         let left = |(token, copies): (Value, u64)| {
             let copies = copies.saturating_sub(self.gone(cell, Some(&token)));

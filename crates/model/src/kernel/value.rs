@@ -88,7 +88,7 @@ impl FromIterator<Value> for Items {
         let values: Vec<Value> = values.into_iter().collect();
         let size = values.iter().fold(1, |size: u32, value| size.saturating_add(value.size()));
         let depth = 1 + values.iter().map(Value::depth).max().unwrap_or(0);
-                let (hash, has_refs) = (values.iter().fold(1, mixed), values.iter().any(Value::has_refs));
+        let (hash, has_refs) = (values.iter().fold(1, mixed), values.iter().any(Value::has_refs));
         Self(Arc::new(Measured { values, hash, size, depth, has_refs }))
     }
 }
@@ -138,7 +138,7 @@ impl Value {
         list.size = Some(list.size + value.size()).filter(|size| *size <= Self::MAX_SIZE)?;
         list.depth = Some(list.depth.max(value.depth() + 1)).filter(|depth| *depth <= Self::MAX_DEPTH)?;
         list.has_refs |= value.has_refs();
-                list.hash = mixed(list.hash, &value);
+        list.hash = mixed(list.hash, &value);
         list.values.push(value);
         Some(())
     }
@@ -183,7 +183,7 @@ impl Value {
         }
     }
 
-        /// The same value, were the initial instances others. No two may become one.
+    /// The same value, were the initial instances others. No two may become one.
     pub fn renamed(&self, rename: &impl Fn(&Instance) -> Instance) -> Self {
         let parts = || self.parts().iter().map(|part| part.renamed(rename));
         let sorted = || {

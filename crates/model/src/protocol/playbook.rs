@@ -37,7 +37,11 @@ struct Part<'p, 'a> {
 }
 
 fn number(value: &Value) -> usize {
-    if let Value::Int(number) = value { *number as usize } else { unreachable!("the playbook's callers are typed") }
+    if let Value::Int(number) = value {
+        *number as usize
+    } else {
+        unreachable!("the playbook's callers are typed")
+    }
 }
 
 fn tuple<const N: usize>(values: [Value; N]) -> Value {
@@ -62,7 +66,12 @@ impl Part<'_, '_> {
     }
 
     fn agent(&self, who: Participant) -> Value {
-        self.cast.iter().find(|(other, _)| *other == who).expect("a position speaks only of its cast").1.clone()
+        self.cast
+            .iter()
+            .find(|(other, _)| *other == who)
+            .expect("a position speaks only of its cast")
+            .1
+            .clone()
     }
 
     /// Members of a group are interchangeable, so those who are named become its first. The role's state then
@@ -71,15 +80,25 @@ impl Part<'_, '_> {
         let mut rest = &mut self.cast[..];
         for group in &self.positions.all[self.id].groups {
             let own = rest.split_off_mut(..group.len())?;
-            own.sort_by_key(|(_, agent)| agents.iter().position(|named| named == agent).unwrap_or(usize::MAX));
+            own.sort_by_key(|(_, agent)| {
+                agents.iter().position(|named| named == agent).unwrap_or(usize::MAX)
+            });
             own.iter_mut().zip(group).for_each(|((who, _), member)| *who = *member);
         }
-        agents.iter().map(|named| self.cast.iter().find(|(_, agent)| agent == named).map(|(who, _)| *who)).collect()
+        agents
+            .iter()
+            .map(|named| self.cast.iter().find(|(_, agent)| agent == named).map(|(who, _)| *who))
+            .collect()
     }
 
     fn state(&self, (id, groups): Arrival) -> Value {
-        let agents = |group: &Vec<Participant>| Value::set(group.iter().map(|who| self.agent(*who)).collect());
-        tuple([Value::Int(self.protocol as i64), Value::Int(id as i64), Value::List(groups.iter().map(agents).collect())])
+        let agents =
+            |group: &Vec<Participant>| Value::set(group.iter().map(|who| self.agent(*who)).collect());
+        tuple([
+            Value::Int(self.protocol as i64),
+            Value::Int(id as i64),
+            Value::List(groups.iter().map(agents).collect()),
+        ])
     }
 
     fn after(&mut self, happening: Happening) -> Option<Option<Value>> {
@@ -92,34 +111,56 @@ impl Part<'_, '_> {
             return Some(Value::option(None));
         };
         peers.sort();
-        let event = |peer| Event { content: content.parts().to_vec(), ..Event::new(self.position().who, kind, &[peer], *act) };
+        let event = |peer| Event {
+            content: content.parts().to_vec(),
+            ..Event::new(self.position().who, kind, &[peer], *act)
+        };
         self.after(Happening::Events(peers.into_iter().map(event).collect())).map(Value::option)
     }
 
     fn send(&self, event: &Event) -> Option<Value> {
-        let (.., variant) = self.script.acts.iter().find(|(act, fields, _)| (*act, *fields) == (event.act, event.content.len()))?;
+        let (.., variant) = self
+            .script
+            .acts
+            .iter()
+            .find(|(act, fields, _)| (*act, *fields) == (event.act, event.content.len()))?;
         let content = Value::Variant(*variant, event.content.iter().cloned().collect());
         (!event.content.contains(&Value::Unbound)).then(|| tuple([self.agent(event.others[0]), content]))
     }
 
     /// Its text, its values, the members whom it is about, and what tells it from others with that text.
     fn decision(&self, event: &Event) -> Value {
-        let text = if event.kind == Kind::Timeout { "time is up" } else { &self.script.protocol.acts[event.act.index()] };
+        let text = if event.kind == Kind::Timeout {
+            "time is up"
+        } else {
+            &self.script.protocol.acts[event.act.index()]
+        };
         let about = Value::List(event.others.iter().map(|who| self.agent(*who)).collect());
-        tuple([Value::text(text), Value::List(event.content.iter().cloned().collect()), about, Value::Int(event.act.0.into())])
+        tuple([
+            Value::text(text),
+            Value::List(event.content.iter().cloned().collect()),
+            about,
+            Value::Int(event.act.0.into()),
+        ])
     }
 
     fn answer(&mut self, question: &str, arguments: &[Value]) -> Option<Value> {
         match (question, arguments) {
             ("role_says_", [_, to, content]) => return self.exchange(Kind::Send, to.parts(), content),
-            ("role_hears_", [_, from, content]) => return self.exchange(Kind::Receive, std::slice::from_ref(from), content),
+            ("role_hears_", [_, from, content]) => {
+                return self.exchange(Kind::Receive, std::slice::from_ref(from), content);
+            }
             ("role_times_out_", _) => return self.after(Happening::Delay)?,
             _ => {}
         }
         let prospects = self.positions.prospects(self.id)?;
         Some(match (question, arguments) {
-            ("role_sends_", _) => Value::set(prospects.sends.iter().filter_map(|event| self.send(event)).collect()),
-            ("role_steps_", _) => Value::set(prospects.decisions.iter().map(|event| self.decision(event)).collect()),
+            ("role_sends_", _) => {
+                Value::set(prospects.sends.iter().filter_map(|event| self.send(event)).collect())
+            }
+            ("role_steps_", _) => {
+                Value::set(prospects.decisions.iter().map(|event| self.decision(event)).collect())
+            }
             ("role_decides_", [_, decision]) => {
                 self.name(decision.parts()[2].parts())?;
                 let event = prospects.decisions.iter().find(|event| self.decision(event) == *decision)?;
@@ -134,15 +175,24 @@ impl Part<'_, '_> {
     fn start(mut self, agents: &[Value], own: &Value, is_exact: bool) -> Option<Value> {
         let mut groups = Groups::new();
         for ((role, agents), id) in self.script.protocol.roles.iter().zip(agents).zip((0..).map(RoleId)) {
-            let (itself, others): (Vec<&Value>, Vec<&Value>) = agents.parts().iter().partition(|agent| *agent == own);
+            let (itself, others): (Vec<&Value>, Vec<&Value>) =
+                agents.parts().iter().partition(|agent| *agent == own);
             let mut indices = 0..;
             for group in [itself, others].into_iter().filter(|group| !group.is_empty()) {
-                let member = |index| if role.size.is_some() { Participant { role: id, index } } else { Participant::single(id) };
+                let member = |index| {
+                    if role.size.is_some() {
+                        Participant { role: id, index }
+                    } else {
+                        Participant::single(id)
+                    }
+                };
                 groups.push(indices.by_ref().take(group.len()).map(member).collect());
                 self.cast.extend(groups.last()?.iter().copied().zip(group.into_iter().cloned()));
             }
         }
-        let Some((who, _)) = self.cast.iter().find(|(_, agent)| agent == own) else { return Some(Value::Unit) };
+        let Some((who, _)) = self.cast.iter().find(|(_, agent)| agent == own) else {
+            return Some(Value::Unit);
+        };
         let arrival = self.positions.start(*who, groups, is_exact)?;
         Some(self.state(arrival))
     }
@@ -184,7 +234,9 @@ impl Oracle for Playbook {
         match (question, &arguments[0]) {
             ("role_says_" | "role_hears_", Value::Unit) => return Some(Value::option(None)),
             ("role_sends_" | "role_steps_", Value::Unit) => return Some(Value::set(Vec::new())),
-            ("role_owes_" | "role_may_stop_", Value::Unit) => return Some(Value::Bool(question != "role_owes_")),
+            ("role_owes_" | "role_may_stop_", Value::Unit) => {
+                return Some(Value::Bool(question != "role_owes_"));
+            }
             (_, Value::Unit) => return Some(Value::Unit),
             _ => {}
         }
@@ -198,8 +250,12 @@ impl Oracle for Playbook {
                     let described = |role: &Role| tuple([name(role), Value::Bool(role.size.is_some())]);
                     Some(Value::List(script.protocol.roles.iter().map(described).collect()))
                 }
-                ("cast_fault_", [_, cast]) => Some(Value::option(cast_fault(&script.protocol, cast.parts()).map(Value::text))),
-                ("role_start_", [_, cast, own, is_exact]) => part.start(cast.parts(), own, *is_exact == Value::Bool(true)),
+                ("cast_fault_", [_, cast]) => {
+                    Some(Value::option(cast_fault(&script.protocol, cast.parts()).map(Value::text)))
+                }
+                ("role_start_", [_, cast, own, is_exact]) => {
+                    part.start(cast.parts(), own, *is_exact == Value::Bool(true))
+                }
                 _ => {
                     let state = arguments[0].parts();
                     part.id = number(&state[1]);

@@ -88,7 +88,9 @@ impl<'a> Positions<'a> {
         let (mut reached, mut next) = (IndexSet::<Term>::from_iter(terms.iter().copied()), 0);
         while let Some(&term) = reached.get_index(next).filter(|_| !position.is_exact) {
             let decisions = self.decisions(term, position.who).into_iter();
-            reached.extend(decisions.filter(|(event, _)| times_out || event.kind != Kind::Timeout).map(|(_, next)| next));
+            reached.extend(
+                decisions.filter(|(event, _)| times_out || event.kind != Kind::Timeout).map(|(_, next)| next),
+            );
             next += 1;
             (reached.len() < MOST_SILENT_STATES).then_some(())?;
         }
@@ -102,7 +104,10 @@ impl<'a> Positions<'a> {
             let before = found.len();
             for times_out in [event.kind == Kind::Send, true] {
                 for term in self.silently(position, &[term], times_out)? {
-                    let next = self.terms.after(term, event).map(|offer| self.terms.tidied(offer.next, &[event.who]));
+                    let next = self
+                        .terms
+                        .after(term, event)
+                        .map(|offer| self.terms.tidied(offer.next, &[event.who]));
                     found.extend(next.filter(|next| *next != Term::FAIL));
                 }
                 if times_out || found.len() > before {
@@ -120,7 +125,8 @@ impl<'a> Positions<'a> {
         let Happening::Events(events) = happening else {
             for term in self.silently(position, &position.terms, false)? {
                 let decisions = self.decisions(term, position.who).into_iter();
-                terms.extend(decisions.filter(|(event, _)| event.kind == Kind::Timeout).map(|(_, next)| next));
+                terms
+                    .extend(decisions.filter(|(event, _)| event.kind == Kind::Timeout).map(|(_, next)| next));
             }
             return Some(terms);
         };
@@ -148,15 +154,22 @@ impl<'a> Positions<'a> {
         for group in &position.groups {
             let (named, others): (Vec<_>, Vec<_>) =
                 group.iter().partition(|member| events.iter().any(|event| event.others.contains(member)));
-            groups.extend(named.into_iter().map(|member| vec![member]).chain((!others.is_empty()).then_some(others)));
+            groups.extend(
+                named.into_iter().map(|member| vec![member]).chain((!others.is_empty()).then_some(others)),
+            );
         }
-        let arrival = if terms.is_empty() { None } else { Some(self.arranged(Position { terms, groups, ..position })?) };
+        let arrival = if terms.is_empty() {
+            None
+        } else {
+            Some(self.arranged(Position { terms, groups, ..position })?)
+        };
         let arrival = self.if_sound(arrival)?;
         Some(self.arrivals.entry(key).or_insert(arrival).clone())
     }
 
     fn recast(&mut self, terms: &[Term], recasting: &Recasting) -> Option<Vec<Term>> {
-        let mut images = terms.iter().map(|term| self.terms.recast(*term, recasting)).collect::<Option<Vec<_>>>()?;
+        let mut images =
+            terms.iter().map(|term| self.terms.recast(*term, recasting)).collect::<Option<Vec<_>>>()?;
         images.sort();
         images.dedup();
         Some(images)
@@ -166,17 +179,23 @@ impl<'a> Positions<'a> {
     fn arranged(&mut self, Position { who, mut terms, is_exact, groups }: Position) -> Option<Arrival> {
         terms.sort();
         terms.dedup();
-        let members: Vec<Participant> = groups.concat().into_iter().filter(|other| other.is_member() && *other != who).collect();
+        let members: Vec<Participant> =
+            groups.concat().into_iter().filter(|other| other.is_member() && *other != who).collect();
         let mut signed = Vec::new();
         for group in groups {
-            let image = |other: Participant| Vec::from_iter((other == group[0]).then_some(Participant { index: 1, ..other }));
+            let image = |other: Participant| {
+                Vec::from_iter((other == group[0]).then_some(Participant { index: 1, ..other }))
+            };
             let alone = Recasting::new(members.iter().map(|other| (*other, image(*other))));
             signed.push((group[0].role, group[0] != who, self.recast(&terms, &alone), group));
         }
         signed.sort();
         let mut before = Groups::new();
         for (role, is_other, _, group) in signed {
-            let last = before.last().map(|last| last[0]).filter(|last| last.role == role && *last != who && is_other);
+            let last = before
+                .last()
+                .map(|last| last[0])
+                .filter(|last| last.role == role && *last != who && is_other);
             let swap = last.map(|last| Recasting::new([(last, vec![group[0]]), (group[0], vec![last])]));
             match swap.is_some_and(|swap| self.recast(&terms, &swap).as_ref() == Some(&terms)) {
                 true => before.last_mut()?.extend(group),
@@ -189,7 +208,9 @@ impl<'a> Positions<'a> {
             if member.is_member() { Participant { index: *count, ..*member } } else { *member }
         };
         let groups: Groups = before.iter().map(|group| group.iter().map(&mut number).collect()).collect();
-        let renaming = Recasting::new(before.concat().into_iter().zip(groups.concat()).map(|(old, new)| (old, vec![new])));
+        let renaming = Recasting::new(
+            before.concat().into_iter().zip(groups.concat()).map(|(old, new)| (old, vec![new])),
+        );
         let terms = self.recast(&terms, &renaming)?;
         Some((self.all.insert_full(Position { who, terms, is_exact, groups }).0, before))
     }
@@ -207,7 +228,8 @@ impl<'a> Positions<'a> {
             found.owes &= !may_stop && !offers.is_empty();
             for offer in offers.into_iter().filter(|offer| offer.fault.is_none()) {
                 if self.terms.tidied(offer.next, &[position.who]) != Term::FAIL {
-                    if offer.event.peer().is_some() { &mut found.sends } else { &mut found.decisions }.push(offer.event);
+                    if offer.event.peer().is_some() { &mut found.sends } else { &mut found.decisions }
+                        .push(offer.event);
                 }
             }
         }

@@ -68,7 +68,8 @@ fn cue(parser: &mut Parser) {
             parser.expected("`for` and a goal, or `on` and an event");
             return parser.missing("an event");
         }
-        let has_subject = is_followed_by_name(parser) && !matches!(parser.peek(1).text, "from" | "when" | "priority");
+        let has_subject =
+            is_followed_by_name(parser) && !matches!(parser.peek(1).text, "from" | "when" | "priority");
         if parser.at("percept") && parser.peek(1).kind != Kind::Colon && parser.eat("percept") {
             return pattern(parser);
         }
@@ -167,22 +168,30 @@ pub fn statement(parser: &mut Parser, keyword: &str) -> bool {
             message(parser);
         }),
         "send" | "broadcast" if name_follows => parser.keyword_node(Kind::Send, message),
-        "receive" if name_follows || next.kind == Kind::OpenBrace => parser.keyword_node(Kind::Receive, |parser| {
-            if name_follows {
-                via(parser);
-            }
-            parser.braced(true, hear);
-        }),
-        "achieve" | "pursue" if name_follows => parser.keyword_node(Kind::Achieve, |parser| phrase(parser, false)),
+        "receive" if name_follows || next.kind == Kind::OpenBrace => {
+            parser.keyword_node(Kind::Receive, |parser| {
+                if name_follows {
+                    via(parser);
+                }
+                parser.braced(true, hear);
+            })
+        }
+        "achieve" | "pursue" if name_follows => {
+            parser.keyword_node(Kind::Achieve, |parser| phrase(parser, false))
+        }
         "add" | "remove" | "set" if name_follows => {
             parser.keyword_node(Kind::Revise, |parser| phrase(parser, keyword == "remove"))
         }
         "adopt" if name_follows => parser.keyword_node(Kind::Adopt, name),
-        "priority" if parser.continues(1) && (name_follows || matches!(next.kind, Kind::Number | Kind::Minus)) => {
+        "priority"
+            if parser.continues(1) && (name_follows || matches!(next.kind, Kind::Number | Kind::Minus)) =>
+        {
             parser.keyword_node(Kind::Priority, expression)
         }
         "fail" | "succeed" if name_follows && next.text == "when" => parser.keyword_node(Kind::Turn, guard),
-        "fail" | "succeed" | "suspend" | "wake" if name_follows && next.text == "on" => parser.keyword_node(Kind::Turn, cue),
+        "fail" | "succeed" | "suspend" | "wake" if name_follows && next.text == "on" => {
+            parser.keyword_node(Kind::Turn, cue)
+        }
         "fail" if next.kind != Kind::OpenParen => parser.node(Kind::Fail, Parser::bump),
         _ => return false,
     }
@@ -191,9 +200,7 @@ pub fn statement(parser: &mut Parser, keyword: &str) -> bool {
 
 /// False if there is none here.
 pub fn primary(parser: &mut Parser) -> bool {
-    let is_keyword = ["in", "when", "for", "to", "until", "unless", "U", "B", "R", "W"].contains(&parser.peek(1).text);
     match (parser.peek(0).text, parser.peek(2).kind) {
-        _ if !is_followed_by_name(parser) || is_keyword => return false,
         ("start", Kind::OpenParen | Kind::Colons) => parser.keyword_node(Kind::Start, |parser| {
             path(parser);
             args(parser);
@@ -201,7 +208,9 @@ pub fn primary(parser: &mut Parser) -> bool {
         ("external", Kind::Dot | Kind::Colons) => parser.keyword_node(Kind::External, |parser| {
             role(parser);
             args(parser);
-            while parser.continues(0) && (parser.eat("unfair") || parser.eat("may") && parser.expect("crash")) {}
+            while parser.continues(0) && (parser.eat("unfair") || parser.eat("may") && parser.expect("crash"))
+            {
+            }
         }),
         _ => return false,
     }

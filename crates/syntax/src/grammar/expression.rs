@@ -171,7 +171,7 @@ fn suffixes(parser: &mut Parser, start: rowan::Checkpoint) {
             } else {
                 name(parser)
             }
-                        Kind::Field
+            Kind::Field
         }
         _ if agent::attitude(parser) => return parser.wrap(start, Kind::Attitude),
         _ => return,
@@ -197,6 +197,16 @@ fn element(parser: &mut Parser) {
         parser.bump();
         if typed { type_(parser) } else { expression(parser) }
     });
+}
+
+/// Whether a name follows that could not go on with the expression if the word at hand were a name too.
+fn introduces_a_name(parser: &Parser) -> bool {
+    let next = parser.peek(1).text;
+    let goes_on = [
+        "in", "when", "for", "to", "at", "from", "until", "unless", "priority", "believes", "intends",
+        "sends",
+    ];
+    parser.is_name(1) && parser.continues(1) && !goes_on.contains(&next) && !TEMPORAL_INFIXES.contains(&next)
 }
 
 fn primary(parser: &mut Parser) {
@@ -227,7 +237,13 @@ fn primary(parser: &mut Parser) {
         {
             parser.keyword_node(Kind::All, name)
         }
-                Kind::Word if agent::primary(parser) => {}
+        Kind::Word if token.text == "drain" && introduces_a_name(parser) => {
+            parser.keyword_node(Kind::Drain, |parser| {
+                name(parser);
+                parser.in_mode(Mode { pattern: true, ..parser.mode }, args);
+            })
+        }
+        Kind::Word if introduces_a_name(parser) && agent::primary(parser) => {}
         Kind::Word | Kind::QuotedName => path(parser),
         _ => parser.missing("an expression"),
     }
@@ -238,7 +254,7 @@ fn list(parser: &mut Parser) {
     parser.list("[", "]", |parser| {
         expression(parser);
         count += 1;
-                if count == 1 && comprehension(parser, "]") {
+        if count == 1 && comprehension(parser, "]") {
             kind = Kind::Comprehension;
         }
     });
@@ -265,7 +281,7 @@ fn set_or_map(parser: &mut Parser) {
             parser.expect("}");
         });
     }
-        let (start, mut kind) = (parser.checkpoint(), None);
+    let (start, mut kind) = (parser.checkpoint(), None);
     parser.list("{", "}", |parser| {
         expression(parser);
         let first = || match () {
@@ -294,7 +310,7 @@ fn conditional(parser: &mut Parser) {
 fn arm(parser: &mut Parser) {
     parser.node(Kind::Arm, |parser| {
         pattern(parser);
-                guard(parser);
+        guard(parser);
         arm_body(parser);
     });
 }

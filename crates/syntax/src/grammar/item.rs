@@ -54,7 +54,7 @@ pub fn item(parser: &mut Parser) {
             generics(parser);
             members(parser);
         }),
-                "agent" | "abstract" => parser.node(Kind::Agent, |parser| {
+        "agent" | "abstract" => parser.node(Kind::Agent, |parser| {
             agent::heading(parser);
             members(parser);
         }),
@@ -164,7 +164,7 @@ fn member(parser: &mut Parser) {
                 expression(parser);
             });
         }),
-                _ if net_member(parser) || agent::member(parser) => {}
+        _ if net_member(parser) || agent::member(parser) => {}
         _ => unknown(parser, "a member", &[&MEMBERS[..], &agent::MEMBERS].concat()),
     }
 }

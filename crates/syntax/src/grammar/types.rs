@@ -8,7 +8,7 @@ pub fn type_(parser: &mut Parser) {
     let starts_sum = matches!(parser.peek(1).text, ".." | "+" | "-" | "*" | "/" | "%") && parser.continues(1);
     parser.nested(|parser| match parser.kind() {
         Kind::OpenParen => parser.node(Kind::TupleType, |parser| parser.list("(", ")", type_)),
-                Kind::Word | Kind::QuotedName if is_role(parser) => super::agent::role(parser),
+        Kind::Word | Kind::QuotedName if is_role(parser) => super::agent::role(parser),
         Kind::Word | Kind::QuotedName if !starts_sum => named_type(parser),
         Kind::Word | Kind::QuotedName | Kind::Number | Kind::Minus => {
             parser.node(Kind::RangeType, |parser| {

@@ -190,7 +190,7 @@ impl<'a, S: System> Check<'a, S> {
     }
 
     /// After a complete search: a shortest run to where some parties can never move again, with those parties.
-        pub fn find_stuck(&self, concerns: &[impl Concern<S>]) -> Result<Endings<S::Step>, Limit> {
+    pub fn find_stuck(&self, concerns: &[impl Concern<S>]) -> Result<Endings<S::Step>, Limit> {
         stuck::find(&self.search, concerns)
     }
 

@@ -18,14 +18,14 @@ pub type PartyId = u32;
 /// One sense in which parties can wait.
 pub trait Concern<S: System> {
     fn pending(&self, system: &S, plan: &S::Plan, state: &[u64]) -> Vec<PartyId>;
-        fn served(&self, system: &S, label: Label) -> Vec<PartyId>;
+    fn served(&self, system: &S, label: Label) -> Vec<PartyId>;
     /// Whether the search leaves out a step from any of the states that `expand` goes through.
     fn is_cut_off(&self, system: &S, expand: impl FnOnce()) -> bool;
 }
 
 pub struct Stuck<Step> {
     pub run: Vec<Step>,
-        pub parties: Vec<PartyId>,
+    pub parties: Vec<PartyId>,
     /// The component may have a way out that the search has not followed.
     pub is_cut_off: bool,
 }
@@ -37,7 +37,12 @@ pub struct Endings<Step> {
     pub go_on: bool,
 }
 
-fn starved<S: System>(search: &Search<S>, concern: &impl Concern<S>, component: &[StateId], bench: &mut Bench<S>) -> Vec<PartyId> {
+fn starved<S: System>(
+    search: &Search<S>,
+    concern: &impl Concern<S>,
+    component: &[StateId],
+    bench: &mut Bench<S>,
+) -> Vec<PartyId> {
     let space = &search.space;
     let pending = |state: &StateId| concern.pending(space.system, &space.plan, &space.store.state(*state));
     let (mut parties, mut seen) = (pending(&component[0]), FxHashSet::default());
@@ -74,17 +79,28 @@ pub fn find<S: System>(search: &Search<S>, concerns: &[impl Concern<S>]) -> Resu
             let is_dead = graph.successors(first as usize).is_empty();
             go_on |= !is_dead;
             for (concern, nearest) in concerns.iter().zip(&mut nearest) {
-                                let may_be_nearer = nearest.as_ref().is_none_or(|(is_cut_off, other, _)| *is_cut_off || first < *other);
-                let parties = if !is_dead && may_be_nearer { starved(search, concern, component, &mut bench) } else { Vec::new() };
+                let may_be_nearer =
+                    nearest.as_ref().is_none_or(|(is_cut_off, other, _)| *is_cut_off || first < *other);
+                let parties = if !is_dead && may_be_nearer {
+                    starved(search, concern, component, &mut bench)
+                } else {
+                    Vec::new()
+                };
                 if !parties.is_empty() {
-                    let revisit = |states: &[StateId]| space.revisit(&space.plan, states.iter().copied(), &mut bench);
-                    let is_cut_off = concern.is_cut_off(space.system, || component.chunks(space.batch_size()).for_each(revisit));
+                    let revisit =
+                        |states: &[StateId]| space.revisit(&space.plan, states.iter().copied(), &mut bench);
+                    let is_cut_off = concern
+                        .is_cut_off(space.system, || component.chunks(space.batch_size()).for_each(revisit));
                     *nearest = nearest.take().into_iter().chain([(is_cut_off, first, parties)]).min();
                 }
             }
             true
         },
     )?;
-        let stuck = |(is_cut_off, state, parties)| Stuck { run: shortest_paths(space, &search.levels, &[state]).remove(0), parties, is_cut_off };
+    let stuck = |(is_cut_off, state, parties)| Stuck {
+        run: shortest_paths(space, &search.levels, &[state]).remove(0),
+        parties,
+        is_cut_off,
+    };
     Ok(Endings { stuck: nearest.into_iter().map(|nearest| nearest.map(stuck)).collect(), go_on })
 }

@@ -45,5 +45,10 @@ pub fn analyze(
         }
         Err(limit) => Census { limit: Some(limit), ..Census::default() },
     };
-    Analysis { census, bounds, growth: system.registry().growth(), reached_bound: system.reached_bound.load(Relaxed) }
+    Analysis {
+        census,
+        bounds,
+        growth: system.registry().growth(),
+        reached_bound: system.reached_bound.load(Relaxed),
+    }
 }

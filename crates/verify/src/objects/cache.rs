@@ -42,7 +42,7 @@ pub enum Action {
     /// Depends on whether these nodes can finish. Most tests look at one slot, which is then the node's.
     Test(Edges),
     /// With the result, as a number.
-        Done(i64),
+    Done(i64),
     /// The step would overfill a channel, so the search leaves it out.
     Frontier,
     Fault(u32),
@@ -62,7 +62,7 @@ pub struct Node {
 pub enum Key {
     Firing(Box<Firing>),
     Put { slot: u32, token: Value, times: u32, next: NodeId },
-        Done(i64),
+    Done(i64),
     Frontier,
     Fault(u32),
 }

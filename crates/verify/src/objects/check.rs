@@ -9,13 +9,13 @@ use colloquy_logic::{Ctl, Question};
 use colloquy_model::event::Trace;
 use colloquy_model::kernel::{self, Fault, Firing, Instance, Marking, Model, TransitionId};
 
-use super::collapse::Reduction;
 use super::ownership::Ownership;
 use super::query::{Query, never};
+use super::reduced::Reduced;
 use super::registry::{Growth, Waiter};
 use super::symmetry::Symmetry;
 use super::system::{Atom, ObjectSystem, Quantity, Step};
-use super::waiting::Waiting;
+use super::waiting::{OfObjects, Waiting};
 use crate::explicit::Check;
 use crate::explicit::stuck::Stuck;
 use crate::{Answer, Budget, Explored, Limit, UNBOUNDED_STATES};
@@ -54,9 +54,12 @@ pub struct Checked {
 }
 
 /// One search. Its verdict is `None` where only a plainer one can tell.
-struct Attempt<'a> {
+struct Attempt<'a, S> {
     setup: Setup<'a>,
-    system: ObjectSystem<'a>,
+    system: &'a ObjectSystem<'a>,
+    /// The system, or its reduction.
+    searched: &'a S,
+    is_symmetric: bool,
     explored: Explored,
 }
 
@@ -80,15 +83,17 @@ impl Verdict {
     }
 }
 
-impl<'a> Attempt<'a> {
-    fn new(setup: Setup<'a>, reduction: Option<Reduction<'a>>, budget: &Budget) -> Self {
-        let mut system = ObjectSystem::new(setup.model, setup.initial, setup.channel_bound, budget);
-        system.reduction = reduction;
-        Self { setup, system, explored: Explored::default() }
+impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
+    fn new(setup: Setup<'a>, searched: &'a S, is_symmetric: bool) -> Self {
+        Self { setup, system: searched.objects(), searched, is_symmetric, explored: Explored::default() }
     }
 
     fn is_stale(&self) -> bool {
-        self.system.reduction.as_ref().is_some_and(|reduction| reduction.ownership.is_stale())
+        self.system.ownership.is_some_and(Ownership::is_stale)
+    }
+
+    fn is_plain(&self) -> bool {
+        self.system.ownership.is_none()
     }
 
     fn reached_bound(&self) -> bool {
@@ -96,20 +101,16 @@ impl<'a> Attempt<'a> {
     }
 
     /// Takes a trace's steps again by the plain firing rule, which also recovers their bindings.
-    fn confirm(&self, answer: Answer<Step>) -> Option<Verdict> {
+    fn confirm(&self, answer: Answer<S::Step>) -> Option<Verdict> {
         let (model, mut marking, mut runs) = (self.setup.model, self.setup.initial.clone(), Vec::new());
-        let trace = match (answer.trace(), &self.system.reduction) {
-            (None, _) => Trace::finite(Vec::new()),
-            (Some(trace), None) => trace.clone(),
-            // A burst says nothing of fairness.
-            (Some(trace), Some(_)) if trace.loop_from.is_some_and(|from| from < trace.steps.len()) => return None,
-            (Some(trace), Some(reduction)) => reduction.unfold(&self.system, trace).ok()?,
-        };
+        let trace = answer
+            .trace()
+            .map_or(Some(Trace::finite(Vec::new())), |trace| self.searched.single_steps(trace))?;
         for Step { instance, transition, target } in trace.steps {
             let mut steps = marking.steps_of(model, &instance, transition).into_iter();
             let Some(step) = steps.find(|step| marking.after(model, step) == target) else {
                 let limit = if self.reached_bound() { Limit::ChannelBound } else { Limit::Unconfirmed };
-                return self.system.reduction.is_none().then(|| Verdict::unknown(limit));
+                return self.is_plain().then(|| Verdict::unknown(limit));
             };
             marking = target;
             runs.push((instance, transition, step));
@@ -118,49 +119,69 @@ impl<'a> Attempt<'a> {
         Some(Verdict { last: answer.trace().map(|_| marking), answer, stuck: Vec::new(), fault: None })
     }
 
-        /// Between the ends of its bursts, a party may have been at rest.
-    fn starved(&self, stuck: Stuck<Step>) -> Option<Verdict> {
-                self.system.reduction.is_none().then_some(())?;
+    /// Between the ends of its bursts, a party may have been at rest.
+    fn starved(&self, stuck: Stuck<S::Step>) -> Option<Verdict> {
+        self.is_plain().then_some(())?;
         if stuck.is_cut_off {
             return Some(Verdict::unknown(Limit::ChannelBound));
         }
         let mut verdict = self.confirm(Answer::Violated(Some(Trace::finite(stuck.run))))?;
-        verdict.stuck = stuck.parties.iter().map(|party| self.system.registry().parties[*party as usize].clone()).collect();
+        verdict.stuck = stuck
+            .parties
+            .iter()
+            .map(|party| self.system.registry().parties[*party as usize].clone())
+            .collect();
         Some(verdict)
     }
 
     /// With a single party, it is stuck only where nothing can move, and the search has covered that.
     fn is_alone(&self) -> bool {
         let registry = self.system.registry();
-        let parties: Vec<_> = registry.groups.iter().map(|(instance, transition)| self.setup.model.party(instance, *transition)).collect();
+        let parties: Vec<_> = registry
+            .groups
+            .iter()
+            .map(|(instance, transition)| self.setup.model.party(instance, *transition))
+            .collect();
         parties.windows(2).all(|pair| pair[0] == pair[1])
     }
 
-    fn find_stuck(&self, check: &Check<ObjectSystem<'a>>, waiting: &[Option<Waiting>], verdicts: &mut [Option<Verdict>]) {
-        let holds = |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| verdict.answer.truth() == Some(true));
+    fn find_stuck(&self, check: &Check<S>, waiting: &[Option<Waiting>], verdicts: &mut [Option<Verdict>]) {
+        let holds = |verdict: &Option<Verdict>| {
+            verdict.as_ref().is_some_and(|verdict| verdict.answer.truth() == Some(true))
+        };
         let open = verdicts.iter_mut().zip(waiting).filter(|(verdict, _)| holds(verdict));
-        let (verdicts, concerns): (Vec<_>, Vec<Waiting>) = open.filter_map(|(verdict, waiting)| Some((verdict, (*waiting)?))).unzip();
+        let (verdicts, concerns): (Vec<_>, Vec<Waiting>) =
+            open.filter_map(|(verdict, waiting)| Some((verdict, (*waiting)?))).unzip();
         if concerns.is_empty() || self.is_alone() {
             return;
         }
-        let is_symmetric = self.system.reduction.as_ref().is_some_and(|reduction| reduction.symmetry.is_some());
+
         // Where agents change places, a party is not the same from one state to the next.
-        match check.find_stuck(if is_symmetric { &[] } else { &concerns[..] }) {
+        match check.find_stuck(if self.is_symmetric { &[] } else { &concerns[..] }) {
             Err(limit) => verdicts.into_iter().for_each(|verdict| *verdict = Some(Verdict::unknown(limit))),
-            Ok(endings) if is_symmetric && endings.go_on => verdicts.into_iter().for_each(|verdict| *verdict = None),
+            Ok(endings) if self.is_symmetric && endings.go_on => {
+                verdicts.into_iter().for_each(|verdict| *verdict = None)
+            }
             Ok(endings) => {
-                let found = verdicts.into_iter().zip(endings.stuck).filter_map(|(verdict, stuck)| Some((verdict, stuck?)));
+                let found = verdicts
+                    .into_iter()
+                    .zip(endings.stuck)
+                    .filter_map(|(verdict, stuck)| Some((verdict, stuck?)));
                 found.for_each(|(verdict, stuck)| *verdict = self.starved(stuck));
             }
         }
     }
 
-    fn answer(&mut self, questions: &[Question<Atom, Quantity>], waiting: &[Option<Waiting>]) -> Vec<Option<Verdict>> {
-        let mut check = match Check::new(&self.system, questions, &self.system.budget) {
+    fn answer(
+        &mut self,
+        questions: &[Question<Atom, Quantity>],
+        waiting: &[Option<Waiting>],
+    ) -> Vec<Option<Verdict>> {
+        let mut check = match Check::new(self.searched, questions, &self.system.budget) {
             Ok(check) => check,
             Err(limit) => return questions.iter().map(|_| Some(Verdict::unknown(limit))).collect(),
         };
-        if outgrows(&self.system, |states| check.run_until(*states) && !self.is_stale()) {
+        if outgrows(self.system, |states| check.run_until(*states) && !self.is_stale()) {
             check.stop(Limit::Unbounded);
         }
         if self.is_stale() {
@@ -168,68 +189,94 @@ impl<'a> Attempt<'a> {
         }
         let (answers, explored) = check.finish(None);
         let mut verdicts: Vec<_> = answers.into_iter().map(|answer| self.confirm(answer)).collect();
-        for (verdict, waiting) in verdicts.iter_mut().zip(waiting).filter_map(|(verdict, waiting)| verdict.as_mut().zip(*waiting)) {
+        for (verdict, waiting) in
+            verdicts.iter_mut().zip(waiting).filter_map(|(verdict, waiting)| verdict.as_mut().zip(*waiting))
+        {
             let dead_end = verdict.last.as_ref().filter(|last| last.steps(self.setup.model).is_empty());
             verdict.stuck = dead_end.map_or(Vec::new(), |last| waiting.waiters(self.setup.model, last));
         }
         self.find_stuck(&check, waiting, &mut verdicts);
         drop(check);
-                self.explored = further(self.explored, explored);
+        self.explored = further(self.explored, explored);
         verdicts
     }
 
     /// A condition that goes wrong counts as false during the search, so its verdict is replaced.
     fn unless_faulty(&mut self, query: &Query, verdict: Verdict) -> Option<Verdict> {
         let faulty = self.system.faulty.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let Some(routine) = query.routines().into_iter().find(|routine| faulty.contains(routine)) else { return Some(verdict) };
+        let Some(routine) = query.routines().into_iter().find(|routine| faulty.contains(routine)) else {
+            return Some(verdict);
+        };
         let mut verdict = self.answer(&[never(Ctl::Atom(Atom::Faults(routine)))], &[]).pop()??;
         let (model, mut last) = (self.setup.model, verdict.last.as_ref());
-        verdict.fault = last.as_mut().and_then(|last| kernel::evaluate(model, last, Firing::of_routine(model, routine, &model.root())).err());
+        verdict.fault = last.as_mut().and_then(|last| {
+            kernel::evaluate(model, last, Firing::of_routine(model, routine, &model.root())).err()
+        });
         if verdict.fault.as_ref().is_some_and(|fault| fault.exhausted) {
             verdict.answer = Answer::unknown(Limit::Size);
         }
         Some(verdict)
     }
 
-    fn verdicts(&mut self, queries: &[&Query]) -> Vec<Option<Verdict>> {
-        let (questions, waiting): (Vec<_>, Vec<_>) = queries.iter().map(|query| (query.question(), query.waiting())).unzip();
+    fn verdicts(mut self, queries: &[&Query]) -> (Vec<Option<Verdict>>, Explored) {
+        let (questions, waiting): (Vec<_>, Vec<_>) =
+            queries.iter().map(|query| (query.question(), query.waiting())).unzip();
         let verdicts = self.answer(&questions, &waiting);
         let settled = |(verdict, query): (Option<Verdict>, &&Query)| {
             let verdict = verdict?;
-            let is_cut = self.reached_bound() && verdict.answer.truth().is_some_and(|holds| !query.survives_the_bound(holds));
+            let is_cut = self.reached_bound()
+                && verdict.answer.truth().is_some_and(|holds| !query.survives_the_bound(holds));
             self.unless_faulty(query, if is_cut { Verdict::unknown(Limit::ChannelBound) } else { verdict })
         };
-        verdicts.into_iter().zip(queries).map(settled).collect()
+        (verdicts.into_iter().zip(queries).map(settled).collect(), self.explored)
     }
 }
 
 pub fn check(setup: Setup, queries: &[Query], budget: &Budget) -> Checked {
     let Setup { model, initial, .. } = setup;
-    let ownership = (setup.reduce && model.nets.iter().any(|net| net.is_agent)).then(|| Ownership::new(model, initial));
+    let ownership =
+        (setup.reduce && model.nets.iter().any(|net| net.is_agent)).then(|| Ownership::new(model, initial));
     let symmetry = ownership.as_ref().and_then(|ownership| Symmetry::of(model, initial, ownership));
     let symmetric = symmetry.as_ref().map(|symmetry| (ownership.as_ref(), Some(symmetry)));
-    let methods = symmetric.into_iter().chain(ownership.as_ref().map(|own| (Some(own), None))).chain([(None, None)]);
+    let methods =
+        symmetric.into_iter().chain(ownership.as_ref().map(|own| (Some(own), None))).chain([(None, None)]);
     let (mut checked, mut verdicts) = (Checked::default(), Vec::from_iter(queries.iter().map(|_| None)));
     for (ownership, symmetry) in methods {
-        let suits = |query: &Query| !(ownership.is_some() && query.counts_steps() || symmetry.is_some() && query.singles_out(model));
-        let open = verdicts.iter_mut().zip(queries).filter(|(verdict, query)| verdict.is_none() && suits(query));
+        let suits = |query: &Query| {
+            !(ownership.is_some() && query.counts_steps() || symmetry.is_some() && query.singles_out(model))
+        };
+        let open =
+            verdicts.iter_mut().zip(queries).filter(|(verdict, query)| verdict.is_none() && suits(query));
         let (open, asked): (Vec<&mut Option<Verdict>>, Vec<&Query>) = open.unzip();
         if asked.is_empty() {
             continue;
         }
-        let (attempt, found) = loop {
-            let mut attempt = Attempt::new(setup, ownership.map(|own| Reduction::new(own, symmetry)), budget);
-            let found = attempt.verdicts(&asked);
-            if !attempt.is_stale() {
-                break (attempt, found);
+        let (system, (found, explored)) = loop {
+            let mut system = ObjectSystem::new(model, initial, setup.channel_bound, budget);
+            system.ownership = ownership.inspect(|ownership| ownership.begin_search());
+            let found = match ownership {
+                Some(ownership) => {
+                    Attempt::new(setup, &Reduced::new(&system, ownership, symmetry), symmetry.is_some())
+                        .verdicts(&asked)
+                }
+                None => Attempt::new(setup, &system, false).verdicts(&asked),
+            };
+            if !ownership.is_some_and(Ownership::is_stale) {
+                break (system, found);
             }
         };
         open.into_iter().zip(found).for_each(|(verdict, found)| *verdict = found);
-        let registry = attempt.system.registry();
-                checked.explored = further(checked.explored, attempt.explored);
+        let registry = system.registry();
+        checked.explored = further(checked.explored, explored);
         checked.growth = registry.growth().or(checked.growth);
         checked.error = checked.error.or(registry.least_error.clone());
-        checked.reached_bound |= attempt.reached_bound();
+        checked.reached_bound |= system.reached_bound.load(Relaxed);
     }
-    Checked { verdicts: verdicts.into_iter().map(|verdict| verdict.expect("the plain search gives every verdict")).collect(), ..checked }
+    Checked {
+        verdicts: verdicts
+            .into_iter()
+            .map(|verdict| verdict.expect("the plain search gives every verdict"))
+            .collect(),
+        ..checked
+    }
 }

@@ -27,10 +27,19 @@ impl<'a> Learner<'a> {
         let (model, mut open, mut found) = (self.system.model, vec![firing], Vec::new());
         while let Some(mut firing) = open.pop() {
             let need = firing.run(model);
+            if let Need::Read { cell, .. } = &need
+                && let Some(value) = self.registry.constant(model, cell)
+            {
+                firing.give(model, value);
+                open.push(firing);
+                continue;
+            }
             let mut slot = |cell: &Cell| self.registry.slot(cell);
             let (action, slot) = match &need {
                 Need::Read { cell, .. } | Need::Count(cell) => (Action::Look, slot(cell)),
-                                Need::Take { cell, .. } | Need::Remaining { cell, .. } | Need::Clear(cell) => (Action::Change, slot(cell)),
+                Need::Take { cell, .. } | Need::Remaining { cell, .. } | Need::Clear(cell) => {
+                    (Action::Change, slot(cell))
+                }
                 Need::Fresh(offered) => (Action::Change, slot(&offered.cell(PlaceId::EXISTS))),
                 Need::Test(inner) => {
                     let inner = self.resolve(Firing::clone(inner));
@@ -72,7 +81,7 @@ impl<'a> Learner<'a> {
 
     /// A chain of nodes that put the firing's tokens.
     fn finish(&mut self, result: &Value, firing: Firing) -> NodeId {
-                if firing.backlog as usize > self.system.channel_bound {
+        if firing.backlog as usize > self.system.channel_bound {
             return self.cache.node(Key::Frontier, Action::Frontier, FAULT_SLOT, None);
         }
         let number = match result {
@@ -151,7 +160,7 @@ impl<'a> Learner<'a> {
         {
             Need::Take { key, times, .. } => (offered(key, *times), Some(*times)),
             Need::Read { key, .. } => (offered(key, 1), None),
-                        Need::Remaining { .. } => (smallvec![contents.listed()], None),
+            Need::Remaining { key, .. } => (smallvec![contents.listed(key.as_ref())], None),
             Need::Count(_) => (smallvec![Value::Int(contents.count() as i64)], None),
             Need::Fresh(offered) if contents.0.is_empty() => (smallvec![Value::Ref(offered.clone())], None),
             Need::Clear(_) => (smallvec![Value::Unit], Some(0)),

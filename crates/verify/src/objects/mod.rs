@@ -12,6 +12,7 @@ mod garbage;
 mod learner;
 mod ownership;
 mod query;
+mod reduced;
 mod registry;
 mod symmetry;
 mod system;

@@ -12,7 +12,10 @@ pub enum Query {
     /// No step overflows, leaves a range, divides by zero or fails an assertion.
     NoErrors,
     /// The system never gets a token in `reported`, and nothing that the agents' port binds stays for ever.
-    Duties { reported: PlaceId, port: Selector },
+    Duties {
+        reported: PlaceId,
+        port: Selector,
+    },
     Property(Question<kernel::Atom, RoutineId>),
 }
 
@@ -24,9 +27,12 @@ pub fn never(condition: Ctl<Atom>) -> Question<Atom, Quantity> {
 fn is_about_reaching<A: Clone>(formula: &Ctl<A>) -> bool {
     match formula {
         Ctl::ExistsUntil(hold, goal) if matches!(**hold, Ctl::Bool(true)) => {
-            goal.is_propositional() || matches!(&**goal, Ctl::Not(inner) if inner.reachability_goal().is_some())
+            goal.is_propositional()
+                || matches!(&**goal, Ctl::Not(inner) if inner.reachability_goal().is_some())
         }
-        Ctl::Bool(_) | Ctl::Atom(_) | Ctl::Not(_) | Ctl::And(_) | Ctl::Or(_) => formula.parts().all(is_about_reaching),
+        Ctl::Bool(_) | Ctl::Atom(_) | Ctl::Not(_) | Ctl::And(_) | Ctl::Or(_) => {
+            formula.parts().all(is_about_reaching)
+        }
         _ => false,
     }
 }
@@ -58,13 +64,15 @@ impl Query {
     }
 
     pub(super) fn question(&self) -> Question<Atom, Quantity> {
-        let lower = |atom: &kernel::Atom| if let kernel::Atom::Holds(routine) = atom { Atom::Holds(*routine) } else { Atom::Dead };
+        let lower = |atom: &kernel::Atom| {
+            if let kernel::Atom::Holds(routine) = atom { Atom::Holds(*routine) } else { Atom::Dead }
+        };
         match self {
             Self::NoDeadlock => never(Ctl::Atom(Atom::Stranded(Waiting::Parties))),
             Self::NoErrors => never(Ctl::Atom(Atom::Faulted)),
-            Self::Duties { reported, port } => {
-                never(Ctl::Or([Atom::Marked(*reported), Atom::Stranded(Waiting::Duties(*port))].map(Ctl::Atom).into()))
-            }
+            Self::Duties { reported, port } => never(Ctl::Or(
+                [Atom::Marked(*reported), Atom::Stranded(Waiting::Duties(*port))].map(Ctl::Atom).into(),
+            )),
             Self::Property(question) => question.map(lower, |routine| Quantity::Result(*routine)),
         }
     }
@@ -74,7 +82,16 @@ impl Query {
         match self {
             Self::Property(Question::Bound(routine)) => routines.push(*routine),
             Self::Property(question) => {
-                question.map(|atom| routines.extend(if let kernel::Atom::Holds(routine) = atom { Some(*routine) } else { None }), |_| ());
+                question.map(
+                    |atom| {
+                        routines.extend(if let kernel::Atom::Holds(routine) = atom {
+                            Some(*routine)
+                        } else {
+                            None
+                        })
+                    },
+                    |_| (),
+                );
             }
             _ => {}
         }
@@ -94,11 +111,15 @@ impl Query {
     pub(super) fn singles_out(&self, model: &Model) -> bool {
         let in_pattern = |pattern: &Pattern| {
             let mut found = false;
-            pattern.for_each_leaf(&mut |leaf| found |= matches!(leaf, Pattern::Equal(expr) if names_an_instance(expr)));
+            pattern.for_each_leaf(&mut |leaf| {
+                found |= matches!(leaf, Pattern::Equal(expr) if names_an_instance(expr))
+            });
             found
         };
         self.routines().into_iter().flat_map(|routine| &model[routine].code).any(|op| match op {
-            Op::Match { pattern, value, .. } | Op::Pick { pattern, from: value } => in_pattern(pattern) || names_an_instance(value),
+            Op::Match { pattern, value, .. } | Op::Pick { pattern, from: value } => {
+                in_pattern(pattern) || names_an_instance(value)
+            }
             Op::Take { pattern, .. } | Op::Read { pattern, .. } => in_pattern(pattern),
             Op::Call { arguments, .. } => arguments.iter().any(names_an_instance),
             Op::Append { value, .. } | Op::Return(value) => names_an_instance(value),

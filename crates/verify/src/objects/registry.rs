@@ -61,7 +61,7 @@ pub struct Registry {
     pub instances: Set<Instance>,
     pub groups: Set<(Instance, TransitionId)>,
     pub threads: Set<(Instance, ThreadId)>,
-        pub parties: Set<Waiter>,
+    pub parties: Set<Waiter>,
     pub faults: Set<Fault>,
     /// Of the faults that steps have really met.
     pub least_error: Option<Fault>,
@@ -105,6 +105,15 @@ impl Registry {
         self.slots
             .get_index_of(cell)
             .map_or_else(|| self.add_slot(cell, Contents::default()), |index| index as u32 + 1)
+    }
+
+    /// A fixed value of an instance that exists from the start.
+    pub fn constant(&self, model: &Model, cell: &Cell) -> Option<&Value> {
+        let slot = self
+            .slots
+            .get(cell)
+            .filter(|_| model[cell.place].kind == PlaceKind::Fixed && cell.owner.is_initial())?;
+        slot.values[0].0.first().map(|(value, _)| value)
     }
 
     pub fn cell(&self, slot: u32) -> &Cell {
@@ -196,14 +205,6 @@ impl Registry {
             Growth::Place(cell.clone(), Contents::clone(&slot.values[slot.largest.1 as usize]))
         };
         self.culprit.clone().or_else(|| growing.max_by_key(|(cell, slot)| (slot.largest.0, *cell)).map(place))
-    }
-
-        /// The values of the slots in a marking that the search has met.
-    pub fn values(&self, marking: &Marking) -> Vec<u32> {
-        let fault = marking.fault.as_ref().and_then(|fault| self.faults.get_index_of(fault)).map_or(0, |fault| fault + 1);
-        let empty = Contents::default();
-        let value = |(cell, slot): (&Cell, &Slot)| slot.values.get_index_of(marking.cells.get(cell).unwrap_or(&empty)).unwrap_or(0);
-        [fault].into_iter().chain(self.slots.iter().map(value)).map(|value| value as u32).collect()
     }
 
     /// The marking whose slots have these values; missing ones are 0.

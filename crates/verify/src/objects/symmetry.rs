@@ -6,15 +6,14 @@
 
 use std::hash::BuildHasher;
 
-use colloquy_model::kernel::{Cell, Contents, Instance, Marking, Model};
+use colloquy_model::kernel::{Cell, Contents, Instance, Marking, Model, PlaceKind};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::draft::write;
+use super::collapse::Collapser;
 use super::ownership::{HomeId, Ownership};
+use super::registry::FAULT_SLOT;
 use super::system::ObjectSystem;
-use crate::layout::Field;
-use crate::system::Blocked;
 
 /// Finding the groups takes time with the square of this.
 const MOST_AGENTS: usize = 200;
@@ -25,17 +24,51 @@ pub struct Symmetry {
     group_of: FxHashMap<HomeId, usize>,
 }
 
-/// For a value of a slot: each agent of a group that it mentions, with a digest of what it says of that one.
-type Mentions = SmallVec<[(HomeId, u64); 2]>;
+/// A slot, and its value.
+type Entry = (u32, u32);
 
-/// One thread's memory of slot values, and of what they become.
+pub type Moves = SmallVec<[HomeId; 16]>;
+
+/// What a value of a slot says of one agent of a group.
+#[derive(Clone, Copy)]
+struct Mention {
+    home: u8,
+    /// What the other agents have in mind counts first, so that each state of their minds is met in one order only.
+    is_in_mind: bool,
+    hash: u32,
+}
+
+/// Where a value's mentions are, and if it has only one, its image for each home. Position 0 is never used for those.
+#[derive(Clone, Copy, PartialEq)]
+struct Known {
+    first: u32,
+    end: u32,
+    images: u32,
+}
+
+/// One thread's memory of slot values, and of what they become. An image in the fault slot is not yet worked out.
 #[derive(Default)]
 pub struct Sorter {
-    mentions: Vec<Vec<Option<Mentions>>>,
-    images: FxHashMap<(u32, u32, SmallVec<[u8; 16]>), (u32, u32)>,
-    digests: Vec<u64>,
-    moved: Vec<HomeId>,
-    marked: Vec<(u32, u32)>,
+    known: Vec<Vec<Known>>,
+    mentions: Vec<Mention>,
+    images: Vec<Entry>,
+    joint_images: FxHashMap<(Entry, SmallVec<[u8; 16]>), Entry>,
+    digests: Vec<u128>,
+    marked: Vec<Entry>,
+}
+
+impl Mention {
+    fn digest(self) -> u128 {
+        u128::from(self.hash) << if self.is_in_mind { 64 } else { 0 }
+    }
+}
+
+impl Known {
+    const NOT_YET: Self = Self { first: u32::MAX, end: 0, images: 0 };
+
+    fn range(self) -> std::ops::Range<usize> {
+        self.first as usize..self.end as usize
+    }
 }
 
 impl Symmetry {
@@ -43,7 +76,15 @@ impl Symmetry {
     pub fn of(model: &Model, initial: &Marking, ownership: &Ownership) -> Option<Self> {
         let (homes, mut groups) = (&ownership.homes, Vec::<Vec<HomeId>>::new());
         let are_alike = |first: HomeId, second: HomeId| {
-            let swap = |home| if home == first { second } else if home == second { first } else { home };
+            let swap = |home| {
+                if home == first {
+                    second
+                } else if home == second {
+                    first
+                } else {
+                    home
+                }
+            };
             homes[first].iter().map(Instance::net).eq(homes[second].iter().map(Instance::net))
                 && initial.renamed(model, &|instance| ownership.image(instance, swap)) == *initial
         };
@@ -54,84 +95,157 @@ impl Symmetry {
             }
         }
         groups.retain(|group| group.len() > 1);
-        let group_of = groups.iter().enumerate().flat_map(|(at, group)| group.iter().map(move |home| (*home, at))).collect();
+        let group_of = groups
+            .iter()
+            .enumerate()
+            .flat_map(|(at, group)| group.iter().map(move |home| (*home, at)))
+            .collect();
         (!groups.is_empty()).then_some(Self { groups, group_of })
     }
 
-    fn mentions(&self, system: &ObjectSystem, ownership: &Ownership, slot: u32, value: u32) -> Mentions {
+    fn mentions(&self, system: &ObjectSystem, ownership: &Ownership, slot: u32, value: u32) -> Vec<Mention> {
         let (cell, contents) = {
             let registry = system.registry();
             (registry.cell(slot).clone(), registry.contents(slot, value).clone())
         };
         let mut homes = vec![ownership.home_of(&cell.owner)];
-        contents.0.iter().for_each(|(token, _)| token.for_each_ref(&mut |target| homes.push(ownership.home_of(target))));
+        contents
+            .0
+            .iter()
+            .for_each(|(token, _)| token.for_each_ref(&mut |target| homes.push(ownership.home_of(target))));
         homes.retain(|home| self.group_of.contains_key(home));
         homes.sort();
         homes.dedup();
+        let is_in_mind = !self.group_of.contains_key(&ownership.home_of(&cell.owner))
+            && system.model[cell.place].kind != PlaceKind::Bag;
         let digest = |own: HomeId| {
-            let blurred = |home| self.group_of.get(&home).map_or(home, |group| self.groups[*group][usize::from(home != own)]);
+            let blurred = |home| {
+                self.group_of.get(&home).map_or(home, |group| self.groups[*group][usize::from(home != own)])
+            };
             // Digests are added up, so each is mixed once more.
             let hash = FxBuildHasher.hash_one(renamed(system.model, ownership, (&cell, &contents), blurred));
-            (own, (hash ^ hash >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23))
+            Mention {
+                home: own as u8,
+                is_in_mind,
+                hash: ((hash ^ hash >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32,
+            }
         };
         homes.into_iter().map(digest).collect()
     }
 }
 
-fn renamed(model: &Model, ownership: &Ownership, (cell, contents): (&Cell, &Contents), moved: impl Fn(HomeId) -> HomeId) -> (Cell, Contents) {
+fn renamed(
+    model: &Model,
+    ownership: &Ownership,
+    (cell, contents): (&Cell, &Contents),
+    moved: impl Fn(HomeId) -> HomeId,
+) -> (Cell, Contents) {
     let rename = |instance: &Instance| ownership.image(instance, &moved);
     (cell.owner.renamed(&rename).cell(cell.place), contents.renamed(model[cell.place].kind, &rename))
 }
 
 impl Sorter {
-    /// A slot at 0 is as at the start, which any renaming leaves as it is.
-    fn digest(&mut self, system: &ObjectSystem, ownership: &Ownership, symmetry: &Symmetry, fields: &[Field], state: &[u64]) {
+    #[cold]
+    fn learn(&mut self, symmetry: &Symmetry, context: &Collapser, (slot, value): Entry) {
+        self.known.resize_with(self.known.len().max(slot as usize + 1), Vec::new);
+        let (own, first) = (&mut self.known[slot as usize], self.mentions.len() as u32);
+        own.resize(own.len().max(value as usize + 1), Known::NOT_YET);
+        self.mentions.extend(symmetry.mentions(context.system, context.ownership, slot, value));
+        own[value as usize] = Known { first, end: self.mentions.len() as u32, images: 0 };
+    }
+
+    /// Also lists the slots that mention somebody. One at 0 is as at the start, which any renaming leaves as it is.
+    fn digest(&mut self, symmetry: &Symmetry, context: &Collapser, state: &[u32]) {
         self.digests.clear();
-        self.digests.resize(ownership.homes.len(), 0);
+        self.digests.resize(context.ownership.homes.len(), 0);
         self.marked.clear();
-        self.mentions.resize(self.mentions.len().max(fields.len()), Vec::new());
-        for (slot, value) in (0..).zip(fields).skip(1).map(|(slot, field)| (slot, field.get(state))).filter(|(_, value)| *value != 0) {
-            let known = &mut self.mentions[slot as usize];
-            known.resize(known.len().max(value as usize + 1), None);
-            let mentions = known[value as usize].get_or_insert_with(|| symmetry.mentions(system, ownership, slot, value));
-            mentions.iter().for_each(|(home, digest)| self.digests[*home] = self.digests[*home].wrapping_add(*digest));
+        for (slot, value) in (0..).zip(state.iter().copied()).skip(1).filter(|(_, value)| *value != 0) {
+            if self
+                .known
+                .get(slot as usize)
+                .and_then(|own| own.get(value as usize))
+                .is_none_or(|known| *known == Known::NOT_YET)
+            {
+                self.learn(symmetry, context, (slot, value));
+            }
+            let mentions = &self.mentions[self.known[slot as usize][value as usize].range()];
+            mentions.iter().for_each(|mention| self.digests[usize::from(mention.home)] += mention.digest());
             self.marked.extend((!mentions.is_empty()).then_some((slot, value)));
         }
     }
 
+    /// `None` if the entry stays as it is.
+    fn image(&mut self, context: &Collapser, entry: Entry, moved: &[HomeId]) -> Option<Entry> {
+        let known = &mut self.known[entry.0 as usize][entry.1 as usize];
+        let (mentions, target) =
+            (&self.mentions[known.range()], |mention: &Mention| moved[usize::from(mention.home)]);
+        mentions.iter().find(|mention| target(mention) != usize::from(mention.home))?;
+        let image = match mentions {
+            [only] => {
+                if known.images == 0 {
+                    self.images.resize(self.images.len().max(1) + moved.len(), (FAULT_SLOT, 0));
+                    known.images = (self.images.len() - moved.len()) as u32;
+                }
+                &mut self.images[known.images as usize + target(only)]
+            }
+            _ => self
+                .joint_images
+                .entry((entry, mentions.iter().map(|mention| target(mention) as u8).collect()))
+                .or_default(),
+        };
+        if image.0 == FAULT_SLOT {
+            let (Collapser { system, ownership }, mut registry) = (context, context.system.registry());
+            let (cell, contents) = renamed(
+                system.model,
+                ownership,
+                (registry.cell(entry.0), registry.contents(entry.0, entry.1)),
+                |home| moved[home],
+            );
+            let slot = registry.slot(&cell);
+            *image = (
+                slot,
+                registry.intern(system.model, slot, contents, &system.no_limits).expect("no limit applies"),
+            );
+        }
+        Some(*image)
+    }
+
     /// Gives the position that each home has been moved to.
-    pub fn sort(
-        &mut self,
-        system: &ObjectSystem,
-        ownership: &Ownership,
-        symmetry: &Symmetry,
-        fields: &[Field],
-        state: &mut [u64],
-    ) -> Result<&[HomeId], Blocked> {
-        self.digest(system, ownership, symmetry, fields, state);
-        let Self { mentions, images, digests, moved, marked } = self;
-        moved.clear();
-        moved.extend(0..digests.len());
+    pub fn sort(&mut self, symmetry: &Symmetry, context: &Collapser, state: &mut Vec<u32>) -> Moves {
+        self.digest(symmetry, context, state);
+        let mut moved: Moves = (0..self.digests.len()).collect();
         for group in &symmetry.groups {
-            let mut order: SmallVec<[HomeId; 16]> = group[..].into();
-            order.sort_by_key(|home| digests[*home]);
+            let mut order: Moves = group[..].into();
+            order.sort_by_key(|home| self.digests[*home]);
             order.into_iter().zip(group).for_each(|(home, position)| moved[home] = *position);
         }
-        let homes = |slot: u32, value: u32| mentions[slot as usize][value as usize].iter().flatten().map(|(home, _)| *home);
-        marked.retain(|(slot, value)| homes(*slot, *value).any(|home| moved[home] != home));
-        marked.iter().for_each(|(slot, _)| fields[*slot as usize].set(state, 0));
-        let mut draft = SmallVec::<[u64; 16]>::from_slice(state);
-        for &(slot, value) in marked.iter() {
-            let key = (slot, value, homes(slot, value).map(|home| moved[home] as u8).collect());
-            let (slot, value) = *images.entry(key).or_insert_with(|| {
-                let mut registry = system.registry();
-                let (cell, contents) = renamed(system.model, ownership, (registry.cell(slot), registry.contents(slot, value)), |home| moved[home]);
-                let slot = registry.slot(&cell);
-                (slot, registry.intern(system.model, slot, contents, &system.no_limits).expect("no limit applies"))
-            });
-            write(&mut draft, slot, fields.get(slot as usize).copied().unwrap_or_default(), value)?;
+        let mut marked = std::mem::take(&mut self.marked);
+        marked.retain_mut(|entry| {
+            self.image(context, *entry, &moved)
+                .map(|image| state[std::mem::replace(entry, image).0 as usize] = 0)
+                .is_some()
+        });
+        for &(slot, value) in &marked {
+            state.resize(state.len().max(slot as usize + 1), 0);
+            state[slot as usize] = value;
         }
-        state.copy_from_slice(&draft);
-        Ok(moved)
+        self.marked = marked;
+        moved
+    }
+
+    /// The agents of a sorted state who can change places with the one before, and so can do nothing new.
+    pub fn twins(&mut self, symmetry: &Symmetry, context: &Collapser, state: &[u32]) -> Moves {
+        self.digest(symmetry, context, state);
+        let (mut twins, marked) = (Moves::new(), std::mem::take(&mut self.marked));
+        for pair in symmetry.groups.iter().flat_map(|group| group.windows(2)) {
+            let mut moved: Moves = (0..self.digests.len()).collect();
+            moved.swap(pair[0], pair[1]);
+            let is_there = |(slot, value): Entry| state.get(slot as usize) == Some(&value);
+            let are_alike = self.digests[pair[0]] == self.digests[pair[1]]
+                && marked.iter().all(|entry| self.image(context, *entry, &moved).is_none_or(is_there));
+            twins.extend(are_alike.then_some(pair[1]));
+        }
+        self.marked = marked;
+        twins
     }
 }

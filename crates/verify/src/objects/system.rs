@@ -8,9 +8,10 @@ use colloquy_model::kernel::{Firing, Instance, Marking, Model, PlaceId, PlaceKin
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cache::{Cache, Edges};
-use super::collapse::{Burst, Reduction};
+
 use super::draft::Draft;
 use super::learner::Learner;
+use super::ownership::{Ownership, Slots};
 use super::registry::{FAULT_SLOT, Registry};
 use super::waiting::Waiting;
 use super::walk::{Buffers, Tested, Walk};
@@ -27,12 +28,12 @@ pub struct ObjectSystem<'a> {
     pub model: &'a Model,
     pub budget: Budget,
     pub no_limits: Budget,
-        pub channel_bound: usize,
+    pub channel_bound: usize,
     pub reached_bound: AtomicBool,
     /// The slot of the model's signal place.
     pub signal: Option<u32>,
-    /// With one, a step is a whole burst of one party's steps.
-    pub reduction: Option<Reduction<'a>>,
+    /// Is told which places the properties look at.
+    pub ownership: Option<&'a Ownership>,
     registry: Mutex<Registry>,
     /// The transitions that a survey reports on.
     pub reported: indexmap::IndexSet<TransitionId>,
@@ -46,7 +47,7 @@ pub enum Atom {
     /// The routine goes wrong.
     Faults(RoutineId),
     Dead,
-        /// Nothing can move, and somebody waits.
+    /// Nothing can move, and somebody waits.
     Stranded(Waiting),
     /// The system has a token in this place.
     Marked(PlaceId),
@@ -78,28 +79,28 @@ pub struct Known {
 
 #[derive(Default)]
 pub struct Scratch {
-        pub cache: Cache,
+    pub cache: Cache,
     pub buffers: Buffers,
     /// In their own order, so that steps are listed alike whichever was met first.
     pub instances: Vec<Known>,
-    pub burst: Burst,
+    pub slots: Slots,
     routines: FxHashMap<RoutineId, Edges>,
     /// By slot, the place and the number of tokens for each value.
     counts: Vec<(PlaceId, Vec<i64>)>,
 }
 
 impl<'a> ObjectSystem<'a> {
-        pub fn new(model: &'a Model, initial: &Marking, channel_bound: usize, budget: &Budget) -> Self {
+    pub fn new(model: &'a Model, initial: &Marking, channel_bound: usize, budget: &Budget) -> Self {
         let mut registry = Registry::new(initial);
         let no_limits = Budget { max_states: Some(u64::MAX), ..Budget::default() };
         Self {
             model,
             budget: budget.clone(),
             no_limits,
-                        channel_bound,
+            channel_bound,
             reached_bound: false.into(),
             signal: model.signal.map(|place| registry.slot(&model.root().cell(place))),
-            reduction: None,
+            ownership: None,
             registry: registry.into(),
             reported: Default::default(),
             faulty: Mutex::default(),
@@ -113,12 +114,12 @@ impl<'a> ObjectSystem<'a> {
         spin.unwrap_or_else(|| self.registry.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-        pub fn marking(&self, layout: &Layout, state: &[u64]) -> Marking {
+    pub fn marking(&self, layout: &Layout, state: &[u64]) -> Marking {
         self.registry().marking(layout.values(state))
     }
 
     /// Takes up the instances that any thread has met since the last batch.
-        pub fn catch_up(&self, layout: &Layout, scratch: &mut Scratch) {
+    pub fn catch_up(&self, layout: &Layout, scratch: &mut Scratch) {
         let largest = self
             .budget
             .memory
@@ -150,8 +151,10 @@ impl<'a> ObjectSystem<'a> {
     fn expand_as<D: Draft>(&self, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
         let Scratch { cache, buffers, instances, .. } = scratch;
         for state in batch.states.chunks_exact(batch.words) {
-            let (is_sound, mut walk) =
-                                (cache.field(FAULT_SLOT).get(state) == 0, Walk::<false> { system: self, cache, state, buffers });
+            let (is_sound, mut walk) = (
+                cache.field(FAULT_SLOT).get(state) == 0,
+                Walk::<false> { system: self, cache, state, buffers },
+            );
             let start: D = walk.start();
             for known in instances.iter().filter(|_| is_sound) {
                 if known.exists.is_some_and(|slot| walk.cache.field(slot).get(state) == 0) {
@@ -177,16 +180,16 @@ impl<'a> ObjectSystem<'a> {
         batch: &Batch,
         mut each: impl FnMut(usize, Tested),
     ) {
-                let Scratch { cache, buffers, routines, burst, .. } = scratch;
+        let Scratch { cache, buffers, routines, slots, .. } = scratch;
         for (index, state) in batch.states.chunks_exact(batch.words).enumerate() {
-                        buffers.touched.clear();
+            buffers.touched.clear();
             let mut walk = Walk::<true> { system: self, cache, state, buffers };
             let start =
                 || walk.learner().resolve(Firing::of_routine(self.model, routine, &self.model.root()));
             let edges = *routines.entry(routine).or_insert_with(start);
             let tested = walk.test(edges);
-                        if let Some(reduction) = &self.reduction {
-                buffers.touched.iter().for_each(|slot| burst.slots.observe(self, &reduction.ownership, *slot));
+            if let Some(ownership) = self.ownership {
+                buffers.touched.iter().for_each(|slot| slots.observe(self, ownership, *slot));
             }
             if matches!(tested, Tested::Fault(_)) {
                 self.faulty.lock().unwrap_or_else(PoisonError::into_inner).insert(routine);
@@ -252,8 +255,7 @@ impl System for ObjectSystem<'_> {
 
     fn expand(&self, layout: &Layout, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
         self.catch_up(layout, scratch);
-                match batch.words {
-            _ if let Some(reduction) = &self.reduction => reduction.expand(self, scratch, batch),
+        match batch.words {
             1 => self.expand_as::<u64>(scratch, batch),
             2 => self.expand_as::<[u64; 2]>(scratch, batch),
             _ => self.expand_as::<smallvec::SmallVec<[u64; 4]>>(scratch, batch),
@@ -267,12 +269,14 @@ impl System for ObjectSystem<'_> {
         let mut bits = 0;
         match *atom {
             Atom::Dead => return batch.dead(),
-                        Atom::Stranded(waiting) => {
-                return those(batch.dead(), &|state| !waiting.waiters(self.model, &self.marking(layout, state)).is_empty());
+            Atom::Stranded(waiting) => {
+                return those(batch.dead(), &|state| {
+                    !waiting.waiters(self.model, &self.marking(layout, state)).is_empty()
+                });
             }
             Atom::Marked(place) => {
                 let slot = self.registry().slot(&self.model.root().cell(place));
-                self.reduction.iter().for_each(|reduction| scratch.burst.slots.observe(self, &reduction.ownership, slot));
+                self.ownership.iter().for_each(|ownership| scratch.slots.observe(self, ownership, slot));
                 let field = layout.fields.get(slot as usize).copied().unwrap_or_default();
                 return those(batch.all(), &|state| field.get(state) != 0);
             }
@@ -310,14 +314,12 @@ impl System for ObjectSystem<'_> {
     }
 
     fn step(&self, layout: &Layout, label: Label, successor: &[u64]) -> Step {
-                // A burst is taken apart later, from its target alone.
-        let label = if self.reduction.is_some() { 0 } else { label };
         let (instance, transition) = self.registry().groups[label as usize].clone();
         Step { instance, transition, target: self.marking(layout, successor) }
     }
 
     fn fairness_class(&self, label: Label) -> Option<u32> {
-                let mut registry = self.reduction.is_none().then(|| self.registry())?;
+        let mut registry = self.registry();
         let (instance, transition) = registry.groups[label as usize].clone();
         let transition = &self.model[transition];
         transition.fair.then(|| registry.threads.insert_full((instance, transition.thread)).0 as u32)

@@ -2,13 +2,24 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use colloquy_model::event::Trace;
 use colloquy_model::kernel::{Instance, Marking, Model, Selector};
 
 use super::registry::Waiter;
-use super::system::ObjectSystem;
+use super::system::{Atom, ObjectSystem, Quantity, Step};
 use crate::explicit::stuck::{Concern, PartyId};
 use crate::layout::Layout;
-use crate::system::Label;
+use crate::system::{Label, System};
+
+/// A high-level model as the engines see it, with or without reductions.
+pub trait OfObjects<'a>: System<Atom = Atom, Quantity = Quantity> {
+    fn objects(&self) -> &ObjectSystem<'a>;
+    fn marking_of(&self, plan: &Self::Plan, state: &[u64]) -> Marking;
+    /// The groups that a label stands for.
+    fn groups_of(&self, label: Label) -> Vec<Label>;
+    /// `None` if the trace does not show what it seems to.
+    fn single_steps(&self, trace: &Trace<Self::Step>) -> Option<Trace<Step>>;
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Waiting {
@@ -23,10 +34,16 @@ impl Waiting {
     pub fn waiters(self, model: &Model, marking: &Marking) -> Vec<Waiter> {
         let of = |instance: &Instance| -> Vec<Waiter> {
             match self {
-                Self::Parties => model.pending(&mut &*marking, instance).into_iter().map(|(party, _)| Waiter::Party(party)).collect(),
-                Self::Duties(port) => {
-                    marking.answers(model, instance, port).into_iter().map(|duty| Waiter::Duty(instance.clone(), duty)).collect()
-                }
+                Self::Parties => model
+                    .pending(&mut &*marking, instance)
+                    .into_iter()
+                    .map(|(party, _)| Waiter::Party(party))
+                    .collect(),
+                Self::Duties(port) => marking
+                    .answers(model, instance, port)
+                    .into_iter()
+                    .map(|duty| Waiter::Duty(instance.clone(), duty))
+                    .collect(),
             }
         };
         marking.instances().filter(|_| marking.fault.is_none()).flat_map(of).collect()
@@ -37,23 +54,40 @@ fn numbered(system: &ObjectSystem, waiters: Vec<Waiter>) -> Vec<PartyId> {
     waiters.into_iter().map(|waiter| system.registry().parties.insert_full(waiter).0 as PartyId).collect()
 }
 
-impl<'a> Concern<ObjectSystem<'a>> for Waiting {
-    fn pending(&self, system: &ObjectSystem<'a>, layout: &Layout, state: &[u64]) -> Vec<PartyId> {
-        numbered(system, self.waiters(system.model, &system.marking(layout, state)))
+impl<'a> OfObjects<'a> for ObjectSystem<'a> {
+    fn objects(&self) -> &Self {
+        self
     }
 
-        fn is_cut_off(&self, system: &ObjectSystem<'a>, expand: impl FnOnce()) -> bool {
-        let anywhere = system.reached_bound.swap(false, Relaxed);
+    fn marking_of(&self, layout: &Layout, state: &[u64]) -> Marking {
+        self.marking(layout, state)
+    }
+
+    fn groups_of(&self, label: Label) -> Vec<Label> {
+        vec![label]
+    }
+
+    fn single_steps(&self, trace: &Trace<Step>) -> Option<Trace<Step>> {
+        Some(trace.clone())
+    }
+}
+
+impl<'a, S: OfObjects<'a>> Concern<S> for Waiting {
+    fn pending(&self, system: &S, plan: &S::Plan, state: &[u64]) -> Vec<PartyId> {
+        numbered(system.objects(), self.waiters(system.objects().model, &system.marking_of(plan, state)))
+    }
+
+    fn is_cut_off(&self, system: &S, expand: impl FnOnce()) -> bool {
+        let anywhere = system.objects().reached_bound.swap(false, Relaxed);
         expand();
-        system.reached_bound.fetch_or(anywhere, Relaxed)
+        system.objects().reached_bound.fetch_or(anywhere, Relaxed)
     }
 
-    fn served(&self, system: &ObjectSystem<'a>, label: Label) -> Vec<PartyId> {
-        let groups = system.reduction.as_ref().map_or(vec![label], |reduction| reduction.groups_of(label));
+    fn served(&self, system: &S, label: Label) -> Vec<PartyId> {
         let party = |group: Label| {
-            let (instance, transition) = &system.registry().groups[group as usize];
-            Waiter::Party(system.model.party(instance, *transition))
+            let (instance, transition) = &system.objects().registry().groups[group as usize];
+            Waiter::Party(system.objects().model.party(instance, *transition))
         };
-        numbered(system, groups.into_iter().map(party).collect())
+        numbered(system.objects(), system.groups_of(label).into_iter().map(party).collect())
     }
 }

@@ -26,7 +26,7 @@ pub struct Walk<'a, const TRACED: bool> {
 pub struct Buffers {
     /// The slots that a tested firing has changed, latest last. It cannot ask for wider ones.
     changes: Vec<(u32, u32)>,
-        collector: Collector,
+    collector: Collector,
     pub touched: Vec<u32>,
 }
 
@@ -56,7 +56,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
         self.cache.recall(node, value).map_or_else(|| self.learner().learn(node, value, limited), Ok)
     }
 
-        /// What every step starts from: the state, with the signal place emptied.
+    /// What every step starts from: the state, with the signal place emptied.
     #[inline(always)]
     pub fn start<D: Draft>(&self) -> D {
         let mut draft = D::of(self.state);
@@ -66,7 +66,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
 
     /// Adds a successor for each way in which these nodes can finish.
     #[inline(always)]
-        pub fn fire<D: Draft>(&mut self, edges: Edges, start: &D, out: &mut Vec<u64>) -> Result<(), Blocked> {
+    pub fn fire<D: Draft>(&mut self, edges: Edges, start: &D, out: &mut Vec<u64>) -> Result<(), Blocked> {
         match edges.next {
             Edges::SEVERAL => self.branch(edges, None, start, out),
             node if edges.is_single() => self.follow(node, start.clone(), out),
@@ -98,7 +98,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
     fn follow<D: Draft>(&mut self, mut id: NodeId, mut draft: D, out: &mut Vec<u64>) -> Result<(), Blocked> {
         loop {
             let node = &self.cache.nodes[id as usize];
-                        let (slot, field) = (node.slot, node.field);
+            let (slot, field) = (node.slot, node.field);
             if TRACED {
                 self.buffers.touched.push(slot);
             }
@@ -113,7 +113,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
                         edges => (edges, false),
                     }
                 }
-                                Action::Fault(fault) => return self.fail(fault, out),
+                Action::Fault(fault) => return self.fail(fault, out),
                 // A loop on the spot makes the state no dead end, and leads nowhere new.
                 Action::Frontier => {
                     self.system.reached_bound.store(true, Relaxed);
@@ -197,7 +197,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
 
     fn try_node(&mut self, id: NodeId, since: usize) -> Tested {
         let node = &self.cache.nodes[id as usize];
-                if TRACED {
+        if TRACED {
             self.buffers.touched.push(node.slot);
         }
         let changed = match node.action {

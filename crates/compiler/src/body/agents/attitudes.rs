@@ -22,16 +22,23 @@ impl Body<'_> {
         let name = phrase.part(0);
         let member = self.member(&agent, name.word(), false);
         match member.unwrap_or_else(|| self.object_field(agent, class, &name, true)) {
-            Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty) => self.look_at(phrase, cell, &ty, Position::Condition),
+            Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty) => {
+                self.look_at(phrase, cell, &ty, Position::Condition)
+            }
             Reference::Field(cell, kind, ty) => self.test(phrase, |body| {
                 let value = body.variable(phrase, cell, kind, ty.clone());
-                                let (pattern, value) = match stated_fields(phrase) {
+                let (pattern, value) = match stated_fields(phrase) {
                     Some(_) => (body.token_pattern(phrase, &ty), value.expr),
-                    None => (Pattern::Equal(Expr::Const(Value::Bool(true))), body.coerce(phrase, value, &Ty::Bool)),
+                    None => (
+                        Pattern::Equal(Expr::Const(Value::Bool(true))),
+                        body.coerce(phrase, value, &Ty::Bool),
+                    ),
                 };
                 body.demand(pattern, value);
             }),
-            Reference::Operation(port) if port.operation.is_port => self.port_call(phrase, &port, Position::Condition),
+            Reference::Operation(port) if port.operation.is_port => {
+                self.port_call(phrase, &port, Position::Condition)
+            }
             Reference::Value(failed) => failed,
             _ => self.error(&name, format!("`{}` is not a belief, a variable or a port", name.word())),
         }
@@ -39,14 +46,21 @@ impl Body<'_> {
 
     fn intends(&mut self, agent: Expr, class: usize, phrase: &Node) {
         let (name, fields) = (parts(phrase).0, stated_fields(phrase));
-        let plans: Vec<Node> = self.compiler.members(class, Kind::Plan).iter().map(|plan| plan.node.part(0)).collect();
+        let plans: Vec<Node> =
+            self.compiler.members(class, Kind::Plan).iter().map(|plan| plan.node.part(0)).collect();
         let goals = self.compiler.known_goals(false);
         let mut patterns = Vec::new();
-        if let Some((_, count)) = goals.iter().find(|(goal, count)| *goal == name && fields.is_none_or(|fields| fields == *count)) {
-            let types = self.compiler.goal_types(class, &name, Some(*count)).unwrap_or(vec![Ty::Term; *count]);
+        if let Some((_, count)) =
+            goals.iter().find(|(goal, count)| *goal == name && fields.is_none_or(|fields| fields == *count))
+        {
+            let types =
+                self.compiler.goal_types(class, &name, Some(*count)).unwrap_or(vec![Ty::Term; *count]);
             patterns.push(self.phrase_pattern(Category::Goal, phrase, Some(types), Names::Compare));
         }
-        patterns.extend((fields.is_none() && plans.iter().any(|plan| plan.word() == name)).then(|| Pattern::Equal(text(&name))));
+        patterns.extend(
+            (fields.is_none() && plans.iter().any(|plan| plan.word() == name))
+                .then(|| Pattern::Equal(text(&name))),
+        );
         if patterns.is_empty() {
             let known = plans.iter().map(Node::word).chain(goals.iter().map(|(goal, _)| goal.as_str()));
             let help = self.compiler.suggestion(&name, known.filter(|other| *other != name));
@@ -60,16 +74,25 @@ impl Body<'_> {
     fn any_act(&mut self, phrase: &Node) -> Option<Vec<Ty>> {
         let (name, fields) = (parts(phrase).0, stated_fields(phrase));
         let utterances = self.compiler.agents.played.iter().flat_map(|played| &played.utterances);
-        let mut known: Vec<(String, usize)> = utterances.map(|own| (own.name.clone(), own.types.len())).collect();
-        let sent = self.compiler.in_agents(Kind::Send).into_iter().filter_map(|send| send.child(Kind::Phrase));
-        known.extend(sent.map(|own| (parts(&own).0, parts(&own).1.len())).chain([("not_understood".into(), 0)]));
-        let counts = known.iter().filter(|(act, count)| *act == name && fields.is_none_or(|fields| fields == *count));
-        let message = match Vec::from_iter(counts.map(|(_, count)| *count).collect::<indexmap::IndexSet<_>>())[..] {
+        let mut known: Vec<(String, usize)> =
+            utterances.map(|own| (own.name.clone(), own.types.len())).collect();
+        let sent =
+            self.compiler.in_agents(Kind::Send).into_iter().filter_map(|send| send.child(Kind::Phrase));
+        known.extend(
+            sent.map(|own| (parts(&own).0, parts(&own).1.len())).chain([("not_understood".into(), 0)]),
+        );
+        let counts =
+            known.iter().filter(|(act, count)| *act == name && fields.is_none_or(|fields| fields == *count));
+        let message = match Vec::from_iter(counts.map(|(_, count)| *count).collect::<indexmap::IndexSet<_>>())
+            [..]
+        {
             [count] => return Some(vec![Ty::Term; count]),
             [] => format!("no agent sends `{}`", phrase.text()),
             _ => format!("`{name}` is sent with different numbers of fields; say which, as in `{name}(_)`"),
         };
-        let help = self.compiler.suggestion(&name, known.iter().map(|(act, _)| act.as_str()).filter(|act| *act != name));
+        let help = self
+            .compiler
+            .suggestion(&name, known.iter().map(|(act, _)| act.as_str()).filter(|act| *act != name));
         self.error_with_help(phrase, message, help);
         None
     }
@@ -78,19 +101,30 @@ impl Body<'_> {
         let (types, to) = (self.any_act(phrase), self.temporary());
         let content = self.phrase_pattern(Category::Act, phrase, types, Names::Compare);
         let pattern = self.message_with(Pattern::Any, Pattern::Equal(agent), Pattern::Bind(to), content);
-        let cell = CellRef { owner: self.store(Expr::Root), place: self.compiler.library_place("Platform", "spoken") };
+        let cell = CellRef {
+            owner: self.store(Expr::Root),
+            place: self.compiler.library_place("Platform", "spoken"),
+        };
         self.emit(Op::Read { cell, pattern });
         let reaches = match node.inside(Kind::Peer) {
-            Some(peer) => Expr::Apply(Builtin::Contains, vec![Expr::Reg(to), self.expression_as(&peer, &self.compiler.library_type("Agent"))]),
-            None => Expr::Apply(Builtin::Less, vec![super::number(0), Expr::Apply(Builtin::Len, vec![Expr::Reg(to)])]),
+            Some(peer) => Expr::Apply(
+                Builtin::Contains,
+                vec![Expr::Reg(to), self.expression_as(&peer, &self.compiler.library_type("Agent"))],
+            ),
+            None => Expr::Apply(
+                Builtin::Less,
+                vec![super::number(0), Expr::Apply(Builtin::Len, vec![Expr::Reg(to)])],
+            ),
         };
         self.guard(reaches, true, None);
     }
 
     pub(in crate::body) fn attitude(&mut self, node: &Node) -> Typed {
         let (agent, phrase) = (self.expression(&node.part(0)), node.part(1));
-        let class = class_of(&agent.ty).filter(|class| self.compiler.model[self.compiler.classes[*class].net].is_agent);
-        let Some(class) = class.filter(|class| node.word() == "sends" || self.compiler.is_agent(*class)) else {
+        let class = class_of(&agent.ty)
+            .filter(|class| self.compiler.model[self.compiler.classes[*class].net].is_agent);
+        let Some(class) = class.filter(|class| node.word() == "sends" || self.compiler.is_agent(*class))
+        else {
             let message = format!("expected an agent of a declared class, found `{}`", self.show(&agent.ty));
             return if agent.ty.is_void() { agent } else { self.error(&node.part(0), message) };
         };

@@ -2,7 +2,7 @@
 //!
 //! A belief is a place that never holds a token twice.
 
-use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, PlaceKind, Value};
+use colloquy_model::kernel::{Builtin, CellRef, Expr, Pattern, PlaceKind, Value};
 use colloquy_syntax::{Kind, Node};
 
 use super::cues::parts;
@@ -28,17 +28,6 @@ impl Body<'_> {
         None
     }
 
-    /// Takes out every matching token, also one that this step has put, and gives those that were there before.
-    fn withdraw(&mut self, cell: CellRef, pattern: Pattern) -> Expr {
-        let to = self.temporary();
-        self.emit(Op::Remaining { cell, pattern, to });
-        self.for_each(Expr::Reg(to), |body, token| {
-            let pattern = Pattern::Equal(body.settled(token));
-            body.emit(Op::Take { cell, pattern, times: Expr::ONE });
-        });
-        Expr::Reg(to)
-    }
-
     /// Gives what it has withdrawn: the token, if it was there already, or with `alone`, all that were.
     fn believe(&mut self, cell: CellRef, token: Expr, alone: bool) -> Expr {
         let before = self.withdraw(cell, if alone { Pattern::Any } else { Pattern::Equal(token.clone()) });
@@ -53,8 +42,15 @@ impl Body<'_> {
         }
         let variant = self.compiler.word(Category::Belief, belief, 1);
         self.for_each(tokens, |body, token| {
-            let is_known = body.guard(Expr::Apply(Builtin::Contains, vec![exceptions, token.clone()]), false, Some(UNPATCHED));
-            let event = body.variant(if change == "add" { "added" } else { "removed" }, vec![Expr::Apply(Builtin::Variant(variant), vec![token])]);
+            let is_known = body.guard(
+                Expr::Apply(Builtin::Contains, vec![exceptions, token.clone()]),
+                false,
+                Some(UNPATCHED),
+            );
+            let event = body.variant(
+                if change == "add" { "added" } else { "removed" },
+                vec![Expr::Apply(Builtin::Variant(variant), vec![token])],
+            );
             body.library_call("Mind", "notice_", this, vec![event]);
             body.land(is_known);
         });
@@ -96,7 +92,11 @@ impl Body<'_> {
         if node.word() == "pursue" {
             self.library_call("Mind", "pursue_", Expr::Reg(this), vec![goal]);
         } else if self.plan.is_none() {
-            self.error_with_help(node, "only a plan can wait for a subgoal", "to post a goal of its own, write `pursue`".to_owned());
+            self.error_with_help(
+                node,
+                "only a plan can wait for a subgoal",
+                "to post a goal of its own, write `pursue`".to_owned(),
+            );
         } else {
             self.require(node, Mode::Step, "wait for a subgoal");
             self.library_call("Plan", "achieve_", Expr::Reg(HERE), vec![goal]);
@@ -106,20 +106,30 @@ impl Body<'_> {
     }
 
     fn shared_place(&mut self, class: usize, name: &Node, kind: PlaceKind, ty: Ty) -> CellRef {
-        let is_it = |(other, own_kind, own_ty, _): &&(String, PlaceKind, Ty, _)| (other.as_str(), *own_kind, own_ty) == (name.word(), kind, &ty);
-        let place = self.compiler.agents.shared.iter().find(is_it).map(|(.., place)| *place).unwrap_or_else(|| {
-            let finite = self.compiler.is_finite(&ty, &mut Vec::new());
-            let place = self.compiler.add_place(name.word().into(), kind, finite, name.span());
-            self.compiler.agents.shared.push((name.word().into(), kind, ty.clone(), place));
-            place
-        });
+        let is_it = |(other, own_kind, own_ty, _): &&(String, PlaceKind, Ty, _)| {
+            (other.as_str(), *own_kind, own_ty) == (name.word(), kind, &ty)
+        };
+        let place =
+            self.compiler.agents.shared.iter().find(is_it).map(|(.., place)| *place).unwrap_or_else(|| {
+                let finite = self.compiler.is_finite(&ty, &mut Vec::new());
+                let place = self.compiler.add_place(name.word().into(), kind, finite, name.span());
+                self.compiler.agents.shared.push((name.word().into(), kind, ty.clone(), place));
+                place
+            });
         let own = &self.compiler.classes[class];
         let is_repeated = own.node.listed(Kind::Members).iter().any(|other| {
-            matches!(other.kind(), Kind::Belief | Kind::Var) && other.span() < name.span() && other.part(0).word() == name.word() && other.part(0).span() != name.span()
+            matches!(other.kind(), Kind::Belief | Kind::Var)
+                && other.span() < name.span()
+                && other.part(0).word() == name.word()
+                && other.part(0).span() != name.span()
         });
         let is_inherited = own.fields.get(name.word()).is_some_and(|field| field.place == place);
-        if is_repeated || !is_inherited && (self.is_member(name.word()) || self.by_name.contains_key(name.word())) {
-            let help = (!is_repeated).then(|| "a subclass may declare a belief or a variable again, with the same type".to_owned());
+        if is_repeated
+            || !is_inherited && (self.is_member(name.word()) || self.by_name.contains_key(name.word()))
+        {
+            let help = (!is_repeated).then(|| {
+                "a subclass may declare a belief or a variable again, with the same type".to_owned()
+            });
             self.error_with_help(name, format!("`{}` is declared twice", name.word()), help);
         }
         let net = self.compiler.classes[class].net;
@@ -161,9 +171,16 @@ impl Body<'_> {
     /// False if the member is declared as in any class.
     pub(in crate::body) fn declare_mental(&mut self, class: usize, member: &Node) -> bool {
         self.span = member.span();
-        let inherited = || self.compiler.classes[class].fields.get(member.child(Kind::Name)?.word()).map(|field| field.ty.clone());
+        let inherited = || {
+            self.compiler.classes[class]
+                .fields
+                .get(member.child(Kind::Name)?.word())
+                .map(|field| field.ty.clone())
+        };
         let inherited = inherited();
-        let declared = |body: &mut Self| member.inside(Kind::Annotation).map(|annotation| body.type_of(&annotation)).or(inherited);
+        let declared = |body: &mut Self| {
+            member.inside(Kind::Annotation).map(|annotation| body.type_of(&annotation)).or(inherited)
+        };
         match member.kind() {
             Kind::Belief => {
                 let declared = declared(self);
@@ -171,16 +188,23 @@ impl Body<'_> {
             }
             Kind::Var => {
                 let declared = declared(self);
-                let (value, ty) = self.initial_value(&member.inside(Kind::Initial).unwrap_or(member.clone()), declared);
-                let (value, cell) = (self.settled(value), self.shared_place(class, &member.part(0), PlaceKind::Var, ty));
+                let (value, ty) =
+                    self.initial_value(&member.inside(Kind::Initial).unwrap_or(member.clone()), declared);
+                let (value, cell) =
+                    (self.settled(value), self.shared_place(class, &member.part(0), PlaceKind::Var, ty));
                 self.believe(cell, value, true);
             }
             Kind::Goal => {
                 let (name, fields) = parts(member);
                 let types = self.compiler.goal_types(class, &name, Some(fields.len()));
-                let stated = types.filter(|_| self.compiler.in_agents(Kind::Subgoal).iter().any(|own| own.part(0).word() == name));
+                let stated = types.filter(|_| {
+                    self.compiler.in_agents(Kind::Subgoal).iter().any(|own| own.part(0).word() == name)
+                });
                 let (goal, types) = self.phrase_value(Category::Goal, member, stated);
-                let (place, net) = (self.compiler.add_place(name, PlaceKind::Fixed, true, member.span()), self.compiler.classes[class].net);
+                let (place, net) = (
+                    self.compiler.add_place(name, PlaceKind::Fixed, true, member.span()),
+                    self.compiler.classes[class].net,
+                );
                 self.compiler.model[net].places.push(place);
                 self.compiler.agents.goals.insert(member.span(), (place, types));
                 self.put_one(HERE, place, goal);

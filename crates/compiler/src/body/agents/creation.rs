@@ -16,15 +16,18 @@ fn flag(holds: bool) -> Expr {
 
 impl Body<'_> {
     fn initialise_parents(&mut self, class: usize, mut done: Expr) {
-        let (bases, node) = (self.compiler.header(class).bases.clone(), self.compiler.classes[class].node.clone());
+        let (bases, node) =
+            (self.compiler.header(class).bases.clone(), self.compiler.classes[class].node.clone());
         // The agent has no fields yet.
         let this = self.this.take();
         for (base, extends) in bases.iter().zip(node.all(Kind::Extends)) {
             let Some(base) = class_of(base) else { continue };
             let params = self.compiler.header(base).params.clone();
-            let arguments = [vec![Expr::Reg(HERE), done.clone()], self.arguments(&extends, &params, 0).0].concat();
+            let arguments =
+                [vec![Expr::Reg(HERE), done.clone()], self.arguments(&extends, &params, 0).0].concat();
             self.call(Target::Direct(self.compiler.classes[base].initialise), arguments);
-            let theirs = Expr::apply(Builtin::List, self.compiler.lineage(base).into_iter().map(number).collect());
+            let theirs =
+                Expr::apply(Builtin::List, self.compiler.lineage(base).into_iter().map(number).collect());
             done = self.settled(Expr::Apply(Builtin::Add, vec![done, theirs]));
         }
         self.this = this;
@@ -37,10 +40,15 @@ impl Body<'_> {
         let mut body = Body::new(compiler, Mode::Setup, node.part(0).span());
         body.enter_class(class);
         let (done, regs) = (Expr::Reg(body.temporary()), body.bind_params(&params));
-        let is_done = body.guard(Expr::Apply(Builtin::Contains, vec![done.clone(), number(class)]), false, Some(UNPATCHED));
+        let is_done = body.guard(
+            Expr::Apply(Builtin::Contains, vec![done.clone(), number(class)]),
+            false,
+            Some(UNPATCHED),
+        );
         body.initialise_parents(class, done);
         let mut kept = Vec::new();
-        for (param, (reg, (name, ty))) in node.listed(Kind::Params).iter().zip(regs.into_iter().zip(&params)) {
+        for (param, (reg, (name, ty))) in node.listed(Kind::Params).iter().zip(regs.into_iter().zip(&params))
+        {
             body.keep_param(param, Typed::in_reg(reg, ty.clone()));
             kept.push((param.span(), name, reg, body.compiler.classes[class].fields[name].place));
         }
@@ -56,8 +64,15 @@ impl Body<'_> {
             let to = body.temporary();
             body.span = span;
             body.emit(Op::Get { cell: CellRef { owner: HERE, place }, to });
-            let agree = body.guard(Expr::Apply(Builtin::Equal, vec![Expr::Reg(to), Expr::Reg(reg)]), false, Some(UNPATCHED));
-            body.emit(Op::Fail(text(&format!("two heirs of `{}` give it different values of `{name}`", node.part(0).word()))));
+            let agree = body.guard(
+                Expr::Apply(Builtin::Equal, vec![Expr::Reg(to), Expr::Reg(reg)]),
+                false,
+                Some(UNPATCHED),
+            );
+            body.emit(Op::Fail(text(&format!(
+                "two heirs of `{}` give it different values of `{name}`",
+                node.part(0).word()
+            ))));
             body.land(agree);
         }
         body.emit(Op::Return(Expr::UNIT));
@@ -77,14 +92,19 @@ impl Body<'_> {
     }
 
     fn enlist(&mut self, agent: Reg, roles: &[Role]) {
-        for service in roles.iter().map(|role| self.compiler.role_name(*role)).chain([String::new()]).collect::<Vec<_>>() {
+        for service in
+            roles.iter().map(|role| self.compiler.role_name(*role)).chain([String::new()]).collect::<Vec<_>>()
+        {
             self.library_call("Platform", "register", Expr::Root, vec![text(&service), Expr::Reg(agent)]);
         }
     }
 
     /// Fills the places of one of the library's classes that has been grafted onto the object.
     pub(in crate::body) fn initialise_graft(&mut self, base: &str, arguments: Vec<Expr>) {
-        self.call(Target::Direct(self.compiler.classes[self.compiler.library_class(base)].initialise), arguments);
+        self.call(
+            Target::Direct(self.compiler.classes[self.compiler.library_class(base)].initialise),
+            arguments,
+        );
     }
 
     /// All that a new agent needs.
@@ -96,8 +116,10 @@ impl Body<'_> {
             self.failed();
             return;
         };
-        let lineage = self.compiler.lineage(class).into_iter().map(|class| text(&self.compiler.classes[class].name));
-        let (classes, goals) = (Expr::apply(Builtin::List, lineage.collect()), self.first_goals(class, agent));
+        let lineage =
+            self.compiler.lineage(class).into_iter().map(|class| text(&self.compiler.classes[class].name));
+        let (classes, goals) =
+            (Expr::apply(Builtin::List, lineage.collect()), self.first_goals(class, agent));
         let given = |(name, _): &(String, Ty)| match name.as_str() {
             "agent" => Expr::Reg(agent),
             "goals" => goals.clone(),
@@ -111,7 +133,11 @@ impl Body<'_> {
     }
 
     fn require_creating(&mut self, node: &Node) {
-        self.require(node, if self.mode == Mode::Query { Mode::Fused } else { Mode::Setup }, "create an agent");
+        self.require(
+            node,
+            if self.mode == Mode::Query { Mode::Fused } else { Mode::Setup },
+            "create an agent",
+        );
     }
 
     /// `Buyer("ticket")`.
@@ -130,17 +156,33 @@ impl Body<'_> {
         self.require_creating(node);
         let Some(own) = self.compiler.role_of(&node.part(0)) else { return self.failed() };
         let (cast, is_given) = (self.given_cast(own.protocol, node), node.child(Kind::Args).is_some());
-        if is_given && cast.iter().enumerate().any(|(role, agents)| agents.is_some() == (role == own.role.index())) {
+        if is_given
+            && cast.iter().enumerate().any(|(role, agents)| agents.is_some() == (role == own.role.index()))
+        {
             return self.error(node, "say who plays each role, except the one that this agent plays");
         }
-        let opens = is_given || self.compiler.agents.played[own.protocol].utterances.first().is_some_and(|first| first.from == own.role);
+        let opens = is_given
+            || self.compiler.agents.played[own.protocol]
+                .utterances
+                .first()
+                .is_some_and(|first| first.from == own.role);
         let cast = cast.into_iter().map(|agents| agents.unwrap_or(Expr::apply(Builtin::Set, Vec::new())));
         let cast = match is_given {
-            true => Expr::Apply(Builtin::Variant(VariantId::SOME), vec![Expr::Apply(Builtin::List, cast.collect())]),
+            true => Expr::Apply(
+                Builtin::Variant(VariantId::SOME),
+                vec![Expr::Apply(Builtin::List, cast.collect())],
+            ),
             false => Expr::Const(Value::option(None)),
         };
-        let class = self.compiler.library_class(if node.has_token("unfair") { "Unfair_" } else { "External_" });
-        let arguments = vec![number(own.protocol), number(own.role.index()), cast, flag(opens), flag(node.has_token("crash"))];
+        let class =
+            self.compiler.library_class(if node.has_token("unfair") { "Unfair_" } else { "External_" });
+        let arguments = vec![
+            number(own.protocol),
+            number(own.role.index()),
+            cast,
+            flag(opens),
+            flag(node.has_token("crash")),
+        ];
         let agent = self.call(Target::Direct(self.compiler.classes[class].create), arguments);
         self.enlist(agent, &[own]);
         Typed::in_reg(agent, self.compiler.library_type("Agent"))

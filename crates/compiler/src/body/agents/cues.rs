@@ -17,7 +17,12 @@ pub(super) fn parts(phrase: &Node) -> (String, Vec<Node>) {
 
 impl Body<'_> {
     /// With no types, the fields may have any.
-    pub(super) fn phrase_value(&mut self, category: Category, phrase: &Node, types: Option<Vec<Ty>>) -> (Expr, Vec<Ty>) {
+    pub(super) fn phrase_value(
+        &mut self,
+        category: Category,
+        phrase: &Node,
+        types: Option<Vec<Ty>>,
+    ) -> (Expr, Vec<Ty>) {
         let (name, fields) = parts(phrase);
         let field = |(at, field): (usize, &Node)| {
             let found = self.expression(field);
@@ -30,7 +35,13 @@ impl Body<'_> {
 
     /// Anybody may send a message of this name, so its fields are tested for their types. Without parentheses, any
     /// fields match.
-    pub(super) fn phrase_pattern(&mut self, category: Category, phrase: &Node, types: Option<Vec<Ty>>, names: Names) -> Pattern {
+    pub(super) fn phrase_pattern(
+        &mut self,
+        category: Category,
+        phrase: &Node,
+        types: Option<Vec<Ty>>,
+        names: Names,
+    ) -> Pattern {
         let (name, fields) = parts(phrase);
         let types = types.unwrap_or_else(|| vec![Ty::Term; fields.len()]);
         let field = |(at, ty): (usize, &Ty)| match fields.get(at) {
@@ -54,20 +65,35 @@ impl Body<'_> {
         let message = match self.compiler.act_types(&[role], is_said, &name, None) {
             _ if !is_said && (name.as_str(), fields.len()) == ("not_understood", 0) => return Vec::new(),
             Some(types) => format!("`{name}` has {}, not {}", counted(types.len(), "field"), fields.len()),
-            None => format!("`{}` never {} `{name}`", self.compiler.role_name(role), if is_said { "sends" } else { "receives" }),
+            None => format!(
+                "`{}` never {} `{name}`",
+                self.compiler.role_name(role),
+                if is_said { "sends" } else { "receives" }
+            ),
         };
-        let known: indexmap::IndexSet<&str> = self.compiler.utterances(role, is_said).map(|own| own.name.as_str()).collect();
-        let help = (!known.is_empty() && !known.contains(name.as_str())).then(|| format!("it has `{}`", Vec::from_iter(known).join("`, `")));
+        let known: indexmap::IndexSet<&str> =
+            self.compiler.utterances(role, is_said).map(|own| own.name.as_str()).collect();
+        let help = (!known.is_empty() && !known.contains(name.as_str()))
+            .then(|| format!("it has `{}`", Vec::from_iter(known).join("`, `")));
         vec![self.error_with_help(&phrase.part(0), message, help).ty; fields.len()]
     }
 
     /// The fields of an act outside any one conversation: as the class's roles have them, or as a unit states them.
-    pub(super) fn act_anywhere(&mut self, class: usize, is_said: bool, name: &str, fields: Option<usize>) -> Option<Vec<Ty>> {
+    pub(super) fn act_anywhere(
+        &mut self,
+        class: usize,
+        is_said: bool,
+        name: &str,
+        fields: Option<usize>,
+    ) -> Option<Vec<Ty>> {
         let roles = self.compiler.roles_played(class);
         self.compiler.act_types(&roles, is_said, name, fields).or_else(|| {
             let units = self.compiler.members(class, Kind::Unit).into_iter().map(|unit| unit.node);
-            let mut phrases = units.filter(|unit| (unit.word() == "outgoing") == is_said).map(|unit| unit.part(0));
-            let phrase = phrases.find(|own| own.part(0).word() == name && fields.is_none_or(|fields| fields == parts(own).1.len()))?;
+            let mut phrases =
+                units.filter(|unit| (unit.word() == "outgoing") == is_said).map(|unit| unit.part(0));
+            let phrase = phrases.find(|own| {
+                own.part(0).word() == name && fields.is_none_or(|fields| fields == parts(own).1.len())
+            })?;
             self.compiler.stated_types(&phrase)
         })
     }
@@ -90,7 +116,13 @@ impl Body<'_> {
         node.inside(Kind::Peer).map_or(Pattern::Any, |peer| self.pattern(&peer, &ty, names))
     }
 
-    pub(super) fn message_with(&self, talk: Pattern, from: Pattern, to: Pattern, content: Pattern) -> Pattern {
+    pub(super) fn message_with(
+        &self,
+        talk: Pattern,
+        from: Pattern,
+        to: Pattern,
+        content: Pattern,
+    ) -> Pattern {
         self.variant_with("Message", vec![talk, from, to, content])
     }
 
@@ -102,11 +134,17 @@ impl Body<'_> {
             roles.retain(|role| role.protocol == protocol);
         }
         let name = parts(phrase).0;
-        let told: Vec<Role> = roles.iter().copied().filter(|role| self.compiler.utterances(*role, false).any(|own| own.name == name)).collect();
+        let told: Vec<Role> = roles
+            .iter()
+            .copied()
+            .filter(|role| self.compiler.utterances(*role, false).any(|own| own.name == name))
+            .collect();
         let message = match (&told[..], &roles[..]) {
             ([only], _) | ([], [only]) => return Some(*only),
             ([], _) => format!("this agent plays no role that receives `{name}`"),
-            _ => format!("this agent has several roles that receive `{name}`; name the protocol, or give each role a class"),
+            _ => format!(
+                "this agent has several roles that receive `{name}`; name the protocol, or give each role a class"
+            ),
         };
         self.error(&phrase.part(0), message);
         None
@@ -114,14 +152,17 @@ impl Body<'_> {
 
     fn message_cue(&mut self, (class, this): (usize, Expr), cue: &Node, phrase: &Node, event: Expr) {
         let (via, (name, fields)) = (cue.inside(Kind::Via), parts(phrase));
-        let known = via.as_ref().filter(|via| via.simple_name().is_some_and(|name| self.by_name.contains_key(&name)));
+        let known =
+            via.as_ref().filter(|via| via.simple_name().is_some_and(|name| self.by_name.contains_key(&name)));
         let known = known.map(|via| self.conversation(via));
         let role = match &known {
             Some(talk) => talk.as_ref().map(|(_, role)| *role),
-            None if via.is_some() || cue.child(Kind::Path).is_some() => self.listening_role(class, cue, phrase).or_else(|| {
-                self.failed();
-                None
-            }),
+            None if via.is_some() || cue.child(Kind::Path).is_some() => {
+                self.listening_role(class, cue, phrase).or_else(|| {
+                    self.failed();
+                    None
+                })
+            }
             None => None,
         };
         let types = match role {
@@ -129,9 +170,13 @@ impl Body<'_> {
             None if self.has_errors => Some(vec![Ty::Error; fields.len()]),
             None => self.act_anywhere(class, false, &name, Some(fields.len())),
         };
-        let (talk, content, from) =
-            (self.temporary(), self.phrase_pattern(Category::Act, phrase, types, Names::Compare), self.sender(cue, Names::Compare));
-        let within = role.map_or(Pattern::Any, |_| Pattern::Variant(VariantId::SOME, vec![Pattern::Bind(talk)]));
+        let (talk, content, from) = (
+            self.temporary(),
+            self.phrase_pattern(Category::Act, phrase, types, Names::Compare),
+            self.sender(cue, Names::Compare),
+        );
+        let within =
+            role.map_or(Pattern::Any, |_| Pattern::Variant(VariantId::SOME, vec![Pattern::Bind(talk)]));
         let message = self.message_with(within, from, Pattern::Any, content);
         self.demand(self.variant_with("message", vec![message]), event);
         if let Some(Some((known, _))) = known {
@@ -155,7 +200,7 @@ impl Body<'_> {
         };
         let (kind, what) = match cue.child(Kind::Phrase) {
             None if cue.has_token("percept") => ("percept", self.matching(&cue.part(0), &Ty::Term)),
-                        None => return self.has_errors = true,
+            None => return self.has_errors = true,
             Some(phrase) if cue.has_token("for") => {
                 let (name, fields) = parts(&phrase);
                 self.check_goal(&phrase, false);
@@ -164,8 +209,14 @@ impl Body<'_> {
             }
             Some(phrase) if cue.has_token("add") || cue.has_token("remove") => {
                 let ty = self.belief(&phrase.part(0)).map_or(Ty::Error, |(_, ty)| ty);
-                let (variant, token) = (self.compiler.word(Category::Belief, &parts(&phrase).0, 1), self.token_pattern(&phrase, &ty));
-                (if cue.has_token("add") { "added" } else { "removed" }, Pattern::Variant(variant, vec![token]))
+                let (variant, token) = (
+                    self.compiler.word(Category::Belief, &parts(&phrase).0, 1),
+                    self.token_pattern(&phrase, &ty),
+                );
+                (
+                    if cue.has_token("add") { "added" } else { "removed" },
+                    Pattern::Variant(variant, vec![token]),
+                )
             }
             Some(phrase) => return self.message_cue((class, Expr::Reg(this)), &cue, &phrase, event),
         };
@@ -178,10 +229,11 @@ impl Body<'_> {
         if node.kind() == Kind::Binary && node.word() == "&&" {
             return node.children().for_each(|part| self.context(&part));
         }
-        let is_new = |field: &Node| field.kind() == Kind::Typed || !field.is_keyword("_") && self.has_new_name(field);
+        let is_new =
+            |field: &Node| field.kind() == Kind::Typed || !field.is_keyword("_") && self.has_new_name(field);
         if node.kind() != Kind::Call || !node.listed(Kind::Args).iter().any(is_new) {
             let holds = self.condition(&node);
-                        self.guard(holds, true, None);
+            self.guard(holds, true, None);
             return;
         }
         match node.part(0).simple_name().and_then(|name| self.own_field(&name)) {
@@ -198,7 +250,9 @@ impl Body<'_> {
         match self.expression(name) {
             Typed { expr, ty: Ty::Compound(Head::Talk(role), _) } => return Some((expr, role)),
             Typed { ty, .. } if ty.is_void() => self.failed(),
-            Typed { ty, .. } => self.error(name, format!("`{}` is a `{}`, not a conversation", name.text(), self.show(&ty))),
+            Typed { ty, .. } => {
+                self.error(name, format!("`{}` is a `{}`, not a conversation", name.text(), self.show(&ty)))
+            }
         };
         None
     }

@@ -34,7 +34,12 @@ impl Body<'_> {
     }
 
     /// Goes on with the first member for which `fits` could be a step.
-    fn first_of(&mut self, members: &[Member], fits: impl Fn(&mut Self, &Member), mut lower: impl FnMut(&mut Self, &Member)) {
+    fn first_of(
+        &mut self,
+        members: &[Member],
+        fits: impl Fn(&mut Self, &Member),
+        mut lower: impl FnMut(&mut Self, &Member),
+    ) {
         let mut exits = Vec::new();
         for member in members {
             let holds = self.test(&member.node, |body| fits(body, member)).expr;
@@ -71,7 +76,11 @@ impl Body<'_> {
         } else {
             let params = self.compiler.params(&goal.node, &[]);
             let fields = self.bind_params(&params).into_iter().zip(&params);
-            let fields = fields.map(|(reg, (_, ty))| self.narrowed(&goal.node, &crate::types::Ty::Term, ty, Pattern::Bind(reg))).collect();
+            let fields = fields
+                .map(|(reg, (_, ty))| {
+                    self.narrowed(&goal.node, &crate::types::Ty::Term, ty, Pattern::Bind(reg))
+                })
+                .collect();
             let variant = self.compiler.word(Category::Goal, goal.node.part(0).word(), params.len());
             self.demand(Pattern::Variant(variant, fields), Expr::Reg(wanted));
         }
@@ -81,7 +90,9 @@ impl Body<'_> {
 
     fn goal_ports(compiler: &mut Compiler, class: usize) {
         let goals = [Kind::Goal, Kind::Subgoal].map(|kind| compiler.members(class, kind)).concat();
-        for (name, kind) in [("has_condition", Kind::Until), ("is_reached", Kind::Until), ("is_obsolete", Kind::Unless)] {
+        for (name, kind) in
+            [("has_condition", Kind::Until), ("is_reached", Kind::Until), ("is_obsolete", Kind::Unless)]
+        {
             let stated: Vec<&Member> = goals.iter().filter(|goal| goal.node.child(kind).is_some()).collect();
             port(compiler, class, name, |body, params| {
                 let condition = |goal: &Member| goal.node.inside(kind).filter(|_| name != "has_condition");
@@ -91,7 +102,8 @@ impl Body<'_> {
     }
 
     fn plan_tables(compiler: &mut Compiler, class: usize) {
-        let (plans, refinements) = (compiler.members(class, Kind::Plan), compiler.members(class, Kind::Refine));
+        let (plans, refinements) =
+            (compiler.members(class, Kind::Plan), compiler.members(class, Kind::Refine));
         port(compiler, class, "applicable", |body, params| {
             body.any_of(&plans, |body, plan| {
                 let choice = body.call_member(plan, 0, &params[..1]);
@@ -100,10 +112,14 @@ impl Body<'_> {
         });
         port(compiler, class, "instantiate", |body, params| {
             let name = Expr::Apply(Builtin::Field(0), vec![Expr::Reg(params[0])]);
-            body.first_of(&plans, |body, plan| body.is_named(plan, name.clone()), |body, plan| {
-                let instance = body.call_member(plan, 1, &params[..2]);
-                body.demand(Pattern::Unify(params[2]), instance);
-            })
+            body.first_of(
+                &plans,
+                |body, plan| body.is_named(plan, name.clone()),
+                |body, plan| {
+                    let instance = body.call_member(plan, 1, &params[..2]);
+                    body.demand(Pattern::Unify(params[2]), instance);
+                },
+            )
         });
         port(compiler, class, "refines", |body, params| {
             body.first_of(&refinements, |body, own| body.is_named(own, Expr::Reg(params[0])), |_, _| {})
@@ -120,20 +136,31 @@ impl Body<'_> {
     fn message_tables(compiler: &mut Compiler, class: usize) {
         let (units, roles) = (compiler.members(class, Kind::Unit), compiler.roles_played(class));
         port(compiler, class, "has_unit", |body, params| {
-            let level = |body: &mut Body, unit: &Member| body.demand(Pattern::Unify(params[2]), number(unit.level));
+            let level =
+                |body: &mut Body, unit: &Member| body.demand(Pattern::Unify(params[2]), number(unit.level));
             body.first_of(&units, |body, unit| body.unit_fits(unit, params), level)
         });
         port(compiler, class, "run_unit", |body, params| {
-            body.first_of(&units, |body, unit| body.unit_fits(unit, params), |body, unit| {
-                let call = body.call_member(unit, 1, &params[1..]);
-                body.emit(Op::Return(call));
-            })
+            body.first_of(
+                &units,
+                |body, unit| body.unit_fits(unit, params),
+                |body, unit| {
+                    let call = body.call_member(unit, 1, &params[1..]);
+                    body.emit(Op::Return(call));
+                },
+            )
         });
         let acts: indexmap::IndexSet<_> = compiler.acts_handled(class).into_iter().collect();
         port(compiler, class, "handles", |body, params| {
             body.any_of(&Vec::from_iter(acts), |body, (name, fields)| {
-                let content = Pattern::Variant(body.compiler.word(Category::Act, name, *fields), vec![Pattern::Any; *fields]);
-                body.demand(body.message_with(Pattern::Any, Pattern::Any, Pattern::Any, content), Expr::Reg(params[0]));
+                let content = Pattern::Variant(
+                    body.compiler.word(Category::Act, name, *fields),
+                    vec![Pattern::Any; *fields],
+                );
+                body.demand(
+                    body.message_with(Pattern::Any, Pattern::Any, Pattern::Any, content),
+                    Expr::Reg(params[0]),
+                );
             })
         });
         port(compiler, class, "plays", |body, params| {
@@ -149,9 +176,12 @@ impl Body<'_> {
         Body::plan_tables(compiler, class);
         Body::message_tables(compiler, class);
         let lineage = compiler.lineage(class).into_iter();
-        let rest = lineage.map(|own| compiler.model[compiler.classes[own].net].rest).find(Option::is_some).flatten();
+        let rest =
+            lineage.map(|own| compiler.model[compiler.classes[own].net].rest).find(Option::is_some).flatten();
         port(compiler, class, "is_resting", |body, _| {
-            let holds = rest.map_or(Expr::Const(Value::Bool(false)), |rest| Expr::Reg(body.call(Target::Direct(rest), with_self(&[]))));
+            let holds = rest.map_or(Expr::Const(Value::Bool(false)), |rest| {
+                Expr::Reg(body.call(Target::Direct(rest), with_self(&[])))
+            });
             body.guard(holds, true, None);
         });
     }

@@ -44,7 +44,9 @@ impl Body<'_> {
     fn library_call(&mut self, class: &str, port: &str, receiver: Expr, arguments: Vec<Expr>) -> Vec<Expr> {
         let (count, selector) = (arguments.len() as u32, self.compiler.library_port(class, port).selector);
         let result = Expr::Reg(self.call(Target::Virtual(selector), [vec![receiver], arguments].concat()));
-        let field = |at| if count == 1 { result.clone() } else { Expr::Apply(Builtin::Field(at), vec![result.clone()]) };
+        let field = |at| {
+            if count == 1 { result.clone() } else { Expr::Apply(Builtin::Field(at), vec![result.clone()]) }
+        };
         (0..count).map(field).collect()
     }
 
@@ -78,7 +80,13 @@ impl Body<'_> {
     }
 
     /// A call of one of the `extern fn`s of `std::agents`.
-    pub(super) fn intrinsic(&mut self, node: &Node, name: &str, mut arguments: Vec<Expr>, result: Ty) -> Typed {
+    pub(super) fn intrinsic(
+        &mut self,
+        node: &Node,
+        name: &str,
+        mut arguments: Vec<Expr>,
+        result: Ty,
+    ) -> Typed {
         if let Some(question) = Playbook::QUESTIONS.iter().position(|known| *known == name) {
             return Typed::in_reg(self.call(Target::Oracle(question as u32), arguments), result);
         }

@@ -33,25 +33,39 @@ impl<'a> Body<'a> {
     pub fn applicability(compiler: &'a mut Compiler, class: usize, node: &Node) -> (RoutineId, Params) {
         let mut body = Body::of_agent(compiler, class, node);
         body.trigger(node);
-        let priority = node.inside(Kind::Priority).map_or(number(0), |priority| body.expression_as(&priority, &Ty::Int));
+        let priority =
+            node.inside(Kind::Priority).map_or(number(0), |priority| body.expression_as(&priority, &Ty::Int));
         let block = node.child(Kind::Block).into_iter().flat_map(|block| block.descendants());
         let mentioned: Vec<String> = block.filter_map(|path| path.simple_name()).collect();
-        let needed: Vec<usize> = (0..body.locals.len()).filter(|at| mentioned.contains(&body.locals[*at].name)).collect();
+        let needed: Vec<usize> =
+            (0..body.locals.len()).filter(|at| mentioned.contains(&body.locals[*at].name)).collect();
         let bound = |at: &usize| (body.locals[*at].name.clone(), body.local(*at));
-        let (params, values) = needed.iter().map(bound).map(|(name, value)| ((name, value.ty), value.expr)).unzip();
+        let (params, values) =
+            needed.iter().map(bound).map(|(name, value)| ((name, value.ty), value.expr)).unzip();
         let is_meta = Expr::Const(Value::Bool(node.word() == "metaplan"));
-        let choice = body.variant("Choice", vec![text(node.part(0).word()), priority, is_meta, Expr::apply(Builtin::List, values)]);
+        let choice = body.variant(
+            "Choice",
+            vec![text(node.part(0).word()), priority, is_meta, Expr::apply(Builtin::List, values)],
+        );
         body.emit(Op::Return(choice));
         (body.finish_as_new(), params)
     }
 
     /// Takes the agent, a `Choice` and the executive, and gives a new instance.
-    pub fn instantiation(compiler: &'a mut Compiler, class: usize, node: &Node, params: usize, start: RoutineId) -> RoutineId {
+    pub fn instantiation(
+        compiler: &'a mut Compiler,
+        class: usize,
+        node: &Node,
+        params: usize,
+        start: RoutineId,
+    ) -> RoutineId {
         let mut body = Body::of_agent(compiler, class, node);
         let [choice, executive] = [(); 2].map(|()| Expr::Reg(body.temporary()));
         let regs: Vec<_> = (0..params).map(|_| body.temporary()).collect();
         body.unpack(&regs, Expr::Apply(BINDINGS, vec![choice.clone()]));
-        let plan = Expr::Reg(body.call(Target::Direct(start), [HERE].into_iter().chain(regs).map(Expr::Reg).collect()));
+        let plan = Expr::Reg(
+            body.call(Target::Direct(start), [HERE].into_iter().chain(regs).map(Expr::Reg).collect()),
+        );
         body.initialise_graft("Plan", vec![plan.clone(), Expr::Reg(HERE), executive, choice]);
         body.emit(Op::Return(plan));
         body.finish_as_new()
@@ -60,7 +74,8 @@ impl<'a> Body<'a> {
     /// Ends the routine as the net's own version of one of the library's ports.
     pub(super) fn finish_port(mut self, net: NetId, (class, port): (&str, &str), params: Vec<Expr>) {
         self.emit(Op::Return(Expr::tuple(params)));
-        let (selector, routine) = (self.compiler.library_port(class, port).selector, self.compiler.reserve_routine(self.span));
+        let (selector, routine) =
+            (self.compiler.library_port(class, port).selector, self.compiler.reserve_routine(self.span));
         self.compiler.model[net].routines.insert(selector, routine);
         self.finish(routine);
     }
@@ -68,11 +83,17 @@ impl<'a> Body<'a> {
     fn turns(compiler: &'a mut Compiler, class: usize, node: &Node, params: &Params, net: NetId) {
         let mut body = Body::new(compiler, Mode::Fused, node.span());
         let [_, event, next] = [(); 3].map(|()| body.temporary());
-        let clauses = node.listed(Kind::Block).into_iter().take_while(|first| first.kind() == Kind::Turn).collect::<Vec<_>>();
+        let clauses = node
+            .listed(Kind::Block)
+            .into_iter()
+            .take_while(|first| first.kind() == Kind::Turn)
+            .collect::<Vec<_>>();
         body.any_of(&clauses, |body, clause| {
-            let (this, agent) = (body.enter_class(class), body.library_field("Plan", "agent", Expr::Reg(HERE)));
+            let (this, agent) =
+                (body.enter_class(class), body.library_field("Plan", "agent", Expr::Reg(HERE)));
             body.assign(this, agent);
-            let (regs, choice) = (body.bind_params(params), body.library_field("Plan", "template", Expr::Reg(HERE)));
+            let (regs, choice) =
+                (body.bind_params(params), body.library_field("Plan", "template", Expr::Reg(HERE)));
             body.unpack(&regs, Expr::Apply(BINDINGS, vec![choice]));
             body.cue(clause.child(Kind::Cue), Expr::Reg(event));
             clause.inside(Kind::Guard).into_iter().for_each(|guard| body.context(&guard));
@@ -93,7 +114,8 @@ impl<'a> Body<'a> {
 
         let mut body = Body::of_agent(compiler, class, node);
         let model = &body.compiler.model;
-        let control: Vec<PlaceId> = model[net].places.iter().copied().filter(|place| !model[*place].kind.is_data()).collect();
+        let control: Vec<PlaceId> =
+            model[net].places.iter().copied().filter(|place| !model[*place].kind.is_data()).collect();
         control.into_iter().for_each(|place| _ = body.emit(Op::Clear(CellRef { owner: HERE, place })));
         body.finish_port(net, ("Plan", "abort"), Vec::new());
 
@@ -138,7 +160,11 @@ impl<'a> Body<'a> {
             Kind::Stop => return self.end_plan("retire_", Vec::new()),
             Kind::Adopt => {
                 let (name, plans) = (node.part(0), self.compiler.members(class, Kind::Plan));
-                let known: Vec<Node> = plans.iter().filter(|own| own.node.word() == "plan").map(|own| own.node.part(0)).collect();
+                let known: Vec<Node> = plans
+                    .iter()
+                    .filter(|own| own.node.word() == "plan")
+                    .map(|own| own.node.part(0))
+                    .collect();
                 if plan.word() != "metaplan" {
                     self.error(node, "only a `metaplan` can adopt a plan");
                 } else if known.iter().all(|other| other.word() != name.word()) {
@@ -155,9 +181,11 @@ impl<'a> Body<'a> {
                 self.library_call("Plan", "prioritise_", Expr::Reg(HERE), vec![priority]);
             }
             _ => {
-                let mut leading = plan.listed(Kind::Block).into_iter().take_while(|first| first.kind() == Kind::Turn);
+                let mut leading =
+                    plan.listed(Kind::Block).into_iter().take_while(|first| first.kind() == Kind::Turn);
                 if !leading.any(|clause| clause.span() == node.span()) {
-                    let help = "it holds for the whole plan; to test something here, write `if c { fail }`".to_owned();
+                    let help = "it holds for the whole plan; to test something here, write `if c { fail }`"
+                        .to_owned();
                     self.error_with_help(node, "this belongs at the start of its plan", help);
                 }
             }
@@ -190,10 +218,14 @@ impl<'a> Body<'a> {
     /// `super` on its own: the unit that this one replaces.
     pub(in crate::body) fn inherited_unit(&mut self, node: &Node) -> Option<Typed> {
         let ((unit, message), (class, this)) = self.unit.clone().zip(self.this)?;
-        let heading = |unit: &Node| (unit.word().to_owned(), parts(&unit.part(0)).0, parts(&unit.part(0)).1.len());
+        let heading =
+            |unit: &Node| (unit.word().to_owned(), parts(&unit.part(0)).0, parts(&unit.part(0)).1.len());
         let ancestors = self.compiler.lineage(class).into_iter().skip(1);
-        let members: Vec<Node> = ancestors.flat_map(|class| self.compiler.classes[class].node.listed(Kind::Members)).collect();
-        let Some(inherited) = members.iter().find(|other| other.kind() == Kind::Unit && heading(other) == heading(&unit)) else {
+        let members: Vec<Node> =
+            ancestors.flat_map(|class| self.compiler.classes[class].node.listed(Kind::Members)).collect();
+        let Some(inherited) =
+            members.iter().find(|other| other.kind() == Kind::Unit && heading(other) == heading(&unit))
+        else {
             return Some(self.error(node, "no parent has this processing unit"));
         };
         self.require(node, Mode::Step, "call a processing unit");

@@ -77,7 +77,12 @@ impl Unfolder<'_> {
                 escapes.truncate(escapes.len() - usize::from(matches!(ending, Ending::Escape(_))));
                 continue;
             }
-            let step = Step { notes: Vec::new(), effects: Vec::new(), binding: binding.clone(), outcome: Ok(Value::Unit) };
+            let step = Step {
+                notes: Vec::new(),
+                effects: Vec::new(),
+                binding: binding.clone(),
+                outcome: Ok(Value::Unit),
+            };
             net.transition(self.title(instance, *transition, &step, names), &arcs)?;
         }
         Ok(Unfolding { net: net.net, escapes })

@@ -211,7 +211,7 @@ impl Unfolder<'_> {
             }
             Need::Disabled => return Vec::new(),
             Need::Fresh(_) => Err(Ending::Escape("it creates objects while it runs")),
-                        Need::Remaining { .. } => Err(Ending::Escape("it changes beliefs")),
+            Need::Remaining { .. } => Err(Ending::Escape("it drains a place")),
             Need::Count(_) => Err(Ending::Escape("it counts the tokens in a place")),
             Need::Clear(cell) => {
                 path.cleared.push(cell);
