@@ -1,10 +1,12 @@
 //! The binary, as users run it.
 
+mod agents;
 mod corpus;
 mod diagnostics;
 mod logs;
 mod manual;
 mod meaning;
+mod minds;
 mod monitoring;
 mod nets;
 mod protocols;

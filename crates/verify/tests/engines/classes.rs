@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use colloquy_compiler::{Options, Program, Source};
 use colloquy_logic::{Ctl, Formula, Ltl, Question};
-use colloquy_model::kernel::{Atom, Firing, Instance, Marking, Party, TransitionId, Value, evaluate};
+use colloquy_model::kernel::{Atom, Firing, Instance, Marking, Model, Party, TransitionId, Value, evaluate};
 use colloquy_runtime::Simulation;
-use colloquy_verify::objects::{self, Query};
+use colloquy_verify::objects::{self, Query, Setup};
 use colloquy_verify::reference::{StateGraph, explore_net};
 use colloquy_verify::{Budget, Limit};
 use fastrand::Rng;
@@ -16,16 +16,17 @@ use crate::random_classes::Writer;
 
 type Graph = StateGraph<Marking, (Instance, TransitionId)>;
 
-fn compile(text: &str) -> Program {
+pub fn compile(text: &str) -> Program {
     let compiled = colloquy_compiler::compile(
         Source { name: "test".into(), text: text.into() },
         &mut |_, _| unreachable!(),
         Options::default(),
     );
-    compiled.program.unwrap_or_else(|| panic!("{:?}\n{text}", compiled.diagnostics))
+    let errors: Vec<_> = compiled.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
+    compiled.program.unwrap_or_else(|| panic!("{errors:?}\n{text}"))
 }
 
-fn explore(Program { model, initial, .. }: &Program, most: usize) -> Option<Graph> {
+pub fn explore(Program { model, initial, .. }: &Program, most: usize) -> Option<Graph> {
     StateGraph::explore(initial.clone(), most, |marking| {
         Some(
             marking
@@ -46,12 +47,16 @@ fn systems(count: usize, dynamic: bool) -> impl Iterator<Item = (String, Program
     (0..).filter_map(with_graph).take(count)
 }
 
-fn sizes<State: Clone + Eq + std::hash::Hash, Step>(graph: &StateGraph<State, Step>) -> [u64; 3] {
+pub fn sizes<State: Clone + Eq + std::hash::Hash, Step>(graph: &StateGraph<State, Step>) -> [u64; 3] {
     [graph.states.len(), graph.arc_count(), graph.dead_states()].map(|size| size as u64)
 }
 
-fn engine_sizes(Program { model, initial, .. }: &Program) -> [u64; 3] {
-    let census = objects::analyze(model, initial, &[], None, &Budget::default()).census;
+pub fn setup<'a>(model: &'a Model, initial: &'a Marking, reduce: bool) -> Setup<'a> {
+    Setup { model, initial, channel_bound: 2, reduce }
+}
+
+pub fn engine_sizes(Program { model, initial, .. }: &Program) -> [u64; 3] {
+    let census = objects::analyze(model, initial, &[], None, usize::MAX, &Budget::default()).census;
     [census.explored.states, census.arcs.unwrap(), census.dead_states.unwrap()]
 }
 
@@ -132,7 +137,8 @@ fn verdicts_on_systems_that_create_and_abandon_are_the_reference_explorers() {
             Ltl::from_formula(&Formula::Finally(Formula::Atom(atoms[0]).into())).unwrap(),
         )));
         expected.push(expected[4]);
-        let verdicts = objects::check(&unfair, &program.initial, &queries, &Budget::default()).verdicts;
+        let verdicts =
+            objects::check(setup(&unfair, &program.initial, false), &queries, &Budget::default()).verdicts;
         assert_eq!(
             verdicts.iter().map(|verdict| verdict.answer.truth().unwrap()).collect::<Vec<_>>(),
             expected,
@@ -228,6 +234,8 @@ fn a_step_beyond_the_kernels_limits_is_unknown() {
     let Program { model, initial, .. } = compile(
         "fn down(n: Int) -> Int { down(n - 1) }\nsystem Main { var n = 0; transition { n = down(n) } }",
     );
-    let verdict = objects::check(&model, &initial, &[Query::NoErrors], &Budget::default()).verdicts.remove(0);
+    let verdict = objects::check(setup(&model, &initial, false), &[Query::NoErrors], &Budget::default())
+        .verdicts
+        .remove(0);
     assert!(matches!(verdict.answer, colloquy_verify::Answer::Unknown { limit: Limit::Size, .. }));
 }

@@ -9,6 +9,7 @@ use colloquy_verify::conversation::{Check, Setup, Verdict, check};
 use fastrand::Rng;
 
 use crate::random_protocols::Writer;
+use crate::seeds;
 
 fn compile(text: &str) -> Option<Compiled> {
     let source = Source { name: "random.cq".into(), text: text.into() };
@@ -33,13 +34,6 @@ fn verdicts(
         Verdict::Unknown(_) => None,
     };
     checked.verdicts.iter().zip(checks).map(truth).collect()
-}
-
-/// `COLLOQUY_SEEDS=first..last` tries others.
-fn seeds(usual: u64) -> std::ops::Range<u64> {
-    let stated = std::env::var("COLLOQUY_SEEDS").ok();
-    let range = stated.as_ref().and_then(|text| text.split_once(".."));
-    range.map_or(0..usual, |(first, last)| first.parse().unwrap()..last.parse().unwrap())
 }
 
 #[test]
