@@ -199,7 +199,8 @@ impl Compiler {
 
     /// Looking for the nearest name takes time, so a file full of mistakes gets only the first ones.
     pub fn suggestion<'a>(&self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
-        (self.diagnostics.len() < 200).then(|| suggest(wrong, known)).flatten()
+        let public = known.into_iter().filter(|name| !name.ends_with('_'));
+        (self.diagnostics.len() < 200).then(|| suggest(wrong, public)).flatten()
     }
 
     pub fn members_of(&self, file: FileId, owner: &str) -> Option<Vec<(&str, Item)>> {

@@ -3,6 +3,7 @@
 mod agents;
 mod corpus;
 mod diagnostics;
+mod duties;
 mod logs;
 mod manual;
 mod meaning;

@@ -177,9 +177,11 @@ impl SourceFile {
             kind: "extern",
             text: format!("`{name}` returns any of `{values}`"),
         };
+        let of_roles = program.society.iter().flat_map(|society| society.assumes.clone());
         [channels, bound, delays]
             .into_iter()
             .flatten()
+            .chain(of_roles.map(|(kind, text)| Assumption { kind, text }))
             .chain(program.usage.externs.iter().map(stand_in))
             .collect()
     }

@@ -15,13 +15,19 @@ impl Narrator<'_> {
                 let Message { from, content, .. } = Message::of(message);
                 format!("{name} never takes `{}` from {}", self.names.show(content), self.names.show(from))
             }
+            ("Due_", [_, to, act]) => {
+                format!(
+                    "{name} never sends `{}` to {}, though its role must",
+                    self.names.text(act),
+                    self.names.show(to)
+                )
+            }
             (_, fields) => {
                 let sends = marking.answers(self.model, agent, society.could_say);
                 let sends = sends.iter().map(Message::of).filter(|send| send.talk == instance_in(&fields[0]));
-                format!(
-                    "{name} stays silent, though its role must go on, with {}",
-                    self.options(sends.map(|send| (&send.to[0], send.content)))
-                )
+                let options = self.options(sends.map(|send| (&send.to[0], send.content)));
+                let with = if options.is_empty() { "" } else { ", with " };
+                format!("{name} stays silent, though its role must go on{with}{options}")
             }
         }
     }
@@ -42,6 +48,9 @@ impl Narrator<'_> {
         let pending = self.model.pending(&mut &*marking, &party.instance).into_iter();
         let at = pending.filter(|(own, _)| own == party).map(|(_, span)| self.file.location(span)).next()?;
         Some(vec![match net.name.split_once('.') {
+            _ if party.instance == agent => {
+                format!("{name} finds nobody in the directory to start its conversation with")
+            }
             Some((_, member)) => format!("{name} waits for ever in `{member}` ({at})"),
             None => {
                 format!("the planner of {name} has work left, but none of its transitions can fire again")
@@ -49,8 +58,11 @@ impl Narrator<'_> {
         }])
     }
 
-    pub fn waiters(&self, society: &Society, marking: &Marking, waiters: &[Waiter]) -> Vec<String> {
-        let lines = |waiter: &Waiter| match waiter {
+    pub fn waiters<'w>(&self, society: &Society, marking: &Marking, waiters: &'w [Waiter]) -> Vec<String> {
+        let is_about = |waiter: &Waiter, agent: &Instance, kind: &str| matches!(waiter, Waiter::Duty(own, duty) if own == agent && self.opened(duty).0 == kind);
+        let is_silent = |agent| waiters.iter().any(|waiter| is_about(waiter, agent, "Unsaid_"));
+        let lines = |waiter: &'w Waiter| match waiter {
+            Waiter::Duty(agent, _) if is_about(waiter, agent, "Due_") && is_silent(agent) => Vec::new(),
             Waiter::Duty(agent, duty) => vec![self.duty(society, marking, agent, duty)],
             Waiter::Party(party) => self
                 .party(society, marking, party)

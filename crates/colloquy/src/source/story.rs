@@ -160,6 +160,10 @@ impl<'a> Story<'a> {
             "Deaf_" => format!("{to} has nothing for `{act}` from {from}, which its role must accept"),
             _ => format!("no class of {to} handles `{act}` from {from}, so it answers `not_understood`"),
         };
+        self.record(kind, text);
+    }
+
+    fn record(&mut self, kind: &str, text: String) {
         self.violations += u64::from(kind != "Deaf_");
         self.findings
             .extend((self.findings.len() < MOST_FINDINGS).then_some((kind != "Misunderstood_", text)));
@@ -176,6 +180,10 @@ impl<'a> Story<'a> {
                 ("Taken_", [message]) => self.count(narrator, &Message::of(message).to[0]).received += 1,
                 ("Adopted_", [agent, _]) => self.count(narrator, agent).plans += 1,
                 ("Ended_", [agent, _, Value::Bool(false)]) => self.count(narrator, agent).failed_plans += 1,
+                (kind @ "Deserted_", [agent]) => self.record(
+                    kind,
+                    format!("{} has stopped, though its role must go on", narrator.names.show(agent)),
+                ),
                 ("OutOfTurn_" | "Deaf_" | "Misunderstood_", _) => self.find(narrator, note),
                 _ => {}
             }

@@ -5,8 +5,8 @@ use colloquy_diagram::Sequence;
 use colloquy_logic::Question;
 use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::kernel::{Marking, Names};
-use colloquy_verify::objects::{Checked, Query, Run, Verdict, Waiter};
-use colloquy_verify::{Answer, Budget};
+use colloquy_verify::objects::{Checked, Growth, Query, Run, Verdict, Waiter};
+use colloquy_verify::{Answer, Budget, Limit};
 
 use super::SourceFile;
 use super::check::Named;
@@ -160,7 +160,14 @@ impl SourceFile {
                 .flat_map(|last| self.ending(program, &narrator, last, &verdict.stuck)),
         );
         if matches!(answer, Answer::Unknown { .. }) {
-            notes.extend(checked.growth.iter().map(|growth| narrator.growth(growth)));
+            notes.extend(checked.growth.iter().filter_map(|growth| match (growth, &program.society) {
+                (Growth::Place(cell, _), Some(society)) if society.machinery.contains(&cell.place) => {
+                    matches!(answer, Answer::Unknown { limit: Limit::Unbounded, .. }).then(|| {
+                        format!("the messages or intentions of {} keep growing", names.instance(&cell.owner))
+                    })
+                }
+                _ => Some(narrator.growth(growth)),
+            }));
         }
         CheckResult {
             assumes: self.assumed(program, &narrator, &check, checked),

@@ -9,6 +9,7 @@ use crate::Compiler;
 use crate::body::Body;
 use crate::classes::{Field, class_of};
 use crate::items::{Item, Signature};
+use crate::protocol::Utterance;
 use crate::types::{Fit, Head, Ty};
 
 impl Compiler {
@@ -180,7 +181,11 @@ impl Compiler {
             let told = self
                 .utterances(role, false)
                 .filter(|own| !handled.contains(&(own.name.clone(), own.types.len())));
-            let missed: indexmap::IndexSet<&str> = told.map(|own| own.name.as_str()).collect();
+            let described = |own: &Utterance| match handled.iter().any(|(name, _)| *name == own.name) {
+                true => format!("{}({})", own.name, own.fields.join(", ")),
+                false => own.name.clone(),
+            };
+            let missed: indexmap::IndexSet<String> = told.map(described).collect();
             if !missed.is_empty() {
                 let (name, acts) = (self.classes[class].node.part(0), Vec::from_iter(missed).join("`, `"));
                 let message = format!(

@@ -1,17 +1,20 @@
 //! The protocols that agents play, and what each role says and is told in them.
 
-use colloquy_model::protocol::{Protocol, RoleId};
+use colloquy_model::protocol::{Channels, Protocol, RoleId};
 use colloquy_syntax::{Kind, Node};
 
 use crate::Compiler;
 use crate::items::Item;
-use crate::protocol::Utterance;
+use crate::protocol::{Conversation, Utterance};
 use crate::types::{Head, Ty};
 
 pub struct Played {
     item: usize,
     pub protocol: Protocol,
     pub utterances: Vec<Utterance>,
+    /// The values that stand for all, if an `external` agent chooses one.
+    pub samples: Vec<String>,
+    pub has_external: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,10 +42,40 @@ impl Compiler {
             return None;
         }
         if self.agents.played.iter().all(|played| played.item != item) {
-            let (protocol, utterances) = self.for_agents(item)?;
-            self.agents.played.push(Played { item, protocol, utterances });
+            let (Conversation { protocol, assumes, .. }, utterances) = self.for_agents(item)?;
+            let samples =
+                assumes.into_iter().filter(|(kind, _)| *kind == "values").map(|(_, text)| text).collect();
+            self.agents.played.push(Played { item, protocol, utterances, samples, has_external: false });
         }
         self.agents.played.iter().position(|played| played.item == item)
+    }
+
+    /// What a verdict rests on, of what the protocols say and their agents do not follow.
+    pub(super) fn simplifications(&self) -> Vec<(&'static str, String)> {
+        let mut all = Vec::new();
+        for Played { item, protocol, samples, has_external, .. } in &self.agents.played {
+            let (name, node) = (&protocol.name, &self.items.protocols[*item]);
+            let sampled = |text| ("values", format!("where an `external` agent of `{name}` chooses, {text}"));
+            all.extend(samples.iter().filter(|_| *has_external).map(sampled));
+            if node.descendants().any(|own| own.has_token("sync") || own.has_token("delayed")) {
+                all.push((
+                    "delivery",
+                    format!("the `sync` and `delayed` messages of `{name}` travel as any other"),
+                ));
+            }
+            if protocol.channels != Channels::default() && protocol.channels != self.agents.channels {
+                all.push((
+                    "delivery",
+                    format!("the system's channels replace the {} ones of `{name}`", protocol.channels),
+                ));
+            }
+        }
+        all
+    }
+
+    /// Its agents do not stop at a failed assertion.
+    pub(super) fn asserts(&self, played: &Played) -> bool {
+        self.items.protocols[played.item].descendants().any(|own| own.kind() == Kind::Assert)
     }
 
     pub fn role_named(&mut self, protocol: usize, name: &Node) -> Option<Role> {

@@ -116,13 +116,14 @@ impl Compiler {
     }
 
     /// `None` if it has errors.
-    pub fn for_agents(&mut self, item: usize) -> Option<(Protocol, Vec<Utterance>)> {
+    pub fn for_agents(&mut self, item: usize) -> Option<(Conversation, Vec<Utterance>)> {
         let node = self.items.protocols[item].clone();
         let mut lowering = Lowering::new(self, &node);
         // An agent can tell values apart that the protocol never looks at.
         lowering.has_separate_ends = true;
         lowering.whole(&node);
-        let Lowering { made: Conversation { protocol, .. }, utterances, .. } = lowering;
+        let Lowering { made, utterances, .. } = lowering;
+        let protocol = &made.protocol;
         if protocol.flows().next().is_none() && !self.has_errors() {
             self.error(
                 node.part(0).span(),
@@ -130,7 +131,7 @@ impl Compiler {
             );
         }
         let has_flow = protocol.flows().next().is_some();
-        has_flow.then_some((protocol, utterances))
+        has_flow.then_some((made, utterances))
     }
 
     pub fn conversations(&mut self) -> Vec<Conversation> {

@@ -151,6 +151,9 @@ impl Part<'_, '_> {
                 return self.exchange(Kind::Receive, std::slice::from_ref(from), content);
             }
             ("role_times_out_", _) => return self.after(Happening::Delay)?,
+            ("role_may_crash_", _) => {
+                return Some(Value::Bool(self.script.protocol[self.position().who.role].may_crash));
+            }
             _ => {}
         }
         let prospects = self.positions.prospects(self.id)?;
@@ -165,6 +168,16 @@ impl Part<'_, '_> {
                 self.name(decision.parts()[2].parts())?;
                 let event = prospects.decisions.iter().find(|event| self.decision(event) == *decision)?;
                 self.after(Happening::Events(vec![event.clone()]))??
+            }
+            ("role_due_", _) => {
+                let act = |event: &Event| Value::text(&self.script.protocol.acts[event.act.index()]);
+                Value::set(
+                    prospects
+                        .due
+                        .iter()
+                        .map(|event| tuple([self.agent(event.others[0]), act(event)]))
+                        .collect(),
+                )
             }
             ("role_owes_", _) => Value::Bool(prospects.owes),
             _ => Value::Bool(prospects.may_stop),
@@ -200,7 +213,7 @@ impl Part<'_, '_> {
 
 impl Playbook {
     /// The functions of `std::agents` that it answers, by their numbers.
-    pub const QUESTIONS: [&str; 11] = [
+    pub const QUESTIONS: [&str; 13] = [
         "role_start_",
         "role_says_",
         "role_hears_",
@@ -208,8 +221,10 @@ impl Playbook {
         "role_decides_",
         "role_sends_",
         "role_steps_",
+        "role_due_",
         "role_owes_",
         "role_may_stop_",
+        "role_may_crash_",
         "role_names_",
         "cast_fault_",
     ];
@@ -233,8 +248,10 @@ impl Oracle for Playbook {
         let question = Self::QUESTIONS[question as usize];
         match (question, &arguments[0]) {
             ("role_says_" | "role_hears_", Value::Unit) => return Some(Value::option(None)),
-            ("role_sends_" | "role_steps_", Value::Unit) => return Some(Value::set(Vec::new())),
-            ("role_owes_" | "role_may_stop_", Value::Unit) => {
+            ("role_sends_" | "role_steps_" | "role_due_", Value::Unit) => {
+                return Some(Value::set(Vec::new()));
+            }
+            ("role_owes_" | "role_may_stop_" | "role_may_crash_", Value::Unit) => {
                 return Some(Value::Bool(question != "role_owes_"));
             }
             (_, Value::Unit) => return Some(Value::Unit),

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Event, Kind, Participant, Recasting, Term, Terms};
+use super::term::Node;
+use super::{Event, Kind, Offer, Participant, Recasting, Term, Terms, Trigger};
 
 const MOST_SILENT_STATES: usize = 20_000;
 
@@ -32,7 +33,7 @@ pub type Arrival = (usize, Groups);
 pub enum Happening {
     /// In any order that the role allows.
     Events(Vec<Event>),
-    /// The agent has given up waiting, which may or may not be the role's deadline.
+    /// The agent has given up waiting, so a deadline passes if the role has one.
     Delay,
 }
 
@@ -43,6 +44,8 @@ pub struct Prospects {
     pub may_stop: bool,
     /// Whatever it has decided, it can neither stop nor just wait.
     pub owes: bool,
+    /// The sends, without their content, that no other send can stand in for.
+    pub due: Vec<Event>,
 }
 
 /// The positions of one protocol's roles. Each method gives `None` if there are too many states to look at.
@@ -120,16 +123,24 @@ impl<'a> Positions<'a> {
         Some(found)
     }
 
-    fn work_out(&mut self, position: &Position, happening: &Happening) -> Option<Vec<Term>> {
-        let mut terms = position.terms.clone();
-        let Happening::Events(events) = happening else {
-            for term in self.silently(position, &position.terms, false)? {
+    /// Each alternative that can come to a deadline passes it, and the others stay.
+    fn timed_out(&mut self, position: &Position) -> Option<Vec<Term>> {
+        let mut terms = Vec::new();
+        for alternative in self.silently(position, &position.terms, false)? {
+            let before = terms.len();
+            for term in self.silently(position, &[alternative], false)? {
                 let decisions = self.decisions(term, position.who).into_iter();
                 terms
                     .extend(decisions.filter(|(event, _)| event.kind == Kind::Timeout).map(|(_, next)| next));
             }
-            return Some(terms);
-        };
+            terms.extend((terms.len() == before).then_some(alternative));
+        }
+        Some(terms)
+    }
+
+    fn work_out(&mut self, position: &Position, happening: &Happening) -> Option<Vec<Term>> {
+        let mut terms = position.terms.clone();
+        let Happening::Events(events) = happening else { return self.timed_out(position) };
         let (mut left, mut refused): (Vec<&Event>, _) = (events.iter().collect(), 0);
         while refused < left.len() {
             match self.taking(position, &terms, left[refused])? {
@@ -215,18 +226,51 @@ impl<'a> Positions<'a> {
         Some((self.all.insert_full(Position { who, terms, is_exact, groups }).0, before))
     }
 
+    fn is_interruption(&self, offer: &Offer) -> bool {
+        let mut triggers = self.terms.protocol.guarded.iter().map(|block| &block.trigger);
+        triggers.any(|trigger| matches!(trigger, Trigger::Interrupt(message, _) if offer.sites[..] == [message.send.site]))
+    }
+
+    /// The sends that a thread has come to outside any choice.
+    fn unavoidable(&self, term: Term) -> Vec<Event> {
+        match &*self.terms.node(term) {
+            Node::Action(action) if action.event.kind == Kind::Send => vec![action.event.clone()],
+            Node::Seq(first, _) => self.unavoidable(*first),
+            node @ (Node::Par(_) | Node::Each(_) | Node::Catch(..) | Node::Scope(..)) => {
+                node.children().into_iter().flat_map(|child| self.unavoidable(child)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// One that is due again once it is done would seem never to be done.
+    fn due(&self, term: Term, offers: &[Offer]) -> Vec<Event> {
+        let mut due = self.unavoidable(term);
+        due.retain(|event| {
+            let is_it = |offer: &&Offer| Event { content: Vec::new(), ..offer.event.clone() } == *event;
+            offers.iter().find(is_it).is_some_and(|offer| !self.unavoidable(offer.next).contains(event))
+        });
+        due
+    }
+
     pub fn prospects(&mut self, id: usize) -> Option<Arc<Prospects>> {
         if let Some(known) = self.prospects.get(&id) {
             return Some(known.clone());
         }
         let (position, mut found) = (self.all[id].clone(), Prospects { owes: true, ..Prospects::default() });
         self.terms.is_open = false;
-        for term in self.silently(&position, &position.terms, true)? {
-            let (offers, may_stop) =
-                (self.terms.outlook(term, position.who, &[]).offers, self.terms.may_stop(term, position.who));
+        for (count, term) in self.silently(&position, &position.terms, true)?.into_iter().enumerate() {
+            let (outlook, may_stop) =
+                (self.terms.outlook(term, position.who, &[]), self.terms.may_stop(term, position.who));
+            // A guard that no sampled value meets does not excuse an agent, which may send any value.
+            let is_barred = !outlook.barred.is_empty() && outlook.waits.iter().all(|wait| wait.is_late);
+            let mut due = self.due(term, &outlook.offers);
+            due.retain(|event| count == 0 || found.due.contains(event));
+            found.due = due;
             found.may_stop |= may_stop;
-            found.owes &= !may_stop && !offers.is_empty();
-            for offer in offers.into_iter().filter(|offer| offer.fault.is_none()) {
+            found.owes &=
+                !may_stop && (is_barred || !outlook.offers.iter().all(|own| self.is_interruption(own)));
+            for offer in outlook.offers.into_iter().filter(|offer| offer.fault.is_none()) {
                 if self.terms.tidied(offer.next, &[position.who]) != Term::FAIL {
                     if offer.event.peer().is_some() { &mut found.sends } else { &mut found.decisions }
                         .push(offer.event);

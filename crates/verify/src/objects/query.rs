@@ -37,6 +37,15 @@ fn is_about_reaching<A: Clone>(formula: &Ctl<A>) -> bool {
     }
 }
 
+/// Whether it can be true only for a state from which something is out of reach, as it may be by a left-out send.
+fn needs_a_dead_end<A: Clone>(formula: &Ctl<A>, is_negated: bool) -> bool {
+    match formula {
+        Ctl::ExistsUntil(_, goal) => !is_negated && !goal.is_propositional(),
+        Ctl::Not(inner) => needs_a_dead_end(inner, !is_negated),
+        _ => formula.parts().any(|part| needs_a_dead_end(part, is_negated)),
+    }
+}
+
 fn is_invariant<A: Clone>(formula: &Ctl<A>) -> bool {
     match formula {
         Ctl::Not(inner) if inner.reachability_goal().is_some() => true,
@@ -130,7 +139,9 @@ impl Query {
     /// Whether a verdict stands, or can be said to hold within the bound, when some sends have been left out.
     pub(super) fn survives_the_bound(&self, holds: bool) -> bool {
         match self {
-            Self::Property(Question::Ctl(formula)) if holds => is_about_reaching(formula),
+            Self::Property(Question::Ctl(formula)) if holds => {
+                is_about_reaching(formula) && !needs_a_dead_end(formula, false)
+            }
             Self::Property(Question::Ctl(formula)) => is_invariant(formula),
             _ => true,
         }

@@ -20,6 +20,9 @@ fn stated_fields(phrase: &Node) -> Option<usize> {
 impl Body<'_> {
     fn believes(&mut self, agent: Typed, class: usize, phrase: &Node) -> Typed {
         let name = phrase.part(0);
+        if name.kind() != Kind::Name {
+            return self.failed();
+        }
         let member = self.member(&agent, name.word(), false);
         match member.unwrap_or_else(|| self.object_field(agent, class, &name, true)) {
             Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty) => {

@@ -155,6 +155,7 @@ impl Body<'_> {
     pub(in crate::body) fn external(&mut self, node: &Node) -> Typed {
         self.require_creating(node);
         let Some(own) = self.compiler.role_of(&node.part(0)) else { return self.failed() };
+        self.compiler.agents.played[own.protocol].has_external = true;
         let (cast, is_given) = (self.given_cast(own.protocol, node), node.child(Kind::Args).is_some());
         if is_given
             && cast.iter().enumerate().any(|(role, agents)| agents.is_some() == (role == own.role.index()))
