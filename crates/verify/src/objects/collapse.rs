@@ -22,6 +22,9 @@ pub struct Collapser<'a> {
     pub ownership: &'a Ownership,
 }
 
+/// Steps, each with the state that it leads to.
+pub type Path = Vec<(Label, Vec<u64>)>;
+
 /// The private state that a state follows, and the step between them, if there is one.
 type Link = (usize, Option<Label>);
 
@@ -45,9 +48,18 @@ fn differ(field: Field, before: &[u64], after: &[u64]) -> bool {
 }
 
 impl Burst {
+    fn clear(&mut self) {
+        self.private.clear();
+        self.private_links.clear();
+        self.ends.clear();
+        self.end_links.clear();
+        self.fired.clear();
+    }
     fn end(&mut self, state: &[u64], link: Link) {
-        self.ends.extend_from_slice(state);
-        self.end_links.push(link);
+        if self.ends.chunks_exact(state.len()).rev().take(MOST_PRIVATE_STATES).all(|known| known != state) {
+            self.ends.extend_from_slice(state);
+            self.end_links.push(link);
+        }
     }
 
     fn go_on(&mut self, state: &[u64], link: Link) {
@@ -62,8 +74,8 @@ impl Burst {
         }
     }
 
-    /// The steps to one of the ends, each with its state.
-    pub fn path(&self, end: usize, words: usize) -> Vec<(Label, Vec<u64>)> {
+    /// The way to one of the ends.
+    pub fn path(&self, end: usize, words: usize) -> Path {
         let (mut steps, mut link, mut state) =
             (Vec::new(), self.end_links[end], &self.ends[end * words..][..words]);
         loop {
@@ -109,7 +121,9 @@ impl Collapser<'_> {
                 continue;
             }
             for &(label, edges) in &known.groups {
-                (successors.clear(), walk.buffers.touched.clear(), burst.observed.clear());
+                successors.clear();
+                walk.buffers.touched.clear();
+                burst.observed.clear();
                 walk.fire(edges, &start, &mut successors)?;
                 let mut is_shared = false;
                 for &slot in &walk.buffers.touched {
@@ -147,8 +161,7 @@ impl Collapser<'_> {
         home: HomeId,
         start: &[u64],
     ) -> Result<(), Blocked> {
-        let Burst { private, private_links, ends, end_links, fired, .. } = burst;
-        (private.clear(), private_links.clear(), ends.clear(), end_links.clear(), fired.clear());
+        burst.clear();
         burst.go_on(start, (0, None));
         let mut at = 0;
         while at < burst.private_links.len() {

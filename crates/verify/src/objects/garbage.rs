@@ -8,8 +8,8 @@ use crate::layout::Field;
 pub struct Collector {
     /// By slot.
     slots: Vec<Option<SlotFacts>>,
-    /// The slots that are not 0, with their values.
-    marked: Vec<(usize, usize)>,
+    /// The slots that are not 0, with their owners.
+    marked: Vec<(usize, u32)>,
     /// From an instance to one that it refers to.
     references: Vec<(u32, u32)>,
     reached: Vec<bool>,
@@ -23,7 +23,15 @@ struct SlotFacts {
 }
 
 impl Collector {
-    fn facts(&mut self, system: &ObjectSystem, slot: usize, value: usize) -> &SlotFacts {
+    /// Whether the slot keeps its owner alive, the owner, and the instances that this value refers to.
+    fn known(&self, slot: usize, value: usize) -> Option<(bool, u32, &[u32])> {
+        let facts = self.slots.get(slot)?.as_ref()?;
+        Some((facts.is_anchor, facts.owner, facts.targets.get(value)?.as_deref()?))
+    }
+
+    /// Says how many instances there are now.
+    #[cold]
+    fn learn(&mut self, system: &ObjectSystem, slot: usize, value: usize) -> usize {
         self.slots.resize_with(self.slots.len().max(slot + 1), || None);
         let facts = self.slots[slot].get_or_insert_with(|| {
             let registry = system.registry();
@@ -48,7 +56,7 @@ impl Collector {
             }
             targets.into()
         });
-        facts
+        system.registry().instances.len()
     }
 
     /// A slot at 0 is empty, or holds only what exists from the start.
@@ -59,25 +67,26 @@ impl Collector {
             std::mem::take(&mut self.reached),
         );
         marked.clear();
-        marked.extend(
-            fields
-                .iter()
-                .map(|field| field.get(state) as usize)
-                .enumerate()
-                .skip(1)
-                .filter(|(_, value)| *value != 0),
-        );
         references.clear();
         reached.fill(false);
-        for &(slot, value) in &marked {
-            let facts = self.facts(system, slot, value);
-            let targets = facts.targets[value].as_deref().unwrap_or_default();
-            reached.resize(
-                reached.len().max(targets.iter().fold(facts.owner, |a, b| a.max(*b)) as usize + 1),
-                false,
-            );
-            reached[facts.owner as usize] |= facts.is_anchor;
-            references.extend(targets.iter().map(|target| (facts.owner, *target)));
+        for (slot, field) in fields.iter().enumerate().skip(1) {
+            let value = field.get(state) as usize;
+            if value == 0 {
+                continue;
+            }
+            let (is_anchor, owner, targets) = loop {
+                match self.known(slot, value) {
+                    Some(known) => break known,
+                    None => reached.resize(self.learn(system, slot, value), false),
+                }
+            };
+            marked.push((slot, owner));
+            reached[owner as usize] |= is_anchor;
+            if reached[owner as usize] {
+                targets.iter().for_each(|target| reached[*target as usize] = true);
+            } else {
+                references.extend(targets.iter().map(|target| (owner, *target)));
+            }
         }
         let mut unfollowed = usize::MAX;
         while references.len() < unfollowed {
@@ -87,9 +96,8 @@ impl Collector {
                 !reached[*owner as usize]
             });
         }
-        let is_garbage =
-            |slot: usize| self.slots[slot].as_ref().is_some_and(|facts| !reached[facts.owner as usize]);
-        marked.iter().filter(|(slot, _)| is_garbage(*slot)).for_each(|(slot, _)| fields[*slot].set(state, 0));
+        let garbage = marked.iter().filter(|(_, owner)| !reached[*owner as usize]);
+        garbage.for_each(|(slot, _)| fields[*slot].set(state, 0));
         (self.marked, self.references, self.reached) = (marked, references, reached);
     }
 }

@@ -9,7 +9,7 @@ use colloquy_model::kernel::{Instance, Marking};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::collapse::{Burst, Collapser};
+use super::collapse::{Burst, Collapser, Path};
 use super::ownership::{HomeId, Ownership};
 use super::registry::FAULT_SLOT;
 use super::symmetry::{Moves, Sorter, Symmetry};
@@ -28,11 +28,16 @@ pub struct Reduced<'a> {
     table: Mutex<Table>,
 }
 
+/// The values of a state's slots.
+type Encoded = Box<[u8]>;
+
+/// The numbers of a state's successors, each with its label.
+type Edges = Box<[(u32, Label)]>;
+
 #[derive(Default)]
 struct Table {
-    /// The values of each one's slots, encoded.
-    states: IndexSet<Box<[u8]>, FxBuildHasher>,
-    edges: Vec<Option<Box<[(u32, Label)]>>>,
+    states: IndexSet<Encoded, FxBuildHasher>,
+    edges: Vec<Option<Edges>>,
     /// A label stands for all the groups that an agent could fire on the way.
     labels: IndexSet<Vec<Label>, FxBuildHasher>,
 }
@@ -44,23 +49,26 @@ pub struct Scratch {
     burst: Burst,
     sorter: Sorter,
     batch: Batch,
+    /// The numbers of the states in `batch`.
+    spelled_out: Vec<u64>,
 }
 
 impl Default for Scratch {
     fn default() -> Self {
-        let (inner, burst, sorter, batch) = Default::default();
+        let (inner, burst, sorter, batch, spelled_out) = Default::default();
         Self {
             inner,
             layout: Layout::new(vec![SlotWidth { bits: 0, proved: false }], &[]),
             burst,
             sorter,
             batch,
+            spelled_out,
         }
     }
 }
 
 /// Slots come into being during the search, so those at the end that are 0 are left out.
-fn encoded(state: &[u32]) -> Box<[u8]> {
+fn encoded(state: &[u32]) -> Encoded {
     let length = state.iter().rposition(|value| *value != 0).map_or(0, |last| last + 1);
     postcard::to_extend(&state[..length], Vec::with_capacity(2 * length))
         .expect("numbers can be encoded")
@@ -97,6 +105,7 @@ impl<'a> Reduced<'a> {
         let needs: Vec<(usize, u32)> = values.filter(|(slot, value)| mask(*slot) < *value).collect();
         if !needs.is_empty() {
             scratch.layout = scratch.layout.widened(&needs, false);
+            scratch.spelled_out.clear();
         }
         self.context.system.catch_up(&scratch.layout, &mut scratch.inner);
         self.context.take_up(&scratch.inner, &mut scratch.burst);
@@ -109,7 +118,7 @@ impl<'a> Reduced<'a> {
         home: HomeId,
         state: &[u32],
         start: &mut Vec<u64>,
-    ) -> Result<Vec<(Box<[u8]>, Moves)>, Limit> {
+    ) -> Result<Vec<(Encoded, Moves)>, Limit> {
         while let Err(blocked) = self.context.explore(&mut scratch.inner, &mut scratch.burst, home, start) {
             match blocked {
                 Blocked::Narrow { slot, value } => self.make_room(scratch, [(slot, value)].into_iter()),
@@ -154,20 +163,19 @@ impl<'a> Reduced<'a> {
 
     /// The batch with its states in full.
     fn spell_out(&self, scratch: &mut Scratch, batch: &Batch) {
+        if scratch.spelled_out == batch.states && scratch.batch.ends == batch.ends {
+            return;
+        }
         let states: Vec<Vec<u32>> = batch.states.iter().map(|id| self.state(*id)).collect();
         self.make_room(scratch, states.iter().flat_map(|state| state.iter().copied().enumerate()));
         scratch.batch.reset(scratch.layout.words);
         scratch.batch.states.extend(states.iter().flat_map(|state| packed(&scratch.layout, state)));
         scratch.batch.ends.extend(&batch.ends);
+        scratch.spelled_out.clone_from(&batch.states);
     }
 
     /// The steps of a burst from one state to another, and where it moves each home to.
-    fn burst_between(
-        &self,
-        scratch: &mut Scratch,
-        from: &[u32],
-        to: &[u32],
-    ) -> Option<(Vec<(Label, Vec<u64>)>, Moves)> {
+    fn burst_between(&self, scratch: &mut Scratch, from: &[u32], to: &[u32]) -> Option<(Path, Moves)> {
         self.make_room(scratch, from.iter().copied().enumerate());
         let mut start = packed(&scratch.layout, from);
         (0..self.context.ownership.homes.len()).find_map(|home| {

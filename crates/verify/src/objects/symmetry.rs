@@ -35,11 +35,13 @@ struct Mention {
     home: u8,
     /// What the other agents have in mind counts first, so that each state of their minds is met in one order only.
     is_in_mind: bool,
+    /// Whether the value stays the same if this agent and the one mentioned before change places.
+    is_like_previous: bool,
     hash: u32,
 }
 
 /// Where a value's mentions are, and if it has only one, its image for each home. Position 0 is never used for those.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Known {
     first: u32,
     end: u32,
@@ -63,6 +65,25 @@ impl Mention {
     }
 }
 
+fn swapping(first: HomeId, second: HomeId) -> impl Fn(HomeId) -> HomeId + Copy {
+    move |home| match home {
+        _ if home == first => second,
+        _ if home == second => first,
+        _ => home,
+    }
+}
+
+/// Where the agents go. Those whom the value does not tell apart are in order, so that few images are kept.
+fn destinations(mentions: &[Mention], moved: &[HomeId]) -> SmallVec<[u8; 16]> {
+    let mut all = SmallVec::<[u8; 16]>::new();
+    for alike in mentions.chunk_by(|_, next| next.is_like_previous) {
+        let first = all.len();
+        alike.iter().for_each(|mention| all.push(moved[usize::from(mention.home)] as u8));
+        all[first..].sort_unstable();
+    }
+    all
+}
+
 impl Known {
     const NOT_YET: Self = Self { first: u32::MAX, end: 0, images: 0 };
 
@@ -76,15 +97,7 @@ impl Symmetry {
     pub fn of(model: &Model, initial: &Marking, ownership: &Ownership) -> Option<Self> {
         let (homes, mut groups) = (&ownership.homes, Vec::<Vec<HomeId>>::new());
         let are_alike = |first: HomeId, second: HomeId| {
-            let swap = |home| {
-                if home == first {
-                    second
-                } else if home == second {
-                    first
-                } else {
-                    home
-                }
-            };
+            let swap = swapping(first, second);
             homes[first].iter().map(Instance::net).eq(homes[second].iter().map(Instance::net))
                 && initial.renamed(model, &|instance| ownership.image(instance, swap)) == *initial
         };
@@ -127,10 +140,20 @@ impl Symmetry {
             Mention {
                 home: own as u8,
                 is_in_mind,
+                is_like_previous: false,
                 hash: ((hash ^ hash >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32,
             }
         };
-        homes.into_iter().map(digest).collect()
+        let mut mentions: Vec<Mention> = homes.into_iter().map(digest).collect();
+        mentions.sort_by_key(|mention| mention.hash);
+        for at in 1..mentions.len() {
+            let [first, second] = [at - 1, at].map(|own| HomeId::from(mentions[own].home));
+            let swapped = || renamed(system.model, ownership, (&cell, &contents), swapping(first, second));
+            mentions[at].is_like_previous = mentions[at - 1].hash == mentions[at].hash
+                && self.group_of[&first] == self.group_of[&second]
+                && swapped() == (cell.clone(), Contents::clone(&contents));
+        }
+        mentions
     }
 }
 
@@ -146,12 +169,13 @@ fn renamed(
 
 impl Sorter {
     #[cold]
-    fn learn(&mut self, symmetry: &Symmetry, context: &Collapser, (slot, value): Entry) {
+    fn learn(&mut self, symmetry: &Symmetry, context: &Collapser, (slot, value): Entry) -> Known {
         self.known.resize_with(self.known.len().max(slot as usize + 1), Vec::new);
         let (own, first) = (&mut self.known[slot as usize], self.mentions.len() as u32);
         own.resize(own.len().max(value as usize + 1), Known::NOT_YET);
         self.mentions.extend(symmetry.mentions(context.system, context.ownership, slot, value));
         own[value as usize] = Known { first, end: self.mentions.len() as u32, images: 0 };
+        own[value as usize]
     }
 
     /// Also lists the slots that mention somebody. One at 0 is as at the start, which any renaming leaves as it is.
@@ -160,17 +184,15 @@ impl Sorter {
         self.digests.resize(context.ownership.homes.len(), 0);
         self.marked.clear();
         for (slot, value) in (0..).zip(state.iter().copied()).skip(1).filter(|(_, value)| *value != 0) {
-            if self
-                .known
-                .get(slot as usize)
-                .and_then(|own| own.get(value as usize))
-                .is_none_or(|known| *known == Known::NOT_YET)
-            {
-                self.learn(symmetry, context, (slot, value));
+            let known = match self.known.get(slot as usize).and_then(|own| own.get(value as usize)) {
+                Some(known) if known.first != Known::NOT_YET.first => *known,
+                _ => self.learn(symmetry, context, (slot, value)),
+            };
+            if known.first != known.end {
+                let mentions = self.mentions[known.range()].iter();
+                mentions.for_each(|mention| self.digests[usize::from(mention.home)] += mention.digest());
+                self.marked.push((slot, value));
             }
-            let mentions = &self.mentions[self.known[slot as usize][value as usize].range()];
-            mentions.iter().for_each(|mention| self.digests[usize::from(mention.home)] += mention.digest());
-            self.marked.extend((!mentions.is_empty()).then_some((slot, value)));
         }
     }
 
@@ -188,10 +210,11 @@ impl Sorter {
                 }
                 &mut self.images[known.images as usize + target(only)]
             }
-            _ => self
-                .joint_images
-                .entry((entry, mentions.iter().map(|mention| target(mention) as u8).collect()))
-                .or_default(),
+            _ => {
+                let destinations = destinations(mentions, moved);
+                destinations.iter().zip(mentions).find(|(to, mention)| **to != mention.home)?;
+                self.joint_images.entry((entry, destinations)).or_default()
+            }
         };
         if image.0 == FAULT_SLOT {
             let (Collapser { system, ownership }, mut registry) = (context, context.system.registry());
@@ -218,6 +241,9 @@ impl Sorter {
             let mut order: Moves = group[..].into();
             order.sort_by_key(|home| self.digests[*home]);
             order.into_iter().zip(group).for_each(|(home, position)| moved[home] = *position);
+        }
+        if moved.is_sorted() {
+            return moved;
         }
         let mut marked = std::mem::take(&mut self.marked);
         marked.retain_mut(|entry| {
