@@ -48,7 +48,10 @@ fn step(event: &Event, model: &Model) -> String {
     let value = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let binding: Vec<String> =
         event.binding.iter().flatten().map(|(name, bound)| format!("{name} = {}", value(bound))).collect();
-    if !binding.is_empty() {
+    if event.agent.is_some() {
+        // An agent's bindings are mostly those of its planner.
+        event.changes.iter().for_each(|change| text += &format!("; {change}"));
+    } else if !binding.is_empty() {
         text += &format!(" with {}", binding.join(", "));
     }
     let time = event.time.filter(|time| *time > 0.0).map(|time| format!("at {time}s"));

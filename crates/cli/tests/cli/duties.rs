@@ -78,10 +78,11 @@ fn stopping_is_no_way_out_of_a_role_unless_it_may_crash() {
 }
 
 #[test]
-fn a_role_that_speaks_unasked_owes_that_from_the_start() {
+fn a_role_that_is_told_nothing_owes_its_message_from_the_start() {
     let protocol = "role A, B; par { A -> B: hello } and { B -> A: welcome }";
-    let source = server(protocol, "plan p on P.hello when false {}");
-    assert_violated(&source, "conforms", "b stays silent");
+    let answers = "plan p on t: P.hello { t.send welcome }";
+    assert_conforms(&server(protocol, answers).replace("(B: b)", "(B: b) may crash"));
+    assert_violated(&server("role A, B; B -> A: welcome", ""), "conforms", "b stays silent");
 }
 
 #[test]
@@ -122,7 +123,7 @@ fn a_played_protocol_s_assertion_is_checked() {
 fn an_external_agent_that_is_wired_wrongly_is_found() {
     let miscast =
         client(ASKS, "t.send ask", "plan p on P.answer {}", "Q.D") + "\nprotocol Q { role C, D; C -> D: hi }";
-    assert_violated(&miscast, "no_errors", "an external `Q.D` cannot play `P.B`");
+    assert_violated(&miscast, "no_errors", "m.cq:3: an external `Q.D` cannot play `P.B`");
     let alone = server(ASKS, "").replace("b = Server; a = external P.A(B: b)", "a = external P.A");
     assert_violated(&alone, "no_deadlock", "a finds nobody in the directory");
 }
@@ -145,4 +146,40 @@ fn subgoals_that_never_end_are_an_error() {
     let source = "agent A { goal g; plan p for g { achieve g } }\nsystem S { a = A }";
     let outcome = model(source).run(&["run", "m.cq", "--simulate"]);
     assert!(outcome.status == 1 && outcome.out.contains("nested more than 255 deep"), "{}", outcome.out);
+}
+
+#[test]
+fn a_wait_that_is_shorter_than_the_deadline_need_not_pass_it() {
+    let protocol = "role A, B; A -> B: cfp
+        within 5s at A { B -> A: bid; A -> B: accept } else { late bid { A -> B: reject } }";
+    let body = "t.send cfp
+        receive t { bid => t.send accept; after 1s => receive t { bid => t.send accept; after 4s => {} } }";
+    assert_conforms(&client(protocol, body, "plan late on t: P.bid { t.send reject }", "P.B"));
+}
+
+#[test]
+fn a_choice_in_one_thread_must_be_made_too() {
+    let protocol = "role A, B; A -> B: ask
+        par { choice { B -> A: yes } or { B -> A: no } } and { loop { B -> A: ping; A -> B: pong } }";
+    let chatter = "loop { t.send ping; receive t { pong => {} } }";
+    let with = |first: &str| server(protocol, &format!("plan p on t: P.ask {{ {first}\n{chatter} }}"));
+    assert_conforms(&with("t.send no"));
+    assert_violated(&with(""), "conforms", "b never sends `no` to a");
+    assert!(checked(&with("t.send no"), "conforms")["assumes"].to_string().contains("may hide its silence"));
+}
+
+#[test]
+fn an_agent_that_has_stopped_still_owes_an_answer_to_what_comes_later() {
+    let protocol = "role A, B; may end; A -> B: ask; B -> A: answer
+        choice { A -> B: again; B -> A: answer } or {}";
+    let with = |last: &str| {
+        server(
+            protocol,
+            &format!(
+                "plan p on t: P.ask {{ t.send answer; {last} }}\nplan q on t: P.again {{ t.send answer }}"
+            ),
+        )
+    };
+    assert_conforms(&with(""));
+    assert_violated(&with("stop"), "conforms", "b has stopped");
 }

@@ -57,7 +57,15 @@ impl Compiler {
             let (name, node) = (&protocol.name, &self.items.protocols[*item]);
             let sampled = |text| ("values", format!("where an `external` agent of `{name}` chooses, {text}"));
             all.extend(samples.iter().filter(|_| *has_external).map(sampled));
-            if node.descendants().any(|own| own.has_token("sync") || own.has_token("delayed")) {
+            let says =
+                |words: &[&str]| node.descendants().any(|own| words.iter().any(|word| own.has_token(word)));
+            if says(&["par", "each"]) && says(&["loop", "while", "repeat", "do"]) {
+                let text = format!(
+                    "an agent that speaks for ever in one thread of `{name}` may hide its silence in another"
+                );
+                all.push(("threads", text));
+            }
+            if says(&["sync", "delayed"]) {
                 all.push((
                     "delivery",
                     format!("the `sync` and `delayed` messages of `{name}` travel as any other"),

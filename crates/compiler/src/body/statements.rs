@@ -74,7 +74,7 @@ impl Body<'_> {
             Kind::Pick => self.pick(node),
             Kind::When | Kind::Not => self.await_(node),
             Kind::Assert => self.assertion(node),
-            Kind::After => self.delay(node, mode),
+            Kind::After => _ = self.delay(node, mode),
             Kind::Return => return self.return_(node, node.children().next()),
             Kind::Stop if self.plan.is_some() => return self.plan_statement(node),
             Kind::Stop => return self.stop(node),
@@ -173,6 +173,11 @@ impl Body<'_> {
                 return;
             }
             Reference::Local(index) if self.locals[index].mutable => "a condition changes nothing",
+            Reference::Field(cell, PlaceKind::Bag, _)
+                if self.compiler.agents.beliefs.contains(&cell.place) =>
+            {
+                "a belief changes by `add`, `remove` and `set`"
+            }
             Reference::Field(_, PlaceKind::Bag | PlaceKind::Queue, _) => {
                 "a place changes by `take` and `put`"
             }
@@ -224,14 +229,15 @@ impl Body<'_> {
 
     /// In a statement body the delay is counted from the end of the last step, so that it can guard a
     /// branch of a `choice`. In a transition it starts once the tokens are taken.
-    pub(super) fn delay(&mut self, node: &Node, mode: Mode) {
+    pub(super) fn delay(&mut self, node: &Node, mode: Mode) -> Expr {
         self.require(node, Mode::Step, "wait");
         let marks = self.threads.marks.len();
         let delay = self.expression_as(&node.part(0), &Ty::Duration);
         if mode != Mode::Thread || self.threads.marks.len() > marks {
             self.mark(Mark::Hold);
         }
-        self.emit(Op::After(delay));
+        self.emit(Op::After(delay.clone()));
+        delay
     }
 
     fn stop(&mut self, node: &Node) -> Typed {

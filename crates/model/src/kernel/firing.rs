@@ -170,7 +170,12 @@ impl Firing {
                 (format!("a value has over {} parts or {} levels", Value::MAX_SIZE, Value::MAX_DEPTH), true)
             }
         };
-        Fault { message, span: self.span(model), exhausted }
+        // An operation with no span of its own is blamed on the statement that led to it.
+        let span = match self.callers.first().filter(|_| self.span(model) == Span::default()) {
+            Some(outermost) => model[outermost.routine].spans[outermost.pc as usize],
+            None => self.span(model),
+        };
+        Fault { message, span, exhausted }
     }
 
     fn pending(&mut self, cell: &Cell) -> Option<&mut Value> {

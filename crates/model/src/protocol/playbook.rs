@@ -150,7 +150,9 @@ impl Part<'_, '_> {
             ("role_hears_", [_, from, content]) => {
                 return self.exchange(Kind::Receive, std::slice::from_ref(from), content);
             }
-            ("role_times_out_", _) => return self.after(Happening::Delay)?,
+            ("role_times_out_", [_, Value::Duration(waited)]) => {
+                return self.after(Happening::Delay(*waited))?;
+            }
             ("role_may_crash_", _) => {
                 return Some(Value::Bool(self.script.protocol[self.position().who.role].may_crash));
             }
@@ -179,6 +181,7 @@ impl Part<'_, '_> {
                         .collect(),
                 )
             }
+            ("role_listens_", _) => Value::Bool(prospects.listens),
             ("role_owes_", _) => Value::Bool(prospects.owes),
             _ => Value::Bool(prospects.may_stop),
         })
@@ -213,7 +216,7 @@ impl Part<'_, '_> {
 
 impl Playbook {
     /// The functions of `std::agents` that it answers, by their numbers.
-    pub const QUESTIONS: [&str; 13] = [
+    pub const QUESTIONS: [&str; 14] = [
         "role_start_",
         "role_says_",
         "role_hears_",
@@ -222,6 +225,7 @@ impl Playbook {
         "role_sends_",
         "role_steps_",
         "role_due_",
+        "role_listens_",
         "role_owes_",
         "role_may_stop_",
         "role_may_crash_",
@@ -251,9 +255,8 @@ impl Oracle for Playbook {
             ("role_sends_" | "role_steps_" | "role_due_", Value::Unit) => {
                 return Some(Value::set(Vec::new()));
             }
-            ("role_owes_" | "role_may_stop_" | "role_may_crash_", Value::Unit) => {
-                return Some(Value::Bool(question != "role_owes_"));
-            }
+            ("role_owes_" | "role_listens_", Value::Unit) => return Some(Value::Bool(false)),
+            ("role_may_stop_" | "role_may_crash_", Value::Unit) => return Some(Value::Bool(true)),
             (_, Value::Unit) => return Some(Value::Unit),
             _ => {}
         }

@@ -33,8 +33,8 @@ pub type Arrival = (usize, Groups);
 pub enum Happening {
     /// In any order that the role allows.
     Events(Vec<Event>),
-    /// The agent has given up waiting, so a deadline passes if the role has one.
-    Delay,
+    /// The agent has given up waiting after so many nanoseconds.
+    Delay(i64),
 }
 
 #[derive(Default)]
@@ -44,7 +44,9 @@ pub struct Prospects {
     pub may_stop: bool,
     /// Whatever it has decided, it can neither stop nor just wait.
     pub owes: bool,
-    /// The sends, without their content, that no other send can stand in for.
+    /// Whether a message could come.
+    pub listens: bool,
+    /// The sends, without their content, of the threads that cannot go on without one.
     pub due: Vec<Event>,
 }
 
@@ -123,24 +125,31 @@ impl<'a> Positions<'a> {
         Some(found)
     }
 
-    /// Each alternative that can come to a deadline passes it, and the others stay.
-    fn timed_out(&mut self, position: &Position) -> Option<Vec<Term>> {
-        let mut terms = Vec::new();
+    /// A deadline that is no longer than the wait has passed. A longer one may have, since waits add up.
+    fn timed_out(&mut self, position: &Position, waited: i64) -> Option<Vec<Term>> {
+        let (mut terms, blocks) = (Vec::new(), &self.terms.protocol.guarded);
         for alternative in self.silently(position, &position.terms, false)? {
-            let before = terms.len();
+            let mut has_passed = false;
             for term in self.silently(position, &[alternative], false)? {
                 let decisions = self.decisions(term, position.who).into_iter();
-                terms
-                    .extend(decisions.filter(|(event, _)| event.kind == Kind::Timeout).map(|(_, next)| next));
+                for (event, next) in decisions.filter(|(event, _)| event.kind == Kind::Timeout) {
+                    let mut own = blocks.iter().filter(|block| block.act == event.act);
+                    has_passed |=
+                        own.all(|block| matches!(block.trigger, Trigger::Timer(span) if span <= waited));
+                    terms.push(next);
+                }
             }
-            terms.extend((terms.len() == before).then_some(alternative));
+            terms.extend((!has_passed).then_some(alternative));
         }
         Some(terms)
     }
 
     fn work_out(&mut self, position: &Position, happening: &Happening) -> Option<Vec<Term>> {
         let mut terms = position.terms.clone();
-        let Happening::Events(events) = happening else { return self.timed_out(position) };
+        let events = match happening {
+            Happening::Events(events) => events,
+            Happening::Delay(waited) => return self.timed_out(position, *waited),
+        };
         let (mut left, mut refused): (Vec<&Event>, _) = (events.iter().collect(), 0);
         while refused < left.len() {
             match self.taking(position, &terms, left[refused])? {
@@ -231,26 +240,35 @@ impl<'a> Positions<'a> {
         triggers.any(|trigger| matches!(trigger, Trigger::Interrupt(message, _) if offer.sites[..] == [message.send.site]))
     }
 
-    /// The sends that a thread has come to outside any choice.
-    fn unavoidable(&self, term: Term) -> Vec<Event> {
-        match &*self.terms.node(term) {
-            Node::Action(action) if action.event.kind == Kind::Send => vec![action.event.clone()],
-            Node::Seq(first, _) => self.unavoidable(*first),
-            node @ (Node::Par(_) | Node::Each(_) | Node::Catch(..) | Node::Scope(..)) => {
-                node.children().into_iter().flat_map(|child| self.unavoidable(child)).collect()
+    /// For each thread that can go on only by sending, the sends among which it chooses.
+    fn unavoidable(&self, term: Term) -> Vec<Vec<Event>> {
+        let node = self.terms.node(term);
+        let mut below = node.children().into_iter().map(|child| self.unavoidable(child));
+        match &*node {
+            Node::Action(action) if action.event.kind == Kind::Send => vec![vec![action.event.clone()]],
+            Node::Seq(..) => below.next().unwrap_or_default(),
+            Node::Par(_) | Node::Each(_) | Node::Catch(..) | Node::Scope(..) => below.flatten().collect(),
+            Node::Alt(_) => {
+                let branches = below.map(|own| <[_; 1]>::try_from(own).ok().map(|[sends]| sends));
+                branches.collect::<Option<Vec<_>>>().map(|sends| sends.concat()).into_iter().collect()
             }
             _ => Vec::new(),
         }
     }
 
-    /// One that is due again once it is done would seem never to be done.
-    fn due(&self, term: Term, offers: &[Offer]) -> Vec<Event> {
+    /// What is due again once it is done would seem never to be done.
+    fn due(&mut self, term: Term, offers: &[Offer]) -> Vec<Event> {
         let mut due = self.unavoidable(term);
-        due.retain(|event| {
-            let is_it = |offer: &&Offer| Event { content: Vec::new(), ..offer.event.clone() } == *event;
-            offers.iter().find(is_it).is_some_and(|offer| !self.unavoidable(offer.next).contains(event))
+        due.retain(|sends| {
+            sends.iter().all(|event| {
+                let is_it = |offer: &&Offer| Event { content: Vec::new(), ..offer.event.clone() } == *event;
+                offers.iter().find(is_it).is_some_and(|offer| {
+                    let next = self.terms.tidied(offer.next, &[event.who]);
+                    self.unavoidable(next).concat().iter().all(|again| !sends.contains(again))
+                })
+            })
         });
-        due
+        due.concat()
     }
 
     pub fn prospects(&mut self, id: usize) -> Option<Arc<Prospects>> {
@@ -268,6 +286,7 @@ impl<'a> Positions<'a> {
             due.retain(|event| count == 0 || found.due.contains(event));
             found.due = due;
             found.may_stop |= may_stop;
+            found.listens |= !outlook.waits.is_empty();
             found.owes &=
                 !may_stop && (is_barred || !outlook.offers.iter().all(|own| self.is_interruption(own)));
             for offer in outlook.offers.into_iter().filter(|offer| offer.fault.is_none()) {

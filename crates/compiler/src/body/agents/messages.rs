@@ -209,9 +209,14 @@ impl Body<'_> {
         for arm in &delays {
             fork.into_iter().for_each(|fork| self.land(fork));
             self.require(&arm.part(0), Mode::Thread, "wait for a message or a delay");
-            self.delay(&arm.part(0), Mode::Thread);
+            let waited = self.delay(&arm.part(0), Mode::Thread);
             talk.iter().for_each(|(talk, _)| {
-                _ = self.library_call("Agent", "time_out_", Expr::Reg(this), vec![talk.clone()])
+                _ = self.library_call(
+                    "Agent",
+                    "time_out_",
+                    Expr::Reg(this),
+                    vec![talk.clone(), waited.clone()],
+                )
             });
             self.arm(&mut branches, arm, position, true);
         }

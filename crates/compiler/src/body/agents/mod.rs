@@ -8,6 +8,7 @@ mod messages;
 mod mind;
 mod plans;
 
+use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, Reg, Target, Value};
 use colloquy_model::protocol::Playbook;
 use colloquy_syntax::{Kind, Node};
@@ -99,7 +100,11 @@ impl Body<'_> {
             _ => Op::Fail(arguments.remove(0)),
         };
         self.require(node, Mode::Fused, &format!("call `{name}`"));
+        // The library is not to blame for how it is used.
+        let blamed = if name == "fail_" { Span::default() } else { self.span };
+        let span = std::mem::replace(&mut self.span, blamed);
         self.emit(op);
+        self.span = span;
         Typed::unit()
     }
 }
