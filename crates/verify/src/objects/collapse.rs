@@ -113,7 +113,7 @@ impl Collapser<'_> {
         let (Scratch { cache, buffers, instances, slots, .. }, system, mut can_move) =
             (scratch, self.system, false);
         let mut walk = Walk::<true> { system, cache, state, buffers };
-        let (start, mut successors): (SmallVec<[u64; 16]>, _) =
+        let (start, mut successors): (SmallVec<[u64; 8]>, _) =
             (walk.start(), std::mem::take(&mut burst.successors));
         for position in 0..burst.by_home.0[home].len() {
             let known = &instances[burst.by_home.0[home][position]];
@@ -165,7 +165,7 @@ impl Collapser<'_> {
         burst.go_on(start, (0, None));
         let mut at = 0;
         while at < burst.private_links.len() {
-            let state = SmallVec::<[u64; 16]>::from_slice(&burst.private[at * start.len()..][..start.len()]);
+            let state = SmallVec::<[u64; 8]>::from_slice(&burst.private[at * start.len()..][..start.len()]);
             if !self.step_from(scratch, burst, home, (at, &state))? && at > 0 {
                 burst.end(&state, (at, None));
             }

@@ -8,6 +8,7 @@ use colloquy_model::event::Trace;
 use colloquy_model::kernel::{Instance, Marking};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::collapse::{Burst, Collapser, Path};
 use super::ownership::{HomeId, Ownership};
@@ -51,11 +52,12 @@ pub struct Scratch {
     batch: Batch,
     /// The numbers of the states in `batch`.
     spelled_out: Vec<u64>,
+    values: Vec<u32>,
 }
 
 impl Default for Scratch {
     fn default() -> Self {
-        let (inner, burst, sorter, batch, spelled_out) = Default::default();
+        let (inner, burst, sorter, batch, spelled_out, values) = Default::default();
         Self {
             inner,
             layout: Layout::new(vec![SlotWidth { bits: 0, proved: false }], &[]),
@@ -63,6 +65,7 @@ impl Default for Scratch {
             sorter,
             batch,
             spelled_out,
+            values,
         }
     }
 }
@@ -70,9 +73,8 @@ impl Default for Scratch {
 /// Slots come into being during the search, so those at the end that are 0 are left out.
 fn encoded(state: &[u32]) -> Encoded {
     let length = state.iter().rposition(|value| *value != 0).map_or(0, |last| last + 1);
-    postcard::to_extend(&state[..length], Vec::with_capacity(2 * length))
-        .expect("numbers can be encoded")
-        .into()
+    let mut bytes = SmallVec::<[u8; 2048]>::from_elem(0, 5 * length + 10);
+    Encoded::from(&*postcard::to_slice(&state[..length], &mut bytes).expect("a number takes 5 bytes at most"))
 }
 
 fn packed(layout: &Layout, state: &[u32]) -> Vec<u64> {
@@ -127,9 +129,11 @@ impl<'a> Reduced<'a> {
             *start = packed(&scratch.layout, state);
         }
         let sorted = |end: &[u64]| {
-            let mut end: Vec<u32> = scratch.layout.values(end).collect();
-            let moved = self.symmetry.map(|symmetry| scratch.sorter.sort(symmetry, &self.context, &mut end));
-            (encoded(&end), moved.unwrap_or_default())
+            let values = &mut scratch.values;
+            values.clear();
+            values.extend(scratch.layout.values(end));
+            let moved = self.symmetry.map(|symmetry| scratch.sorter.sort(symmetry, &self.context, values));
+            (encoded(values), moved.unwrap_or_default())
         };
         Ok(scratch.burst.ends.chunks_exact(scratch.layout.words).map(sorted).collect())
     }
