@@ -113,10 +113,27 @@ fn what_a_verdict_leaves_out_of_a_protocol_is_listed() {
 }
 
 #[test]
-fn a_played_protocol_s_assertion_is_checked() {
-    let source = server("role A, B; A -> B: ask(n: 1..3); assert n < 3", "plan p on P.ask(_) {}");
-    let outcome = model(&source).run(&["check", "m.cq"]);
-    assert!(outcome.status == 1 && outcome.out.contains("assertion failed: n < 3"), "{}", outcome.out);
+fn a_fault_in_a_played_protocol_is_an_error_of_the_system() {
+    let cases = [
+        ("A -> B: ask(n: 1..3); assert n < 3", "assertion failed: n < 3"),
+        ("var k: 0..2 = 0 at A; A -> B: ask(n: 1..3); k = n", "3 is outside `0..2`"),
+        ("var k: 0..2 = 0 at B; A -> B: ask(n: 1..3); k = n", "3 is outside `0..2`"),
+        ("var k = 1 at B; A -> B: ask(n: 1..3); if 1 / (n - 3) > 0 { k = 2 }", "by zero"),
+    ];
+    for (steps, note) in cases {
+        let protocol = format!("role A, B; {steps}");
+        assert_violated(&server(&protocol, "plan p on P.ask(_) {}"), "no_errors", note);
+        assert_violated(&client(&protocol, "t.send ask(3)", "", "P.B"), "no_errors", note);
+        assert_eq!(checked(&client(&protocol, "t.send ask(2)", "", "P.B"), "no_errors")["verdict"], "holds");
+    }
+}
+
+#[test]
+fn marks_in_a_called_protocol_are_listed_as_ignored() {
+    let source = server("role A, B; do Q(C: A, D: B)", "plan p on P.ask {}")
+        + "\nprotocol Q { role C, D; delayed C -> D: ask }";
+    let report = model(&source).run(&["check", "m.cq", "--json", "--property", "conforms"]).json();
+    assert!(report["results"][0]["assumes"].to_string().contains("`delayed` messages of `P`"), "{report}");
 }
 
 #[test]

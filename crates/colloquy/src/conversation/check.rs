@@ -103,9 +103,9 @@ impl SourceFile {
         let played = society
             .filter(|_| self.options.protocol.is_none())
             .into_iter()
-            .flat_map(|society| &society.covered);
+            .flat_map(|society| &society.protocols);
         let is_covered = |own: &Conversation| {
-            played.clone().any(|name| *name == own.protocol.name)
+            played.clone().any(|(name, _)| *name == own.protocol.name)
                 && own.expected_to_fail.is_empty()
                 && super::society::names(own).next().is_none()
         };

@@ -1,6 +1,6 @@
 //! The protocols that agents play, and what each role says and is told in them.
 
-use colloquy_model::protocol::{Channels, Protocol, RoleId};
+use colloquy_model::protocol::{Channels, Delivery, Flow, Protocol, RoleId};
 use colloquy_syntax::{Kind, Node};
 
 use crate::Compiler;
@@ -53,19 +53,25 @@ impl Compiler {
     /// What a verdict rests on, of what the protocols say and their agents do not follow.
     pub(super) fn simplifications(&self) -> Vec<(&'static str, String)> {
         let mut all = Vec::new();
-        for Played { item, protocol, samples, has_external, .. } in &self.agents.played {
-            let (name, node) = (&protocol.name, &self.items.protocols[*item]);
+        for Played { protocol, samples, has_external, .. } in &self.agents.played {
+            let name = &protocol.name;
             let sampled = |text| ("values", format!("where an `external` agent of `{name}` chooses, {text}"));
             all.extend(samples.iter().filter(|_| *has_external).map(sampled));
-            let says =
-                |words: &[&str]| node.descendants().any(|own| words.iter().any(|word| own.has_token(word)));
-            if says(&["par", "each"]) && says(&["loop", "while", "repeat", "do"]) {
+            let has = |test: fn(&Flow) -> bool| protocol.flows().any(|flow| protocol.any(flow, test));
+            let forks = has(|flow| {
+                matches!(flow, Flow::Par { .. } | Flow::Some(..) | Flow::Each { .. } | Flow::Spawn(..))
+            });
+            let repeats = has(|flow| match flow {
+                Flow::Call(call) => call.is_recursive,
+                _ => matches!(flow, Flow::Loop(..) | Flow::Repeat { .. }),
+            });
+            if forks && repeats {
                 let text = format!(
                     "an agent that speaks for ever in one thread of `{name}` may hide its silence in another"
                 );
                 all.push(("threads", text));
             }
-            if says(&["sync", "delayed"]) {
+            if protocol.sites.iter().any(|site| site.delivery != Delivery::Asynchronous) {
                 all.push((
                     "delivery",
                     format!("the `sync` and `delayed` messages of `{name}` travel as any other"),
@@ -79,11 +85,6 @@ impl Compiler {
             }
         }
         all
-    }
-
-    /// Its agents do not stop at a failed assertion.
-    pub(super) fn asserts(&self, played: &Played) -> bool {
-        self.items.protocols[played.item].descendants().any(|own| own.kind() == Kind::Assert)
     }
 
     pub fn role_named(&mut self, protocol: usize, name: &Node) -> Option<Role> {

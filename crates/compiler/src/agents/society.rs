@@ -22,8 +22,7 @@ pub struct Society {
     pub net_planners: Vec<NetId>,
     /// By the number in a `Talk`: its protocol's name, and the names of each act's fields.
     pub protocols: Vec<(String, FxHashMap<VariantId, Vec<String>>)>,
-    /// The protocols that need no check of their own.
-    pub covered: Vec<String>,
+
     /// The kind and the text of each simplification that a verdict rests on.
     pub assumes: Vec<(&'static str, String)>,
     pub talk_protocol: PlaceId,
@@ -65,9 +64,8 @@ impl Compiler {
         self.model.signal = self.agents.is_watched.then(|| self.library_place("Platform", "spoken"));
         self.model.oracle = Some(Arc::new(Playbook::new(scripts, self.model.clone())));
         let port = |name| self.library_port("Agent", name).selector;
-        let covered = self.agents.played.iter().filter(|played| !self.asserts(played));
+
         Some(Society {
-            covered: covered.map(|played| played.protocol.name.clone()).collect(),
             assumes: self.simplifications(),
             channels: self.agents.channels,
             beliefs: self.agents.beliefs.clone(),

@@ -312,10 +312,14 @@ impl Firing {
                     .ok_or_else(|| Failure::Error(format!("`{}` has no such port", net.name)))?
             }
             (Target::Oracle(question), _) => {
-                let answer = model.oracle.as_ref().and_then(|oracle| oracle.answer(question, &arguments));
-                return match answer {
-                    Some(answer) => self.accept(model, &answer).map(|_| None),
-                    None => Ok(Some(
+                return match model
+                    .oracle
+                    .as_ref()
+                    .map_or(Err(None), |oracle| oracle.answer(question, &arguments))
+                {
+                    Ok(answer) => self.accept(model, &answer).map(|_| None),
+                    Err(Some(fault)) => Ok(Some(Need::Fault(fault))),
+                    Err(None) => Ok(Some(
                         self.exhausted(model, "a role has too many ways to go on to be followed".into()),
                     )),
                 };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Instance, Pc, Routine, RoutineId, Value, VariantId};
+use super::{Fault, Instance, Pc, Routine, RoutineId, Value, VariantId};
 use crate::diagnostic::Span;
 
 crate::index_type!(NetId);
@@ -41,8 +41,8 @@ pub struct Model {
 
 /// Pure functions that are not written in the language.
 pub trait Oracle: std::fmt::Debug + Send + Sync {
-    /// `None` if the answer is too hard to work out.
-    fn answer(&self, question: u32, arguments: &[Value]) -> Option<Value>;
+    /// The error is `None` if the answer is too hard to work out.
+    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>>;
 }
 
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::position::{Arrival, Groups, Happening, Position, Positions};
 use super::{ActId, Event, Kind, Participant, Protocol, Role, RoleId, Terms};
-use crate::kernel::{Model, Oracle, Value, VariantId};
+use crate::kernel::{Fault, Model, Oracle, Value, VariantId};
 
 pub struct Script {
     pub protocol: Protocol,
@@ -34,6 +34,8 @@ struct Part<'p, 'a> {
     protocol: usize,
     id: usize,
     cast: Vec<(Participant, Value)>,
+    /// Why there is no answer, if the protocol has gone wrong.
+    fault: &'p mut Option<Fault>,
 }
 
 fn number(value: &Value) -> usize {
@@ -159,6 +161,11 @@ impl Part<'_, '_> {
             _ => {}
         }
         let prospects = self.positions.prospects(self.id)?;
+        // Every step that moves a role on asks what is next, so no run gets past a fault.
+        if prospects.fault.is_some() {
+            self.fault.clone_from(&prospects.fault);
+            return None;
+        }
         Some(match (question, arguments) {
             ("role_sends_", _) => {
                 Value::set(prospects.sends.iter().filter_map(|event| self.send(event)).collect())
@@ -248,8 +255,14 @@ impl std::fmt::Debug for Playbook {
 }
 
 impl Oracle for Playbook {
-    fn answer(&self, question: u32, arguments: &[Value]) -> Option<Value> {
-        let question = Self::QUESTIONS[question as usize];
+    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>> {
+        let mut fault = None;
+        self.look_up(Self::QUESTIONS[question as usize], arguments, &mut fault).ok_or(fault)
+    }
+}
+
+impl Playbook {
+    fn look_up(&self, question: &str, arguments: &[Value], fault: &mut Option<Fault>) -> Option<Value> {
         match (question, &arguments[0]) {
             ("role_says_" | "role_hears_", Value::Unit) => return Some(Value::option(None)),
             ("role_sends_" | "role_steps_" | "role_due_", Value::Unit) => {
@@ -263,7 +276,7 @@ impl Oracle for Playbook {
         let protocol = number(arguments[0].key());
         self.0.lock().unwrap_or_else(PoisonError::into_inner).with_dependent_mut(|(scripts, _), positions| {
             let (script, positions) = (scripts.get(protocol)?, positions.get_mut(protocol)?);
-            let mut part = Part { script, positions, protocol, id: 0, cast: Vec::new() };
+            let mut part = Part { script, positions, protocol, id: 0, cast: Vec::new(), fault };
             match (question, arguments) {
                 ("role_names_", _) => {
                     let name = |role: &Role| Value::text(format!("{}.{}", script.protocol.name, role.name));

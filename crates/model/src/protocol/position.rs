@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::term::Node;
 use super::{Event, Kind, Offer, Participant, Recasting, Term, Terms, Trigger};
+use crate::kernel::Fault;
 
 const MOST_SILENT_STATES: usize = 20_000;
 
@@ -24,6 +25,8 @@ pub struct Position {
     is_exact: bool,
     /// The agent itself is alone in its group.
     pub groups: Groups,
+    /// The protocol's own code has gone wrong on the way here.
+    fault: Option<Fault>,
 }
 
 /// A position, and for each of its groups, what the members were called before.
@@ -48,6 +51,8 @@ pub struct Prospects {
     pub listens: bool,
     /// The sends, without their content, of the threads that cannot go on without one.
     pub due: Vec<Event>,
+    /// The protocol's own code has gone wrong, or does so in a step that the role may take next.
+    pub fault: Option<Fault>,
 }
 
 /// The positions of one protocol's roles. Each method gives `None` if there are too many states to look at.
@@ -57,12 +62,14 @@ pub struct Positions<'a> {
     starts: FxHashMap<(Participant, Groups, bool), Arrival>,
     arrivals: FxHashMap<(usize, Happening), Option<Arrival>>,
     prospects: FxHashMap<usize, Arc<Prospects>>,
+    /// The first that the happening in hand has met.
+    fault: Option<Fault>,
 }
 
 impl<'a> Positions<'a> {
     pub fn new(terms: Terms<'a>) -> Self {
         let (all, starts, arrivals, prospects) = Default::default();
-        Self { terms, all, starts, arrivals, prospects }
+        Self { terms, all, starts, arrivals, prospects, fault: None }
     }
 
     fn if_sound<T>(&mut self, found: T) -> Option<T> {
@@ -77,7 +84,8 @@ impl<'a> Positions<'a> {
         cast.sort();
         let flow = protocol[who.role].machine.as_ref().or(protocol.flow.as_ref());
         let terms = vec![flow.map_or(Term::SKIP, |flow| self.terms.start(flow, Some(who), &cast))];
-        let arrival = self.arranged(Position { who, terms, is_exact, groups: groups.clone() })?;
+        let arrival =
+            self.arranged(Position { who, terms, is_exact, groups: groups.clone(), fault: None })?;
         Some(self.starts.entry((who, groups, is_exact)).or_insert(arrival).clone())
     }
 
@@ -109,11 +117,10 @@ impl<'a> Positions<'a> {
             let before = found.len();
             for times_out in [event.kind == Kind::Send, true] {
                 for term in self.silently(position, &[term], times_out)? {
-                    let next = self
-                        .terms
-                        .after(term, event)
-                        .map(|offer| self.terms.tidied(offer.next, &[event.who]));
-                    found.extend(next.filter(|next| *next != Term::FAIL));
+                    let Some(offer) = self.terms.after(term, event) else { continue };
+                    let next = self.terms.tidied(offer.next, &[event.who]);
+                    found.extend((next != Term::FAIL || offer.fault.is_some()).then_some(next));
+                    self.fault = self.fault.take().or(offer.fault);
                 }
                 if times_out || found.len() > before {
                     break;
@@ -167,7 +174,7 @@ impl<'a> Positions<'a> {
             return Some(known.clone());
         }
         let position = self.all[id].clone();
-        self.terms.is_open = true;
+        (self.terms.is_open, self.fault) = (true, position.fault.clone());
         let terms = self.work_out(&position, &key.1)?;
         let events = if let Happening::Events(events) = &key.1 { &events[..] } else { &[] };
         let mut groups = Groups::new();
@@ -181,7 +188,8 @@ impl<'a> Positions<'a> {
         let arrival = if terms.is_empty() {
             None
         } else {
-            Some(self.arranged(Position { terms, groups, ..position })?)
+            let fault = self.fault.take();
+            Some(self.arranged(Position { terms, groups, fault, ..position })?)
         };
         let arrival = self.if_sound(arrival)?;
         Some(self.arrivals.entry(key).or_insert(arrival).clone())
@@ -196,7 +204,10 @@ impl<'a> Positions<'a> {
     }
 
     /// Orders the groups by what the role has left to do with them, and joins those that it cannot tell apart.
-    fn arranged(&mut self, Position { who, mut terms, is_exact, groups }: Position) -> Option<Arrival> {
+    fn arranged(
+        &mut self,
+        Position { who, mut terms, is_exact, groups, fault }: Position,
+    ) -> Option<Arrival> {
         terms.sort();
         terms.dedup();
         let members: Vec<Participant> =
@@ -232,7 +243,7 @@ impl<'a> Positions<'a> {
             before.concat().into_iter().zip(groups.concat()).map(|(old, new)| (old, vec![new])),
         );
         let terms = self.recast(&terms, &renaming)?;
-        Some((self.all.insert_full(Position { who, terms, is_exact, groups }).0, before))
+        Some((self.all.insert_full(Position { who, terms, is_exact, groups, fault }).0, before))
     }
 
     fn is_interruption(&self, offer: &Offer) -> bool {
@@ -275,7 +286,8 @@ impl<'a> Positions<'a> {
         if let Some(known) = self.prospects.get(&id) {
             return Some(known.clone());
         }
-        let (position, mut found) = (self.all[id].clone(), Prospects { owes: true, ..Prospects::default() });
+        let position = self.all[id].clone();
+        let mut found = Prospects { owes: true, fault: position.fault.clone(), ..Prospects::default() };
         self.terms.is_open = false;
         for (count, term) in self.silently(&position, &position.terms, true)?.into_iter().enumerate() {
             let (outlook, may_stop) =
@@ -289,6 +301,11 @@ impl<'a> Positions<'a> {
             found.listens |= !outlook.waits.is_empty();
             found.owes &=
                 !may_stop && (is_barred || !outlook.offers.iter().all(|own| self.is_interruption(own)));
+            // An agent that is written out chooses its own values, so its sends count only once they are made.
+            let unchosen =
+                outlook.offers.iter().filter(|offer| position.is_exact || offer.event.peer().is_none());
+            let faults = unchosen.filter_map(|offer| offer.fault.clone()).chain(outlook.fault);
+            found.fault = faults.chain(found.fault).min();
             for offer in outlook.offers.into_iter().filter(|offer| offer.fault.is_none()) {
                 if self.terms.tidied(offer.next, &[position.who]) != Term::FAIL {
                     if offer.event.peer().is_some() { &mut found.sends } else { &mut found.decisions }
