@@ -36,7 +36,7 @@ pub enum Command {
     /// Draw protocols, their roles or a trace, as SVG, Mermaid or PlantUML
     #[command(after_help = "Example: colloquy draw auction.cq -o auction.svg")]
     Draw(Draw),
-    /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml
+    /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml, or its transition system as .aut or .dot
     #[command(after_help = "Example: colloquy export mutex.pnml -o mutex.pml")]
     Export(Export),
     /// Tidy the indentation and spacing of source files
@@ -60,6 +60,9 @@ pub struct Choices {
     /// The system to use, if the file has several
     #[arg(long, value_name = "NAME")]
     pub system: Option<String>,
+    /// What the system's messages mean: a `semantics` of the file, or Fipa, Kqml, ProactiveKqml, CohenPerrault or Parade
+    #[arg(long, value_name = "NAME", conflicts_with = "protocol")]
+    pub semantics: Option<String>,
     /// The protocol to use, if the file has several
     #[arg(long, value_name = "NAME", conflicts_with = "system")]
     pub protocol: Option<String>,
@@ -278,6 +281,8 @@ pub struct Export {
     /// Whose skeleton [default: the system's first agent]
     #[arg(long, value_name = "NAME", requires = "skeleton")]
     pub agent: Option<String>,
+    #[command(flatten)]
+    pub search: Search,
 }
 
 #[derive(Args)]

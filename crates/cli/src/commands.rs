@@ -24,7 +24,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
         Command::Plan(arguments) => plan(arguments, started),
         Command::Fmt(arguments) => format(arguments),
         Command::Replay(arguments) => replay(arguments),
-        Command::Export(arguments) => export(arguments),
+        Command::Export(arguments) => export(arguments, started),
     }
 }
 
@@ -34,7 +34,7 @@ fn load(input: &Input) -> Result<Model, Failure> {
 
 fn chosen(choices: &Choices, mut options: LoadOptions) -> LoadOptions {
     options.capacity = choices.capacity;
-    options.settings = choices.set.clone();
+    (options.settings, options.semantics) = (choices.set.clone(), choices.semantics.clone());
     (options.system, options.protocol) = (choices.system.clone(), choices.protocol.clone());
     (options.channels, options.channel_bound) =
         (choices.channels.clone(), choices.channel_bound.map(usize::from));
@@ -222,10 +222,12 @@ fn replay(arguments: Replay) -> Result<Status, Failure> {
     Ok(if replay.refusal.is_some() { Status::Violated } else { Status::Success })
 }
 
-fn export(arguments: Export) -> Result<Status, Failure> {
+fn export(arguments: Export, started: Instant) -> Result<Status, Failure> {
     let mut options = colloquy::ExportOptions::default();
     (options.skeleton, options.agent) = (arguments.skeleton, arguments.agent);
-    let text = load(&arguments.input)?.export(&arguments.output, &options)?;
-    output::Destination::open(arguments.output, &arguments.input.file)?.save(&text)?;
+    options.limits = limits(&arguments.search, started);
+    let exported = load(&arguments.input)?.export(&arguments.output, &options)?;
+    exported.warnings.iter().for_each(|warning| output::diagnose(warning));
+    output::Destination::open(arguments.output, &arguments.input.file)?.save(&exported.text)?;
     Ok(Status::Success)
 }

@@ -13,6 +13,7 @@
 mod conversation;
 mod error;
 mod input;
+mod lts;
 mod model;
 mod monitoring;
 mod net;
@@ -32,7 +33,7 @@ pub use options::{
 };
 pub use report::{
     AgentStatistics, AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance,
-    Count, Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search, StopReason,
-    Structure, Verdict,
+    Count, Export, Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search,
+    StopReason, Structure, Verdict,
 };
 pub use source::format;

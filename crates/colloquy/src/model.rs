@@ -1,17 +1,21 @@
 //! A loaded model of any kind, and what can be done with it.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
 use colloquy_formats::NetFormat;
 use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::pt::Net;
+use colloquy_verify::Budget;
 
 use crate::net::NetFile;
 use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
-    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, ExportOptions, Limits,
-    LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary, input,
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Export, ExportOptions,
+    Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary,
+    input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
@@ -160,19 +164,40 @@ impl Model {
     }
 
     /// The model as a file of the kind that the path's extension names. Nothing is written.
-    pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<String, Error> {
+    pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Export, Error> {
+        let path = path.as_ref();
+        options.limits.run(|budget| {
+            let Some(write) = crate::lts::writer(path) else {
+                return Ok(Export {
+                    text: crate::net::export(&*self.net(options, budget)?, path)?,
+                    warnings: Vec::new(),
+                });
+            };
+            let whole = match &self.0 {
+                Loaded::Source(source) if !options.skeleton => match source.only_protocol()? {
+                    Some(conversation) => source.protocol_transition_system(conversation, budget)?,
+                    None => source.transition_system(budget)?,
+                },
+                _ => crate::net::transition_system(&*self.net(options, budget)?, budget)?,
+            };
+            let warning = "warning: the steps that would pass the channel bound are left out";
+            Ok(Export {
+                text: write(&whole.states),
+                warnings: Vec::from_iter(whole.is_cut.then(|| warning.into())),
+            })
+        })?
+    }
+
+    fn net(&self, options: &ExportOptions, budget: &Budget) -> Result<Cow<'_, Net>, Error> {
         match &self.0 {
             Loaded::Net(_) if options.skeleton => {
                 Err(Error::new("only an agent in a .cq file has a skeleton"))
             }
-            Loaded::Source(source) if options.skeleton => crate::net::export(
-                &with_deep_stack(|| source.skeleton(options.agent.as_deref()))?,
-                path.as_ref(),
-            ),
-            Loaded::Net(net) => crate::net::export(&net.net, path.as_ref()),
-            Loaded::Source(source) => {
-                crate::net::export(&Limits::default().run(|budget| source.unfolded(budget))??, path.as_ref())
+            Loaded::Net(net) => Ok(Cow::Borrowed(&net.net)),
+            Loaded::Source(source) if options.skeleton => {
+                source.skeleton(options.agent.as_deref()).map(Cow::Owned)
             }
+            Loaded::Source(source) => source.unfolded(budget).map(Cow::Owned),
         }
     }
 }

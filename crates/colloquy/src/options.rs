@@ -21,6 +21,8 @@ pub struct LoadOptions {
     pub settings: Vec<(String, String)>,
     /// Which system to use, if a source file has several.
     pub system: Option<String>,
+    /// What messages mean, in place of the system's own `semantics`: one of the file's, or of `std::acl`.
+    pub semantics: Option<String>,
     /// Which protocol to use, if a source file has several.
     pub protocol: Option<String>,
     /// A channel model such as `mailbox` or `fifo,lossy`, in place of a protocol's or a system's own. A check also takes `all`.
@@ -115,6 +117,8 @@ pub struct DrawOptions {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ExportOptions {
+    /// For a transition system, which has at most a million states unless a limit is set.
+    pub limits: Limits,
     /// One agent's planner without its colours, in place of the whole system.
     pub skeleton: bool,
     /// Whose skeleton; by default, the first agent's.

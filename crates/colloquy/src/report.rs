@@ -135,6 +135,14 @@ pub struct Plan {
     pub reason: Option<StopReason>,
 }
 
+/// A file's contents, and what the user should know about them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Export {
+    pub text: String,
+    pub warnings: Vec<String>,
+}
+
 /// Whether a new role conforms to its old version: it says no more, accepts no less, and can still end.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]

@@ -7,7 +7,8 @@ use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
 
 use crate::Compiler;
-use crate::items::{Lazy, Params, Signature, generics_of};
+use crate::agents::library::{AGENTS, COMPLIANCE};
+use crate::items::{Item, Lazy, Params, Signature, generics_of};
 use crate::types::{Fit, Head, Ty};
 
 pub struct Class {
@@ -99,6 +100,21 @@ impl Compiler {
         self.classes.len() - 1
     }
 
+    /// What the class is, if its objects are created by its name alone.
+    pub fn kind_without_new(&self, class: usize) -> Option<&'static str> {
+        match self.classes[class].node.kind() {
+            Kind::Agent => Some("an agent"),
+            Kind::Tier => Some("a tier"),
+            Kind::Semantics => Some("a semantics"),
+            _ => None,
+        }
+    }
+
+    /// Reports nothing if there is none.
+    pub fn class_called(&self, path: &Node) -> Option<usize> {
+        if let Item::Class(class) = self.item_at(path)? { Some(class) } else { None }
+    }
+
     /// The type of `self`.
     pub fn own_type(&self, class: usize) -> Ty {
         let generics = self.classes[class].generics.iter().enumerate();
@@ -131,6 +147,9 @@ impl Compiler {
                     None,
                     written.map(|own| base(&own, Kind::Agent, "an agent").unwrap_or(Ty::Error)).collect(),
                 ),
+                Kind::Semantics => {
+                    (written.next().and_then(|own| base(&own, Kind::Semantics, "a semantics")), Vec::new())
+                }
                 _ => (written.next().and_then(|own| base(&own, Kind::Class, "a class")), Vec::new()),
             };
             let interfaces = node.listed(Kind::Implements);
@@ -138,6 +157,11 @@ impl Compiler {
                 .iter()
                 .filter_map(|interface| base(interface, Kind::Interface, "an interface"))
                 .collect();
+            let parent = parent.or_else(|| match node.kind() {
+                Kind::Semantics => Some(compiler.library_type("Semantics")),
+                Kind::Tier => Some(compiler.library_type("Tier")),
+                _ => None,
+            });
             Rc::new(Header { params: compiler.params(&node, &generics), parent, bases, interfaces })
         };
         self.once(&node.part(0), |compiler| &mut compiler.classes[class].header, work)
@@ -147,7 +171,11 @@ impl Compiler {
     pub fn ancestors(&mut self, ty: &Ty) -> Vec<Ty> {
         if let Some(agent) = class_of(ty).filter(|class| self.is_agent(*class)) {
             let lineage = self.lineage(agent).into_iter().map(|class| self.own_type(class));
-            return lineage.chain(["Mind", "Agent"].map(|name| self.library_type(name))).collect();
+            return lineage
+                .collect::<Vec<_>>()
+                .into_iter()
+                .chain(self.ancestors(&self.library_type(self.mind())))
+                .collect();
         }
         let (mut classes, mut interfaces, mut next) = (Vec::new(), Vec::new(), Some(ty.clone()));
         while let Some((class, ty)) = next.take().and_then(|ty| Some((class_of(&ty)?, ty))) {
@@ -226,7 +254,8 @@ impl Compiler {
                 );
             }
             // The library's classes are grafted onto users' own, whose members may have the same names.
-            let is_grafted = node.kind() == Kind::Class && Some(node.span().file) == self.agents.library;
+            let is_grafted = node.kind() == Kind::Class
+                && [AGENTS, COMPLIANCE].contains(&self.sources[node.span().file.index()].name.as_str());
             let inherited =
                 self.classes[class].operations.get(name.word()).map(|inherited| inherited.selector);
             let selector = inherited.unwrap_or_else(|| {

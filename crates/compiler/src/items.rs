@@ -145,7 +145,7 @@ impl Compiler {
                 });
                 Item::Function(self.items.functions.len() - 1)
             }
-            Kind::Class | Kind::Agent | Kind::Interface | Kind::System => {
+            Kind::Class | Kind::Agent | Kind::Interface | Kind::System | Kind::Semantics | Kind::Tier => {
                 Item::Class(self.declare_class(node))
             }
             Kind::Protocol => {
@@ -188,6 +188,9 @@ impl Compiler {
             let file = self.add_source(Source { name: format!("--set {name}"), text: text.clone() });
             match self.find_name(file, name) {
                 Ok(Some(constant @ Item::Const(_))) => self.replace_constant(constant, file),
+                _ if let Some(depth) = self.library_item(name).filter(|_| name == "ATTITUDE_DEPTH") => {
+                    self.replace_constant(depth, file)
+                }
                 _ if self.has_set_role(name) => self.items.sizes.push((name.clone(), file)),
                 _ => {
                     let names: Vec<Node> =
@@ -205,10 +208,10 @@ impl Compiler {
         }
     }
 
-    /// Whether the function is one of those that `std::agents` has built in.
+    /// Whether the function is one of those that the library has built in.
     pub fn is_intrinsic(&self, function: usize) -> bool {
         let node = &self.items.functions[function].node;
-        node.kind() == Kind::Extern && Some(node.span().file) == self.agents.library
+        node.kind() == Kind::Extern && self.is_library(node.span().file)
     }
 
     /// Works out even those declarations that nothing uses, for their errors.

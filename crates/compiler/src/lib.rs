@@ -11,12 +11,15 @@ mod modules;
 mod nets;
 mod properties;
 mod protocol;
+mod refinement;
 mod types;
 mod usage;
 
 use colloquy_logic::Question;
 use colloquy_model::diagnostic::{Diagnostic, FileId, Span};
-use colloquy_model::kernel::{Atom, Expr, Marking, Model, Op, Routine, RoutineId, Selector, ThreadId, Value};
+use colloquy_model::kernel::{
+    Atom, Expr, Marking, Model, Op, PlaceId, Routine, RoutineId, Selector, ThreadId, Value,
+};
 use indexmap::IndexSet;
 
 pub use agents::{AGENT_CHECKS, Society};
@@ -24,8 +27,22 @@ pub use modules::{Loader, Source, standard};
 pub use protocol::{Conversation, PROTOCOL_CHECKS, Theory, Versions};
 pub use usage::Usage;
 
+/// What is added to a system for the sake of one check.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Variation<'a> {
+    #[default]
+    Plain,
+    /// Any one message of a run is watched for its effect.
+    Effects,
+    /// It has one side of the property, which is a refinement.
+    Side { property: &'a str, is_right: bool },
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
+    pub variation: Variation<'a>,
+    /// A semantics for a system of agents, in place of its own.
+    pub semantics: Option<&'a str>,
     /// Which system to build, if the file has several.
     pub system: Option<&'a str>,
     /// Constants to replace, each with the text of its new value.
@@ -60,26 +77,50 @@ pub struct Program {
     /// `None` if there are no agents.
     pub society: Option<Society>,
     pub properties: Vec<Property>,
+    /// With `Variation::Side`, the system's place that holds the agent or the stack.
+    pub subject: Option<PlaceId>,
+    pub has_agents: bool,
     /// One for each of `Options::formulas`.
     pub formulas: Vec<Question<Atom, RoutineId>>,
 }
 
+#[derive(Clone)]
 pub struct Property {
     pub name: String,
-    /// `None` for a built-in check.
-    pub question: Option<Question<Atom, RoutineId>>,
+    pub form: Form,
     pub expected_to_fail: bool,
+}
+
+#[derive(Clone)]
+pub enum Form {
+    /// The checker knows it by its name.
+    BuiltIn,
+    Formula(Question<Atom, RoutineId>),
+    /// It is a formula with `Variation::Effects`.
+    Effects,
+    /// Its two sides, as they are written.
+    Refinement([String; 2]),
 }
 
 /// The checks that every system gets.
 pub const BUILT_IN_CHECKS: [&str; 2] = ["no_deadlock", "no_errors"];
 
+/// The checks of a system that has a semantics. The second is made only on request.
+pub const SINCERE: &str = "sincere";
+pub const EFFECTIVE: &str = "effective";
+
 pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
     let mut compiler = Compiler { model: Model::empty(), ..Compiler::default() };
     compiler.declare_option();
-    compiler.load_modules([root].into_iter().chain(options.earlier.cloned()), loader);
+    let formulas = options.formulas.iter().map(|text| colloquy_syntax::parse_formula(text, FileId(0)).root);
+    let more: Vec<&str> = formulas
+        .flat_map(|formula| agents::library::needed_by(&formula))
+        .chain(options.semantics.map(|_| agents::semantics::STANDARD_SEMANTICS))
+        .collect();
+    compiler.load_modules([root].into_iter().chain(options.earlier.cloned()), &more, loader);
     compiler.apply_settings(options.settings);
     compiler.configure_agents(options);
+    compiler.choose_subject(options);
     compiler.check_items();
     compiler.build_nets();
     let conversations = compiler.conversations();
@@ -107,6 +148,7 @@ struct Compiler {
     items: items::Items,
     classes: Vec<classes::Class>,
     agents: agents::Agents,
+    subject: Option<refinement::Subject>,
     selectors: IndexSet<String>,
     threads: u32,
     port_uses: body::PortUses,

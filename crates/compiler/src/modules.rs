@@ -8,7 +8,7 @@ use colloquy_syntax::{Kind, Node, parse_file};
 use indexmap::IndexMap;
 
 use crate::Compiler;
-use crate::agents::{LIBRARY, USUAL_PLANNER, needs_library};
+use crate::agents::library::{LIBRARY, needed_by};
 use crate::items::Item;
 
 #[derive(Clone, Debug)]
@@ -21,8 +21,13 @@ pub struct Source {
 /// Finds the file that a source means by `use a::b`.
 pub type Loader<'a> = &'a mut dyn FnMut(&Source, &[String]) -> Result<Source, String>;
 
-const STD: [(&str, &str); 6] = [
+const STD: [(&str, &str); 11] = [
+    ("acl", include_str!("../../../std/acl.cq")),
     ("agents", include_str!("../../../std/agents.cq")),
+    ("attitudes", include_str!("../../../std/attitudes.cq")),
+    ("compliance", include_str!("../../../std/compliance.cq")),
+    ("parade", include_str!("../../../std/parade.cq")),
+    ("tiers", include_str!("../../../std/tiers.cq")),
     ("bdi", include_str!("../../../std/bdi.cq")),
     ("gnet", include_str!("../../../std/gnet.cq")),
     ("fipa", include_str!("../../../std/fipa.cq")),
@@ -52,8 +57,10 @@ pub fn standard(path: &[String]) -> Result<Source, String> {
 }
 
 impl Compiler {
-    pub fn load_modules(&mut self, roots: impl Iterator<Item = Source>, loader: Loader) {
+    /// `more` are modules of `std` to load as well.
+    pub fn load_modules(&mut self, roots: impl Iterator<Item = Source>, more: &[&str], loader: Loader) {
         self.sources.extend(roots);
+        self.add_standard(more);
         while let Some(source) = self.sources.get(self.modules.len()) {
             let file = FileId::new(self.modules.len());
             let parsed = parse_file(&source.text, file);
@@ -66,14 +73,24 @@ impl Compiler {
                     self.declare(&node)
                 }
             }
-            if self.sources[file.index()].name == LIBRARY {
-                self.agents.library = Some(file);
-            }
-            if needs_library(&parsed.root) {
-                let path: Vec<String> = USUAL_PLANNER.split("::").map(String::from).collect();
-                self.file_of(standard(&path).expect("the usual planner is built in"));
-            }
+            self.agents
+                .files
+                .extend(LIBRARY.contains(&self.sources[file.index()].name.as_str()).then_some(file));
+            self.add_standard(&needed_by(&parsed.root));
         }
+    }
+
+    fn add_standard(&mut self, modules: &[&str]) {
+        for module in modules {
+            let path: Vec<String> = module.split("::").map(String::from).collect();
+            self.file_of(standard(&path).expect("the library is built in"));
+        }
+    }
+
+    /// Whether the one file is the other, or uses it.
+    pub fn sees(&self, file: FileId, other: FileId) -> bool {
+        let modules = self.used_by(file).map(|(_, module)| module).chain([self.module_of(file)]);
+        modules.into_iter().any(|module| module.root.span().file == other)
     }
 
     fn file_of(&mut self, source: Source) -> FileId {
@@ -139,9 +156,20 @@ impl Compiler {
                 .collect::<Vec<_>>()
                 .join(" or "));
         }
-        let agent =
-            || self.agents.library.filter(|_| name == "Agent").map(|_| Item::Class(self.library_class(name)));
+        let agent = || self.library_item(name).filter(|_| name == "Agent");
         Ok(found.first().map(|(_, item)| *item).or_else(|| Item::built_in(name)).or_else(agent))
+    }
+
+    /// What a path means, if anything.
+    pub fn item_at(&self, path: &Node) -> Option<Item> {
+        let (file, name) = (path.span().file, path.children().last().filter(|_| path.kind() == Kind::Path)?);
+        match path.simple_name() {
+            Some(name) => self.find_name(file, &name).ok()?,
+            None => {
+                let members = self.members_of(file, path.part(0).word())?;
+                members.into_iter().find(|(member, _)| *member == name.word()).map(|(_, item)| item)
+            }
+        }
     }
 
     pub fn visible_names(&self, file: FileId) -> impl Iterator<Item = &str> {

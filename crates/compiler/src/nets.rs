@@ -99,8 +99,11 @@ impl Compiler {
         self.model[net]
             .routines
             .extend(operations.filter_map(|operation| Some((operation.selector, operation.routine?))));
-        if self.is_agent(class) {
-            self.build_agent(class);
+        match self.classes[class].node.kind() {
+            Kind::Agent => self.build_agent(class),
+            Kind::Tier => Body::rule_ports(self, class),
+            Kind::Semantics => Body::performative_port(self, class),
+            _ => {}
         }
         Body::creator(self, class);
     }

@@ -8,9 +8,13 @@ use colloquy_model::diagnostic::{FileId, Span, unknown_name};
 use colloquy_model::kernel::{Atom, Firing, Marking, RoutineId, Value, evaluate};
 use colloquy_syntax::{Kind, Node, connective, parse_formula};
 
+use crate::agents::library::has_agents;
 use crate::body::{Body, Quantified};
 use crate::types::Ty;
-use crate::{AGENT_CHECKS, BUILT_IN_CHECKS, Compiler, Options, Program, Property, Source};
+use crate::{
+    AGENT_CHECKS, BUILT_IN_CHECKS, Compiler, EFFECTIVE, Form, Options, Program, Property, SINCERE, Source,
+    Variation,
+};
 
 const MAX_CONDITIONS: usize = 100_000;
 
@@ -21,6 +25,8 @@ struct Lowering<'a> {
     initial: Option<&'a Marking>,
     quantified: Vec<Quantified>,
     conditions: usize,
+    /// Whether the system watches messages for their effects.
+    observes: bool,
 }
 
 impl Compiler {
@@ -45,7 +51,9 @@ impl Compiler {
                 );
             }
         }
-        for system in systems.into_iter().filter(|system| Some(*system) != chosen) {
+        // The properties were checked with the system as it is written.
+        let has_properties = self.subject.is_none();
+        for system in systems.into_iter().filter(|system| Some(*system) != chosen && has_properties) {
             Lowering::new(self, system, None).properties(Vec::new());
         }
         let shared: Vec<Node> =
@@ -61,11 +69,14 @@ impl Compiler {
         let initial =
             initial.and_then(|initial| initial.map_err(|fault| self.error(fault.span, fault.message)).ok());
         let mut lowering = Lowering::new(self, system, initial.as_ref());
-        let properties = lowering.properties(shared);
+        lowering.observes = options.variation == Variation::Effects;
+        let properties = if has_properties { lowering.properties(shared) } else { Vec::new() };
         let formulas: Vec<_> = options.formulas.iter().map(|text| lowering.lone_formula(text)).collect();
         let (initial, formulas) =
             (initial.filter(|_| !self.has_errors())?, formulas.into_iter().collect::<Option<_>>()?);
         Some(Program {
+            subject: self.subject_place(system),
+            has_agents: self.has_agents(Some(&initial)),
             usage: self.usage(),
             society: self.society(),
             model: std::mem::take(&mut self.model),
@@ -73,6 +84,15 @@ impl Compiler {
             properties,
             formulas,
         })
+    }
+
+    /// A file that has only stacks of tiers loads the library too.
+    fn has_agents(&self, initial: Option<&Marking>) -> bool {
+        let mut own = self.modules.iter().filter(|module| !self.is_library(module.root.span().file));
+        own.any(|module| has_agents(&module.root))
+            || initial
+                .is_none_or(|initial| initial.instances().any(|instance| self.model[instance.net()].is_agent))
+                && self.agents.is_loaded()
     }
 
     fn choose_system(&mut self, systems: &[usize], wanted: Option<&str>) -> Option<usize> {
@@ -110,38 +130,85 @@ fn is_temporal(node: &Node) -> bool {
 
 impl<'a> Lowering<'a> {
     fn new(compiler: &'a mut Compiler, system: usize, initial: Option<&'a Marking>) -> Self {
-        Self { compiler, system, initial, quantified: Vec::new(), conditions: 0 }
+        Self { compiler, system, initial, quantified: Vec::new(), conditions: 0, observes: false }
+    }
+
+    /// The formulas of `sincere` and `effective`.
+    fn compliance(&mut self) -> [Form; 2] {
+        let [insincere, awaiting, completed] = ["is_insincere_", "is_awaiting_", "has_completed_"]
+            .map(|port| Formula::Atom(Atom::Holds(Body::forum_condition(self.compiler, self.system, port))));
+        let [sometime, never] = [("F", completed), ("AG", !insincere)]
+            .map(|(operator, inner)| Formula::apply(operator, vec![inner]));
+        [never, Formula::apply("F", vec![awaiting]).implies(sometime)]
+            .map(|formula| Form::Formula(Question::of(&formula).expect("one is CTL and one is LTL")))
+    }
+
+    fn built_in(&mut self, declared: &[Node]) -> Vec<Property> {
+        let (agents, node) = (&self.compiler.agents, self.compiler.classes[self.system].node.clone());
+        let has_semantics = agents.semantics.is_some_and(|(system, _)| system == node.span())
+            || node.listed(Kind::Members).iter().any(|member| member.kind() == Kind::Adheres);
+        let more =
+            usize::from(self.compiler.has_agents(self.initial)) + usize::from(!agents.played.is_empty());
+        let known = BUILT_IN_CHECKS[..1].iter().chain(&AGENT_CHECKS[..more]);
+        let mut checks: Vec<(&str, Form)> = known.map(|name| (*name, Form::BuiltIn)).collect();
+        if has_semantics {
+            let [sincere, effective] = self.compliance();
+            let is_asked = declared.iter().any(|own| own.part(0).word() == EFFECTIVE);
+            checks.push((SINCERE, sincere));
+            checks.extend(if self.observes {
+                Some((EFFECTIVE, effective))
+            } else {
+                is_asked.then_some((EFFECTIVE, Form::Effects))
+            });
+        }
+        checks.push((BUILT_IN_CHECKS[1], Form::BuiltIn));
+        checks
+            .into_iter()
+            .map(|(name, form)| Property { name: name.into(), form, expected_to_fail: false })
+            .collect()
     }
 
     fn properties(&mut self, shared: Vec<Node>) -> Vec<Property> {
-        let built_in = |name: &str| Property { name: name.into(), question: None, expected_to_fail: false };
-        let agents = &self.compiler.agents;
-        let more = usize::from(agents.library.is_some()) + usize::from(!agents.played.is_empty());
-        let checks = [&BUILT_IN_CHECKS[..1], &AGENT_CHECKS[..more], &BUILT_IN_CHECKS[1..]].concat();
-        let (mut properties, mut names) =
-            (Vec::from_iter(checks.iter().copied().map(built_in)), rustc_hash::FxHashSet::default());
         let members = self.compiler.classes[self.system].node.listed(Kind::Members);
-        for node in members.into_iter().filter(|member| member.kind() == Kind::Property).chain(shared) {
+        let declared: Vec<Node> =
+            members.into_iter().filter(|member| member.kind() == Kind::Property).chain(shared).collect();
+        let (mut properties, mut names) = (self.built_in(&declared), rustc_hash::FxHashSet::default());
+        let checks: Vec<String> = properties.iter().map(|check| check.name.clone()).collect();
+        for node in declared {
             let (name, expected_to_fail) = (node.part(0), node.has_token("fails"));
             let built_in = checks.iter().position(|check| *check == name.word());
             if !names.insert(name.word().to_owned()) && name.kind() == Kind::Name {
                 self.compiler.error(name.span(), format!("`{}` is declared twice", name.word()));
             }
             match (node.inside(Kind::Initial), built_in) {
-                (None, Some(check)) => properties[check].expected_to_fail = true,
-                (None, None) => self
-                    .compiler
-                    .error(name.span(), unknown_name("built-in check", name.word(), checks.iter().copied())),
+                (None, Some(check)) => properties[check].expected_to_fail = expected_to_fail,
+                (None, None) if [SINCERE, EFFECTIVE].contains(&name.word()) => self.compiler.error_with_help(
+                    name.span(),
+                    format!("`{}` needs a semantics", name.word()),
+                    "add `use std::acl` to the file, and `semantics Fipa` to the system".to_owned(),
+                ),
+                (None, None) => self.compiler.error(
+                    name.span(),
+                    unknown_name("built-in check", name.word(), checks.iter().map(String::as_str)),
+                ),
                 (Some(_), Some(_)) => self.compiler.error(
                     name.span(),
                     format!("`{}` is a built-in check; choose another name", name.word()),
                 ),
+                (Some(sides), None) if sides.kind() == Kind::Refines => {
+                    Body::check_sides(self.compiler, self.system, &sides);
+                    let plain =
+                        |side| sides.part(side).text().split_whitespace().collect::<Vec<_>>().join(" ");
+                    let form = Form::Refinement([0, 1].map(plain));
+                    properties.push(Property { name: name.word().into(), form, expected_to_fail });
+                }
                 (Some(formula), None) => {
                     let question = self.question(&formula);
                     if expected_to_fail && matches!(question, Some(Question::Bound(_))) {
                         self.compiler.error(name.span(), "a bound is a number, and cannot fail");
                     }
-                    properties.push(Property { name: name.word().into(), question, expected_to_fail });
+                    let form = question.map_or(Form::BuiltIn, Form::Formula);
+                    properties.push(Property { name: name.word().into(), form, expected_to_fail });
                 }
             }
         }

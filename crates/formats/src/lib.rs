@@ -7,6 +7,7 @@ pub mod contest;
 mod ina;
 pub mod log;
 mod lola;
+pub mod lts;
 mod pnml;
 mod promela;
 mod scanner;

@@ -327,6 +327,8 @@ kinds! {
     RoleOf,
     /// Name, Annotation?, Initial?.
     Belief,
+    /// That: what an agent believes at first.
+    Assumed,
     /// Name, Args?, Until?, Unless?.
     Goal,
     /// Name, Params?, Until?, Unless?.
@@ -341,7 +343,7 @@ kinds! {
     Priority,
     /// Name, Cue?, Guard?, Block.
     Refine,
-    /// After `on percept`, a pattern. Otherwise Via?, Path? (a protocol), Phrase, Peer?.
+    /// After `on percept`, a pattern; after `on add`, perhaps a That. Otherwise Via?, Path? (a protocol), Phrase, Peer?.
     Cue,
     /// Name, Args?: an act, a goal or a belief.
     Phrase,
@@ -363,7 +365,7 @@ kinds! {
     Hear,
     /// Phrase. Also `pursue`.
     Achieve,
-    /// Phrase: `add`, `remove` or `set`.
+    /// Phrase or That: `add`, `remove` or `set`.
     Revise,
     /// Name.
     Adopt,
@@ -373,8 +375,31 @@ kinds! {
     Start,
     /// RoleOf, Args?.
     External,
-    /// An expression, Phrase, Peer?: `believes`, `intends` or `sends`.
+    /// Two expressions, Peer?: `believes` and the like, or `sends`.
     Attitude,
+
+    /// An expression, which is read as a claim.
+    That,
+    /// Name, Extends?, Members.
+    Semantics,
+    /// NamedType: the semantics of a system.
+    Adheres,
+    /// Name, Params?, Parties?, Block.
+    Performative,
+    /// The sender's Name, and the receiver's.
+    Parties,
+    /// Expressions: `pre`, `effect`, `completion` or `means`.
+    Clause,
+    /// Name, Params?, Over?, Members.
+    Tier,
+    /// NamedType*.
+    Over,
+    /// Pattern, Guard?, Block: `on input`, `on event` or `on update`.
+    Reaction,
+    /// An expression: `output`, `raise` or `lower`.
+    Handover,
+    /// Two expressions.
+    Refines,
 }
 
 impl Kind {

@@ -21,6 +21,8 @@ pub struct Mode {
     pub bracketed: bool,
     /// `all Role` is a group.
     pub protocol: bool,
+    /// The keywords that start a statement only in the declaration at hand.
+    pub statements: &'static [&'static str],
 }
 
 pub struct Parser<'a> {
@@ -246,7 +248,8 @@ impl<'a> Parser<'a> {
     pub fn braced(&mut self, commas: bool, item: impl FnMut(&mut Self)) {
         let open = self.peek(0);
         if self.expect("{") {
-            self.in_mode(Mode::default(), |parser| parser.nested(|parser| parser.lines(true, commas, item)));
+            let mode = Mode { statements: self.mode.statements, ..Mode::default() };
+            self.in_mode(mode, |parser| parser.nested(|parser| parser.lines(true, commas, item)));
             if !self.eat("}") {
                 self.report(open, "this `{` is never closed".into(), None);
             }

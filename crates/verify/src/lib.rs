@@ -8,6 +8,7 @@ mod budget;
 pub mod conversation;
 mod explicit;
 mod layout;
+pub mod lts;
 pub mod objects;
 pub mod pt;
 pub mod reference;

@@ -48,7 +48,7 @@ fn step(event: &Event, model: &Model) -> String {
     let value = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let binding: Vec<String> =
         event.binding.iter().flatten().map(|(name, bound)| format!("{name} = {}", value(bound))).collect();
-    if event.agent.is_some() {
+    if event.agent.is_some() || !event.changes.is_empty() {
         // An agent's bindings are mostly those of its planner.
         event.changes.iter().for_each(|change| text += &format!("; {change}"));
     } else if !binding.is_empty() {

@@ -5,6 +5,7 @@ use std::path::Path;
 use colloquy_compiler::Conversation;
 use colloquy_formats::Problem;
 use colloquy_formats::log::{self, Item};
+use colloquy_formats::lts::State;
 use colloquy_logic::{Claim, Ctl, Formula};
 use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::meaning::{Datum, Meaning, Record, folded, is_called};
@@ -15,6 +16,7 @@ use colloquy_verify::society::{Graph, Letters, Said, Step, satisfy};
 use colloquy_verify::{Answer, Budget};
 
 use super::narrator::Narrator;
+use crate::lts::{TransitionSystem, too_large};
 use crate::monitoring::{columns, log_options};
 use crate::report::JSON_VERSION;
 use crate::source::SourceFile;
@@ -79,6 +81,25 @@ impl SourceFile {
             }
         }
         Trace { loop_from: told.loop_from.or(trace.loop_from.map(|_| told.steps.len())), ..told }
+    }
+
+    /// Only a send has a label.
+    pub fn protocol_transition_system(
+        &self,
+        conversation: &Conversation,
+        budget: &Budget,
+    ) -> Result<TransitionSystem, Error> {
+        let Conversation { protocol, meaning, .. } = conversation;
+        let graph =
+            Graph::build(self.setup(protocol, false)?, meaning, &colloquy_verify::lts::bounded(budget));
+        graph.limit.map_or(Ok(()), |limit| Err(too_large(limit)))?;
+        let label = |said: &Said| {
+            let [from, to] = said.ends.map(|end| protocol.name_of(end));
+            format!("{from} -> {to}: {}", self.said(protocol, meaning, said).label())
+        };
+        let arc = |(step, target)| (graph.saying(step).map(label), target);
+        let states = graph.arcs().map(|arcs| State { text: Vec::new(), arcs: arcs.map(arc).collect() });
+        Ok(TransitionSystem { states: states.collect(), is_cut: graph.reached_bound })
     }
 
     /// A claim about logic alone.

@@ -85,7 +85,7 @@ impl NetFile {
         let entry = |(place, tokens): (String, String)| {
             if tokens == "1" { place } else { format!("{place}: {tokens}") }
         };
-        let places = self.marked(&marking).into_iter().map(entry).collect::<Vec<_>>().join(", ");
+        let places = super::marked(&self.net, &marking).into_iter().map(entry).collect::<Vec<_>>().join(", ");
         let verb = if self.net.is_dead(&marking) { "nothing can fire in" } else { "this reaches" };
         if places.is_empty() {
             format!("{verb} the empty marking")

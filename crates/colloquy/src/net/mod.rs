@@ -3,6 +3,7 @@
 mod analyze;
 mod check;
 mod formula;
+mod lts;
 mod replay;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ use colloquy_verify::structural::Bounds;
 use indexmap::IndexMap;
 
 pub use analyze::structure;
+pub use lts::transition_system;
 
 use crate::error::located;
 use crate::{Assumption, Error, LoadOptions, Pump, StopReason, input};
@@ -28,8 +30,8 @@ const IGNORED: &str = "ignored";
 
 impl NetFile {
     pub fn read(path: &Path, format: NetFormat, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
-        if !options.settings.is_empty() || options.system.is_some() {
-            return Err(Error::in_file(path, "--set and --system apply only to .cq files"));
+        if !options.settings.is_empty() || options.system.is_some() || options.semantics.is_some() {
+            return Err(Error::in_file(path, "--set, --system and --semantics apply only to .cq files"));
         }
         let (budget, stopped) =
             (std::cell::LazyCell::new(|| options.limits.budget()), std::cell::Cell::new(None));
@@ -69,12 +71,6 @@ impl NetFile {
         self.net.transitions.iter().find(|transition| transition.name == name)?.label.as_deref()
     }
 
-    /// The marked places, as an editor shows them.
-    fn marked(&self, marking: &[Tokens]) -> IndexMap<String, String> {
-        let marked = self.net.places.iter().zip(marking).filter(|(_, tokens)| **tokens > 0);
-        marked.map(|(place, tokens)| (shown(&place.name, &place.label), tokens.to_string())).collect()
-    }
-
     fn pump(&self, pump: &colloquy_verify::pt::Pump) -> Pump {
         let net = &self.net;
         Pump {
@@ -83,6 +79,12 @@ impl NetFile {
             places: pump.places.iter().map(|place| net[*place].name.clone()).collect(),
         }
     }
+}
+
+/// The marked places, as an editor shows them.
+fn marked(net: &Net, marking: &[Tokens]) -> IndexMap<String, String> {
+    let marked = net.places.iter().zip(marking).filter(|(_, tokens)| **tokens > 0);
+    marked.map(|(place, tokens)| (shown(&place.name, &place.label), tokens.to_string())).collect()
 }
 
 fn shown(name: &str, label: &Option<String>) -> String {
@@ -96,7 +98,7 @@ pub fn export(net: &Net, path: &Path) -> Result<String, Error> {
         _ if extension == "pml" => {
             colloquy_formats::write_promela(net, &Bounds::of(net, &Default::default()).places)
         }
-        _ => Err("unknown kind of file; expected .pnml, .net, .lola or .pml".into()),
+        _ => Err("unknown kind of file; expected .pnml, .net, .lola, .pml, .aut or .dot".into()),
     };
     text.map_err(|message| Error::in_file(path, message))
 }

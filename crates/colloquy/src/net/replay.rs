@@ -25,7 +25,7 @@ impl NetFile {
 
         let mut marking = self.net.initial_marking();
         let (initial, mut steps, mut refusal, mut loop_start) =
-            (self.marked(&marking), Vec::new(), None, None);
+            (super::marked(&self.net, &marking), Vec::new(), None, None);
         for (transition, (line, event)) in transitions.into_iter().zip(trace.steps) {
             if trace.loop_from == Some(steps.len()) {
                 loop_start = Some((line, marking.clone()));
@@ -43,7 +43,7 @@ impl NetFile {
             let message = "the loop that starts here does not return to this marking".into();
             refusal = Some(located(path, &Problem { line, message }));
         }
-        let (last, dead) = (self.marked(&marking), self.net.is_dead(&marking));
+        let (last, dead) = (super::marked(&self.net, &marking), self.net.is_dead(&marking));
         Ok(Replay {
             version: JSON_VERSION,
             initial,

@@ -1,38 +1,42 @@
 //! `check` on a system.
 
-use colloquy_compiler::{Program, Property};
-use colloquy_verify::Budget;
+use colloquy_compiler::{EFFECTIVE, Form, Options, Program, Property, Variation};
 use colloquy_verify::objects::{self, Query, Setup};
+use colloquy_verify::{Budget, Explored};
 
 use super::SourceFile;
 use crate::report::JSON_VERSION;
-use crate::{CheckOptions, CheckReport, Error, Search};
+use crate::{CheckOptions, CheckReport, CheckResult, Error, Search};
 
 pub struct Named {
     pub name: String,
     pub query: Query,
-    pub expected_to_fail: bool,
 }
 
-fn named(program: &Program) -> Vec<Named> {
-    let query = |Property { name, question, .. }: &Property| match (question, name.as_str(), &program.society)
-    {
-        (Some(question), ..) => Query::Property(question.clone()),
-        (None, "no_deadlock", _) => Query::NoDeadlock,
-        (None, "no_orphans", Some(society)) => {
+/// `None` if the check needs a system of its own.
+fn query(program: &Program, Property { name, form, .. }: &Property) -> Option<Query> {
+    Some(match (form, name.as_str(), &program.society) {
+        (Form::Effects | Form::Refinement(_), ..) => return None,
+        (Form::Formula(question), ..) => Query::Property(question.clone()),
+        (Form::BuiltIn, "no_deadlock", _) => Query::NoDeadlock,
+        (Form::BuiltIn, "no_orphans", Some(society)) => {
             Query::Duties { reported: society.misunderstood, port: society.unread }
         }
-        (None, "conforms", Some(society)) => {
+        (Form::BuiltIn, "conforms", Some(society)) => {
             Query::Duties { reported: society.breached, port: society.unmet }
         }
-        (None, ..) => Query::NoErrors,
-    };
-    let named = |own: &Property| Named {
-        name: own.name.clone(),
-        query: query(own),
-        expected_to_fail: own.expected_to_fail,
-    };
-    program.properties.iter().map(named).collect()
+        (Form::BuiltIn, ..) => Query::NoErrors,
+    })
+}
+
+/// The system's checks, with `effective` if that is asked for by name.
+fn offered(program: &Program, wanted: Option<&str>) -> Vec<Property> {
+    let has = |name: &str| program.properties.iter().any(|own| own.name == name);
+    let is_asked = wanted == Some(EFFECTIVE)
+        && !has(EFFECTIVE)
+        && program.society.as_ref().is_some_and(|own| own.has_semantics);
+    let effective = Property { name: EFFECTIVE.into(), form: Form::Effects, expected_to_fail: false };
+    program.properties.iter().cloned().chain(is_asked.then_some(effective)).collect()
 }
 
 impl SourceFile {
@@ -63,15 +67,14 @@ impl SourceFile {
             return self.check_everything(options, budget);
         }
         if options.formulas.is_empty() {
-            return self.answer(named(self.program()?), options, budget);
+            return self.answer(offered(self.program()?, options.property.as_deref()), options, budget);
         }
-        let more = colloquy_compiler::Options { formulas: &options.formulas, ..Default::default() };
-        let mut extended = Self::compile(&self.path, self.sources[0].clone(), &self.options, more)?;
+        let mut extended = self.varied(Options { formulas: &options.formulas, ..Options::default() })?;
         extended.warnings.retain(|warning| !self.warnings.contains(warning));
         let formulas = options.formulas.iter().zip(&extended.program()?.formulas);
-        let checks = formulas.map(|(text, question)| Named {
+        let checks = formulas.map(|(text, question)| Property {
             name: text.clone(),
-            query: Query::Property(question.clone()),
+            form: Form::Formula(question.clone()),
             expected_to_fail: false,
         });
         let report = extended.answer(checks.collect(), options, budget)?;
@@ -81,7 +84,8 @@ impl SourceFile {
     /// The system, if there is one, and then each protocol.
     fn check_everything(&self, options: &CheckOptions, budget: &Budget) -> Result<CheckReport, Error> {
         let system = self.program.iter().filter(|_| self.options.protocol.is_none());
-        let mut own: Vec<Named> = system.flat_map(named).collect();
+        let mut own: Vec<Property> =
+            system.flat_map(|program| offered(program, options.property.as_deref())).collect();
         let mut names =
             [self.protocol_checks()?, own.iter().map(|check| check.name.as_str()).collect()].concat();
         crate::model::select(&mut names, |name| name, options.property.as_deref())?;
@@ -92,27 +96,63 @@ impl SourceFile {
         Ok(report)
     }
 
+    /// The checks that one search answers together.
+    fn search(
+        &self,
+        checks: &[Property],
+        options: &CheckOptions,
+        budget: &Budget,
+    ) -> Result<(Vec<CheckResult>, Explored), Error> {
+        let program @ Program { model, initial, .. } = self.program()?;
+        let named = |own: &Property| Some(Named { name: own.name.clone(), query: query(program, own)? });
+        let checks: Vec<Named> = checks.iter().filter_map(named).collect();
+        let queries: Vec<Query> = checks.iter().map(|check| check.query.clone()).collect();
+        let setup = Setup { model, initial, channel_bound: self.channel_bound(), reduce: !options.no_reduce };
+        let mut checked = objects::check(setup, &queries, budget);
+        let verdicts = checks.into_iter().zip(std::mem::take(&mut checked.verdicts));
+        let results = verdicts.map(|(check, verdict)| self.result(program, check, verdict, &checked, budget));
+        Ok((results.collect(), checked.explored))
+    }
+
+    /// The same file, with a system that watches any one message for its effect.
+    pub(super) fn observed(&self) -> Result<Self, Error> {
+        self.varied(Options { variation: Variation::Effects, ..Options::default() })
+    }
+
+    fn effects(&self, options: &CheckOptions, budget: &Budget) -> Result<(CheckResult, Explored), Error> {
+        let observed = self.observed()?;
+        let mut checks = observed.program()?.properties.clone();
+        checks.retain(|check| check.name == EFFECTIVE);
+        observed.search(&checks, options, budget).map(|(mut results, explored)| (results.remove(0), explored))
+    }
+
     fn answer(
         &self,
-        mut checks: Vec<Named>,
+        mut checks: Vec<Property>,
         options: &CheckOptions,
         budget: &Budget,
     ) -> Result<CheckReport, Error> {
         crate::model::select(&mut checks, |check| &check.name, options.property.as_deref())?;
-        let program = self.program()?;
-        let queries: Vec<Query> = checks.iter().map(|check| check.query.clone()).collect();
-        let Program { model, initial, .. } = program;
-        let setup = Setup { model, initial, channel_bound: self.channel_bound(), reduce: !options.no_reduce };
-        let mut checked = objects::check(setup, &queries, budget);
-        let verdicts = std::mem::take(&mut checked.verdicts);
-        let results = checks
+        let (together, explored) = self.search(&checks, options, budget)?;
+        let (mut results, mut searches) = (Vec::new(), Vec::new());
+        let mut together = together.into_iter();
+        for Property { name, form, expected_to_fail } in checks {
+            let (result, apart) = match &form {
+                Form::Effects => self.effects(options, budget)?,
+                Form::Refinement(sides) => self.refinement(&name, sides, budget)?,
+                _ => (together.next().expect("each has a verdict"), explored),
+            };
+            searches.push(apart);
+            results.push(CheckResult { expected_to_fail, ..result });
+        }
+        let largest = searches
             .into_iter()
-            .zip(verdicts)
-            .map(|(check, verdict)| self.result(program, check, verdict, &checked, budget));
+            .max_by_key(|explored| (explored.depth > 0, explored.states))
+            .unwrap_or_default();
         Ok(CheckReport {
             version: JSON_VERSION,
-            results: results.collect(),
-            search: Search::of(checked.explored),
+            results,
+            search: Search::of(largest),
             pump: None,
             warnings: Vec::new(),
         })

@@ -2,7 +2,9 @@
 
 mod analyze;
 mod check;
+mod labels;
 mod narrator;
+mod refinement;
 mod replay;
 mod simulate;
 mod skeleton;
@@ -118,13 +120,16 @@ impl SourceFile {
             .channels
             .as_deref()
             .filter(|text| options.protocol.is_none() && !text.eq_ignore_ascii_case("all"));
-        let wanted =
-            Options { system: options.system.as_deref(), settings: &options.settings, channels, ..more };
+        let (system, semantics) = (options.system.as_deref(), options.semantics.as_deref());
+        let wanted = Options { system, semantics, settings: &options.settings, channels, ..more };
         let Compiled { sources, diagnostics, program, conversations, versions, definitions } =
             with_deep_stack(|| Ok(colloquy_compiler::compile(root, &mut load_module, wanted)))?;
         let warnings = drawn(&diagnostics, &sources);
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(Error::drawn(warnings.into_iter()));
+        }
+        if semantics.is_some() && program.is_none() {
+            return Err(Error::in_file(path, "--semantics applies only to a system of agents"));
         }
         let starts = |source: &Source| source.text.match_indices('\n').map(|(at, _)| at as u32 + 1).collect();
         Ok(Self {
@@ -138,6 +143,11 @@ impl SourceFile {
             definitions,
             warnings,
         })
+    }
+
+    /// The same file, compiled with something more.
+    fn varied(&self, more: Options) -> Result<Self, Error> {
+        Self::compile(&self.path, self.sources[0].clone(), &self.options, more)
     }
 
     fn program(&self) -> Result<&Program, Error> {
@@ -164,7 +174,7 @@ impl SourceFile {
 
     /// What every verdict on the system rests on.
     fn assumptions(&self, program: &Program, reached_bound: bool) -> Vec<Assumption> {
-        let channels = program.society.as_ref().map(|society| Assumption {
+        let channels = program.society.as_ref().filter(|_| program.has_agents).map(|society| Assumption {
             kind: "channels",
             text: format!("messages travel on {} channels", society.channels),
         });

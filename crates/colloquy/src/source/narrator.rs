@@ -1,5 +1,6 @@
 //! Tells of steps and states in the modeller's words.
 
+use colloquy_compiler::Society;
 use colloquy_model::event::Event;
 use colloquy_model::kernel::{
     Fault, Instance, Marking, Model, Names, Party, PlaceId, PlaceKind, Step, TransitionId,
@@ -45,8 +46,11 @@ impl Narrator<'_> {
 
     /// Whether the place is one of the user's, and not part of what agents are made of.
     pub fn is_own(&self, place: PlaceId) -> bool {
-        let society = self.file.program.as_ref().and_then(|program| program.society.as_ref());
-        society.is_none_or(|society| !society.machinery.contains(&place))
+        self.society().is_none_or(|society| !society.machinery.contains(&place))
+    }
+
+    pub fn society(&self) -> Option<&Society> {
+        self.file.program.as_ref()?.society.as_ref()
     }
 
     /// Whether it is one of the user's that can change.

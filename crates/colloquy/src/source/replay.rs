@@ -34,7 +34,17 @@ fn unfounded(stated: &[(usize, Event)], implied: &[Event]) -> Option<Problem> {
 }
 
 impl SourceFile {
+    /// A counterexample to `effective` also says which message it is about.
     pub fn replay(&self, path: &Path, trace: Trace<(usize, Event)>) -> Result<Replay, Error> {
+        if self.program()?.society.as_ref().is_none_or(|society| !society.has_semantics) {
+            return self.follow(path, trace);
+        }
+        let plain = self.follow(path, trace.clone())?;
+        let observed = plain.refusal.is_some().then(|| self.observed()?.follow(path, trace)).transpose()?;
+        Ok(observed.filter(|observed| observed.steps.len() > plain.steps.len()).unwrap_or(plain))
+    }
+
+    fn follow(&self, path: &Path, trace: Trace<(usize, Event)>) -> Result<Replay, Error> {
         let Program { model, initial, society, .. } = self.program()?;
         let known: IndexSet<&str> =
             model.transitions.iter().map(|transition| transition.name.as_str()).collect();

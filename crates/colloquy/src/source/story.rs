@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
-use colloquy_compiler::Society;
+use colloquy_compiler::{AGENT_CHECKS, EFFECTIVE, SINCERE, Society};
 use colloquy_model::diagnostic::Span;
 use colloquy_model::event::{Event, EventKind};
 use colloquy_model::kernel::{Cell, Effect, Instance, PlaceKind, Step, Value};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::labels::Crossing;
 use super::narrator::Narrator;
 use crate::AgentStatistics;
 
@@ -16,6 +17,9 @@ use crate::AgentStatistics;
 pub type Lookup<'a> = &'a dyn Fn(&Cell) -> Option<Value>;
 
 const MOST_FINDINGS: usize = 20;
+
+/// The checks that have findings of their own.
+pub const FINDINGS: [&str; 4] = [AGENT_CHECKS[0], AGENT_CHECKS[1], SINCERE, EFFECTIVE];
 
 /// A `Message` of `std::agents`.
 pub struct Message<'v> {
@@ -31,8 +35,8 @@ pub struct Story<'a> {
     in_flight: FxHashMap<Value, VecDeque<u64>>,
     pub messages: u64,
     pub violations: u64,
-    /// The first violations, each with whether it is a breach of a role.
-    pub findings: Vec<(bool, String)>,
+    /// The first violations, each with the check that it concerns.
+    pub findings: Vec<(&'static str, String)>,
     pub statistics: IndexMap<String, AgentStatistics>,
 }
 
@@ -61,8 +65,15 @@ impl Narrator<'_> {
         let kept = places.find(|place| {
             self.model[**place].name == "agent" && self.model[**place].kind == PlaceKind::Fixed
         });
-        let kept =
-            kept.filter(|place| !self.is_own(**place)).and_then(|place| lookup(&principal.cell(*place)));
+        let owner = self
+            .society()
+            .and_then(|society| society.tier_owner)
+            .filter(|place| self.model[principal.net()].places.contains(place));
+        let kept = kept
+            .copied()
+            .filter(|place| !self.is_own(*place))
+            .or(owner)
+            .and_then(|place| lookup(&principal.cell(place)));
         let all = [principal].into_iter().chain(kept.as_ref().and_then(instance_in));
         all.into_iter().find(|agent| self.model[agent.net()].is_agent).cloned()
     }
@@ -81,6 +92,10 @@ impl Narrator<'_> {
         all[..all.len().min(4)].join(" or ") + more
     }
 
+    fn called(&self, agent: Option<&Instance>, cell: &Cell) -> String {
+        if agent == Some(&cell.owner) { self.model[cell.place].name.clone() } else { self.names.cell(cell) }
+    }
+
     /// A token that comes, or with a negative number goes.
     fn change(
         &self,
@@ -89,8 +104,7 @@ impl Narrator<'_> {
         (cell, token): (&Cell, &Value),
         gain: i64,
     ) -> Option<String> {
-        let place = &self.model[cell.place];
-        let name = if agent == Some(&cell.owner) { place.name.clone() } else { self.names.cell(cell) };
+        let (place, name) = (&self.model[cell.place], self.called(agent, cell));
         let held = match token {
             Value::Unit => name.clone(),
             Value::Tuple(_) => format!("{name}{}", self.names.show(token)),
@@ -122,13 +136,27 @@ impl Narrator<'_> {
         gains.retain(|(cell, _), gain| {
             *gain != 0 && self.is_shown(cell.place) && !created.contains(&&cell.owner)
         });
+        let replaced = |cell: &Cell| {
+            gains.iter().find(|((own, _), gain)| *own == cell && **gain < 0).map(|((_, old), _)| *old)
+        };
+        let told = |(&(cell, token), &gain): (&(&Cell, &Value), &i64)| match (
+            self.model[cell.place].kind,
+            replaced(cell),
+            token,
+        ) {
+            (PlaceKind::Var, Some(Value::Set(old)), Value::Set(new)) if gain > 0 => {
+                let name = self.called(agent, cell);
+                let differences =
+                    [("loses", old, new), ("gains", new, old)].into_iter().flat_map(|(verb, some, other)| {
+                        some.iter().filter(|item| !other.contains(item)).map(move |item| (verb, item))
+                    });
+                differences.map(|(verb, item)| format!("{name} {verb} {}", self.names.show(item))).collect()
+            }
+            _ => Vec::from_iter(self.change(society, agent, (cell, token), gain)),
+        };
         let agents = created.iter().filter(|instance| self.model[instance.net()].is_agent);
         let births = agents.map(|instance| format!("creates {}", self.names.after(step, instance)));
-        gains
-            .into_iter()
-            .filter_map(|(token, gain)| self.change(society, agent, token, gain))
-            .chain(births)
-            .collect()
+        gains.iter().flat_map(told).chain(births).collect()
     }
 }
 
@@ -157,6 +185,14 @@ impl<'a> Story<'a> {
                 let instead = if allowed.is_empty() { "nothing".into() } else { format!("only {allowed}") };
                 format!("{from} sends `{act}` to {to} out of turn ({at}); its role may send {instead} there")
             }
+            "Insincere_" => {
+                let missing = narrator.names.show(&fields[1]);
+                format!("{from} sends `{act}` to {to}, but its precondition `{missing}` does not hold")
+            }
+            "Awaited_" => {
+                let completion = narrator.names.show(&fields[1]);
+                format!("{from} sends `{act}` to {to}, and `{completion}` never comes about")
+            }
             "Deaf_" => format!("{to} has nothing for `{act}` from {from}, which its role must accept"),
             _ => format!("no class of {to} handles `{act}` from {from}, so it answers `not_understood`"),
         };
@@ -164,9 +200,14 @@ impl<'a> Story<'a> {
     }
 
     fn record(&mut self, kind: &str, text: String) {
-        self.violations += u64::from(kind != "Deaf_");
-        self.findings
-            .extend((self.findings.len() < MOST_FINDINGS).then_some((kind != "Misunderstood_", text)));
+        let check = match kind {
+            "Misunderstood_" => AGENT_CHECKS[0],
+            "Insincere_" => SINCERE,
+            "Awaited_" => EFFECTIVE,
+            _ => AGENT_CHECKS[1],
+        };
+        self.violations += u64::from(!matches!(kind, "Deaf_" | "Awaited_"));
+        self.findings.extend((self.findings.len() < MOST_FINDINGS).then_some((check, text)));
     }
 
     /// Keeps the figures and the violations.
@@ -184,7 +225,9 @@ impl<'a> Story<'a> {
                     kind,
                     format!("{} has stopped, though its role must go on", narrator.names.show(agent)),
                 ),
-                ("OutOfTurn_" | "Deaf_" | "Misunderstood_", _) => self.find(narrator, note),
+                ("OutOfTurn_" | "Deaf_" | "Misunderstood_" | "Insincere_" | "Awaited_", _) => {
+                    self.find(narrator, note)
+                }
                 _ => {}
             }
         }
@@ -207,8 +250,15 @@ impl<'a> Story<'a> {
             let Value::Int(number) = put.or_else(|| lookup(&cell))? else { return None };
             self.society.protocols.get(number as usize)
         });
-        let Value::Variant(act, values) = message.content else { unreachable!("an act is a variant") };
-        let names = protocol.and_then(|(_, fields)| fields.get(act));
+        // A tier can send any value.
+        let (act, values, names) = match message.content {
+            Value::Variant(act, values) if !narrator.model.notations.contains_key(act) => (
+                narrator.model[*act].name.clone(),
+                &values[..],
+                protocol.and_then(|(_, fields)| fields.get(act)),
+            ),
+            other => (narrator.names.show(other), &[][..], None),
+        };
         let field = |(at, value): (usize, &Value)| {
             (names.map_or((at + 1).to_string(), |names| names[at].clone()), narrator.names.json(value))
         };
@@ -217,8 +267,7 @@ impl<'a> Story<'a> {
             .zip(protocol)
             .map(|(talk, (name, _))| narrator.names.after(step, talk).replacen("Talk", name, 1));
         (event.from, event.to) = (Some(narrator.names.show(message.from)), Some(narrator.listed(message.to)));
-        (event.act, event.content) =
-            (Some(narrator.model[*act].name.clone()), Some(values.iter().enumerate().map(field).collect()));
+        (event.act, event.content) = (Some(act), Some(values.iter().enumerate().map(field).collect()));
         event.source = Some(narrator.file.location(span));
         event
     }
@@ -275,6 +324,10 @@ impl<'a> Story<'a> {
                 ("Ended_", [_, plan, _]) => fire.changes.push(format!("{} fails", text(plan))),
                 ("Told_", [_, verb, what]) => fire.changes.push(format!("{} {}", text(verb), text(what))),
                 ("Gone_", _) => fire.changes.push("stops".into()),
+                ("Insincere_", [_, missing]) => fire.changes.push(format!("lacks {}", text(missing))),
+                _ if let Some(Crossing::Stack(_, sign, what)) = narrator.crossing(note) => {
+                    fire.changes.push(format!("{sign}{}", narrator.names.show(what)))
+                }
                 _ => {}
             }
         }

@@ -11,12 +11,12 @@ use colloquy_verify::{Answer, Budget, Limit};
 use super::SourceFile;
 use super::check::Named;
 use super::narrator::Narrator;
-use super::story::Story;
+use super::story::{FINDINGS, Story};
 use crate::report::drop_trace_beyond;
 use crate::{Assumption, CheckResult};
 
 /// The sequence diagram of a trace, with a mark on each message that is never taken.
-fn diagram(events: &[Event], stuck: &[Waiter]) -> Option<String> {
+pub(super) fn diagram(events: &[Event], stuck: &[Waiter]) -> Option<String> {
     let ids =
         |kind| events.iter().filter(move |event| event.kind == kind).filter_map(|event| event.id.clone());
     let is_left = |id: &String| !stuck.is_empty() && ids(EventKind::Receive).all(|taken| taken != *id);
@@ -41,7 +41,7 @@ impl SourceFile {
         (program, society): (&Program, &Society),
         names: &mut Names,
         (trace, stuck): (Trace<Run>, &[Waiter]),
-        query: &Query,
+        check: &str,
     ) -> (Trace<Event>, Vec<String>) {
         let (model, mut states) = (&program.model, vec![program.initial.clone()]);
         trace.steps.iter().for_each(|(.., step)| states.push(states[states.len() - 1].after(model, step)));
@@ -61,10 +61,23 @@ impl SourceFile {
             step.created().for_each(|created| names.introduce(created));
         }
         told.loop_from = trace.loop_from.map(|_| told.loop_from.unwrap_or(told.steps.len()));
-        let is_relevant = |is_breach: bool| !matches!(query, Query::Duties { reported, .. } if is_breach != (*reported == society.breached));
+        let is_relevant = |about: &str| about == check || !FINDINGS.contains(&check);
         let findings =
-            story.findings.into_iter().filter(|(is_breach, _)| is_relevant(*is_breach)).map(|(_, text)| text);
+            story.findings.into_iter().filter(|(about, _)| is_relevant(about)).map(|(_, text)| text);
         (told, findings.chain(lost.map(|(.., sentence)| sentence)).collect())
+    }
+
+    pub(super) fn told_of_system(
+        &self,
+        program: &Program,
+        names: &mut Names,
+        trace: (Trace<Run>, &[Waiter]),
+        check: &str,
+    ) -> (Trace<Event>, Vec<String>) {
+        match &program.society {
+            None => (self.told_of_objects(program, names, trace.0), Vec::new()),
+            Some(society) => self.told_of_agents((program, society), names, trace, check),
+        }
     }
 
     fn ending(
@@ -130,18 +143,11 @@ impl SourceFile {
     ) -> CheckResult {
         let (model, mut names) = (&program.model, Names::new(&program.model, &program.initial));
         let mut notes = Vec::from_iter(drop_trace_beyond(&mut verdict.answer, budget));
-        let answer = verdict.answer.map_trace(|trace| match &program.society {
-            None => self.told_of_objects(program, &mut names, trace),
-            Some(society) => {
-                let (told, findings) = self.told_of_agents(
-                    (program, society),
-                    &mut names,
-                    (trace, &verdict.stuck),
-                    &check.query,
-                );
-                notes.extend(findings);
-                told
-            }
+        let answer = verdict.answer.map_trace(|trace| {
+            let (told, findings) =
+                self.told_of_system(program, &mut names, (trace, &verdict.stuck), &check.name);
+            notes.extend(findings);
+            told
         });
         let narrator = Narrator { file: self, model, names: &names };
         notes.extend(
@@ -173,10 +179,9 @@ impl SourceFile {
             assumes: self.assumed(program, &narrator, &check, checked),
             diagram: answer
                 .trace()
-                .filter(|_| program.society.is_some())
+                .filter(|_| program.has_agents)
                 .and_then(|trace| diagram(&trace.steps, &verdict.stuck)),
             notes,
-            expected_to_fail: check.expected_to_fail,
             ..CheckResult::new(check.name, answer)
         }
     }

@@ -8,8 +8,9 @@ use indexmap::IndexSet;
 use crate::Compiler;
 use crate::classes::class_of;
 
-const OWN_MEMBERS: [Kind; 8] = [
+const OWN_MEMBERS: [Kind; 9] = [
     Kind::Belief,
+    Kind::Assumed,
     Kind::Goal,
     Kind::Subgoal,
     Kind::Plan,
@@ -105,9 +106,9 @@ impl Compiler {
 
     /// Whether the belief has one value at a time.
     pub fn is_replaced(&self, belief: &str) -> bool {
-        self.in_agents(Kind::Revise)
-            .iter()
-            .any(|node| node.word() == "set" && node.part(0).part(0).word() == belief)
+        self.in_agents(Kind::Revise).iter().any(|node| {
+            node.word() == "set" && node.inside(Kind::Phrase).is_some_and(|name| name.word() == belief)
+        })
     }
 
     /// What two classes say of one name, if an heir of both cannot have it both ways.
@@ -168,11 +169,38 @@ impl Compiler {
 
     /// Reports the members that this kind of declaration cannot have.
     pub fn check_member_kinds(&mut self, class: usize) {
-        let (node, mut seen) = (self.classes[class].node.clone(), Vec::new());
+        let (node, mut seen, mut has_semantics) = (self.classes[class].node.clone(), Vec::new(), false);
         for member in node.listed(Kind::Members) {
             let message = match (node.kind(), member.kind()) {
-                (Kind::System, Kind::Channels) if self.agents.library.is_some() => continue,
+                (Kind::System, Kind::Channels) if self.agents.is_loaded() => continue,
                 (_, Kind::Channels) => "`channels` belongs in a protocol, or in a system of agents".into(),
+                (Kind::System, Kind::Adheres) => {
+                    self.stated_semantics(&member);
+                    if !std::mem::replace(&mut has_semantics, true) {
+                        continue;
+                    }
+                    "`semantics` is given twice".into()
+                }
+                (_, Kind::Adheres) => "only a `system` can name its `semantics`".into(),
+                (Kind::Semantics, Kind::Performative) => {
+                    let own =
+                        (member.part(0).word().to_owned(), member.listed(Kind::Params).len().to_string());
+                    if !seen.contains(&own) {
+                        seen.push(own);
+                        continue;
+                    }
+                    format!("`{}` is declared twice", own.0)
+                }
+                (Kind::Semantics, kind) if !matches!(kind, Kind::Port | Kind::Fixed | Kind::Error) => {
+                    "a `semantics` has only performatives, ports and fixed values".into()
+                }
+                (_, Kind::Performative) => "only a `semantics` can have a `performative`".into(),
+                (kind, Kind::Reaction) if kind != Kind::Tier => {
+                    "only a `tier` can have a rule; an agent writes `plan name on ...`".into()
+                }
+                (kind, _) if kind != Kind::Tier && member.has_token("visible") => {
+                    "only a `tier` can have a `visible` member".into()
+                }
                 (Kind::Agent, Kind::Transition | Kind::Process) => {
                     "an agent acts through its planner; write a `plan`".into()
                 }

@@ -4,7 +4,7 @@ use colloquy_model::diagnostic::Diagnostic;
 use colloquy_model::kernel::{NetId, PlaceKind};
 use colloquy_syntax::{Kind, Node};
 
-use super::USUAL_PLANNER;
+use super::library::USUAL_PLANNER;
 use crate::Compiler;
 use crate::body::Body;
 use crate::classes::{Field, class_of};
@@ -26,13 +26,13 @@ impl Compiler {
     pub fn prepare_for_agents(&mut self, class: usize) {
         self.check_member_kinds(class);
         let (net, span) = (self.classes[class].net, self.classes[class].node.span());
-        if self.agents.library.is_some() && class == self.library_class("Mind") {
+        if self.agents.is_loaded() && class == self.library_class("Mind") {
             let place = self.add_place("planner".into(), PlaceKind::Fixed, true, span);
             let field = Field { place, ty: self.library_type("Planner") };
             self.classes[class].fields.insert("planner".into(), field);
             self.model[net].places.push(place);
         }
-        self.model[net].is_agent = self.agents.library.is_some()
+        self.model[net].is_agent = self.agents.is_loaded()
             && self.as_ancestor(&self.own_type(class), self.library_class("Agent")).is_some();
         if self.is_agent(class) {
             for ancestor in self.lineage(class).into_iter().skip(1).rev() {
@@ -50,9 +50,8 @@ impl Compiler {
     pub fn planner_of(&mut self, class: usize) -> Option<usize> {
         let Some(written) = self.members(class, Kind::Planner).first().map(|member| member.node.part(0))
         else {
-            let Item::Class(usual) = self.standard_item(USUAL_PLANNER, "Bdi") else {
-                unreachable!("`Bdi` is a class")
-            };
+            let usual = self.loaded(USUAL_PLANNER).map(|file| self.modules[file.index()].names["Bdi"]);
+            let Some(Item::Class(usual)) = usual else { unreachable!("`Bdi` is a class") };
             return Some(usual);
         };
         let ty = self.type_of(&written, &[]);
@@ -115,7 +114,7 @@ impl Compiler {
     pub fn build_agent(&mut self, class: usize) {
         let (node, net) = (self.classes[class].node.clone(), self.classes[class].net);
         self.check_conflicts(class);
-        self.graft(net, "Mind");
+        self.graft(net, self.mind());
         let places: indexmap::IndexSet<_> = self.model[net].places.drain(..).collect();
         self.model[net].places.extend(places);
         for member in node.listed(Kind::Members) {
@@ -130,6 +129,9 @@ impl Compiler {
             }
         }
         Body::mind_ports(self, class);
+        if self.has_attitudes() {
+            Body::fact_ports(self, class);
+        }
     }
 
     fn check_planner(&mut self, class: usize, planner: usize) {
@@ -164,7 +166,7 @@ impl Compiler {
         }
     }
 
-    fn lineage_nodes(&mut self, class: usize) -> Vec<Node> {
+    pub(super) fn lineage_nodes(&mut self, class: usize) -> Vec<Node> {
         let ancestors = self.ancestors(&self.own_type(class));
         ancestors.iter().filter_map(class_of).map(|class| self.classes[class].node.clone()).collect()
     }
@@ -200,10 +202,11 @@ impl Compiler {
 
     /// Once every class is built.
     pub fn finish_agents(&mut self) {
-        for class in 0..self.classes.len() * usize::from(self.agents.library.is_some()) {
+        self.check_mentions();
+        for class in 0..self.classes.len() * usize::from(self.agents.is_loaded()) {
             let node = self.classes[class].node.clone();
             match node.kind() {
-                Kind::System => self.graft(self.classes[class].net, "Platform"),
+                Kind::System => self.graft(self.classes[class].net, self.platform()),
                 Kind::Agent if !node.has_token("abstract") => {
                     self.check_concrete(&node.part(0), class);
                     self.planner_of(class).into_iter().for_each(|planner| self.check_planner(class, planner));

@@ -37,7 +37,7 @@ impl Compiler {
             self.error(path.span(), format!("`{}` is not a protocol", path.text()));
             return None;
         };
-        if self.agents.library.is_none() {
+        if !self.agents.is_loaded() {
             self.error(path.span(), "only an agent can have a role, and there is none");
             return None;
         }

@@ -15,6 +15,7 @@ pub const AGENT_CHECKS: [&str; 2] = ["no_orphans", "conforms"];
 /// The names are those of `std::agents`.
 pub struct Society {
     pub channels: Channels,
+    pub has_semantics: bool,
     pub beliefs: FxHashSet<PlaceId>,
     /// The places of `std::agents` and of the planners.
     pub machinery: FxHashSet<PlaceId>,
@@ -27,6 +28,9 @@ pub struct Society {
     pub assumes: Vec<(&'static str, String)>,
     pub talk_protocol: PlaceId,
     pub planner: PlaceId,
+    /// `None` if there are no tiers.
+    pub tier_owner: Option<PlaceId>,
+    pub tier_above: Option<PlaceId>,
     pub breached: PlaceId,
     pub misunderstood: PlaceId,
     pub unread: Selector,
@@ -41,7 +45,7 @@ pub struct Society {
 impl Compiler {
     /// Also gives the model what its agents need: their roles, and the place for what has just been sent.
     pub fn society(&mut self) -> Option<Society> {
-        let (library, mut scripts, mut protocols) = (self.agents.library?, Vec::new(), Vec::new());
+        let (mut scripts, mut protocols) = self.agents.is_loaded().then(|| (Vec::new(), Vec::new()))?;
         for played in 0..self.agents.played.len() {
             let (own, mut acts, mut fields) = (&self.agents.played[played], Vec::new(), FxHashMap::default());
             let (protocol, utterances) = (own.protocol.clone(), own.utterances.clone());
@@ -55,7 +59,7 @@ impl Compiler {
         }
         let places = (0..self.model.places.len()).map(PlaceId::new);
         let mut machinery: FxHashSet<PlaceId> =
-            places.filter(|place| self.model[*place].span.file == library).collect();
+            places.filter(|place| self.is_library(self.model[*place].span.file)).collect();
         let mut net_planners = Vec::new();
         for planner in self.classes_below(self.library_class("Planner")) {
             machinery.extend(&self.model[self.classes[planner].net].places);
@@ -63,11 +67,16 @@ impl Compiler {
         }
         self.model.signal = self.agents.is_watched.then(|| self.library_place("Platform", "spoken"));
         self.model.oracle = Some(Arc::new(Playbook::new(scripts, self.model.clone())));
+        let assumes = [self.simplifications(), self.assumed_of_minds()].concat();
+        let tier = |name| self.library_item("Tier").map(|_| self.library_place("Tier", name));
         let port = |name| self.library_port("Agent", name).selector;
 
         Some(Society {
-            assumes: self.simplifications(),
+            assumes,
+            tier_owner: tier("owner"),
+            tier_above: tier("above_"),
             channels: self.agents.channels,
+            has_semantics: self.agents.semantics.is_some(),
             beliefs: self.agents.beliefs.clone(),
             machinery,
             net_planners,

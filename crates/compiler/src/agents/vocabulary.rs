@@ -13,7 +13,10 @@ use crate::types::Ty;
 pub enum Category {
     Act,
     Goal,
+    /// In an event, with its token as its one field.
     Belief,
+    /// A belief in a claim, with a field for each of its token's.
+    Fact,
 }
 
 fn cue_phrase(member: &Node, keyword: &str) -> Option<Node> {

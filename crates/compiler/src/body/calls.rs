@@ -37,7 +37,7 @@ impl Body<'_> {
             {
                 return self.construct(node, data, 0);
             }
-            Reference::Item(Item::Class(class)) if self.compiler.is_agent(class) => {
+            Reference::Item(Item::Class(class)) if self.compiler.kind_without_new(class).is_some() => {
                 return self.new_agent(node, class);
             }
             Reference::Item(Item::Class(_)) => {
@@ -179,19 +179,14 @@ impl Body<'_> {
     }
 
     pub(super) fn new_object(&mut self, node: &Node) -> Typed {
-        // Nobody else can see a new object yet, but it may start to move.
-        self.require(
-            node,
-            if self.mode == Mode::Query { Mode::Fused } else { Mode::Setup },
-            "create an object",
-        );
+        self.require_creating(node, "create an object");
         let written = node.part(0);
         let class = match self.compiler.resolve(&written.part(0), "class", |_| Vec::new()) {
             Some(Item::Class(class)) if self.compiler.classes[class].node.kind() == Kind::Class => class,
-            Some(Item::Class(class)) if self.compiler.is_agent(class) => {
+            Some(Item::Class(class)) if let Some(kind) = self.compiler.kind_without_new(class) => {
                 return self.error_with_help(
                     node,
-                    format!("`{}` is an agent", written.text()),
+                    format!("`{}` is {kind}", written.text()),
                     "leave out `new`".to_owned(),
                 );
             }

@@ -4,6 +4,7 @@ use colloquy_model::kernel::{Builtin, Expr, Op, Value};
 use colloquy_syntax::{Kind, Literal, Node, literal};
 
 use super::{Body, Mode, Position, Typed, UNPATCHED};
+use crate::agents::Category;
 use crate::types::{Head, Ty};
 
 impl Body<'_> {
@@ -60,6 +61,7 @@ impl Body<'_> {
             Kind::Start => self.start(node),
             Kind::External => self.external(node),
             Kind::Attitude => self.attitude(node),
+            Kind::That => Typed { expr: self.claim(&node.part(0), Category::Fact), ty: Ty::Term },
             Kind::If => self.conditional(node, position),
             Kind::Match => self.match_(node, position),
             Kind::Path | Kind::Field => self.application(node, node, position),
@@ -103,7 +105,7 @@ impl Body<'_> {
             return (self.error(node, message).expr, Ty::Error);
         };
         // The library goes through a set only where the order cannot matter.
-        let is_in_library = Some(node.span().file) == self.compiler.agents.library;
+        let is_in_library = self.compiler.is_library(node.span().file);
         if !ordered || is_in_library || !matches!(found.ty.head(), Some(Head::Set | Head::Map)) {
             return (found.expr, element);
         }

@@ -108,6 +108,7 @@ pub struct Body<'a> {
     plan: Option<Node>,
     /// The processing unit that this is the body of, and its message.
     unit: Option<(Node, Expr)>,
+    performative: Option<agents::Performative>,
     /// A property may look inside other objects.
     sees_all: bool,
     locals: Vec<Local>,
@@ -164,6 +165,7 @@ impl<'a> Body<'a> {
             call: HERE,
             plan: None,
             unit: None,
+            performative: None,
             sees_all: false,
             locals: Vec::new(),
             by_name: FxHashMap::default(),

@@ -40,6 +40,15 @@ impl Body<'_> {
 
     /// Whether a pattern takes the name as a value to compare with. Places and functions are not values.
     pub(super) fn is_value(&self, path: &Node, name: &str) -> bool {
+        self.is_variable(name)
+            || matches!(
+                self.compiler.find_name(path.span().file, name),
+                Err(_) | Ok(Some(Item::Const(_) | Item::Variant(..)))
+            )
+    }
+
+    /// Whether it is a value that is nearer than the file's declarations.
+    pub(super) fn is_variable(&self, name: &str) -> bool {
         let field = self
             .call_fields
             .get(name)
@@ -49,10 +58,7 @@ impl Body<'_> {
             || field.is_some_and(|field| {
                 matches!(self.compiler.model[field.place].kind, PlaceKind::Var | PlaceKind::Fixed)
             })
-            || matches!(
-                self.compiler.find_name(path.span().file, name),
-                Err(_) | Ok(Some(Item::Const(_) | Item::Variant(..)))
-            )
+            || self.shown_by(name).is_some()
     }
 
     pub(super) fn nearby_names(&self, compiler: &Compiler) -> Vec<String> {
@@ -77,6 +83,7 @@ impl Body<'_> {
                 }
                 _ if let Some(local) = self.by_name.get(&name) => return Reference::Local(*local),
                 _ if let Some(own) = self.own_field(&name) => return own,
+                _ if let Some(value) = self.visible_member(node, &name) => return Reference::Value(value),
                 Some(this) if name == "self" => return Reference::Value(this),
                 Some(this) if let Some(member) = self.member(&this, &name, false) => return member,
                 _ if name == "deadlock" && self.sees_all => {
@@ -205,7 +212,7 @@ impl Body<'_> {
                     name.span().file,
                 ) =>
             {
-                (format!("`{word}` is private to `std::agents`"), None)
+                (format!("`{word}` is private to `std`"), None)
             }
             _ if !is_agent => return None,
             None if self.sees_all && word == "planner" && self.compiler.is_agent(class) => {

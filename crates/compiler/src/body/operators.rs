@@ -46,7 +46,8 @@ impl Body<'_> {
                 let mut total = self.expression(&node.part(0));
                 for (index, (operator, operand)) in node.tokens().zip(node.children().skip(1)).enumerate() {
                     let right = self.expression(&operand);
-                    total = self.arithmetic(node, operator, total, right);
+                    let stack = (operator == "+").then(|| self.stacked(node, &total, &right)).flatten();
+                    total = stack.unwrap_or_else(|| self.arithmetic(node, operator, total, right));
                     if index % LONGEST_CHAIN == LONGEST_CHAIN - 1 {
                         total.expr = self.settled(total.expr);
                     }

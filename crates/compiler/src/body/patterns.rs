@@ -5,6 +5,7 @@ use colloquy_model::kernel::{Expr, Op, Pattern, Shape, VariantId};
 use colloquy_syntax::{Kind, Node};
 
 use super::{Body, Mode, Typed};
+use crate::agents::Category;
 use crate::items::Item;
 use crate::types::{Fit, Head, Ty, counted};
 
@@ -46,18 +47,10 @@ impl Body<'_> {
         self.emit(Op::Match { pattern, value: value.expr, otherwise: None });
     }
 
-    fn variant_of(&self, path: &Node) -> Option<(usize, usize)> {
-        let name = path.children().last().filter(|_| path.kind() == Kind::Path)?;
-        let item = match path.simple_name() {
-            Some(name) if self.by_name.contains_key(&name) || self.is_member(&name) => None,
-            Some(name) => self.compiler.find_name(path.span().file, &name).ok()?,
-            None => self
-                .compiler
-                .members_of(path.span().file, path.part(0).word())?
-                .into_iter()
-                .find(|(member, _)| *member == name.word())
-                .map(|(_, item)| item),
-        };
+    pub(super) fn variant_of(&self, path: &Node) -> Option<(usize, usize)> {
+        let is_hidden =
+            path.simple_name().is_some_and(|name| self.by_name.contains_key(&name) || self.is_member(&name));
+        let item = self.compiler.item_at(path).filter(|_| !is_hidden);
         match item? {
             Item::Variant(data, index) => Some((data, index)),
             Item::Data(data) if self.compiler.items.data[data].is_record => Some((data, 0)),
@@ -66,8 +59,9 @@ impl Body<'_> {
     }
 
     /// Whether a port's argument asks to be bound.
-    pub(super) fn has_new_name(&self, node: &Node) -> bool {
+    pub(super) fn has_new_name(&mut self, node: &Node) -> bool {
         match node.kind() {
+            Kind::That => self.claim_binds(node),
             Kind::Path => node.simple_name().is_some_and(|name| !self.is_value(node, &name)),
             Kind::Tuple | Kind::List => node.children().any(|part| self.has_new_name(&part)),
             Kind::Call => {
@@ -91,6 +85,10 @@ impl Body<'_> {
                     || !self.is_value(node, &name) =>
             {
                 self.binder(node, &name, ty.clone(), names)
+            }
+            (Kind::That, _) => {
+                self.check_comparable(node, &Ty::Term, ty);
+                self.claim_pattern(&node.part(0), Category::Fact, names)
             }
             (Kind::Typed, _) => self.typed_pattern(node, ty, names),
             (Kind::Tuple | Kind::List, _) if node.kind() == Kind::List || node.children().count() > 1 => {

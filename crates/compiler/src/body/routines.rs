@@ -153,13 +153,17 @@ impl<'a> Body<'a> {
         let mut body = Body::new(compiler, Mode::Setup, node.part(0).span());
         body.enter_class(class);
         let regs = body.bind_params(&header.params);
-        if let Some((parent, extends)) = header.parent.as_ref().zip(node.child(Kind::Extends)) {
+        if let Some(parent) = &header.parent {
             let base = class_of(parent).unwrap_or(class);
             let wanted = Signature { params: body.compiler.header(base).params.clone(), result: Ty::Unit }
                 .substitute(parent.parts());
             // The object has no fields yet.
             let this = body.this.take();
-            let (mut arguments, _) = body.arguments(&extends, &wanted.params, 0);
+            let mut arguments = match node.child(Kind::Extends) {
+                Some(extends) => body.arguments(&extends, &wanted.params, 0).0,
+                None if node.kind() == Kind::Tier => body.tier_heading(class),
+                None => Vec::new(),
+            };
             arguments.insert(0, Expr::Reg(HERE));
             body.this = this;
             body.call(Target::Direct(body.compiler.classes[base].initialise), arguments);
@@ -171,6 +175,7 @@ impl<'a> Body<'a> {
         }
         let net = body.compiler.classes[class].net;
         node.listed(Kind::Members).iter().for_each(|member| body.declare_field(member, net, HERE));
+        body.declare_subject(&node, net);
         body.emit(Op::Return(Expr::UNIT));
         let routine = body.compiler.classes[class].initialise;
         body.finish(routine);
@@ -186,8 +191,9 @@ impl<'a> Body<'a> {
         let starts: Vec<PlaceId> = own.behaviours.iter().filter_map(|behaviour| behaviour.start).collect();
         if node.kind() != Kind::System {
             body.emit(Op::New { net, to: object });
-        } else if body.compiler.agents.library.is_some() {
-            body.initialise_graft("Platform", vec![Expr::Reg(object)]);
+        } else if body.compiler.agents.is_loaded() {
+            body.initialise_graft(body.compiler.platform(), vec![Expr::Reg(object)]);
+            body.adhere(&node);
         }
         let arguments: Vec<Expr> = regs.into_iter().map(Expr::Reg).collect();
         if node.kind() == Kind::Agent {

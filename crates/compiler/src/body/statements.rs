@@ -6,6 +6,7 @@ use colloquy_syntax::{Kind, Node};
 use super::names::Reference;
 use super::threads::Mark;
 use super::{Body, HERE, Mode, Position, Returns, Typed, UNPATCHED};
+use crate::agents::library::heading;
 use crate::items::Item;
 use crate::types::Ty;
 
@@ -84,6 +85,8 @@ impl Body<'_> {
             | Kind::Adopt
             | Kind::Priority
             | Kind::Turn
+            | Kind::Clause
+            | Kind::Handover
             | Kind::Fail => {
                 return self.agent_statement(node);
             }
@@ -126,7 +129,7 @@ impl Body<'_> {
     }
 
     fn is_new_agent(&self, node: &Node) -> bool {
-        let name = if node.kind() == Kind::Call { node.part(0).simple_name() } else { node.simple_name() };
+        let name = heading(&if node.kind() == Kind::Binary { node.part(0) } else { node.clone() });
         matches!(
             name.map(|name| self.compiler.find_name(node.span().file, &name)),
             Some(Ok(Some(Item::Class(_))))

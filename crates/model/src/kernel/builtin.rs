@@ -50,6 +50,8 @@ pub enum Builtin {
     ToSet,
     ToList,
     Sort,
+    /// Whether the third equals the second, once each occurrence there of the first is filled in.
+    Fits,
 }
 
 /// Why an operation has no result, in the modeller's words.
@@ -100,6 +102,20 @@ fn in_order<'a>(mut keys: impl Iterator<Item = &'a Value>) -> Result<(), Failure
     }
 }
 
+fn fits(hole: &Value, pattern: &Value, value: &Value) -> bool {
+    let inside = || {
+        let (wanted, found) = (pattern.parts(), value.parts());
+        wanted.len() == found.len()
+            && wanted.iter().zip(found).all(|(wanted, found)| fits(hole, wanted, found))
+    };
+    match (pattern, value) {
+        _ if pattern == hole => true,
+        (Value::Variant(wanted, _), Value::Variant(found, _)) => wanted == found && inside(),
+        (Value::Tuple(_), Value::Tuple(_)) | (Value::List(_), Value::List(_)) => inside(),
+        _ => pattern == value,
+    }
+}
+
 impl Builtin {
     pub(super) fn apply(self, operands: &[Value]) -> Result<Value, Failure> {
         use Value::{Bool, Int};
@@ -107,6 +123,7 @@ impl Builtin {
         let result = match (self, operands) {
             (Self::Not, [Bool(holds)]) => Bool(!holds),
             (Self::Equal, [left, right]) => Bool(left == right),
+            (Self::Fits, [hole, pattern, value]) => Bool(fits(hole, pattern, value)),
             (Self::Less, [left, right]) => Bool(left < right),
             (Self::AtMost, [left, right]) => Bool(left <= right),
             (Self::Min, [left, right]) => left.min(right).clone(),

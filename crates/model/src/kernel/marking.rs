@@ -124,7 +124,10 @@ impl Marking {
                 }
                 Need::Fault(fault) => return Err(fault),
                 Need::Done(_) => return Ok(marking),
-                other => unreachable!("an initial value cannot need {other:?}"),
+                _ => {
+                    let message = "an initial value cannot make a choice or wait".into();
+                    return Err(Fault { message, span: model[model.system].span, exhausted: false });
+                }
             };
             firing.give(model, &answer);
             firing.refresh();

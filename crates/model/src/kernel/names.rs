@@ -96,6 +96,10 @@ impl<'a> Names<'a> {
         )
     }
 
+    pub fn rename(&mut self, instance: &Instance, name: &str) {
+        self.names.insert(instance.clone(), name.into());
+    }
+
     pub fn forget(&mut self, instance: &Instance) {
         self.names.remove(instance);
     }
@@ -148,6 +152,10 @@ impl<'a> Names<'a> {
                         self.show(&pair.parts()[1])
                     ))
                 )
+            }
+            Value::Variant(id, fields) if let Some(texts) = self.model.notations.get(id) => {
+                let each = texts[1..].iter().zip(fields.iter()).map(|(text, field)| self.show(field) + text);
+                texts[0].to_owned() + &each.collect::<String>()
             }
             Value::Variant(id, fields) if fields.is_empty() => self.model[*id].name.clone(),
             Value::Variant(id, _) => format!("{}({})", self.model[*id].name, parts()),

@@ -29,11 +29,15 @@ pub struct Model {
     pub transitions: Vec<Transition>,
     pub routines: Vec<Routine>,
     pub variants: Vec<Variant>,
+    /// The variants that are shown as text between their fields, such as `["", " believes ", ""]`.
+    pub notations: FxHashMap<VariantId, &'static [&'static str]>,
     pub system: NetId,
     /// Puts the system's first tokens. It makes no choice.
     pub start: RoutineId,
     /// Whether a step can leave an instance that nothing refers to.
     pub makes_garbage: bool,
+    /// Whether the order of agents in a set can decide the order of events, so that none may stand for another.
+    pub orders_agents: bool,
     /// A place of the system that every step empties first, so that it holds what the latest one has put.
     pub signal: Option<PlaceId>,
     pub oracle: Option<Arc<dyn Oracle>>,

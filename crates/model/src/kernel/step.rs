@@ -46,6 +46,8 @@ pub struct Step {
     pub effects: Vec<Effect>,
     pub binding: Vec<(Arc<str>, Value)>,
     pub notes: Vec<(Value, Span)>,
+    /// The most messages that it leaves waiting in one channel.
+    pub backlog: u32,
     pub outcome: Result<Value, Fault>,
 }
 
@@ -123,7 +125,13 @@ impl<T: Tokens> Search<'_, T> {
         let puts = firing.puts.into_iter().map(|(cell, value, times)| Effect::Put(cell, value, times));
         let effects = self.removed.iter().cloned().chain(puts).filter(|_| outcome.is_ok()).collect();
         let notes = firing.notes.filter(|_| outcome.is_ok()).unwrap_or_default();
-        visit(Step { effects, binding: firing.binding.unwrap_or_default(), notes, outcome })
+        visit(Step {
+            effects,
+            binding: firing.binding.unwrap_or_default(),
+            notes,
+            backlog: firing.backlog,
+            outcome,
+        })
     }
 
     fn answer(

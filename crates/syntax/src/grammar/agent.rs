@@ -2,6 +2,7 @@
 
 use super::expression::{args, arm_body, expression, pattern};
 use super::item::named;
+use super::semantics::{is_quote, quote};
 use super::statement::{block, guard};
 use super::types::{named_type, params, type_};
 use super::{name, path};
@@ -11,7 +12,7 @@ use crate::parser::{Mode, Parser};
 pub const MEMBERS: [&str; 10] =
     ["belief", "goal", "subgoal", "plan", "metaplan", "incoming", "outgoing", "refine", "planner", "without"];
 
-fn commas(parser: &mut Parser, item: fn(&mut Parser)) {
+pub fn commas(parser: &mut Parser, item: fn(&mut Parser)) {
     item(parser);
     while parser.eat(",") {
         item(parser);
@@ -51,6 +52,10 @@ fn phrase(parser: &mut Parser, is_pattern: bool) {
     });
 }
 
+fn belief(parser: &mut Parser, is_pattern: bool) {
+    if is_quote(parser, 0) { quote(parser, is_pattern) } else { phrase(parser, is_pattern) }
+}
+
 fn via(parser: &mut Parser) {
     parser.node(Kind::Via, path);
 }
@@ -74,7 +79,7 @@ fn cue(parser: &mut Parser) {
             return pattern(parser);
         }
         if has_subject && (parser.eat("add") || parser.eat("remove")) {
-            return phrase(parser, true);
+            return belief(parser, true);
         }
         if parser.peek(1).kind == Kind::Colon {
             via(parser);
@@ -97,6 +102,7 @@ fn conditions(parser: &mut Parser) {
 /// False if there is none here.
 pub fn member(parser: &mut Parser) -> bool {
     match parser.peek(0).text {
+        "belief" if is_quote(parser, 1) => parser.keyword_node(Kind::Assumed, |parser| quote(parser, false)),
         "belief" => named(parser, Kind::Belief, |parser| {
             parser.optional(":", Kind::Annotation, type_);
             parser.optional("=", Kind::Initial, expression);
@@ -180,7 +186,7 @@ pub fn statement(parser: &mut Parser, keyword: &str) -> bool {
             parser.keyword_node(Kind::Achieve, |parser| phrase(parser, false))
         }
         "add" | "remove" | "set" if name_follows => {
-            parser.keyword_node(Kind::Revise, |parser| phrase(parser, keyword == "remove"))
+            parser.keyword_node(Kind::Revise, |parser| belief(parser, keyword == "remove"))
         }
         "adopt" if name_follows => parser.keyword_node(Kind::Adopt, name),
         "priority"
@@ -215,16 +221,4 @@ pub fn primary(parser: &mut Parser) -> bool {
         _ => return false,
     }
     true
-}
-
-/// What follows an agent in a formula. False if there is none here.
-pub fn attitude(parser: &mut Parser) -> bool {
-    let is_one = matches!(parser.peek(0).text, "believes" | "intends" | "sends") && parser.mode.formula;
-    if is_one && parser.continues(0) {
-        parser.bump();
-        phrase(parser, true);
-        parser.optional("to", Kind::Peer, pattern);
-        return true;
-    }
-    false
 }

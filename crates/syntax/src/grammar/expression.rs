@@ -3,7 +3,7 @@
 use super::meaning::{is_modal, program};
 use super::statement::{block, guard, statement};
 use super::types::{named_type, type_};
-use super::{agent, name, path};
+use super::{agent, name, path, semantics};
 use crate::Kind;
 use crate::parser::{Mode, Parser};
 
@@ -30,6 +30,11 @@ pub fn expression(parser: &mut Parser) {
 
 pub fn formula(parser: &mut Parser) {
     parser.in_mode(Mode { formula: true, ..parser.mode }, expression);
+}
+
+/// An expression without binary operators.
+pub fn operand(parser: &mut Parser) {
+    parser.nested(unary);
 }
 
 pub fn sum(parser: &mut Parser) {
@@ -128,6 +133,7 @@ fn unary(parser: &mut Parser) {
                 name(parser);
                 primary(parser);
             }),
+        "that" if semantics::is_quote(parser, 0) => semantics::quote(parser, parser.mode.pattern),
         "!" | "-" => parser.keyword_node(Kind::Unary, |parser| parser.nested(unary)),
         "A" | "E" if parser.mode.formula && next.kind == Kind::OpenBracket => {
             parser.keyword_node(Kind::Temporal, |parser| {
@@ -173,7 +179,7 @@ fn suffixes(parser: &mut Parser, start: rowan::Checkpoint) {
             }
             Kind::Field
         }
-        _ if agent::attitude(parser) => return parser.wrap(start, Kind::Attitude),
+        _ if semantics::attitude(parser) => return parser.wrap(start, Kind::Attitude),
         _ => return,
     };
     parser.wrap(start, kind);
@@ -202,11 +208,9 @@ fn element(parser: &mut Parser) {
 /// Whether a name follows that could not go on with the expression if the word at hand were a name too.
 fn introduces_a_name(parser: &Parser) -> bool {
     let next = parser.peek(1).text;
-    let goes_on = [
-        "in", "when", "for", "to", "at", "from", "until", "unless", "priority", "believes", "intends",
-        "sends",
-    ];
-    parser.is_name(1) && parser.continues(1) && !goes_on.contains(&next) && !TEMPORAL_INFIXES.contains(&next)
+    let goes_on = ["in", "when", "for", "to", "at", "from", "until", "unless", "priority", "refines"];
+    let mut all = goes_on.iter().chain(&semantics::ATTITUDES).chain(&TEMPORAL_INFIXES);
+    parser.is_name(1) && parser.continues(1) && all.all(|word| *word != next)
 }
 
 fn primary(parser: &mut Parser) {

@@ -5,13 +5,15 @@ use colloquy_model::diagnostic::suggest;
 use super::expression::{args, expression, formula};
 use super::statement::block;
 use super::types::{generics, named_type, params, signature, type_};
-use super::{agent, name, optional_name, path};
+use super::{agent, name, optional_name, path, semantics};
 use crate::Kind;
 use crate::parser::Parser;
 
-const ITEMS: [&str; 13] = [
+const ITEMS: [&str; 15] = [
     "use",
     "agent",
+    "semantics",
+    "tier",
     "protocol",
     "const",
     "type",
@@ -58,6 +60,16 @@ pub fn item(parser: &mut Parser) {
             agent::heading(parser);
             members(parser);
         }),
+        "semantics" => named(parser, Kind::Semantics, semantics::semantics),
+        "tier" | "core" => parser.node(Kind::Tier, semantics::tier),
+        "performative" => {
+            let help = "put it inside `semantics Name { ... }`".to_owned();
+            parser.report(
+                parser.peek(0),
+                "`performative` cannot stand at the top of a file".into(),
+                Some(help),
+            );
+        }
         "system" => named(parser, Kind::System, members),
         "protocol" => named(parser, Kind::Protocol, super::protocol::declaration),
         "property" => named(parser, Kind::Property, property),
@@ -120,12 +132,18 @@ fn class(parser: &mut Parser) {
 }
 
 pub fn property(parser: &mut Parser) {
-    if !parser.eat("fails") || parser.at(":") {
+    let is_built_in = parser.eat("fails") || !parser.mode.protocol && parser.at_statement_end();
+    if !is_built_in || parser.at(":") {
         parser.node(Kind::Initial, |parser| {
             parser.expect(":");
             let is_claim = parser.mode.protocol && parser.peek(1).kind != Kind::Arrow && parser.continues(1);
             let _ = is_claim && (parser.eat("valid") || parser.eat("satisfiable"));
+            let start = parser.checkpoint();
             formula(parser);
+            if parser.eat("refines") {
+                expression(parser);
+                parser.wrap(start, Kind::Refines);
+            }
         });
     }
 }
@@ -140,7 +158,7 @@ pub fn initialised(parser: &mut Parser) {
     });
 }
 
-fn members(parser: &mut Parser) {
+pub fn members(parser: &mut Parser) {
     parser.node(Kind::Members, |parser| parser.braced(false, member));
 }
 
@@ -164,7 +182,7 @@ fn member(parser: &mut Parser) {
                 expression(parser);
             });
         }),
-        _ if net_member(parser) || agent::member(parser) => {}
+        _ if net_member(parser) || agent::member(parser) || semantics::member(parser) => {}
         _ => unknown(parser, "a member", &[&MEMBERS[..], &agent::MEMBERS].concat()),
     }
 }

@@ -5,6 +5,7 @@ mod expression;
 mod item;
 mod meaning;
 mod protocol;
+mod semantics;
 mod statement;
 mod types;
 

@@ -62,6 +62,7 @@ pub fn statement(parser: &mut Parser) {
         "par" if brace_follows => parser.keyword_node(Kind::Par, |parser| branches(parser, "and")),
         "choice" if brace_follows => parser.keyword_node(Kind::Choice, |parser| branches(parser, "or")),
         "atomic" if brace_follows => parser.keyword_node(Kind::Atomic, block),
+        _ if super::semantics::statement(parser, keyword) => {}
         _ if net_member(parser) || super::agent::statement(parser, keyword) => {}
         _ => expression_or_assignment(parser),
     }
@@ -75,7 +76,7 @@ fn expression_or_assignment(parser: &mut Parser) {
         ];
         if let Some(help) =
             colloquy_model::diagnostic::suggest(first.text, keywords).filter(|_| first.text.len() > 2)
-            && !["new", "drain", "start"].contains(&first.text)
+            && !["new", "drain", "start", "that"].contains(&first.text)
             && parser.peek(1).text != "in"
         {
             return parser.report(first, format!("expected a statement, found `{}`", first.text), Some(help));

@@ -113,7 +113,7 @@ impl Symmetry {
             .enumerate()
             .flat_map(|(at, group)| group.iter().map(move |home| (*home, at)))
             .collect();
-        (!groups.is_empty()).then_some(Self { groups, group_of })
+        (!groups.is_empty() && !model.orders_agents).then_some(Self { groups, group_of })
     }
 
     fn mentions(&self, system: &ObjectSystem, ownership: &Ownership, slot: u32, value: u32) -> Vec<Mention> {

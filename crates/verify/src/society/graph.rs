@@ -326,6 +326,11 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// For each node, its steps with their targets.
+    pub fn arcs(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, usize)>> {
+        self.arcs.iter().map(|arcs| arcs.iter().map(|arc| (arc.step, arc.target as usize)))
+    }
+
     pub fn step(&self, step: u32) -> &Step {
         self.steps.get_index(step as usize).expect("steps are interned").0
     }

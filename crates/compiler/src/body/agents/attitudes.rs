@@ -1,11 +1,13 @@
-//! What a property can say of an agent: `believes`, `intends` and `sends`.
+//! What a condition can say of an agent: `believes`, `intends`, `sends` and the like.
 
 use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, PlaceKind, Value};
 use colloquy_syntax::{Kind, Node};
 
+use super::claims::constructor;
 use super::cues::parts;
 use super::{UNBOUND, text};
 use crate::agents::Category;
+use crate::agents::library::{heading, is_plain_attitude};
 use crate::body::names::Reference;
 use crate::body::patterns::Names;
 use crate::body::{Body, Position, Typed};
@@ -19,10 +21,7 @@ fn stated_fields(phrase: &Node) -> Option<usize> {
 
 impl Body<'_> {
     fn believes(&mut self, agent: Typed, class: usize, phrase: &Node) -> Typed {
-        let name = phrase.part(0);
-        if name.kind() != Kind::Name {
-            return self.failed();
-        }
+        let name = if phrase.kind() == Kind::Call { phrase.part(0).part(0) } else { phrase.part(0) };
         let member = self.member(&agent, name.word(), false);
         match member.unwrap_or_else(|| self.object_field(agent, class, &name, true)) {
             Reference::Field(cell, PlaceKind::Bag | PlaceKind::Queue, ty) => {
@@ -122,18 +121,89 @@ impl Body<'_> {
         self.guard(reaches, true, None);
     }
 
+    /// Whether the agent's class has it without a mind of claims.
+    fn is_native(&mut self, node: &Node, class: usize) -> bool {
+        let Some(name) = heading(&node.part(1).unwrapped()).filter(|_| is_plain_attitude(node)) else {
+            return false;
+        };
+        let own = &self.compiler.classes[class];
+        let is_member = own.fields.contains_key(&name) || own.operations.contains_key(&name);
+        match node.word() {
+            _ if !self.compiler.has_attitudes() => true,
+            _ if !self.compiler.is_agent(class)
+                || self.is_variable(&name) && (!self.sees_all || !is_member) =>
+            {
+                false
+            }
+            "believes" => is_member,
+            _ => {
+                self.compiler.known_goals(false).iter().any(|(goal, _)| *goal == name)
+                    || self
+                        .compiler
+                        .members(class, Kind::Plan)
+                        .iter()
+                        .any(|plan| plan.node.part(0).word() == name)
+            }
+        }
+    }
+
+    /// In a context, `self believes` with a new name matches any claim that the agent holds. False for anything else.
+    pub(super) fn recalls(&mut self, node: &Node) -> bool {
+        let own = self.this.filter(|_| {
+            self.is_in_agent() && node.part(0).is_keyword("self") && self.compiler.has_attitudes()
+        });
+        let Some((_, this)) = own.filter(|_| self.claim_binds(&node.part(1))) else { return false };
+        let held = self.library_call("Thinker_", "believed_", Expr::Reg(this), vec![UNBOUND]).remove(0);
+        let claim = if matches!(node.word(), "believes" | "knows") { node.part(1) } else { node.clone() };
+        let pattern = self.claim_pattern(&claim, Category::Fact, Names::Compare);
+        self.demand(pattern, held);
+        true
+    }
+
+    /// Whether the attitude follows from a mind.
+    fn holds(&mut self, node: &Node, holder: Expr, class: &str) -> Typed {
+        let (name, likely) = constructor(node.word());
+        self.test(node, |body| {
+            let who = if class == "Tier" {
+                body.library_field(class, "owner", holder.clone())
+            } else {
+                holder.clone()
+            };
+            let claim = body.claim(&node.part(1), likely);
+            let claim = body.variant(name, vec![who, claim]);
+            body.library_call(class, "holds_", holder, vec![claim]);
+        })
+    }
+
     pub(in crate::body) fn attitude(&mut self, node: &Node) -> Typed {
-        let (agent, phrase) = (self.expression(&node.part(0)), node.part(1));
-        let class = class_of(&agent.ty)
-            .filter(|class| self.compiler.model[self.compiler.classes[*class].net].is_agent);
-        let Some(class) = class.filter(|class| node.word() == "sends" || self.compiler.is_agent(*class))
-        else {
+        let (agent, phrase, word) = (self.expression(&node.part(0)), node.part(1).unwrapped(), node.word());
+        let is_stack = word != "sends" && self.compiler.is_a(&agent.ty, "Tier");
+        let has_attitudes = |class: &usize| {
+            is_stack
+                || self.compiler.is_agent(*class)
+                || word == "sends" && self.compiler.model[self.compiler.classes[*class].net].is_agent
+        };
+        let Some(class) = class_of(&agent.ty).filter(has_attitudes) else {
             let message = format!("expected an agent of a declared class, found `{}`", self.show(&agent.ty));
             return if agent.ty.is_void() { agent } else { self.error(&node.part(0), message) };
         };
-        match (node.word(), node.child(Kind::Peer)) {
+        if !self.sees_all && (word == "sends" || !node.part(0).is_keyword("self")) {
+            let help = "to mention it, write `that` in front; to ask what this agent thinks, `self believes`"
+                .to_owned();
+            return self.error_with_help(
+                node,
+                "only a property can look at what an agent sends, or into another's mind",
+                help,
+            );
+        }
+        match (word, node.child(Kind::Peer)) {
+            ("sends", _) if heading(&phrase).is_none() => {
+                self.error(&phrase, "expected the name of a message")
+            }
             ("sends", _) => self.test(node, |body| body.sends(agent.expr, node, &phrase)),
             (_, Some(peer)) => self.error(&peer, "only `sends` has a receiver"),
+            _ if is_stack => self.holds(node, agent.expr, "Tier"),
+            _ if !self.is_native(node, class) => self.holds(node, agent.expr, "Agent"),
             ("intends", _) => self.test(node, |body| body.intends(agent.expr, class, &phrase)),
             _ => self.believes(agent, class, &phrase),
         }

@@ -6,6 +6,7 @@ use colloquy_model::kernel::{Builtin, CellRef, Expr, Pattern, PlaceKind, Value};
 use colloquy_syntax::{Kind, Node};
 
 use super::cues::parts;
+use super::facts::Belief;
 use super::number;
 use crate::agents::Category;
 use crate::body::names::Reference;
@@ -13,6 +14,12 @@ use crate::body::threads::Mark;
 use crate::body::{Body, HERE, Mode, UNPATCHED};
 use crate::classes::Field;
 use crate::types::Ty;
+
+pub(super) enum Change {
+    Add(Expr),
+    Set(Expr),
+    Remove(Pattern),
+}
 
 impl Body<'_> {
     pub(super) fn belief(&mut self, name: &Node) -> Option<(CellRef, Ty)> {
@@ -35,45 +42,76 @@ impl Body<'_> {
         before
     }
 
-    /// Tells the planner of each token that is not among the exceptions.
-    fn notice(&mut self, (change, belief): (&str, &str), this: Expr, tokens: Expr, exceptions: Expr) {
-        if !self.compiler.is_noticed(change, belief) {
+    /// Tells the planner, and the rest of the mind, of each token that is not among the exceptions.
+    fn notice(&mut self, (change, belief): (&str, &Belief), this: Expr, tokens: Expr, exceptions: Expr) {
+        let (is_noticed, has_attitudes) =
+            (self.compiler.is_noticed(change, &belief.name), self.compiler.has_attitudes());
+        if !is_noticed && !has_attitudes {
             return;
         }
-        let variant = self.compiler.word(Category::Belief, belief, 1);
+        let (event, port) = if change == "add" { ("added", "gained_") } else { ("removed", "lost_") };
         self.for_each(tokens, |body, token| {
             let is_known = body.guard(
                 Expr::Apply(Builtin::Contains, vec![exceptions, token.clone()]),
                 false,
                 Some(UNPATCHED),
             );
-            let event = body.variant(
-                if change == "add" { "added" } else { "removed" },
-                vec![Expr::Apply(Builtin::Variant(variant), vec![token])],
-            );
-            body.library_call("Mind", "notice_", this, vec![event]);
+            if is_noticed {
+                let variant = body.compiler.word(Category::Belief, &belief.name, 1);
+                let event =
+                    body.variant(event, vec![Expr::Apply(Builtin::Variant(variant), vec![token.clone()])]);
+                body.library_call("Mind", "notice_", this.clone(), vec![event]);
+            }
+            if has_attitudes {
+                let fact = body.fact(belief, token);
+                body.library_call("Thinker_", port, this, vec![fact]);
+            }
             body.land(is_known);
         });
+    }
+
+    pub(super) fn change_belief(&mut self, this: Expr, belief: &Belief, change: Change) {
+        let (before, now) = match change {
+            Change::Remove(pattern) => (self.withdraw(belief.cell, pattern), Vec::new()),
+            Change::Add(token) => (self.believe(belief.cell, token.clone(), false), vec![token]),
+            Change::Set(token) => (self.believe(belief.cell, token.clone(), true), vec![token]),
+        };
+        let now = Expr::apply(Builtin::List, now);
+        self.notice(("remove", belief), this.clone(), before.clone(), now.clone());
+        self.notice(("add", belief), this, now.clone(), before.clone());
+        let is_same = self.guard(Expr::Apply(Builtin::Equal, vec![before, now]), false, Some(UNPATCHED));
+        self.note_revision();
+        self.land(is_same);
     }
 
     /// `add`, `remove` and `set`.
     pub(super) fn revise(&mut self, node: &Node) -> Option<()> {
         let (this, phrase) = (Expr::Reg(self.acting_agent(node, "change a belief")?.1), node.part(0));
+        if phrase.kind() == Kind::That {
+            if node.word() == "set" {
+                self.error_with_help(
+                    node,
+                    "`set` needs a `belief`",
+                    "write `remove that` and `add that`".to_owned(),
+                );
+            }
+            let claim = self.expression(&phrase).expr;
+            self.library_call(
+                "Thinker_",
+                if node.word() == "add" { "adopt_" } else { "retract_" },
+                this,
+                vec![claim],
+            );
+            return Some(());
+        }
         let ((cell, ty), name) = (self.belief(&phrase.part(0))?, parts(&phrase).0);
-        let (before, now) = if node.word() == "remove" {
-            let pattern = self.scoped(|body| body.token_pattern(&phrase, &ty));
-            (self.withdraw(cell, pattern), Vec::new())
+        let change = if node.word() == "remove" {
+            Change::Remove(self.scoped(|body| body.token_pattern(&phrase, &ty)))
         } else {
             let token = self.token(&phrase, &ty);
-            let token = self.settled(token);
-            (self.believe(cell, token.clone(), node.word() == "set"), vec![token])
+            (if node.word() == "set" { Change::Set } else { Change::Add })(self.settled(token))
         };
-        let now = Expr::apply(Builtin::List, now);
-        self.notice(("remove", &name), this.clone(), before.clone(), now.clone());
-        self.notice(("add", &name), this.clone(), now.clone(), before.clone());
-        let is_same = self.guard(Expr::Apply(Builtin::Equal, vec![before, now]), false, Some(UNPATCHED));
-        self.note_revision();
-        self.land(is_same);
+        self.change_belief(this, &Belief { name, cell, ty }, change);
         Some(())
     }
 
@@ -193,6 +231,10 @@ impl Body<'_> {
                 let (value, cell) =
                     (self.settled(value), self.shared_place(class, &member.part(0), PlaceKind::Var, ty));
                 self.believe(cell, value, true);
+            }
+            Kind::Assumed => {
+                let claim = self.expression(&member.part(0)).expr;
+                self.library_call("Thinker_", "assume_", Expr::Reg(HERE), vec![claim]);
             }
             Kind::Goal => {
                 let (name, fields) = parts(member);

@@ -109,7 +109,7 @@ impl Body<'_> {
 
     /// All that a new agent needs.
     pub(in crate::body) fn set_up_agent(&mut self, class: usize, agent: Reg, params: Vec<Expr>) {
-        self.initialise_graft("Mind", vec![Expr::Reg(agent)]);
+        self.initialise_graft(self.compiler.mind(), vec![Expr::Reg(agent)]);
         let first = vec![Expr::Reg(agent), Expr::apply(Builtin::List, Vec::new())];
         self.call(Target::Direct(self.compiler.classes[class].initialise), [first, params].concat());
         let Some(planner) = self.compiler.planner_of(class) else {
@@ -132,17 +132,15 @@ impl Body<'_> {
         self.enlist(agent, &roles);
     }
 
-    fn require_creating(&mut self, node: &Node) {
-        self.require(
-            node,
-            if self.mode == Mode::Query { Mode::Fused } else { Mode::Setup },
-            "create an agent",
-        );
+    /// Nobody else can see what is new yet, but it may start to move.
+    pub(in crate::body) fn require_creating(&mut self, node: &Node, doing: &str) {
+        self.require(node, if self.mode == Mode::Query { Mode::Fused } else { Mode::Setup }, doing);
     }
 
-    /// `Buyer("ticket")`.
+    /// `Buyer("ticket")`. A tier and a semantics are created likewise.
     pub(in crate::body) fn new_agent(&mut self, node: &Node, class: usize) -> Typed {
-        self.require_creating(node);
+        let kind = self.compiler.kind_without_new(class).unwrap_or_default();
+        self.require_creating(node, &format!("create {kind}"));
         let own = &self.compiler.classes[class];
         if own.node.has_token("abstract") {
             return self.error(node, format!("`{}` is abstract", own.name));
@@ -153,7 +151,7 @@ impl Body<'_> {
     }
 
     pub(in crate::body) fn external(&mut self, node: &Node) -> Typed {
-        self.require_creating(node);
+        self.require_creating(node, "create an agent");
         let Some(own) = self.compiler.role_of(&node.part(0)) else { return self.failed() };
         self.compiler.agents.played[own.protocol].has_external = true;
         let (cast, is_given) = (self.given_cast(own.protocol, node), node.child(Kind::Args).is_some());

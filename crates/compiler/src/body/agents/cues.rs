@@ -4,15 +4,16 @@ use colloquy_model::kernel::{Builtin, Expr, Op, Pattern, PlaceKind, VariantId};
 use colloquy_syntax::{Kind, Node};
 
 use super::number;
+use crate::agents::library::heading;
 use crate::agents::{Category, Role};
 use crate::body::names::Reference;
 use crate::body::patterns::Names;
 use crate::body::{Body, Position, Typed};
 use crate::types::{Head, Ty, counted};
 
-/// The name and the fields.
+/// The name and the fields, also of an expression.
 pub(super) fn parts(phrase: &Node) -> (String, Vec<Node>) {
-    (phrase.part(0).word().to_owned(), phrase.listed(Kind::Args))
+    (heading(phrase).unwrap_or_else(|| phrase.part(0).word().to_owned()), phrase.listed(Kind::Args))
 }
 
 impl Body<'_> {
@@ -25,6 +26,9 @@ impl Body<'_> {
     ) -> (Expr, Vec<Ty>) {
         let (name, fields) = parts(phrase);
         let field = |(at, field): (usize, &Node)| {
+            if types.as_ref().is_none_or(|types| types[at] == Ty::Term) {
+                self.check_quoted(field);
+            }
             let found = self.expression(field);
             let ty = types.as_ref().map_or(found.ty.clone(), |types| types[at].clone());
             (self.coerce(field, found, &ty), ty)
@@ -46,6 +50,9 @@ impl Body<'_> {
         let types = types.unwrap_or_else(|| vec![Ty::Term; fields.len()]);
         let field = |(at, ty): (usize, &Ty)| match fields.get(at) {
             Some(field) if !ty.has_error() => {
+                if *ty == Ty::Term {
+                    self.check_quoted(field);
+                }
                 let inner = self.pattern(field, ty, names);
                 self.narrowed(field, &Ty::Term, ty, inner)
             }
@@ -200,6 +207,13 @@ impl Body<'_> {
         };
         let (kind, what) = match cue.child(Kind::Phrase) {
             None if cue.has_token("percept") => ("percept", self.matching(&cue.part(0), &Ty::Term)),
+            None if let Some(claim) = cue.child(Kind::That) => {
+                let claim = self.matching(&claim, &Ty::Term);
+                (
+                    if cue.has_token("add") { "added" } else { "removed" },
+                    self.variant_with("Held_", vec![claim]),
+                )
+            }
             None => return self.has_errors = true,
             Some(phrase) if cue.has_token("for") => {
                 let (name, fields) = parts(&phrase);
@@ -228,6 +242,9 @@ impl Body<'_> {
         let node = node.unwrapped();
         if node.kind() == Kind::Binary && node.word() == "&&" {
             return node.children().for_each(|part| self.context(&part));
+        }
+        if node.kind() == Kind::Attitude && self.recalls(&node) {
+            return;
         }
         let is_new =
             |field: &Node| field.kind() == Kind::Typed || !field.is_keyword("_") && self.has_new_name(field);

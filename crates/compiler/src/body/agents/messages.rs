@@ -252,7 +252,7 @@ impl Body<'_> {
         let is_taken = self.by_name.contains_key(&name)
             || self.is_member(&name)
             || self.compiler.find_name(callee.span().file, &name) != Ok(None);
-        self.compiler.agents.library.filter(|_| !is_taken)?;
+        (self.compiler.agents.is_loaded() && !is_taken).then_some(())?;
         let [service] = &node.listed(Kind::Args)[..] else {
             return Some(self.error(node, format!("`{name}` takes the name of a service, or a role")));
         };

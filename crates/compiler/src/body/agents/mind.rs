@@ -9,12 +9,7 @@ use crate::agents::{Category, Member};
 use crate::body::{Body, HERE, UNPATCHED};
 
 fn port(compiler: &mut Compiler, class: usize, name: &str, lower: impl FnOnce(&mut Body, &[Reg])) {
-    let (node, net) = (compiler.classes[class].node.part(0), compiler.classes[class].net);
-    let count = compiler.library_port("Mind", name).signature.params.len();
-    let mut body = Body::of_agent(compiler, class, &node);
-    let params: Vec<Reg> = (0..count).map(|_| body.temporary()).collect();
-    lower(&mut body, &params);
-    body.finish_port(net, ("Mind", name), params.into_iter().map(Expr::Open).collect());
+    Body::write_port(compiler, class, ("Mind", name), lower);
 }
 
 fn with_self(params: &[Reg]) -> Vec<Expr> {
@@ -22,6 +17,21 @@ fn with_self(params: &[Reg]) -> Vec<Expr> {
 }
 
 impl Body<'_> {
+    /// Gives the class its own version of one of the library's ports.
+    pub(super) fn write_port(
+        compiler: &mut Compiler,
+        class: usize,
+        port: (&str, &str),
+        lower: impl FnOnce(&mut Body, &[Reg]),
+    ) {
+        let (node, net) = (compiler.classes[class].node.part(0), compiler.classes[class].net);
+        let count = compiler.library_port(port.0, port.1).signature.params.len();
+        let mut body = Body::of_agent(compiler, class, &node);
+        let params: Vec<Reg> = (0..count).map(|_| body.temporary()).collect();
+        lower(&mut body, &params);
+        body.finish_port(net, port, params.into_iter().map(Expr::Open).collect());
+    }
+
     /// Goes on in any one of the ways.
     pub(super) fn any_of<T>(&mut self, items: &[T], mut lower: impl FnMut(&mut Self, &T)) {
         let (fork, mut exits) = ((items.len() != 1).then(|| self.emit(Op::Fork(Vec::new()))), Vec::new());

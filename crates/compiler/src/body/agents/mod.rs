@@ -2,16 +2,22 @@
 
 mod attitudes;
 mod beliefs;
+mod claims;
 mod creation;
 mod cues;
+mod facts;
 mod messages;
 mod mind;
+mod performatives;
 mod plans;
+mod tiers;
 
 use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, Reg, Target, Value};
 use colloquy_model::protocol::Playbook;
 use colloquy_syntax::{Kind, Node};
+
+pub(super) use performatives::Performative;
 
 use super::{Body, Mode, Typed};
 use crate::types::Ty;
@@ -74,13 +80,15 @@ impl Body<'_> {
         match node.kind() {
             Kind::Send => _ = self.send(node),
             Kind::Revise => _ = self.revise(node),
+            Kind::Clause => self.clause(node),
+            Kind::Handover => self.handover(node),
             Kind::Achieve => _ = self.achieve(node),
             _ => return self.plan_statement(node),
         }
         Typed::unit()
     }
 
-    /// A call of one of the `extern fn`s of `std::agents`.
+    /// A call of one of the `extern fn`s of the library.
     pub(super) fn intrinsic(
         &mut self,
         node: &Node,
@@ -92,7 +100,8 @@ impl Body<'_> {
             return Typed::in_reg(self.call(Target::Oracle(question as u32), arguments), result);
         }
         let op = match name {
-            "platform_" => return Typed { expr: Expr::Root, ty: result },
+            "platform_" | "forum_" => return Typed { expr: Expr::Root, ty: result },
+            "fits_" => return self.applied(Builtin::Fits, arguments, result),
             _ if self.has_errors => return Typed::unit(),
             "tell" => Op::Note(self.variant("Told_", arguments)),
             "note_" => Op::Note(arguments.remove(0)),

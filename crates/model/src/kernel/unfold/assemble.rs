@@ -78,6 +78,7 @@ impl Unfolder<'_> {
                 continue;
             }
             let step = Step {
+                backlog: 0,
                 notes: Vec::new(),
                 effects: Vec::new(),
                 binding: binding.clone(),
