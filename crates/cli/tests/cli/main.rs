@@ -1,6 +1,7 @@
 //! The binary, as users run it.
 
 mod agents;
+mod composition;
 mod corpus;
 mod diagnostics;
 mod duties;
@@ -11,7 +12,9 @@ mod minds;
 mod monitoring;
 mod nets;
 mod protocols;
+mod semantics;
 mod systems;
+mod tiers;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

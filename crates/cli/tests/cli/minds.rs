@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::systems::model;
 
 #[track_caller]
-fn holds(text: &str) {
+pub fn holds(text: &str) {
     for flags in [&[][..], &["--no-reduce"]] {
         let outcome = model(text).run(&[&["check", "m.cq", "--time-limit", "60s"], flags].concat());
         assert!(
@@ -18,7 +18,7 @@ fn holds(text: &str) {
 }
 
 #[track_caller]
-fn refused(text: &str, message: &str) {
+pub fn refused(text: &str, message: &str) {
     model(text).run(&["check", "m.cq"]).assert_refused(message);
 }
 
@@ -335,7 +335,7 @@ fn mistakes_are_refused_in_the_modeller_s_words() {
     let seller = "agent Seller plays Haggle.Seller { method price -> Int { 1 }; plan p on Haggle.ask {}; plan q on Haggle.pay {} }";
     for (body, message) in [
         ("let n = other.price", "`price` is a private utility of `Seller`"),
-        ("let any: Agent = other; any.deliver_(1)", "`deliver_` is private to `std::agents`"),
+        ("let any: Agent = other; any.deliver_(1)", "`deliver_` is private to `std`"),
         ("let any: Agent = other; any.owes(1)", "`owes` cannot be reached inside another agent"),
         ("let talk = start Haggle(Seller: other); talk.send offer(1)", "`Haggle.Buyer` never sends `offer`"),
         (

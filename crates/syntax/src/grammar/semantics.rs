@@ -30,11 +30,10 @@ pub fn quote(parser: &mut Parser, is_pattern: bool) {
 
 /// What follows the one who has an attitude. False if there is none here.
 pub fn attitude(parser: &mut Parser) -> bool {
-    let (word, is_pattern) = (parser.peek(0).text, parser.mode.pattern || parser.mode.formula);
-    let is_one = ATTITUDES.contains(&word) && parser.continues(0);
+    let is_one = ATTITUDES.contains(&parser.peek(0).text) && parser.continues(0);
     if is_one {
         parser.bump();
-        parser.in_mode(Mode { pattern: is_pattern, formula: false, ..parser.mode }, |parser| {
+        parser.in_mode(Mode { pattern: true, formula: false, ..parser.mode }, |parser| {
             operand(parser);
             parser.optional("to", Kind::Peer, operand);
         });

@@ -7,7 +7,7 @@ use super::claims::constructor;
 use super::cues::parts;
 use super::{UNBOUND, text};
 use crate::agents::Category;
-use crate::agents::library::{heading, is_plain_attitude};
+use crate::agents::library::{TIERS, heading, is_plain_attitude};
 use crate::body::names::Reference;
 use crate::body::patterns::Names;
 use crate::body::{Body, Position, Typed};
@@ -83,6 +83,11 @@ impl Body<'_> {
         known.extend(
             sent.map(|own| (parts(&own).0, parts(&own).1.len())).chain([("not_understood".into(), 0)]),
         );
+        // A tier can make any message.
+        let anywhere =
+            self.compiler.loaded(TIERS).map(|file| self.compiler.meanings(&name, file)).unwrap_or_default();
+        let acts = anywhere.into_iter().filter(|(entry, _)| entry.category == Category::Act);
+        known.extend(acts.filter_map(|(entry, _)| Some((name.clone(), entry.fields?))));
         let counts =
             known.iter().filter(|(act, count)| *act == name && fields.is_none_or(|fields| fields == *count));
         let message = match Vec::from_iter(counts.map(|(_, count)| *count).collect::<indexmap::IndexSet<_>>())
