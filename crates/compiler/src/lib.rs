@@ -102,6 +102,12 @@ pub enum Form {
     Refinement([String; 2]),
 }
 
+impl Property {
+    pub fn question(&self) -> Option<&Question<Atom, RoutineId>> {
+        if let Form::Formula(question) = &self.form { Some(question) } else { None }
+    }
+}
+
 /// The checks that every system gets.
 pub const BUILT_IN_CHECKS: [&str; 2] = ["no_deadlock", "no_errors"];
 

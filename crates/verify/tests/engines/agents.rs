@@ -17,7 +17,10 @@ fn queries(program: &Program) -> Vec<Query> {
         .chain([Query::NoDeadlock, Query::NoErrors]);
     built_in
         .chain(
-            program.properties.iter().filter_map(|property| property.question.clone().map(Query::Property)),
+            program
+                .properties
+                .iter()
+                .filter_map(|property| property.question().cloned().map(Query::Property)),
         )
         .collect()
 }

@@ -104,7 +104,7 @@ fn verdicts_on_systems_that_create_and_abandon_are_the_reference_explorers() {
         program
             .properties
             .iter()
-            .flat_map(|property| &property.question)
+            .flat_map(|property| property.question())
             .for_each(|question| _ = question.map(|atom| atoms.push(*atom), |_| ()));
         let holds = |atom: &Atom, mut marking: &Marking| {
             let Atom::Holds(routine) = atom else { unreachable!() };
