@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum, value_parser};
 
+use crate::running::{Run, Server};
+
 /// Design, check and run multi-agent systems and Petri nets.
 #[derive(Parser)]
 #[command(name = "colloquy", version)]
@@ -24,7 +26,7 @@ pub enum Command {
     /// List the runs of a protocol that leave nothing owed, shortest first
     #[command(after_help = "Example: colloquy plan sale.cq --runs 5 --after so_far.jsonl")]
     Plan(Plan),
-    /// Run a system or a protocol
+    /// Run a system in real time, or simulate a system or a protocol
     #[command(after_help = "Example: colloquy run shop.cq --simulate --seed 7 --trace run.jsonl")]
     Run(Run),
     /// Take the steps of a trace again, and show what each changes
@@ -118,30 +120,6 @@ pub struct Analyze {
     pub json: bool,
     #[command(flatten)]
     pub search: Search,
-}
-
-#[derive(Args)]
-pub struct Run {
-    #[command(flatten)]
-    pub input: Input,
-    /// Run in virtual time, the same way for the same seed
-    #[arg(long, required = true)]
-    pub simulate: bool,
-    /// Decides every choice
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// Stop after this many steps
-    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
-    pub max_steps: u64,
-    /// Stop at this virtual time, such as 10min
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub until: Option<Duration>,
-    /// Save the steps, for `replay`
-    #[arg(long, value_name = "OUT")]
-    pub trace: Option<PathBuf>,
-    /// Print the summary as JSON
-    #[arg(long)]
-    pub json: bool,
 }
 
 #[derive(Args)]
@@ -318,7 +296,7 @@ fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected NAME=VALUE")
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
         Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),

@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use colloquy::{
     AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DateOrder, DrawOptions, Limits, LoadOptions,
-    Model, MonitorOptions, Notice, PlanOptions, RunOptions, Verdict,
+    Model, MonitorOptions, Notice, PlanOptions, Verdict,
 };
 
 use crate::arguments::{
     Analyze, Check, Choices, Command, Compat, Dates, Draw, Export, Fmt, Input, LogReading, Monitor, Plan,
-    Replay, Run, Search, View,
+    Replay, Search, View,
 };
 use crate::{Failure, Status, output, progress, text};
 
@@ -17,7 +17,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
     match command {
         Command::Check(arguments) => check(arguments, started),
         Command::Analyze(arguments) => analyze(arguments, started),
-        Command::Run(arguments) => simulate(arguments),
+        Command::Run(arguments) => crate::running::run(arguments),
         Command::Compat(arguments) => compat(arguments, started),
         Command::Draw(arguments) => draw(arguments),
         Command::Monitor(arguments) => monitor(arguments),
@@ -32,7 +32,7 @@ fn load(input: &Input) -> Result<Model, Failure> {
     load_with(input, LoadOptions::default())
 }
 
-fn chosen(choices: &Choices, mut options: LoadOptions) -> LoadOptions {
+pub fn chosen(choices: &Choices, mut options: LoadOptions) -> LoadOptions {
     options.capacity = choices.capacity;
     (options.settings, options.semantics) = (choices.set.clone(), choices.semantics.clone());
     (options.system, options.protocol) = (choices.system.clone(), choices.protocol.clone());
@@ -183,20 +183,6 @@ fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
     output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;
     Ok(if report.reason.is_some() { Status::Undecided } else { Status::Success })
-}
-
-fn simulate(arguments: Run) -> Result<Status, Failure> {
-    let mut options = RunOptions::default();
-    (options.seed, options.max_steps, options.until) =
-        (arguments.seed, Some(arguments.max_steps), arguments.until);
-    progress::stop_on_interrupt(&options.progress);
-    let model = load(&arguments.input)?;
-    let mut trace =
-        arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
-    let report = model.simulate(&options, trace.as_mut().map(output::Destination::writer))?;
-    trace.map(|file| file.save("")).transpose()?;
-    output::print(&report, arguments.json, || text::run(&report))?;
-    Ok(if report.violations > 0 { Status::Violated } else { Status::Success })
 }
 
 /// No file is changed unless all can be read.

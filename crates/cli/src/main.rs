@@ -4,11 +4,16 @@ mod arguments;
 mod commands;
 mod output;
 mod progress;
+mod running;
 mod text;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+
+// A run makes and drops many small values.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -72,15 +72,17 @@ fn cannot_write(path: &Path, error: &io::Error) -> Failure {
     format!("error: {}: cannot write it: {}", path.display(), error.kind()).into()
 }
 
+/// No output may replace the file that it is made from.
+pub fn refuse_input(path: &Path, input: &Path) -> Result<(), Failure> {
+    if path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path)) {
+        return Err(format!("error: {}: this is the input file; choose another name", path.display()).into());
+    }
+    Ok(())
+}
+
 impl Destination {
-    /// Refuses to replace the model that the output is made from.
     pub fn open(path: PathBuf, model: &Path) -> Result<Self, Failure> {
-        if path.canonicalize().is_ok_and(|path| model.canonicalize().is_ok_and(|model| model == path)) {
-            return Err(
-                format!("error: {}: this is the input file; choose another name", path.display()).into()
-            );
-        }
-        Self::replacing(path)
+        refuse_input(&path, model).and_then(|()| Self::replacing(path))
     }
 
     pub fn replacing(path: PathBuf) -> Result<Self, Failure> {
@@ -98,11 +100,6 @@ impl Destination {
         Ok(Self { draft: io::BufWriter::new(draft.map_err(|error| cannot_write(&path, &error))?), path })
     }
 
-    pub fn writer(&mut self) -> &mut (dyn Write + Send) {
-        &mut self.draft
-    }
-
-    /// Adds the text to what has been written, and puts the file in place.
     pub fn save(mut self, text: &str) -> Result<(), Failure> {
         self.draft.write_all(text.as_bytes()).map_err(|error| cannot_write(&self.path, &error))?;
         let draft = self.draft.into_inner().map_err(|failure| cannot_write(&self.path, failure.error()))?;

@@ -17,7 +17,8 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(message: impl fmt::Display) -> Self {
+    /// For a host's own [`Component`](crate::devs::Component).
+    pub fn new(message: impl fmt::Display) -> Self {
         Self { text: format!("error: {message}"), limit: None }
     }
 

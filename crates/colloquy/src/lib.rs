@@ -19,6 +19,7 @@ mod monitoring;
 mod net;
 mod options;
 mod report;
+mod running;
 mod source;
 
 pub use colloquy_model::event::{Event, EventKind};
@@ -29,11 +30,12 @@ pub use model::Model;
 pub use monitoring::{Notice, RuleSummary, Summary};
 pub use options::{
     AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, ExportOptions, Limits, LoadOptions, MonitorOptions,
-    PlanOptions, RunOptions, View,
+    PlanOptions, View,
 };
 pub use report::{
     AgentStatistics, AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance,
     Count, Export, Invariant, Listing, Mix, Outcome, Plan, Pump, Replay, ReplayedStep, RunReport, Search,
     StopReason, Structure, Verdict,
 };
+pub use running::{Nats, RunOptions, Running, System, Timing, devs};
 pub use source::format;

@@ -1,7 +1,6 @@
 //! A loaded model of any kind, and what can be done with it.
 
 use std::borrow::Cow;
-use std::io::Write;
 use std::path::Path;
 
 use colloquy_formats::NetFormat;
@@ -14,8 +13,7 @@ use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
     AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Export, ExportOptions,
-    Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, RunOptions, RunReport, Summary,
-    input,
+    Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, Summary, input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
@@ -91,21 +89,6 @@ impl Model {
                 None => source.analyze(options, budget),
             },
         })?
-    }
-
-    /// Runs a system in virtual time. Each step goes to `trace` as a line of a trace file.
-    pub fn simulate(
-        &self,
-        options: &RunOptions,
-        trace: Option<&mut (dyn Write + Send)>,
-    ) -> Result<RunReport, Error> {
-        match &self.0 {
-            Loaded::Net(_) => Err(Error::new("only a system in a .cq file can be run")),
-            Loaded::Source(source) => with_deep_stack(|| match source.only_protocol()? {
-                Some(conversation) => source.simulate_protocol(conversation, options, trace),
-                None => source.simulate(options, trace),
-            }),
-        }
     }
 
     /// Takes the steps of a trace file, for as long as the model allows them.

@@ -135,16 +135,6 @@ pub struct AnalyzeOptions {
     pub structure: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RunOptions {
-    pub seed: u64,
-    pub max_steps: Option<u64>,
-    /// Virtual time after which no step is taken.
-    pub until: Option<Duration>,
-    pub progress: Arc<Progress>,
-}
-
 /// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
 

@@ -300,12 +300,17 @@ pub struct RunReport {
     pub firings: u64,
     pub violations: u64,
     pub outcome: Outcome,
-    /// The virtual time of the last step, in seconds.
+    /// The time of the last step, in seconds since the start.
     pub time: f64,
     /// What each marked place and each variable holds at the end.
     pub last: IndexMap<String, String>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub agents: IndexMap<String, AgentStatistics>,
+    /// If the run was stopped, who was waiting for what.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<String>,
+    /// Messages from outside that were refused.
+    pub refused: u64,
     /// Sentences about the violations.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,

@@ -6,6 +6,7 @@
 mod agents;
 mod body;
 mod classes;
+mod interface;
 mod items;
 mod modules;
 mod nets;
@@ -22,7 +23,8 @@ use colloquy_model::kernel::{
 };
 use indexmap::IndexSet;
 
-pub use agents::{AGENT_CHECKS, Society};
+pub use agents::{AGENT_CHECKS, Said, Script, Society};
+pub use interface::{Extern, Interface};
 pub use modules::{Loader, Source, standard};
 pub use protocol::{Conversation, PROTOCOL_CHECKS, Theory, Versions};
 pub use usage::Usage;
@@ -34,8 +36,18 @@ pub enum Variation<'a> {
     Plain,
     /// Any one message of a run is watched for its effect.
     Effects,
+    /// It is to be run, so it has no properties, and its first marking is left to the runtime.
+    Run(Faults),
     /// It has one side of the property, which is a refinement.
     Side { property: &'a str, is_right: bool },
+}
+
+/// What the channels of a run do to messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Faults {
+    AsDeclared,
+    None,
+    AlsoLoss,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -74,6 +86,7 @@ pub struct Program {
     pub model: Model,
     pub initial: Marking,
     pub usage: Usage,
+    pub interface: Interface,
     /// `None` if there are no agents.
     pub society: Option<Society>,
     pub properties: Vec<Property>,
@@ -156,6 +169,7 @@ struct Compiler {
     agents: agents::Agents,
     subject: Option<refinement::Subject>,
     selectors: IndexSet<String>,
+    sorted: interface::Sorted,
     threads: u32,
     port_uses: body::PortUses,
     /// How many declarations are waiting for others.

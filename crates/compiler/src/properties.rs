@@ -65,10 +65,12 @@ impl Compiler {
             return None;
         };
         (self.model.system, self.model.start) = (self.classes[system].net, self.classes[system].create);
-        let initial = (!self.has_errors()).then(|| Marking::initial(&self.model));
+        let is_run = matches!(options.variation, Variation::Run { .. });
+        let initial = || if is_run { Ok(Marking::default()) } else { Marking::initial(&self.model) };
+        let initial = (!self.has_errors()).then(initial);
         let initial =
             initial.and_then(|initial| initial.map_err(|fault| self.error(fault.span, fault.message)).ok());
-        let mut lowering = Lowering::new(self, system, initial.as_ref());
+        let mut lowering = Lowering::new(self, system, initial.as_ref().filter(|_| !is_run));
         lowering.observes = options.variation == Variation::Effects;
         let properties = if has_properties { lowering.properties(shared) } else { Vec::new() };
         let formulas: Vec<_> = options.formulas.iter().map(|text| lowering.lone_formula(text)).collect();
@@ -77,8 +79,9 @@ impl Compiler {
         Some(Program {
             subject: self.subject_place(system),
             has_agents: self.has_agents(Some(&initial)),
-            usage: self.usage(),
             society: self.society(),
+            interface: self.interface(system),
+            usage: self.usage(),
             model: std::mem::take(&mut self.model),
             initial,
             properties,

@@ -84,6 +84,7 @@ impl Sequence {
                     }));
                     continue;
                 }
+                EventKind::Crash => (&event.agent, "crashes".into()),
                 EventKind::Timeout => (&event.object, "time is up".into()),
                 _ => (&event.object, event.label() + &about),
             };

@@ -14,6 +14,8 @@ pub enum EventKind {
     Timeout,
     Loss,
     Fire,
+    /// A run has stopped the `agent`.
+    Crash,
 }
 
 /// One step of a trace.

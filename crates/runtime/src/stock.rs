@@ -9,87 +9,165 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::{Set, Time};
 
 /// A bag with more kinds of token than this gets an index.
-const SMALL: usize = 8;
+const FEW: usize = 16;
 
+#[derive(Default)]
 pub enum Stock {
-    Bag(Bag),
-    Queue { runs: VecDeque<(Value, u64)>, count: u64 },
+    #[default]
+    Empty,
+    /// Its arrival counts only in a place where a delay may ask.
+    One(Value, Time),
+    /// Oldest first.
+    Few(Vec<(Value, u64)>),
+    Bag(Box<Bag>),
+    Queue(Box<Queue>),
 }
 
 #[derive(Default)]
 pub struct Bag {
     tokens: IndexMap<Value, Copies, FxBuildHasher>,
-    by_key: Option<Box<FxHashMap<Value, Set<Value>>>>,
+    /// Made once there are more than a few.
+    by_key: Option<FxHashMap<Value, Set<Value>>>,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    runs: VecDeque<(Value, u64)>,
     count: u64,
 }
 
 #[derive(Default)]
 struct Copies {
     count: u64,
-    /// Oldest first. Kept only in places where a delay may ask.
+    /// Oldest first.
     arrivals: VecDeque<Time>,
 }
 
+pub fn is_timed(kind: PlaceKind) -> bool {
+    matches!(kind, PlaceKind::Control { timed: true, .. })
+}
+
+fn has_key(token: &Value, key: Option<&Value>) -> bool {
+    key.is_none_or(|key| token.key() == key)
+}
+
 impl Stock {
-    pub fn new(kind: PlaceKind) -> Self {
-        if kind == PlaceKind::Queue {
-            Self::Queue { runs: VecDeque::new(), count: 0 }
-        } else {
-            Self::Bag(Bag::default())
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Empty)
+    }
+
+    #[inline]
+    pub fn count(&self) -> u64 {
+        match self {
+            Self::Empty => 0,
+            Self::One(..) => 1,
+            Self::Few(tokens) => tokens.iter().map(|(_, copies)| copies).sum(),
+            Self::Bag(bag) => bag.count,
+            Self::Queue(queue) => queue.count,
         }
     }
 
-    pub fn count(&self) -> u64 {
-        let (Self::Bag(Bag { count, .. }) | Self::Queue { count, .. }) = self;
-        *count
-    }
-
+    /// How many different tokens have the key, or runs of equal ones a queue has.
     pub fn kinds(&self, key: Option<&Value>) -> usize {
         match (self, key) {
-            (Self::Queue { runs, .. }, _) => runs.len(),
-            (Self::Bag(Bag { by_key: Some(index), .. }), Some(key)) => index.get(key).map_or(0, Set::len),
-            (Self::Bag(bag), Some(key)) => bag.tokens.keys().filter(|token| token.key() == key).count(),
+            (Self::Empty, _) => 0,
+            (Self::One(token, _), _) => has_key(token, key).into(),
+            (Self::Few(tokens), _) => tokens.iter().filter(|(token, _)| has_key(token, key)).count(),
+            (Self::Queue(queue), _) => queue.runs.len(),
             (Self::Bag(bag), None) => bag.tokens.len(),
+            (Self::Bag(bag), Some(key)) => match &bag.by_key {
+                Some(index) => index.get(key).map_or(0, Set::len),
+                None => bag.tokens.keys().filter(|token| token.key() == key).count(),
+            },
         }
     }
 
-    pub fn token(&self, key: Option<&Value>, position: usize) -> (Value, u64) {
-        let found = match (self, key) {
-            (Self::Queue { runs, .. }, _) => return runs[position].clone(),
-            (Self::Bag(Bag { by_key: Some(index), tokens, .. }), Some(key)) => {
-                tokens.get_key_value(&index[key][position])
-            }
-            (Self::Bag(bag), Some(key)) => {
-                bag.tokens.iter().filter(|(token, _)| token.key() == key).nth(position)
-            }
-            (Self::Bag(bag), None) => bag.tokens.get_index(position),
-        };
-        found.map(|(token, copies)| (token.clone(), copies.count)).expect("the position is below `kinds`")
-    }
-
-    /// When the oldest copy of a token arrived, if that was recorded.
-    pub fn arrival(&self, token: &Value) -> Option<Time> {
-        let Self::Bag(bag) = self else { return None };
-        bag.tokens.get(token)?.arrivals.front().copied()
-    }
-
-    pub fn put(&mut self, token: &Value, times: u64, arrival: Option<Time>) {
+    /// One of those, with its copies.
+    pub fn token(&self, key: Option<&Value>, position: usize) -> Option<(&Value, u64)> {
         match self {
-            Self::Queue { runs, count } => {
-                *count += times;
-                match runs.back_mut().filter(|(last, _)| last == token) {
-                    Some((_, copies)) => *copies += times,
-                    None => runs.push_back((token.clone(), times)),
-                }
+            Self::Empty => None,
+            Self::One(token, _) => (position == 0 && has_key(token, key)).then_some((token, 1)),
+            Self::Few(tokens) => {
+                let mut fitting = tokens.iter().filter(|(token, _)| has_key(token, key));
+                fitting.nth(position).map(|(token, copies)| (token, *copies))
             }
+            Self::Queue(queue) => queue.runs.get(position).map(|(token, copies)| (token, *copies)),
             Self::Bag(bag) => {
-                let copies = bag.tokens.entry(token.clone()).or_default();
-                (copies.count, bag.count) = (copies.count + times, bag.count + times);
-                copies.arrivals.extend(arrival);
-                let unindexed =
-                    if bag.by_key.is_some() { std::slice::from_ref(token).to_vec() } else { bag.outgrown() };
-                for token in unindexed {
-                    bag.by_key.get_or_insert_default().entry(token.key().clone()).or_default().insert(token);
+                let found = match (key, &bag.by_key) {
+                    (None, _) => bag.tokens.get_index(position),
+                    (Some(key), Some(index)) => {
+                        bag.tokens.get_key_value(index.get(key)?.get_index(position)?)
+                    }
+                    (Some(key), None) => {
+                        bag.tokens.iter().filter(|(token, _)| token.key() == key).nth(position)
+                    }
+                };
+                found.map(|(token, copies)| (token, copies.count))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<&Value> {
+        if let Self::One(token, _) = self { Some(token) } else { Some(self.token(None, 0)?.0) }
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (&Value, u64)> {
+        (0..).map_while(|position| self.token(None, position))
+    }
+
+    /// When each copy of a token arrived, oldest first.
+    pub fn arrivals(&self, token: &Value) -> impl Iterator<Item = Time> {
+        let (only, several) = match self {
+            Self::One(_, arrival) => (Some(*arrival), None),
+            Self::Bag(bag) => (None, bag.tokens.get(token)),
+            _ => (None, None),
+        };
+        only.into_iter().chain(several.into_iter().flat_map(|copies| copies.arrivals.iter().copied()))
+    }
+
+    #[inline]
+    pub fn put(&mut self, kind: PlaceKind, token: Value, times: u64, arrival: Time) {
+        if self.is_empty() && times == 1 {
+            *self = Self::One(token, arrival);
+        } else {
+            self.put_more(kind, token, times, arrival);
+        }
+    }
+
+    fn put_more(&mut self, kind: PlaceKind, token: Value, times: u64, arrival: Time) {
+        match self {
+            Self::Empty | Self::One(..) => {
+                let roomier = match kind {
+                    PlaceKind::Queue => Self::Queue(Box::default()),
+                    _ if is_timed(kind) => Self::Bag(Box::default()),
+                    _ => Self::Few(Vec::new()),
+                };
+                if let Self::One(older, arrival) = std::mem::replace(self, roomier) {
+                    self.put_more(kind, older, 1, arrival);
+                }
+                self.put_more(kind, token, times, arrival);
+            }
+            Self::Few(tokens) => match tokens.iter().position(|(other, _)| *other == token) {
+                Some(at) => tokens[at].1 += times,
+                None if tokens.len() < FEW => tokens.push((token, times)),
+                None => {
+                    let mut bag = Bag::default();
+                    tokens
+                        .drain(..)
+                        .chain([(token, times)])
+                        .for_each(|(token, times)| bag.put(token, times, None));
+                    *self = Self::Bag(bag.into());
+                }
+            },
+            Self::Bag(bag) => bag.put(token, times, is_timed(kind).then_some(arrival)),
+            Self::Queue(queue) => {
+                queue.count += times;
+                match queue.runs.back_mut().filter(|(last, _)| *last == token) {
+                    Some((_, copies)) => *copies += times,
+                    None => queue.runs.push_back((token, times)),
                 }
             }
         }
@@ -97,33 +175,34 @@ impl Stock {
 
     /// The copies must be there, and in a queue at its head.
     pub fn take(&mut self, token: &Value, times: u64) {
-        match self {
-            Self::Queue { runs, count } => {
-                (*count, runs[0].1) = (*count - times, runs[0].1 - times);
-                runs.pop_front_if(|(_, copies)| *copies == 0);
+        let is_left = match self {
+            Self::Empty | Self::One(..) => false,
+            Self::Few(tokens) => {
+                let at = tokens.iter().position(|(other, _)| other == token).expect("it is there");
+                tokens[at].1 -= times;
+                if tokens[at].1 == 0 {
+                    tokens.remove(at);
+                }
+                !tokens.is_empty()
+            }
+            Self::Queue(queue) => {
+                (queue.count, queue.runs[0].1) = (queue.count - times, queue.runs[0].1 - times);
+                queue.runs.pop_front_if(|(_, copies)| *copies == 0);
+                queue.count > 0
             }
             Self::Bag(bag) => {
-                let copies = &mut bag.tokens[token];
-                (copies.count, bag.count) = (copies.count - times, bag.count - times);
-                copies.arrivals.pop_front();
-                if copies.count == 0 {
-                    bag.remove(token);
-                }
+                bag.take(token, times);
+                bag.count > 0
             }
+        };
+        if !is_left {
+            *self = Self::Empty;
         }
     }
 
-    pub fn tokens(&self) -> impl Iterator<Item = &Value> {
-        let (bag, runs) = match self {
-            Self::Bag(bag) => (Some(&bag.tokens), None),
-            Self::Queue { runs, .. } => (None, Some(runs)),
-        };
-        bag.into_iter().flat_map(IndexMap::keys).chain(runs.into_iter().flatten().map(|(token, _)| token))
-    }
-
     pub fn contents(&self) -> Contents {
-        let mut tokens: Vec<_> = (0..self.kinds(None)).map(|position| self.token(None, position)).collect();
-        if matches!(self, Self::Bag(_)) {
+        let mut tokens: Vec<_> = self.runs().map(|(token, copies)| (token.clone(), copies)).collect();
+        if !matches!(self, Self::Queue(_)) {
             tokens.sort();
         }
         Contents(tokens)
@@ -131,12 +210,30 @@ impl Stock {
 }
 
 impl Bag {
-    /// All the tokens, once there are enough for an index.
-    fn outgrown(&self) -> Vec<Value> {
-        self.tokens.keys().filter(|_| self.tokens.len() > SMALL).cloned().collect()
+    fn put(&mut self, token: Value, times: u64, arrival: Option<Time>) {
+        let copies = self.tokens.entry(token.clone()).or_default();
+        (copies.count, self.count) = (copies.count + times, self.count + times);
+        copies.arrivals.extend(arrival);
+        let file = |index: &mut FxHashMap<Value, Set<Value>>, token: Value| {
+            index.entry(token.key().clone()).or_default().insert(token);
+        };
+        match &mut self.by_key {
+            Some(index) => file(index, token),
+            None if self.tokens.len() > FEW => {
+                let index = self.by_key.insert(FxHashMap::default());
+                self.tokens.keys().for_each(|token| file(index, token.clone()));
+            }
+            None => {}
+        }
     }
 
-    fn remove(&mut self, token: &Value) {
+    fn take(&mut self, token: &Value, times: u64) {
+        let copies = &mut self.tokens[token];
+        (copies.count, self.count) = (copies.count - times, self.count - times);
+        copies.arrivals.pop_front();
+        if copies.count > 0 {
+            return;
+        }
         self.tokens.swap_remove(token);
         if let Some(index) = &mut self.by_key
             && let Some(same_key) = index.get_mut(token.key())

@@ -1,211 +1,192 @@
-//! The state of a running model. Instances are numbered as they are created, and garbage is collected now
-//! and then rather than at each step; neither can be seen from inside the model.
+//! The state of a running model. Each object has a lock of its own. Garbage is collected now and then rather than
+//! at each step, which cannot be seen from inside the model.
 
-use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use colloquy_model::kernel::{
-    Cell, Contents, Effect, Firing, Instance, Marking, Model, Names, PlaceId, PlaceKind, Step, Tokens,
-    TransitionId, Value, find_steps, garbage,
+    Cell, Contents, Effect, Fault, Foundation, Instance, Marking, Model, Names, NetId, PlaceId, Tokens,
+    Value, found,
 };
-use rustc_hash::FxHashMap;
 
+use crate::object::{Address, Layout, Object, Tally, address};
 use crate::stock::Stock;
-use crate::{Set, Time};
+
+#[derive(Default)]
+pub(crate) struct Slot {
+    pub object: Mutex<Object>,
+    /// Whether it has a turn coming.
+    pub is_queued: AtomicBool,
+}
 
 pub struct World<'a> {
     pub model: &'a Model,
     pub names: Names<'a>,
-    /// `None` if delays are not to be kept.
-    pub now: Option<Time>,
-    cells: FxHashMap<Cell, Stock>,
-    pub(crate) instances: Set<Instance>,
-    created: u64,
-    /// The number of instances at which garbage is next collected.
-    collect_at: usize,
+    pub(crate) layouts: Vec<Layout>,
+    pub(crate) slots: Vec<Slot>,
+    /// By net, how many instances have been numbered.
+    pub(crate) serials: Vec<AtomicU64>,
 }
 
-/// Tokens of one cell: all of them, or those with a key.
-pub(crate) type Watched = (Cell, Option<Value>);
+impl Slot {
+    pub fn lock(&self) -> MutexGuard<'_, Object> {
+        self.object.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-/// One search for steps, with a record of what it depended on.
-pub(crate) struct Attempt<'w, 'a> {
-    world: &'w World<'a>,
-    random: Option<&'w mut fastrand::Rng>,
-    created: u64,
-    /// Each with whether there were no such tokens.
-    pub seen: Vec<(Watched, bool)>,
-    /// The earliest time at which a delay that was not over will be.
-    pub due: Option<Time>,
+    pub fn own(&mut self) -> &mut Object {
+        self.object.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl<'a> World<'a> {
-    pub fn new(model: &'a Model, initial: &Marking) -> Self {
-        let (names, instances) = (Names::new(model, initial), initial.instances().cloned().collect());
-        let mut world = Self {
-            model,
-            names,
-            now: Some(0),
-            cells: FxHashMap::default(),
-            instances,
-            created: 0,
-            collect_at: 0,
+    pub(crate) fn empty(model: &'a Model) -> Self {
+        let layouts = (0..model.nets.len()).map(|net| Layout::of(model, NetId::new(net))).collect();
+        Self { model, names: Names::plain(model), layouts, slots: Vec::new(), serials: Vec::new() }
+    }
+
+    /// The system as it starts.
+    pub fn new(model: &'a Model) -> Result<Self, Fault> {
+        let mut world = Self::empty(model);
+        found(model, &mut world)?;
+        world.name_all();
+        Ok(world)
+    }
+
+    pub(crate) fn name_all(&mut self) {
+        let initial: Vec<Instance> = self.instances().filter(Instance::is_initial).collect();
+        self.names = Names::of(self.model, &initial, &|cell| self.value(cell));
+        self.serials =
+            (0..self.layouts.len()).map(|net| self.names.introduced(NetId::new(net)).into()).collect();
+    }
+
+    pub(crate) fn object(&mut self, at: Address) -> &mut Object {
+        self.slots[at as usize].own()
+    }
+
+    /// Garbage may be among them.
+    pub fn instances(&self) -> impl Iterator<Item = Instance> {
+        let existing = |slot: &Slot| {
+            let object = slot.lock();
+            object.instance().filter(|_| !object.cells[Layout::EXISTS].is_empty()).cloned()
         };
-        for (cell, contents) in &initial.cells {
-            contents.0.iter().for_each(|(token, copies)| world.put(cell, token, *copies));
-        }
-        world
+        self.slots.iter().filter_map(existing)
     }
 
-    pub(crate) fn attempt<'w>(&'w self, random: Option<&'w mut fastrand::Rng>) -> Attempt<'w, 'a> {
-        Attempt { world: self, random, created: self.created, seen: Vec::new(), due: None }
-    }
-
-    /// The first step of this transition that is wanted, with its binding.
-    pub fn find(
-        &self,
-        instance: &Instance,
-        transition: TransitionId,
-        mut wanted: impl FnMut(&Step) -> bool,
-    ) -> Option<Step> {
-        let firing = Firing::of_transition(self.model, transition, instance).recording();
-        self.instances.contains(instance).then(|| self.attempt(None).first(firing, &mut wanted))?
-    }
-
-    pub(crate) fn kinds(&self, (cell, key): &Watched) -> usize {
-        self.cells.get(cell).map_or(0, |stock| stock.kinds(key.as_ref()))
+    fn look<T>(&self, cell: &Cell, at: impl FnOnce(&Stock) -> T) -> T {
+        let object = self.slots.get(address(&cell.owner) as usize).map(Slot::lock);
+        let object = object.as_ref().filter(|object| object.instance() == Some(&cell.owner));
+        let found = object.zip(self.layouts[cell.owner.net().index()].cell(cell.place));
+        at(found.map_or(&Stock::Empty, |(object, cell)| &object.cells[cell]))
     }
 
     pub fn contents(&self, cell: &Cell) -> Contents {
-        self.cells.get(cell).map(Stock::contents).unwrap_or_default()
+        self.look(cell, Stock::contents)
     }
 
     /// The one token of a variable or a fixed value.
     pub fn value(&self, cell: &Cell) -> Option<Value> {
-        self.cells.get(cell)?.tokens().next().cloned()
+        self.look(cell, |stock| stock.first().cloned())
     }
 
-    pub fn marking(&mut self) -> Marking {
-        self.collect();
-        let marked = self.cells.iter().filter(|(_, stock)| stock.count() > 0);
-        Marking { cells: marked.map(|(cell, stock)| (cell.clone(), stock.contents())).collect(), fault: None }
+    pub fn tally(&self, agent: &Instance) -> Tally {
+        self.slots[address(agent) as usize].lock().tally
     }
 
-    fn put(&mut self, cell: &Cell, token: &Value, times: u64) {
-        let kind = self.model[cell.place].kind;
-        let arrival = self.now.filter(|_| matches!(kind, PlaceKind::Control { timed: true, .. }));
-        self.cells.entry(cell.clone()).or_insert_with(|| Stock::new(kind)).put(token, times, arrival);
+    /// Whether it has been stopped from outside.
+    pub fn is_halted(&self, actor: &Instance) -> bool {
+        self.slots[address(actor) as usize].lock().actor.is_halted
     }
 
-    /// Carries out a step, and tells `changed` of each token that comes or goes.
-    pub fn apply(&mut self, step: &Step, mut changed: impl FnMut(&Cell, &Value)) {
-        let mut ended = Vec::new();
-        for instance in step.created() {
-            self.created = self.created.max(instance.number());
-            self.instances.insert(instance.clone());
-            self.names.introduce(instance);
-        }
-        for effect in &step.effects {
-            match effect {
-                Effect::Put(cell, token, times) => {
-                    self.put(cell, token, (*times).into());
-                    changed(cell, token);
+    pub fn is_held_back(&self, actor: &Instance) -> bool {
+        self.slots[address(actor) as usize].lock().actor.is_held_back
+    }
+
+    /// The marked cells of the places that are wanted.
+    pub fn cells(&self, wanted: impl Fn(PlaceId) -> bool, mut visit: impl FnMut(Cell, Contents)) {
+        let wanted: Vec<bool> =
+            (0..self.model.places.len()).map(|place| wanted(PlaceId::new(place))).collect();
+        for instance in self.instances() {
+            let object = self.slots[address(&instance) as usize].lock();
+            for ((place, _), stock) in self.layouts[instance.net().index()].places.iter().zip(&object.cells) {
+                if wanted[place.index()] && !stock.is_empty() {
+                    visit(instance.cell(*place), stock.contents());
                 }
-                Effect::Take(cell, token, times) => {
-                    self.cells
-                        .get_mut(cell)
-                        .expect("only what is there is taken")
-                        .take(token, (*times).into());
-                    ended.extend((cell.place == PlaceId::EXISTS).then(|| cell.owner.clone()));
-                    changed(cell, token);
-                }
-                Effect::Clear(cell) => self
-                    .clear(cell, &mut ended)
-                    .iter()
-                    .flat_map(Stock::tokens)
-                    .for_each(|token| changed(cell, token)),
-            }
-        }
-        self.remove(ended);
-        if self.instances.len() >= self.collect_at {
-            self.collect();
-        }
-    }
-
-    /// A call that nobody waits for any more is `ended`.
-    fn clear(&mut self, cell: &Cell, ended: &mut Vec<Instance>) -> Option<Stock> {
-        let stock = self.cells.remove(cell)?;
-        for token in stock.tokens().filter(|_| self.model[cell.place].kind == PlaceKind::Calling) {
-            token.key().for_each_ref(&mut |callee| ended.push(callee.clone()));
-        }
-        Some(stock)
-    }
-
-    fn remove(&mut self, mut ended: Vec<Instance>) {
-        while let Some(instance) = ended.pop() {
-            self.instances.swap_remove(&instance);
-            self.names.forget(&instance);
-            for place in self.model[instance.net()].places.iter().chain(&[PlaceId::EXISTS, PlaceId::RESULT]) {
-                self.clear(&instance.cell(*place), &mut ended);
             }
         }
     }
 
-    fn collect(&mut self) {
-        if self.model.makes_garbage {
-            let marked = self.cells.iter().filter(|(_, stock)| stock.count() > 0);
-            self.remove(
-                garbage(self.model, marked.map(|(cell, stock)| (cell, stock.tokens()))).into_iter().collect(),
-            );
+    pub fn marking(&self) -> Marking {
+        let mut marking = Marking::default();
+        self.cells(|_| true, |cell, contents| _ = marking.cells.insert(cell, contents));
+        marking
+    }
+
+    /// By address, whether the object can still matter. The `pinned` do.
+    pub(crate) fn reachable(&mut self, pinned: impl Iterator<Item = Instance>) -> Vec<bool> {
+        let (model, layouts) = (self.model, &self.layouts);
+        let is_anchor = |object: &Object| {
+            object.instance().is_some_and(|own| {
+                own.is_initial()
+                    || !model[own.net()].is_method && object.has_control(&layouts[own.net().index()])
+            })
+        };
+        let anchors =
+            self.slots.iter_mut().zip(0..).filter_map(|(slot, at)| is_anchor(slot.own()).then_some(at));
+        let mut open: Vec<Address> = anchors.chain(pinned.map(|instance| address(&instance))).collect();
+        let mut reached = vec![false; self.slots.len()];
+        while let Some(at) = open.pop() {
+            if std::mem::replace(&mut reached[at as usize], true) {
+                continue;
+            }
+            let object = self.slots[at as usize].own();
+            let tokens = object.cells.iter().flat_map(Stock::runs).map(|(token, _)| token);
+            for value in tokens.chain(object.actor.calling.iter().flat_map(|calling| calling.values())) {
+                value
+                    .for_each_ref(&mut |target| open.extend((!target.is_initial()).then(|| address(target))));
+            }
         }
-        self.collect_at = 2 * self.instances.len() + 1000;
+        reached
     }
 }
 
-impl Attempt<'_, '_> {
-    pub fn first(&mut self, firing: Firing, wanted: &mut dyn FnMut(&Step) -> bool) -> Option<Step> {
-        let mut found = None;
-        find_steps(self.world.model, self, firing, &mut |step| {
-            found = Some(step).filter(&mut *wanted);
-            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        found
+impl Foundation for World<'_> {
+    fn apply(&mut self, _: &Model, effect: Effect) {
+        let (Effect::Take(cell, ..) | Effect::Clear(cell) | Effect::Put(cell, ..)) = &effect;
+        let (layout, at) = (&self.layouts[cell.owner.net().index()], address(&cell.owner) as usize);
+        if at == self.slots.len() {
+            self.slots
+                .push(Slot { object: Object::new(cell.owner.clone(), layout).into(), ..Slot::default() });
+        }
+        let cell = layout.cell(cell.place).expect("a net lists its places");
+        let stock = &mut self.slots[at].own().cells[cell];
+        match effect {
+            Effect::Take(_, token, times) => stock.take(&token, times.into()),
+            Effect::Clear(_) => *stock = Stock::Empty,
+            Effect::Put(_, token, times) => stock.put(layout.places[cell].1, token, times.into(), 0),
+        }
+    }
+
+    fn copies(&mut self, cell: &Cell, key: Option<&Value>) -> Vec<Value> {
+        self.look(cell, |stock| {
+            let runs = (0..).map_while(|position| stock.token(key, position));
+            runs.flat_map(|(token, copies)| std::iter::repeat_n(token, copies as usize)).cloned().collect()
+        })
     }
 }
 
-impl Tokens for Attempt<'_, '_> {
+/// For questions about a run that stands still.
+impl Tokens for &World<'_> {
     fn kinds(&mut self, cell: &Cell, key: Option<&Value>) -> usize {
-        let watched = (cell.clone(), key.cloned());
-        let kinds = self.world.kinds(&watched);
-        self.seen
-            .extend((self.world.model[cell.place].kind != PlaceKind::Fixed).then_some((watched, kinds == 0)));
-        kinds
+        self.look(cell, |stock| stock.kinds(key))
     }
 
     fn token(&self, cell: &Cell, key: Option<&Value>, index: usize) -> (Value, u64) {
-        self.world.cells[cell].token(key, index)
+        let found =
+            self.look(cell, |stock| stock.token(key, index).map(|(token, copies)| (token.clone(), copies)));
+        found.expect("the position is below `kinds`")
     }
 
     fn count(&mut self, cell: &Cell) -> u64 {
-        if self.kinds(cell, None) == 0 { 0 } else { self.world.cells[cell].count() }
-    }
-
-    fn first_of(&mut self, alternatives: usize) -> usize {
-        self.random.as_mut().map_or(0, |random| random.u64(..alternatives as u64) as usize)
-    }
-
-    fn unused(&mut self, offered: &Instance) -> Option<Instance> {
-        self.created += 1;
-        Some(offered.renumbered(self.created))
-    }
-
-    fn has_waited(&mut self, cell: &Cell, token: &Value, delay: i64) -> bool {
-        let Some((now, arrival)) = self.world.now.zip(self.world.cells[cell].arrival(token)) else {
-            return true;
-        };
-        let due = arrival.saturating_add(delay);
-        if due > now {
-            self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
-        }
-        due <= now
+        self.look(cell, Stock::count)
     }
 }

@@ -37,6 +37,9 @@ fn step(event: &Event, model: &Model) -> String {
             _ => format!("{from} -> {to}: {label}  ({source})"),
         };
     }
+    if let Some(agent) = event.agent.as_ref().filter(|_| event.kind == EventKind::Crash) {
+        return format!("{agent} crashes");
+    }
     let name = event.transition.as_deref().unwrap_or_default();
     let mut text = model.label(name).map_or_else(|| name.to_owned(), |label| format!("{name} ({label})"));
     if event.kind == EventKind::Timeout {

@@ -6,7 +6,7 @@ use super::{counted, say, step};
 
 const MOST_PLACES: usize = 40;
 
-pub fn run(report: &RunReport) -> String {
+pub fn run(report: &RunReport, is_simulated: bool) -> String {
     let mut text = String::new();
     let outcome = match report.outcome {
         Outcome::Finished => "finished",
@@ -14,8 +14,11 @@ pub fn run(report: &RunReport) -> String {
         Outcome::Error => "went wrong",
         _ => "was stopped",
     };
-    let time =
-        if report.time > 0.0 { format!(" and {}s of virtual time", report.time) } else { String::new() };
+    let time = match is_simulated {
+        true if report.time == 0.0 => String::new(),
+        true => format!(" and {}s of virtual time", report.time),
+        false => format!(" and {:.3}s", report.time),
+    };
     say!(text, "The run {outcome} after {}{time}.", counted(report.firings, "step"));
     let figures = report.agents.iter().take(MOST_PLACES);
     for (agent, AgentStatistics { sent, received, plans, failed_plans, .. }) in figures {
@@ -25,7 +28,10 @@ pub fn run(report: &RunReport) -> String {
             counted(plans, "plan")
         );
     }
-    report.notes.iter().for_each(|note| say!(text, "  {note}"));
+    if report.refused > 0 {
+        say!(text, "  it refused {} from outside", counted(report.refused, "message"));
+    }
+    report.notes.iter().chain(&report.waiting).for_each(|note| say!(text, "  {note}"));
     report.last.iter().take(MOST_PLACES).for_each(|(place, held)| say!(text, "  {place}: {held}"));
     if report.last.len() > MOST_PLACES {
         say!(text, "  ... {} more in --json", report.last.len() - MOST_PLACES);

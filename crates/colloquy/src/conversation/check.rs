@@ -105,7 +105,7 @@ impl SourceFile {
             .into_iter()
             .flat_map(|society| &society.protocols);
         let is_covered = |own: &Conversation| {
-            played.clone().any(|(name, _)| *name == own.protocol.name)
+            played.clone().any(|script| script.name == own.protocol.name)
                 && own.expected_to_fail.is_empty()
                 && super::society::names(own).next().is_none()
         };

@@ -1,12 +1,11 @@
 //! `run --simulate` on a protocol: each role does whatever its part allows, at random.
 
-use std::io::Write;
-
 use colloquy_compiler::Conversation;
 use colloquy_model::protocol::{Move, Run};
 
 use super::narrator::Narrator;
 use crate::report::JSON_VERSION;
+use crate::running::{Extent, TraceFile};
 use crate::source::SourceFile;
 use crate::{Error, Outcome, RunOptions, RunReport};
 
@@ -15,7 +14,6 @@ impl SourceFile {
         &self,
         conversation: &Conversation,
         options: &RunOptions,
-        mut trace: Option<&mut (dyn Write + Send)>,
     ) -> Result<RunReport, Error> {
         let (protocol, mut random) = (&conversation.protocol, fastrand::Rng::with_seed(options.seed));
         if protocol.flows().next().is_none() || options.until.is_some() {
@@ -24,9 +22,11 @@ impl SourceFile {
                 "only a flow can be run, and it keeps no time; for free actions, use `plan`",
             ));
         }
+        let mut trace =
+            options.trace.as_deref().map(|path| TraceFile::open(path, Extent::default())).transpose()?;
         let mut narrator = Narrator::new(self, self.setup(protocol, false)?);
         let mut state = narrator.stage.initial(&protocol.participants(u32::MAX));
-        let (mut firings, mut events, mut notes) = (0, 0, Vec::new());
+        let (mut firings, mut notes) = (0, Vec::new());
         let outcome = loop {
             let moves: Vec<_> =
                 state.cast().into_iter().map(|who| narrator.stage.moves(&state, who)).collect();
@@ -50,12 +50,7 @@ impl SourceFile {
                 };
             };
             for event in narrator.take(&step) {
-                let line = colloquy_formats::trace::line(&event, events, None);
-                trace
-                    .iter_mut()
-                    .try_for_each(|trace| writeln!(trace, "{line}"))
-                    .map_err(|error| Error::new(format_args!("cannot write the trace: {error}")))?;
-                events += 1;
+                trace.iter_mut().for_each(|trace| trace.write(&event));
             }
             (state, firings) = (narrator.stage.after(&state, &step), firings + 1);
             notes.extend(
@@ -70,10 +65,13 @@ impl SourceFile {
                 break Outcome::Error;
             }
         };
+        trace.as_mut().map(TraceFile::flush).transpose()?;
         let (violations, messages) =
             (u64::from(matches!(outcome, Outcome::Deadlock | Outcome::Error)), narrator.messages as u64);
         Ok(RunReport {
             agents: Default::default(),
+            waiting: Vec::new(),
+            refused: 0,
             version: JSON_VERSION,
             messages,
             firings,

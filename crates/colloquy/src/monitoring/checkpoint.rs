@@ -10,7 +10,6 @@ use colloquy_model::meaning::Record;
 use colloquy_monitor::{Snapshot, Watch};
 use serde::{Deserialize, Serialize};
 
-use crate::source::SourceFile;
 use crate::{Error, input};
 
 const VERSION: u64 = 1;
@@ -39,20 +38,6 @@ pub struct Checkpoints {
     /// The items and the violations that the file has now.
     saved: (u64, u64),
     due: Instant,
-}
-
-impl SourceFile {
-    /// Changes with anything that a watch's state depends on, but not with spacing or comments.
-    pub(super) fn fingerprint(&self, protocol: &str, map: &str) -> u32 {
-        let own =
-            self.sources.iter().filter(|source| !source.name.starts_with("std::") || self.sources.len() == 1);
-        let words = own.flat_map(|source| colloquy_syntax::words(&source.text)).chain([
-            protocol,
-            map,
-            self.options.channels.as_deref().unwrap_or(""),
-        ]);
-        crc32fast::hash(words.collect::<Vec<_>>().join(" ").as_bytes())
-    }
 }
 
 impl Checkpoints {

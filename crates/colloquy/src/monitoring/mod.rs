@@ -218,7 +218,11 @@ impl SourceFile {
         let open = |path: &std::path::PathBuf| {
             Checkpoints::open(
                 path,
-                self.fingerprint(&protocol.name, &options.map),
+                self.fingerprint(&[
+                    &protocol.name,
+                    &options.map,
+                    self.options.channels.as_deref().unwrap_or(""),
+                ]),
                 log,
                 (&mut watch, &mut held, &mut broken_lines),
             )

@@ -3,18 +3,18 @@
 mod analyze;
 mod check;
 mod labels;
-mod narrator;
+pub mod narrator;
 mod refinement;
 mod replay;
-mod simulate;
+
 mod skeleton;
 mod standstill;
-mod story;
+pub mod story;
 mod verdict;
 
 use std::path::{Component, Path, PathBuf};
 
-use colloquy_compiler::{Compiled, Conversation, Options, Program, Source, Versions};
+use colloquy_compiler::{Compiled, Conversation, Faults, Options, Program, Source, Variation, Versions};
 use colloquy_model::diagnostic::{Diagnostic, Span};
 use colloquy_model::pt::Net;
 use colloquy_verify::Budget;
@@ -101,6 +101,37 @@ impl SourceFile {
         Self::compile(path, read_source(path)?, options, Options::default())
     }
 
+    pub fn to_run(path: &Path, bytes: Option<&[u8]>, options: &LoadOptions) -> Result<Self, Error> {
+        let root = bytes.map_or_else(|| read_source(path), |bytes| source(path, bytes))?;
+        Self::compile(
+            path,
+            root,
+            options,
+            Options { variation: Variation::Run(Faults::AsDeclared), ..Options::default() },
+        )
+    }
+
+    /// What the model says, whatever its comments and spacing, together with `more`.
+    pub fn fingerprint(&self, more: &[&str]) -> u32 {
+        let own =
+            self.sources.iter().filter(|source| !source.name.starts_with("std::") || self.sources.len() == 1);
+        let words = own.flat_map(|source| colloquy_syntax::words(&source.text)).chain(more.iter().copied());
+        crc32fast::hash(words.collect::<Vec<_>>().join(" ").as_bytes())
+    }
+
+    /// Unlike `fingerprint`, it leaves out what the compiler sets in the library, which a release may change.
+    pub fn run_fingerprint(&self) -> u32 {
+        let own = self.sources.iter().filter(|source| source.name.to_lowercase().ends_with(".cq"));
+        let LoadOptions { channels, semantics, settings, .. } = &self.options;
+        let mut settings: Vec<String> =
+            settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        settings.sort();
+        let more = [channels, semantics].into_iter().flatten().chain(&settings).map(String::as_str);
+        let words: Vec<&str> =
+            own.flat_map(|source| colloquy_syntax::words(&source.text)).chain(more).collect();
+        crc32fast::hash(words.join(" ").as_bytes())
+    }
+
     /// The new file, with the protocols of the old one beside its own.
     pub fn beside(old: &Path, new: &Path, options: &LoadOptions) -> Result<Self, Error> {
         let earlier = read_source(old)?;
@@ -146,11 +177,11 @@ impl SourceFile {
     }
 
     /// The same file, compiled with something more.
-    fn varied(&self, more: Options) -> Result<Self, Error> {
+    pub fn varied(&self, more: Options) -> Result<Self, Error> {
         Self::compile(&self.path, self.sources[0].clone(), &self.options, more)
     }
 
-    fn program(&self) -> Result<&Program, Error> {
+    pub fn program(&self) -> Result<&Program, Error> {
         self.program.as_ref().ok_or_else(|| {
             let message = match self.conversations.is_empty() {
                 true => {

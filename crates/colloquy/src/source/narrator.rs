@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 
 use super::SourceFile;
 
-const MOST_LISTED: usize = 20;
+pub const MOST_LISTED: usize = 20;
 
 pub struct Narrator<'a> {
     pub file: &'a SourceFile,
@@ -34,7 +34,7 @@ impl Narrator<'_> {
     /// To be called before the step is applied, while what it ends still has its name.
     pub fn event(&self, instance: &Instance, transition: TransitionId, step: &Step) -> Event {
         let mut event = Event::fire(&self.model[transition].name);
-        event.object = (*instance != self.model.root()).then(|| self.names.instance(instance).to_owned());
+        event.object = (*instance != self.model.root()).then(|| self.names.instance(instance).into_owned());
         event.binding = Some(self.names.binding(step));
         event.source = Some(self.file.location(self.model[transition].span));
         event

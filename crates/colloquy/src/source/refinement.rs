@@ -13,7 +13,6 @@ use rustc_hash::FxHashMap;
 use super::SourceFile;
 use super::labels::{Crossing, INPUT, OUTPUT};
 use super::narrator::Narrator;
-use super::story::instance_in;
 use crate::report::drop_trace_beyond;
 use crate::{Assumption, CheckResult, Error};
 
@@ -57,18 +56,19 @@ impl<'a> Side<'a> {
         let program @ Program { model, initial, society, .. } = file.program()?;
         let held = |owner: &Instance, place: Option<_>| initial.value(&owner.cell(place?));
         let subject = held(&model.root(), program.subject)
-            .and_then(instance_in)
+            .and_then(Value::instance)
             .expect("a side is an agent or a tier")
             .clone();
         let (owner, above) =
             society.as_ref().map_or((None, None), |society| (society.tier_owner, society.tier_above));
         let top = |tier: &Instance| {
-            let next = |tier: &Instance| held(tier, above)?.parts().first().and_then(instance_in).cloned();
+            let next =
+                |tier: &Instance| held(tier, above)?.parts().first().and_then(Value::instance).cloned();
             std::iter::successors(Some(tier.clone()), next).last()
         };
         let is_own = |tier: &&Instance| {
             held(tier, owner)
-                .is_some_and(|owner| instance_in(owner) == Some(&subject) || top(tier) == top(&subject))
+                .is_some_and(|owner| owner.instance() == Some(&subject) || top(tier) == top(&subject))
         };
         let (tiers, mut names) =
             (initial.instances().filter(is_own).cloned().collect(), Names::new(model, initial));
@@ -80,7 +80,7 @@ impl<'a> Side<'a> {
     fn labels(&self, run: &Run) -> Vec<String> {
         let narrator = Narrator { file: self.file, model: &self.program.model, names: &self.names };
         let (is_subject, show) =
-            (|agent| instance_in(agent) == Some(&self.subject), |value: &Value| self.names.show(value));
+            (|agent: &Value| agent.instance() == Some(&self.subject), |value: &Value| self.names.show(value));
         let label = |crossing| match crossing {
             Crossing::Message(sent) if is_subject(sent.from) => {
                 Some(format!("{OUTPUT}{} to {}", show(sent.content), narrator.listed(sent.to)))
@@ -89,7 +89,7 @@ impl<'a> Side<'a> {
                 Some(format!("{INPUT}{} from {}", show(sent.content), show(sent.from)))
             }
             Crossing::Stack(tier, sign @ (INPUT | OUTPUT), what)
-                if instance_in(tier).is_some_and(|tier| self.tiers.contains(tier)) =>
+                if tier.instance().is_some_and(|tier| self.tiers.contains(tier)) =>
             {
                 Some(format!("{sign}{}", show(what)))
             }

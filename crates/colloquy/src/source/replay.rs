@@ -4,10 +4,10 @@ use std::path::Path;
 
 use colloquy_compiler::Program;
 use colloquy_formats::Problem;
-use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::diagnostic::{Diagnostic, unknown_name};
 use colloquy_model::event::{Event, EventKind, Trace};
-use colloquy_model::kernel::{Cell, Effect, Instance, Step};
-use colloquy_runtime::World;
+use colloquy_model::kernel::{Cell, Effect, Fault, Instance, Model, Step};
+use colloquy_runtime::{Run, Settings, World};
 use indexmap::{IndexMap, IndexSet};
 
 use super::SourceFile;
@@ -18,7 +18,9 @@ use crate::report::JSON_VERSION;
 use crate::{Change, Error, Replay, ReplayedStep};
 
 struct Player<'a> {
-    world: World<'a>,
+    run: Run<'a>,
+    /// Of the latest step.
+    now: Option<i64>,
     by_name: IndexMap<String, Instance>,
 }
 
@@ -34,6 +36,11 @@ fn unfounded(stated: &[(usize, Event)], implied: &[Event]) -> Option<Problem> {
 }
 
 impl SourceFile {
+    pub fn world<'a>(&self, model: &'a Model) -> Result<World<'a>, Error> {
+        let drawn =
+            |fault: Fault| super::drawn(&[Diagnostic::error(fault.span, fault.message)], &self.sources);
+        World::new(model).map_err(|fault| Error::drawn(drawn(fault).into_iter()))
+    }
     /// A counterexample to `effective` also says which message it is about.
     pub fn replay(&self, path: &Path, trace: Trace<(usize, Event)>) -> Result<Replay, Error> {
         if self.program()?.society.as_ref().is_none_or(|society| !society.has_semantics) {
@@ -52,32 +59,53 @@ impl SourceFile {
             let message = match (event.kind, event.transition.as_deref()) {
                 (EventKind::Fire, Some(name)) if known.contains(name) => continue,
                 (EventKind::Fire, Some(name)) => unknown_name("transition", name, known),
-                (EventKind::Send | EventKind::Receive | EventKind::Loss, _) if society.is_some() => continue,
+                (EventKind::Send | EventKind::Receive | EventKind::Loss | EventKind::Crash, _)
+                    if society.is_some() =>
+                {
+                    continue;
+                }
                 _ => {
                     "this system's trace has only events with \"kind\": \"fire\" and a \"transition\"".into()
                 }
             };
             return Err(Error::at_line(path, Problem { line: *line, message }));
         }
-        let world = World::new(model, initial);
+        let world = self.world(model)?;
         let first = Narrator { file: self, model, names: &world.names }.data(initial);
         let by_name = initial
             .instances()
-            .map(|instance| (world.names.instance(instance).to_owned(), instance.clone()))
+            .map(|instance| (world.names.instance(instance).into_owned(), instance.clone()))
             .collect();
-        let (mut player, mut steps, mut refusal, mut fault) =
-            (Player { world, by_name }, Vec::new(), None, None);
+        let (mut player, mut steps, mut refusal, mut fault) = (
+            Player { run: Run::new(world, Settings::default(), 0), now: Some(0), by_name },
+            Vec::new(),
+            None,
+            None,
+        );
         let (mut story, mut stated, mut implied) = (society.as_ref().map(Story::new), Vec::new(), Vec::new());
         for (line, event) in trace.steps {
             if event.kind != EventKind::Fire {
-                stated.push((line, event.clone()));
+                if let Some(society) = society.as_ref().filter(|_| event.kind == EventKind::Crash) {
+                    let agent = event.agent.as_ref().and_then(|name| player.by_name.get(name));
+                    if agent
+                        .and_then(|agent| player.run.fire((agent, society.port("crash_")), Vec::new(), None))
+                        .is_none()
+                    {
+                        refusal =
+                            Some(located(path, &Problem { line, message: "there is no such agent".into() }));
+                        break;
+                    }
+                    fault = None;
+                } else {
+                    stated.push((line, event.clone()));
+                }
                 steps.push(ReplayedStep { changes: Vec::new(), event });
                 continue;
             }
             match if fault.is_some() { Err("nothing follows an error".into()) } else { player.find(&event) } {
                 Ok((instance, step)) => {
                     let (narrator, world) =
-                        (Narrator { file: self, model, names: &player.world.names }, &player.world);
+                        (Narrator { file: self, model, names: &player.run.world.names }, &player.run.world);
                     let told = story.as_mut().map(|story| {
                         story.events(&narrator, &instance, &step, event.clone(), &|cell| world.value(cell))
                     });
@@ -99,8 +127,9 @@ impl SourceFile {
             }
         }
         let refusal = refusal.or_else(|| unfounded(&stated, &implied).map(|problem| located(path, &problem)));
-        let last = player.world.marking();
-        let narrator = Narrator { file: self, model, names: &player.world.names };
+        player.run.collect(std::iter::empty(), |_, _| {});
+        let last = player.run.world.marking();
+        let narrator = Narrator { file: self, model, names: &player.run.world.names };
         let (dead, error) = (last.steps(model).is_empty(), fault.map(|fault| narrator.fault(&fault)));
         Ok(Replay {
             version: JSON_VERSION,
@@ -118,25 +147,27 @@ impl SourceFile {
 impl Player<'_> {
     /// A trace without times, as `check` writes it, lets every delay end at once.
     fn find(&mut self, event: &Event) -> Result<(Instance, Step), String> {
-        let (world, name) = (&mut self.world, event.transition.as_deref().unwrap_or_default());
-        let object = event.object.as_ref().unwrap_or(&world.model[world.model.system].name);
+        let (model, run, name) =
+            (self.run.world.model, &mut self.run, event.transition.as_deref().unwrap_or_default());
+        let object = event.object.as_ref().unwrap_or(&model[model.system].name);
         let instance =
             self.by_name.get(object).ok_or_else(|| format!("there is no `{object}` at this point"))?;
-        let mut transitions = world.model[instance.net()].transitions.iter();
+        let mut transitions = model[instance.net()].transitions.iter();
         let transition = *transitions
-            .find(|own| world.model[**own].name == name)
+            .find(|own| model[**own].name == name)
             .ok_or_else(|| format!("`{object}` has no transition `{name}`"))?;
         let now = event.time.map(|seconds| (seconds * 1e9).round() as i64);
-        if now.zip(world.now).is_some_and(|(now, before)| now < before) {
+        if now.zip(self.now).is_some_and(|(now, before)| now < before) {
             return Err("the time goes back".into());
         }
         // Seconds in a float cannot hold every nanosecond of a long run.
-        world.now = now.map(|now| now.saturating_add(now >> 48));
-        let found = world.find(instance, transition, |step| {
-            world.names.binding(step) == event.binding.clone().unwrap_or_default()
+        run.set_time(now.map(|now| now.saturating_add(now >> 48)));
+        let found = run.find(instance, transition, |names, step| {
+            names.binding(step) == event.binding.clone().unwrap_or_default()
         });
-        let other = found.is_none() && world.find(instance, transition, |_| true).is_some();
-        world.now = now;
+        let other = found.is_none() && run.find(instance, transition, |_, _| true).is_some();
+        run.set_time(now);
+        self.now = now;
         found.map(|step| (instance.clone(), step)).ok_or_else(|| {
             format!("`{name}` cannot fire{}", if other { " with this binding" } else { " at this point" })
         })
@@ -144,14 +175,15 @@ impl Player<'_> {
 
     /// Gives what it does to these cells.
     fn apply(&mut self, step: &Step, cells: IndexSet<&Cell>) -> Vec<Change> {
-        let (model, world) = (self.world.model, &mut self.world);
+        let (model, world) = (self.run.world.model, &self.run.world);
         let show = |world: &World, cell: &Cell| {
             (world.names.cell(cell), world.names.contents(model[cell.place].kind, &world.contents(cell).0))
         };
         let before: Vec<_> = cells.iter().map(|cell| show(world, cell).1).collect();
-        world.apply(step, |_, _| {});
+        self.run.apply(step.clone());
+        let world = &self.run.world;
         self.by_name.extend(
-            step.created().map(|instance| (world.names.instance(instance).to_owned(), instance.clone())),
+            step.created().map(|instance| (world.names.instance(instance).into_owned(), instance.clone())),
         );
         let changes = cells
             .iter()

@@ -5,7 +5,7 @@ use colloquy_model::kernel::{Cell, Instance, Marking, Op, Party, PlaceId, PlaceK
 use colloquy_verify::objects::{Run, Waiter};
 
 use super::narrator::Narrator;
-use super::story::{Message, instance_in};
+use super::story::Message;
 
 impl Narrator<'_> {
     fn duty(&self, society: &Society, marking: &Marking, agent: &Instance, duty: &Value) -> String {
@@ -24,7 +24,7 @@ impl Narrator<'_> {
             }
             (_, fields) => {
                 let sends = marking.answers(self.model, agent, society.could_say);
-                let sends = sends.iter().map(Message::of).filter(|send| send.talk == instance_in(&fields[0]));
+                let sends = sends.iter().map(Message::of).filter(|send| send.talk == fields[0].instance());
                 let options = self.options(sends.map(|send| (&send.to[0], send.content)));
                 let with = if options.is_empty() { "" } else { ", with " };
                 format!("{name} stays silent, though its role must go on{with}{options}")

@@ -11,7 +11,6 @@ use rustc_hash::FxHashMap;
 
 use super::labels::Crossing;
 use super::narrator::Narrator;
-use crate::AgentStatistics;
 
 /// The one token of a cell, before the step.
 pub type Lookup<'a> = &'a dyn Fn(&Cell) -> Option<Value>;
@@ -20,6 +19,10 @@ const MOST_FINDINGS: usize = 20;
 
 /// The checks that have findings of their own.
 pub const FINDINGS: [&str; 4] = [AGENT_CHECKS[0], AGENT_CHECKS[1], SINCERE, EFFECTIVE];
+
+/// The notes that tell of violations.
+pub const BREACHES: [&str; 6] =
+    ["OutOfTurn_", "Deaf_", "Deserted_", "Misunderstood_", "Insincere_", "Awaited_"];
 
 /// A `Message` of `std::agents`.
 pub struct Message<'v> {
@@ -37,18 +40,13 @@ pub struct Story<'a> {
     pub violations: u64,
     /// The first violations, each with the check that it concerns.
     pub findings: Vec<(&'static str, String)>,
-    pub statistics: IndexMap<String, AgentStatistics>,
 }
 
 impl<'v> Message<'v> {
     pub fn of(value: &'v Value) -> Self {
         let [talk, from, to, content] = value.parts() else { unreachable!("a message has four fields") };
-        Self { talk: talk.parts().first().and_then(instance_in), from, to: to.parts(), content }
+        Self { talk: talk.parts().first().and_then(Value::instance), from, to: to.parts(), content }
     }
-}
-
-pub fn instance_in(value: &Value) -> Option<&Instance> {
-    if let Value::Ref(instance) = value { Some(instance) } else { None }
 }
 
 impl Narrator<'_> {
@@ -74,7 +72,7 @@ impl Narrator<'_> {
             .filter(|place| !self.is_own(*place))
             .or(owner)
             .and_then(|place| lookup(&principal.cell(place)));
-        let all = [principal].into_iter().chain(kept.as_ref().and_then(instance_in));
+        let all = [principal].into_iter().chain(kept.as_ref().and_then(Value::instance));
         all.into_iter().find(|agent| self.model[agent.net()].is_agent).cloned()
     }
 
@@ -162,12 +160,8 @@ impl Narrator<'_> {
 
 impl<'a> Story<'a> {
     pub fn new(society: &'a Society) -> Self {
-        let (in_flight, findings, statistics) = Default::default();
-        Self { society, in_flight, messages: 0, violations: 0, findings, statistics }
-    }
-
-    fn count(&mut self, narrator: &Narrator, agent: &Value) -> &mut AgentStatistics {
-        self.statistics.entry(narrator.names.show(agent)).or_default()
+        let (in_flight, findings) = Default::default();
+        Self { society, in_flight, messages: 0, violations: 0, findings }
     }
 
     fn find(&mut self, narrator: &Narrator, (note, span): &(Value, Span)) {
@@ -210,26 +204,15 @@ impl<'a> Story<'a> {
         self.findings.extend((self.findings.len() < MOST_FINDINGS).then_some((check, text)));
     }
 
-    /// Keeps the figures and the violations.
-    pub fn follow(&mut self, narrator: &Narrator, step: &Step) {
-        for note in &step.notes {
-            match narrator.opened(&note.0) {
-                ("Sent_", [message]) => {
-                    self.count(narrator, Message::of(message).from).sent += 1;
-                    self.messages += 1;
-                }
-                ("Taken_", [message]) => self.count(narrator, &Message::of(message).to[0]).received += 1,
-                ("Adopted_", [agent, _]) => self.count(narrator, agent).plans += 1,
-                ("Ended_", [agent, _, Value::Bool(false)]) => self.count(narrator, agent).failed_plans += 1,
-                (kind @ "Deserted_", [agent]) => self.record(
-                    kind,
-                    format!("{} has stopped, though its role must go on", narrator.names.show(agent)),
-                ),
-                ("OutOfTurn_" | "Deaf_" | "Misunderstood_" | "Insincere_" | "Awaited_", _) => {
-                    self.find(narrator, note)
-                }
-                _ => {}
-            }
+    /// Keeps what a note says of a violation.
+    pub fn heed(&mut self, narrator: &Narrator, note: &(Value, Span)) {
+        match narrator.opened(&note.0) {
+            (kind @ "Deserted_", [agent]) => self.record(
+                kind,
+                format!("{} has stopped, though its role must go on", narrator.names.show(agent)),
+            ),
+            (kind, _) if BREACHES.contains(&kind) => self.find(narrator, note),
+            _ => {}
         }
     }
 
@@ -255,17 +238,20 @@ impl<'a> Story<'a> {
             Value::Variant(act, values) if !narrator.model.notations.contains_key(act) => (
                 narrator.model[*act].name.clone(),
                 &values[..],
-                protocol.and_then(|(_, fields)| fields.get(act)),
+                protocol.and_then(|protocol| protocol.said.iter().find(|said| said.act.id == *act)),
             ),
             other => (narrator.names.show(other), &[][..], None),
         };
         let field = |(at, value): (usize, &Value)| {
-            (names.map_or((at + 1).to_string(), |names| names[at].clone()), narrator.names.json(value))
+            (
+                names.map_or((at + 1).to_string(), |said| said.act.fields[at].0.clone()),
+                narrator.names.json(value),
+            )
         };
         event.conversation = message
             .talk
             .zip(protocol)
-            .map(|(talk, (name, _))| narrator.names.after(step, talk).replacen("Talk", name, 1));
+            .map(|(talk, protocol)| narrator.names.after(step, talk).replacen("Talk", &protocol.name, 1));
         (event.from, event.to) = (Some(narrator.names.show(message.from)), Some(narrator.listed(message.to)));
         (event.act, event.content) = (Some(act), Some(values.iter().enumerate().map(field).collect()));
         event.source = Some(narrator.file.location(span));
@@ -292,7 +278,7 @@ impl<'a> Story<'a> {
     ) -> Vec<Event> {
         let (agent, mut number) = (narrator.agent_of(instance, lookup), self.messages);
         let (mut before, mut after, mut latest) = (Vec::new(), Vec::<Event>::new(), &Value::Unit);
-        fire.agent = agent.as_ref().map(|agent| narrator.names.instance(agent).to_owned());
+        fire.agent = agent.as_ref().map(|agent| narrator.names.instance(agent).into_owned());
         fire.changes = narrator.changes(self.society, agent.as_ref(), step);
         for (note, span) in &step.notes {
             let text = |value: &Value| narrator.names.text(value);
@@ -331,7 +317,8 @@ impl<'a> Story<'a> {
                 _ => {}
             }
         }
-        self.follow(narrator, step);
+        self.messages = number;
+        step.notes.iter().for_each(|note| self.heed(narrator, note));
         [before, vec![fire], after].concat()
     }
 }

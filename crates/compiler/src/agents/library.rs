@@ -8,7 +8,7 @@ use colloquy_syntax::{Kind, Node};
 use crate::classes::Operation;
 use crate::items::Item;
 use crate::types::{Head, Ty};
-use crate::{Compiler, Options, Source, Variation};
+use crate::{Compiler, Faults, Options, Source, Variation};
 
 pub const AGENTS: &str = "std::agents";
 pub const USUAL_PLANNER: &str = "std::bdi";
@@ -158,11 +158,20 @@ impl Compiler {
             return;
         }
         self.agents.channels = self.system_channels(options);
+        match options.variation {
+            Variation::Run(Faults::None) => {
+                (self.agents.channels.lossy, self.agents.channels.duplicating) = (false, false)
+            }
+            Variation::Run(Faults::AlsoLoss) => self.agents.channels.lossy = true,
+            _ => {}
+        }
         let Channels { order, lossy, duplicating } = self.agents.channels;
         let properties = self.modules[0].root.descendants().filter(|node| node.kind() == Kind::Property);
         let mut parts = properties.flat_map(|property| property.descendants());
         self.agents.is_watched = parts.any(|node| node.kind() == Kind::Attitude && node.has_token("sends"))
             || options.formulas.iter().any(|formula| formula.contains("sends"));
+        let is_open = matches!(options.variation, Variation::Run(_));
+        self.agents.is_watched &= !is_open;
         let is_noticed = self.in_agents(Kind::Cue).iter().any(|cue| cue.child(Kind::That).is_some());
         let has_tiers = self.loaded(TIERS).is_some();
         self.model.orders_agents = is_noticed || has_tiers;
@@ -173,6 +182,7 @@ impl Compiler {
             ("OBSERVED_", options.variation == Variation::Effects),
             ("SCREENED_", has_tiers),
             ("NOTICED_", is_noticed),
+            ("OPEN_", is_open),
         ];
         let order = Channels { order, ..Channels::default() }.to_string();
         for (name, text) in

@@ -20,7 +20,7 @@ pub use glossary::fields_of;
 pub use lineage::Member;
 pub use roles::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use society::{AGENT_CHECKS, Society};
+pub use society::{AGENT_CHECKS, Said, Script, Society};
 pub use vocabulary::Category;
 
 use crate::Compiler;
@@ -37,7 +37,7 @@ pub struct Agents {
     /// Whether a property says `sends`.
     is_watched: bool,
     pub played: Vec<roles::Played>,
-    words: FxHashMap<(Category, String, usize), VariantId>,
+    pub words: FxHashMap<(Category, String, usize), VariantId>,
     /// Classes that declare the same belief or variable share its place, so that an heir of both has one.
     pub shared: Vec<(String, PlaceKind, Ty, PlaceId)>,
     pub beliefs: FxHashSet<PlaceId>,

@@ -2,15 +2,34 @@
 
 use std::sync::Arc;
 
-use colloquy_model::kernel::{NetId, PlaceId, Selector, VariantId};
-use colloquy_model::protocol::{Channels, Playbook, Script};
+use colloquy_model::kernel::{Case, NetId, PlaceId, RoutineId, Selector, VariantId};
+use colloquy_model::protocol::{self, Channels, Playbook};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Category;
 use crate::Compiler;
+use crate::types::Head;
 
 /// The checks that a system of agents gets as well.
 pub const AGENT_CHECKS: [&str; 2] = ["no_orphans", "conforms"];
+
+/// A protocol that agents play.
+#[derive(Clone)]
+pub struct Script {
+    pub name: String,
+    /// Each with whether it is a set.
+    pub roles: Vec<(String, bool)>,
+    /// In the order in which they are written.
+    pub said: Vec<Said>,
+}
+
+/// A message of a protocol, between two of its roles.
+#[derive(Clone)]
+pub struct Said {
+    pub act: Case,
+    pub from: usize,
+    pub to: usize,
+}
 
 /// The names are those of `std::agents`.
 pub struct Society {
@@ -21,8 +40,16 @@ pub struct Society {
     pub machinery: FxHashSet<PlaceId>,
     /// The planners that are nets of places, and run no plans.
     pub net_planners: Vec<NetId>,
-    /// By the number in a `Talk`: its protocol's name, and the names of each act's fields.
-    pub protocols: Vec<(String, FxHashMap<VariantId, Vec<String>>)>,
+    /// By the number in a `Talk`.
+    pub protocols: Vec<Script>,
+    /// The variants of messages' contents.
+    pub acts: Vec<VariantId>,
+    /// By name, the ports and places of the classes that a run deals with, and the variants that a run needs.
+    ports: FxHashMap<String, Selector>,
+    places: FxHashMap<String, PlaceId>,
+    pub variants: FxHashMap<String, VariantId>,
+    /// Picks how many copies of a message arrive.
+    pub fate: RoutineId,
 
     /// The kind and the text of each simplification that a verdict rests on.
     pub assumes: Vec<(&'static str, String)>,
@@ -42,20 +69,36 @@ pub struct Society {
     pub refuse: Selector,
 }
 
+impl Society {
+    pub fn port(&self, name: &str) -> Selector {
+        self.ports[name]
+    }
+
+    pub fn place(&self, name: &str) -> PlaceId {
+        self.places[name]
+    }
+}
+
 impl Compiler {
     /// Also gives the model what its agents need: their roles, and the place for what has just been sent.
     pub fn society(&mut self) -> Option<Society> {
         let (mut scripts, mut protocols) = self.agents.is_loaded().then(|| (Vec::new(), Vec::new()))?;
         for played in 0..self.agents.played.len() {
-            let (own, mut acts, mut fields) = (&self.agents.played[played], Vec::new(), FxHashMap::default());
+            let (own, mut acts, mut said) = (&self.agents.played[played], Vec::new(), Vec::new());
             let (protocol, utterances) = (own.protocol.clone(), own.utterances.clone());
             for utterance in utterances {
                 let variant = self.word(Category::Act, &utterance.name, utterance.types.len());
                 acts.push((utterance.act, utterance.types.len(), variant));
-                fields.entry(variant).or_insert(utterance.fields);
+                let fields: Vec<_> = utterance.fields.into_iter().zip(utterance.types).collect();
+                said.push(Said {
+                    act: self.case(variant, &fields),
+                    from: utterance.from.index(),
+                    to: utterance.to.index(),
+                });
             }
-            protocols.push((protocol.name.clone(), fields));
-            scripts.push(Script { protocol, acts });
+            let roles = protocol.roles.iter().map(|role| (role.name.clone(), role.size.is_some())).collect();
+            protocols.push(Script { name: protocol.name.clone(), roles, said });
+            scripts.push(protocol::Script { protocol, acts });
         }
         let places = (0..self.model.places.len()).map(PlaceId::new);
         let mut machinery: FxHashSet<PlaceId> =
@@ -71,7 +114,32 @@ impl Compiler {
         let tier = |name| self.library_item("Tier").map(|_| self.library_place("Tier", name));
         let port = |name| self.library_port("Agent", name).selector;
 
+        let classes = ["Agent", "Mind", "Platform", "Talk", "External_"]
+            .map(|name| &self.classes[self.library_class(name)]);
+        let ports = classes
+            .iter()
+            .flat_map(|class| &class.operations)
+            .map(|(name, own)| (name.clone(), own.selector));
+        let places =
+            classes.iter().flat_map(|class| &class.fields).map(|(name, own)| (name.clone(), own.place));
+        let variants = ["Note_", "Message", "Stand_"].into_iter().flat_map(|name| {
+            match self.library_type(name).head() {
+                Some(Head::Data(data)) => self.items.data[data].variants.clone().map(VariantId),
+                _ => unreachable!("`{name}` is an enum or a record"),
+            }
+        });
+        let acts = self
+            .agents
+            .words
+            .iter()
+            .filter(|((category, ..), _)| *category == Category::Act)
+            .map(|(_, id)| *id);
         Some(Society {
+            ports: ports.collect(),
+            places: places.collect(),
+            variants: variants.map(|id| (self.model[id].name.clone(), id)).collect(),
+            acts: acts.chain([self.library_variant("not_understood")]).collect(),
+            fate: self.library_port("Agent", "fate_").routine?,
             assumes,
             tier_owner: tier("owner"),
             tier_above: tier("above_"),

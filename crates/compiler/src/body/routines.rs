@@ -201,6 +201,9 @@ impl<'a> Body<'a> {
         } else {
             body.call(Target::Direct(initialise), [vec![Expr::Reg(object)], arguments].concat());
         }
+        if node.kind() == Kind::System && body.compiler.agents.is_loaded() {
+            body.found_platform();
+        }
         let active = body.compiler.model.is_autonomous(net).then_some(PlaceId::ACTIVE);
         starts.into_iter().chain(active).for_each(|place| body.put_one(object, place, Expr::UNIT));
         body.emit(Op::Return(Expr::Reg(object)));

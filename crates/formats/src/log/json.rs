@@ -122,7 +122,7 @@ impl Outcome {
                 feed.moment = feed.clock.parse(text).map_err(|fault| self.fault = Some(fault)).ok().flatten()
             }
             Role::Kind => {
-                self.is_hidden = matches!(text, "receive" | "timeout" | "loss" | "fire");
+                self.is_hidden = matches!(text, "receive" | "timeout" | "loss" | "fire" | "crash");
                 self.is_ours = self.is_hidden || text == "send";
             }
             Role::Version => {

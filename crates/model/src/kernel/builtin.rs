@@ -117,7 +117,7 @@ fn fits(hole: &Value, pattern: &Value, value: &Value) -> bool {
 }
 
 impl Builtin {
-    pub(super) fn apply(self, operands: &[Value]) -> Result<Value, Failure> {
+    pub fn apply(self, operands: &[Value]) -> Result<Value, Failure> {
         use Value::{Bool, Int};
         let all = || operands.iter().cloned();
         let result = match (self, operands) {
@@ -150,11 +150,7 @@ impl Builtin {
             (_, [Int(_) | Value::Float(_) | Value::Duration(_), ..]) => self.on_numbers(operands)?,
             _ => self.on_collections(operands)?,
         };
-        if result.size() > Value::MAX_SIZE || result.depth() > Value::MAX_DEPTH {
-            Err(Failure::TooLarge)
-        } else {
-            Ok(result)
-        }
+        if result.is_too_large() { Err(Failure::TooLarge) } else { Ok(result) }
     }
 
     fn on_numbers(self, operands: &[Value]) -> Result<Value, Failure> {
@@ -193,6 +189,11 @@ impl Builtin {
         use Value::{Bool, Int, List, Map, Set, Str};
         let items = operands[0].parts();
         let joined = |more: &[Value]| [items, more].concat();
+        // Puts the item where a search has found its like, or a gap for it.
+        let placed = |found: Result<usize, usize>, item: Value| {
+            let (before, after) = found.map_or_else(|gap| (gap, gap), |at| (at, at + 1));
+            items[..before].iter().cloned().chain([item]).chain(items[after..].iter().cloned()).collect()
+        };
         let kept = |keep: &dyn Fn(usize, &Value) -> bool| {
             items
                 .iter()
@@ -228,9 +229,12 @@ impl Builtin {
             (Self::Contains, [Map(_), key]) => Bool(find(items, key).is_ok()),
             (Self::Len, [Str(text)]) => Int(text.chars().count() as i64),
             (Self::Len, _) => Int(items.len() as i64),
-            (Self::Push, [List(_), more @ ..]) => List(joined(more).into_iter().collect()),
-            (Self::Insert, [Set(_), more @ ..]) => Value::set(joined(more)),
-            (Self::Insert, [Map(_), pair @ ..]) => map(joined(&[Value::tuple(pair.to_vec())]).into_iter()),
+            (Self::Push, [List(_), item]) => List(placed(Err(items.len()), item.clone())),
+            (Self::Insert, [Set(_), item]) => Set(placed(items.binary_search(item), item.clone())),
+            (Self::Insert, [Map(_), key, value]) => Map(placed(
+                find(items, key),
+                Value::Tuple([key.clone(), value.clone()].into_iter().collect()),
+            )),
             (Self::Remove, [List(_), Int(index)]) => {
                 let gone = position(*index, items.len())?;
                 List(kept(&|at, _| at != gone))

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::builtin::Failure;
 use super::frame::{Frame, Outcome};
 use super::{
-    Cell, CellRef, Expr, Instance, Items, Model, Names, Op, Pattern, PlaceId, PlaceKind, Reg, RoutineId,
+    Cell, CellRef, Expr, Instance, Items, Model, Names, Op, Pattern, Pc, PlaceId, PlaceKind, Reg, RoutineId,
     Target, TransitionId, Value,
 };
 use crate::diagnostic::Span;
@@ -122,6 +122,11 @@ impl Firing {
         Self { notes: Some(Vec::new()), ..self }
     }
 
+    /// The routine that is running, with its variables, unless the firing is only being tested.
+    pub fn in_earnest(&self) -> Option<(RoutineId, Pc, &[Value])> {
+        (!self.is_tested).then_some((self.frame.routine, self.frame.pc, &self.frame.regs))
+    }
+
     /// Lifts the limit on needs, for the one long step that creates the initial marking.
     pub(super) fn refresh(&mut self) {
         self.needs = 0;
@@ -155,7 +160,7 @@ impl Firing {
         self.exhausted(model, format!("one step takes over {MAX_OPERATIONS} operations; a loop that touches no shared state is a single step"))
     }
 
-    fn span(&self, model: &Model) -> Span {
+    pub(super) fn span(&self, model: &Model) -> Span {
         model[self.frame.routine].spans[self.frame.pc as usize]
     }
 

@@ -34,12 +34,16 @@ impl Instance {
         Self(Arc::new(Identity { origin, number, net, hash }))
     }
 
+    /// In a run, a number has an address in so many bits, and above them the instance's place in the order in which
+    /// those of its net were created.
+    pub const ADDRESS_BITS: u32 = 28;
+
     /// The system is number 0, and the objects that it starts with follow.
     pub fn initial(net: NetId, number: u64) -> Self {
         Self::new(net, None, number)
     }
 
-    pub(super) fn created(net: NetId, owner: &Instance, site: (RoutineId, Pc), number: u64) -> Self {
+    pub fn created(net: NetId, owner: &Instance, site: (RoutineId, Pc), number: u64) -> Self {
         Self::new(net, Some((owner.clone(), site.0, site.1)), number)
     }
 
@@ -62,14 +66,16 @@ impl Instance {
         self.lineage().last().unwrap_or(self)
     }
 
-    pub(super) fn site(&self) -> Option<(RoutineId, Pc)> {
+    pub fn site(&self) -> Option<(RoutineId, Pc)> {
         self.0.origin.as_ref().map(|(_, routine, pc)| (*routine, *pc))
     }
 
+    #[inline]
     pub fn net(&self) -> NetId {
         self.0.net
     }
 
+    #[inline]
     pub fn number(&self) -> u64 {
         self.0.number
     }
@@ -90,6 +96,7 @@ impl Instance {
 }
 
 impl PartialEq for Instance {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || self.0.hash == other.0.hash && self.0 == other.0
     }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use super::{
-    Cell, Effect, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Selector, Step, Tokens,
-    TransitionId, Value, find_steps,
+    Cell, Effect, Fault, Firing, Foundation, Instance, Model, PlaceId, PlaceKind, Selector, Step, Tokens,
+    TransitionId, Value, find_steps, found,
 };
 
 /// The tokens in a cell, each with its number of copies: ascending in a bag, oldest first in a queue.
@@ -82,56 +82,20 @@ impl Tokens for &Marking {
     }
 }
 
-impl Marking {
-    /// The most objects that a system may start with.
-    const MAX_INITIAL_OBJECTS: u64 = 2_000_000;
+impl Foundation for Marking {
+    fn apply(&mut self, model: &Model, effect: Effect) {
+        self.change(model, &effect);
+    }
 
+    fn copies(&mut self, cell: &Cell, key: Option<&Value>) -> Vec<Value> {
+        self.cells.get(cell).map_or(Vec::new(), |contents| contents.listed(key).parts().to_vec())
+    }
+}
+
+impl Marking {
     pub fn initial(model: &Model) -> Result<Self, Fault> {
-        let (mut marking, mut objects) = (Self::default(), 0);
-        let mut firing = Firing::of_routine(model, model.start, &model.root());
-        firing.puts.push((model.root().cell(PlaceId::EXISTS), Value::Unit, 1));
-        loop {
-            let need = firing.run(model);
-            for (cell, token, times) in firing.puts.drain(..) {
-                marking.change(model, &Effect::Put(cell, token, times));
-            }
-            let answer = match need {
-                Need::Read { cell, .. } => marking.cells[&cell].0[0].0.clone(),
-                Need::Remaining { cell, key } => {
-                    marking.cells.get(&cell).unwrap_or(&Contents::default()).listed(key.as_ref())
-                }
-                Need::Take { cell, key, .. } => {
-                    let mut tokens = marking.cells[&cell].0.iter().map(|(token, _)| token);
-                    let fits = |token: &&Value| {
-                        let mut tried = firing.clone();
-                        key.as_ref().is_none_or(|key| key == token.key()) && {
-                            tried.give(model, token);
-                            !matches!(tried.run(model), Need::Disabled)
-                        }
-                    };
-                    let token =
-                        tokens.find(fits).expect("an initial value takes only what it has seen").clone();
-                    marking.change(model, &Effect::Take(cell, token.clone(), 1));
-                    token
-                }
-                Need::Fresh(offered) if objects < Self::MAX_INITIAL_OBJECTS => {
-                    objects += 1;
-                    Value::Ref(Instance::initial(offered.net(), objects))
-                }
-                Need::Fresh(offered) => {
-                    let message = format!("the system starts with more than {objects} objects");
-                    return Err(Fault { message, span: model[offered.net()].span, exhausted: true });
-                }
-                Need::Fault(fault) => return Err(fault),
-                Need::Done(_) => return Ok(marking),
-                _ => {
-                    let message = "an initial value cannot make a choice or wait".into();
-                    return Err(Fault { message, span: model[model.system].span, exhausted: false });
-                }
-            };
-            firing.give(model, &answer);
-            firing.refresh();
-        }
+        let mut marking = Self::default();
+        found(model, &mut marking).map(|()| marking)
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
@@ -150,17 +114,8 @@ impl Marking {
         self.cells.get(cell).map(|contents| &contents.0[0].0)
     }
 
-    /// Every way in which a port of the instance could bind its one parameter.
     pub fn answers(&self, model: &Model, instance: &Instance, port: Selector) -> Vec<Value> {
-        let mut answers = Vec::new();
-        if let Some(routine) = model[instance.net()].routines.get(&port) {
-            let firing = Firing::of_routine(model, *routine, instance);
-            find_steps(model, &mut &*self, firing, &mut |step| {
-                answers.extend(step.outcome);
-                ControlFlow::Continue(())
-            });
-        }
-        answers
+        super::answers(model, &mut &*self, instance, port)
     }
 
     /// The steps of one transition of one instance, with their bindings.

@@ -3,6 +3,8 @@
 //! An instance is called what the system calls it, or else by its net and its position in the order of
 //! creation. A run therefore reads the same whichever identifiers it was found with.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value as Json};
 
@@ -13,6 +15,13 @@ pub struct Names<'a> {
     model: &'a Model,
     names: FxHashMap<Instance, String>,
     created: FxHashMap<NetId, u64>,
+}
+
+type Fixed<'a> = &'a dyn Fn(&Cell) -> Option<Value>;
+
+/// 0 unless a run has created it.
+fn serial(instance: &Instance) -> u64 {
+    instance.number() >> Instance::ADDRESS_BITS
 }
 
 const UNITS: [(&str, i64); 5] = [
@@ -30,19 +39,26 @@ impl<'a> Names<'a> {
     }
 
     pub fn new(model: &'a Model, initial: &Marking) -> Self {
+        let instances: Vec<Instance> = initial.instances().cloned().collect();
+        Self::of(model, &instances, &|cell| initial.value(cell).cloned())
+    }
+
+    /// `fixed` gives the value of a cell that never changes.
+    pub fn of(model: &'a Model, initial: &[Instance], fixed: Fixed) -> Self {
         let (mut names, root) = (Self::plain(model), model.root());
+        names.names.reserve(initial.len());
         names.names.insert(root.clone(), model[model.system].name.clone());
         for place in model[model.system].places.iter().filter(|place| model[**place].kind == PlaceKind::Fixed)
         {
-            names.adopt(&initial.cells[&root.cell(*place)].0[0].0, model[*place].name.clone());
+            names.adopt(&fixed(&root.cell(*place)).unwrap_or_default(), model[*place].name.clone());
         }
-        for instance in initial.instances().filter(|instance| model[instance.net()].is_agent) {
+        for instance in initial.iter().filter(|instance| model[instance.net()].is_agent) {
             if !names.names.contains_key(instance) {
                 names.introduce(instance);
             }
-            names.adopt_parts(initial, instance);
+            names.adopt_parts(fixed, instance);
         }
-        for instance in initial.instances() {
+        for instance in initial {
             if !names.names.contains_key(instance) {
                 names.introduce(instance);
             }
@@ -51,16 +67,16 @@ impl<'a> Names<'a> {
     }
 
     /// The objects that an agent keeps for life, such as its planner, are called after it.
-    fn adopt_parts(&mut self, initial: &Marking, owner: &Instance) {
+    fn adopt_parts(&mut self, fixed: Fixed, owner: &Instance) {
         let model = self.model;
         for place in model[owner.net()].places.iter().filter(|place| model[**place].kind == PlaceKind::Fixed)
         {
-            if let Some(Value::Ref(part)) = initial.value(&owner.cell(*place))
+            if let Some(Value::Ref(part)) = &fixed(&owner.cell(*place))
                 && !model[part.net()].is_agent
                 && !self.names.contains_key(part)
             {
                 self.names.insert(part.clone(), format!("{}.{}", self.instance(owner), model[*place].name));
-                self.adopt_parts(initial, part);
+                self.adopt_parts(fixed, part);
             }
         }
     }
@@ -85,12 +101,17 @@ impl<'a> Names<'a> {
         self.names.insert(instance.clone(), format!("{}#{count}", self.model[instance.net()].name));
     }
 
+    /// How many instances of the net have been numbered.
+    pub fn introduced(&self, net: NetId) -> u64 {
+        self.created.get(&net).copied().unwrap_or(0)
+    }
+
     /// What an instance is called once the step, which may create it, has been taken.
     pub fn after(&self, step: &Step, instance: &Instance) -> String {
         let (net, mut created) = (instance.net(), step.created());
         let earlier = created.by_ref().filter(|other| other.net() == net).position(|other| other == instance);
         let number = |earlier| self.created.get(&net).unwrap_or(&0) + 1 + earlier as u64;
-        earlier.map_or_else(
+        earlier.filter(|_| serial(instance) == 0).map_or_else(
             || self.instance(instance).into(),
             |earlier| format!("{}#{}", self.model[net].name, number(earlier)),
         )
@@ -104,8 +125,13 @@ impl<'a> Names<'a> {
         self.names.remove(instance);
     }
 
-    pub fn instance(&self, instance: &Instance) -> &str {
-        self.names.get(instance).unwrap_or(&self.model[instance.net()].name)
+    pub fn instance(&self, instance: &Instance) -> Cow<'_, str> {
+        let net = &self.model[instance.net()].name;
+        match (self.names.get(instance), serial(instance)) {
+            (Some(name), _) => name.into(),
+            (None, 0) => net.into(),
+            (None, serial) => format!("{net}#{serial}").into(),
+        }
     }
 
     /// The system's own places go by their bare names.

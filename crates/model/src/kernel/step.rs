@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::{Cell, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Value};
+use super::{Cell, Fault, Firing, Instance, Model, Need, PlaceId, PlaceKind, Selector, Value};
 use crate::diagnostic::Span;
 
 /// The marking before the step, however it is stored.
@@ -22,8 +22,13 @@ pub trait Tokens {
         0
     }
 
+    /// How to answer a `pick` or a `choice`.
+    fn choose(&mut self, _firing: &Firing, items: &[Value]) -> Choice {
+        Choice::From(if items.len() > 1 { self.first_of(items.len()) } else { 0 })
+    }
+
     /// An identifier for a new instance that is sure to be unused, if the lowest free one is not wanted.
-    fn unused(&mut self, _offered: &Instance) -> Option<Instance> {
+    fn unused(&mut self, _firing: &Firing, _offered: &Instance) -> Option<Instance> {
         None
     }
 
@@ -31,6 +36,16 @@ pub trait Tokens {
     fn has_waited(&mut self, _cell: &Cell, _token: &Value, _nanoseconds: i64) -> bool {
         true
     }
+}
+
+pub enum Choice {
+    /// Each item in turn, starting with this one.
+    From(usize),
+    /// This value, in place of the items.
+    Only(Value),
+    Nothing,
+    /// The step goes wrong, for this reason.
+    Fault(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,11 +75,28 @@ impl Step {
     }
 }
 
+/// Every way in which a port of the instance could bind its one parameter.
+pub fn answers(model: &Model, tokens: &mut impl Tokens, instance: &Instance, port: Selector) -> Vec<Value> {
+    let mut answers = Vec::new();
+    if let Some(routine) = model[instance.net()].routines.get(&port) {
+        find_steps(model, tokens, Firing::of_routine(model, *routine, instance), &mut |step| {
+            answers.extend(step.outcome);
+            ControlFlow::Continue(())
+        });
+    }
+    answers
+}
+
+/// For a search that goes a level deeper at each choice, and may be on a host program's small stack.
+pub fn with_stack<T>(deeper: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(512 << 10, 16 << 20, deeper)
+}
+
 type Visit<'a> = &'a mut dyn FnMut(Step) -> ControlFlow<()>;
 
 /// Visits each step until `visit` breaks.
 pub fn find_steps(model: &Model, tokens: &mut impl Tokens, firing: Firing, visit: Visit) {
-    _ = Search { model, tokens, removed: Vec::new() }.resume(firing, visit);
+    _ = with_stack(|| Search { model, tokens, removed: Vec::new() }.resume(firing, visit));
 }
 
 /// The result of a firing that makes no choice, such as a condition.
@@ -92,10 +124,17 @@ impl<T: Tokens> Search<'_, T> {
                     return self.offer_tokens(firing, &cell, key.as_ref(), times, visit);
                 }
                 Need::Read { cell, key } => return self.offer_tokens(firing, &cell, key.as_ref(), 0, visit),
-                Need::Choose(items) => {
-                    return self
-                        .each(firing, items.len(), visit, |_, index| Some((items[index].clone(), None)));
-                }
+                Need::Choose(items) => match self.tokens.choose(&firing, &items) {
+                    Choice::From(first) => {
+                        let item = |_: &Self, index: usize| Some((items[index].clone(), None));
+                        return self.each(firing, (first, items.len()), visit, item);
+                    }
+                    Choice::Only(answer) => answer,
+                    Choice::Nothing => return ControlFlow::Continue(()),
+                    Choice::Fault(message) => {
+                        break Err(Fault { message, span: firing.span(self.model), exhausted: false });
+                    }
+                },
                 Need::Clear(cell) => {
                     return self.answer(firing, &Value::Unit, Some(Effect::Clear(cell)), visit);
                 }
@@ -103,7 +142,7 @@ impl<T: Tokens> Search<'_, T> {
                 Need::Remaining { cell, key } => self.remaining(&cell, key.as_ref()),
                 Need::Fresh(offered) => self
                     .tokens
-                    .unused(&offered)
+                    .unused(&firing, &offered)
                     .or_else(|| self.if_free(offered))
                     .map_or(Value::Unit, Value::Ref),
                 Need::Test(inner) => match self.can_finish(*inner) {
@@ -144,7 +183,7 @@ impl<T: Tokens> Search<'_, T> {
         firing.give(self.model, answer);
         let before = self.removed.len();
         self.removed.extend(effect);
-        let flow = self.resume(firing, visit);
+        let flow = with_stack(|| self.resume(firing, visit));
         self.removed.truncate(before);
         flow
     }
@@ -152,11 +191,10 @@ impl<T: Tokens> Search<'_, T> {
     fn each(
         &mut self,
         firing: Firing,
-        count: usize,
+        (first, count): (usize, usize),
         visit: Visit,
         alternative: impl Fn(&Self, usize) -> Option<(Value, Option<Effect>)>,
     ) -> ControlFlow<()> {
-        let first = if count > 1 { self.tokens.first_of(count) } else { 0 };
         for (turn, firing) in std::iter::repeat_n(firing, count).enumerate() {
             if let Some((answer, effect)) = alternative(self, (first + turn) % count) {
                 self.answer(firing, &answer, effect, visit)?;
@@ -208,10 +246,11 @@ impl<T: Tokens> Search<'_, T> {
                 passed += copies;
                 passed > gone
             });
-            return self.each(firing, 1, visit, |_, _| offer(head.clone()?.0, passed - gone));
+            return self.each(firing, (0, 1), visit, |_, _| offer(head.clone()?.0, passed - gone));
         }
         let kinds = self.tokens.kinds(cell, key);
-        self.each(firing, kinds, visit, |search, index| {
+        let first = if kinds > 1 { self.tokens.first_of(kinds) } else { 0 };
+        self.each(firing, (first, kinds), visit, |search, index| {
             let (token, copies) = search.tokens.token(cell, key, index);
             let left = copies.saturating_sub(gone(search, Some(&token)));
             offer(token, left)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ordered_float::OrderedFloat;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::Instance;
 
@@ -41,7 +42,7 @@ pub struct Items(Arc<Measured>);
 
 #[derive(Clone, Debug)]
 struct Measured {
-    values: Vec<Value>,
+    values: SmallVec<[Value; 4]>,
     hash: u64,
     size: u32,
     depth: u16,
@@ -58,6 +59,7 @@ fn mixed(hash: u64, value: &Value) -> u64 {
 }
 
 impl PartialEq for Items {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || self.0.hash == other.0.hash && self.0.values == other.0.values
     }
@@ -85,17 +87,20 @@ impl Hash for Items {
 
 impl FromIterator<Value> for Items {
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
-        let values: Vec<Value> = values.into_iter().collect();
-        let size = values.iter().fold(1, |size: u32, value| size.saturating_add(value.size()));
-        let depth = 1 + values.iter().map(Value::depth).max().unwrap_or(0);
-        let (hash, has_refs) = (values.iter().fold(1, mixed), values.iter().any(Value::has_refs));
-        Self(Arc::new(Measured { values, hash, size, depth, has_refs }))
+        let values: SmallVec<[Value; 4]> = values.into_iter().collect();
+        let (mut hash, mut size, mut depth, mut has_refs) = (1, 1u32, 0, false);
+        for value in &values {
+            (hash, size) = (mixed(hash, value), size.saturating_add(value.size()));
+            (depth, has_refs) = (depth.max(value.depth()), has_refs | value.has_refs());
+        }
+        Self(Arc::new(Measured { values, hash, size, depth: depth + 1, has_refs }))
     }
 }
 
 impl std::ops::Deref for Items {
     type Target = [Value];
 
+    #[inline]
     fn deref(&self) -> &[Value] {
         &self.0.values
     }
@@ -143,6 +148,7 @@ impl Value {
         Some(())
     }
 
+    #[inline]
     pub fn items(&self) -> Option<&Items> {
         match self {
             Self::Tuple(items)
@@ -155,11 +161,13 @@ impl Value {
     }
 
     /// The fields or elements; none for a simple value.
+    #[inline]
     pub fn parts(&self) -> &[Value] {
         self.items().map_or(&[], |items| items)
     }
 
     /// The values and characters that this one is made of.
+    #[inline]
     pub fn size(&self) -> u32 {
         match self {
             Self::Str(text) => 1 + text.len() as u32,
@@ -167,10 +175,22 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn depth(&self) -> u16 {
         self.items().map_or(0, |items| items.0.depth)
     }
 
+    #[inline]
+    pub fn is_too_large(&self) -> bool {
+        self.size() > Self::MAX_SIZE || self.depth() > Self::MAX_DEPTH
+    }
+
+    #[inline]
+    pub fn instance(&self) -> Option<&Instance> {
+        if let Self::Ref(instance) = self { Some(instance) } else { None }
+    }
+
+    #[inline]
     pub fn has_refs(&self) -> bool {
         matches!(self, Self::Ref(_)) || self.items().is_some_and(|items| items.0.has_refs)
     }
@@ -203,6 +223,7 @@ impl Value {
     }
 
     /// What a token is indexed by: the first field of a tuple, or else the whole value.
+    #[inline]
     pub fn key(&self) -> &Value {
         if let Self::Tuple(fields) = self { &fields[0] } else { self }
     }

@@ -217,6 +217,12 @@ pub fn primary(parser: &mut Parser) -> bool {
             while parser.continues(0) && (parser.eat("unfair") || parser.eat("may") && parser.expect("crash"))
             {
             }
+            if parser.continues(0) && parser.at("via") {
+                parser.keyword_node(Kind::Via, |parser| {
+                    name(parser);
+                    args(parser);
+                });
+            }
         }),
         _ => return false,
     }

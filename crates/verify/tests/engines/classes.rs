@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use colloquy_compiler::{Options, Program, Source};
 use colloquy_logic::{Ctl, Formula, Ltl, Question};
 use colloquy_model::kernel::{Atom, Firing, Instance, Marking, Model, Party, TransitionId, Value, evaluate};
-use colloquy_runtime::Simulation;
 use colloquy_verify::objects::{self, Query, Setup};
 use colloquy_verify::reference::{StateGraph, explore_net};
 use colloquy_verify::{Budget, Limit};
@@ -14,7 +13,7 @@ use fastrand::Rng;
 use crate::on_threads;
 use crate::random_classes::Writer;
 
-type Graph = StateGraph<Marking, (Instance, TransitionId)>;
+pub type Graph = StateGraph<Marking, (Instance, TransitionId)>;
 
 pub fn compile(text: &str) -> Program {
     let compiled = colloquy_compiler::compile(
@@ -38,7 +37,7 @@ pub fn explore(Program { model, initial, .. }: &Program, most: usize) -> Option<
     })
 }
 
-fn systems(count: usize, dynamic: bool) -> impl Iterator<Item = (String, Program, Graph)> {
+pub fn systems(count: usize, dynamic: bool) -> impl Iterator<Item = (String, Program, Graph)> {
     let with_graph = move |seed| {
         let text = Writer { rng: Rng::with_seed(seed), dynamic }.system();
         let program = compile(&text);
@@ -149,42 +148,6 @@ fn verdicts_on_systems_that_create_and_abandon_are_the_reference_explorers() {
     assert!(seen.len() >= 12, "{seen:?}");
 }
 
-/// What the initial objects hold, apart from references, which the simulator numbers differently.
-fn visible(marking: &Marking) -> Marking {
-    let mut visible = marking.clone();
-    visible.cells.retain(|cell, contents| {
-        cell.owner.is_initial() && !contents.0.iter().any(|(token, _)| token.has_refs())
-    });
-    visible
-}
-
-#[test]
-fn each_simulated_step_is_an_arc_and_a_run_ends_only_where_nothing_can_move() {
-    for (text, program, graph) in systems(300, true) {
-        let mut simulation = Simulation::new(&program.model, &program.initial, graph.states.len() as u64);
-        let mut possible = BTreeSet::from([0]);
-        for _ in 0..60 {
-            let Some((_, transition, step)) = simulation.choose(false) else {
-                assert!(simulation.world.marking().steps(&program.model).is_empty(), "{text}");
-                assert!(possible.iter().any(|state| graph.arcs[*state].is_empty()), "{text}");
-                break;
-            };
-            simulation.apply(&step);
-            let reached =
-                visible(&Marking { fault: step.outcome.clone().err(), ..simulation.world.marking() });
-            let arcs = possible.iter().flat_map(|state| &graph.arcs[*state]);
-            possible = arcs
-                .filter(|((_, taken), to)| *taken == transition && visible(&graph.states[*to]) == reached)
-                .map(|(_, to)| *to)
-                .collect();
-            assert!(!possible.is_empty(), "{text}");
-            if step.outcome.is_err() {
-                break;
-            }
-        }
-    }
-}
-
 #[test]
 fn counts_do_not_depend_on_the_threads() {
     let program = compile(
@@ -197,36 +160,6 @@ fn counts_do_not_depend_on_the_threads() {
     [1, 2, 5]
         .into_iter()
         .for_each(|threads| assert_eq!(on_threads(threads, || engine_sizes(&program)), sizes(&graph)));
-}
-
-#[test]
-fn the_work_for_a_step_does_not_grow_with_the_number_of_objects() {
-    let attempts = |workers: usize| {
-        let program = compile(&format!(
-            "class Desk {{
-               place lock = 1; place mail: (Int, Int) = [(0, 0)]
-               port enter {{ take lock }}; port leave {{ put lock }}
-               port fetch(to: Int, count: Int) {{ take mail(to, count) }}
-               port post(to: Int, count: Int) {{ put mail(to, count) }}
-             }}
-             class Worker(desk: Desk, id: Int) {{
-               process {{ loop {{ desk.enter; desk.leave }} }}
-               process {{ loop {{ desk.fetch(id, count); desk.post((id + 1) % {workers}, count) }} }}
-             }}
-             system Main {{ desk = new Desk; workers = [new Worker(desk, id) for id in 0..{workers} - 1] }}"
-        ));
-        let mut simulation = Simulation::new(&program.model, &program.initial, 1);
-        let mut run = |steps| {
-            for _ in 0..steps {
-                let (_, _, step) = simulation.choose(false).unwrap();
-                simulation.apply(&step);
-            }
-            simulation.attempts()
-        };
-        let settled = run(10 * workers);
-        run(10_000) - settled
-    };
-    assert!(attempts(2000) < attempts(20) * 3 / 2 && attempts(20) < 40_000);
 }
 
 #[test]

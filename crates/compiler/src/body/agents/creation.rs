@@ -95,8 +95,35 @@ impl Body<'_> {
         for service in
             roles.iter().map(|role| self.compiler.role_name(*role)).chain([String::new()]).collect::<Vec<_>>()
         {
-            self.library_call("Platform", "register", Expr::Root, vec![text(&service), Expr::Reg(agent)]);
+            self.library_call("Platform", "enlist_", Expr::Root, vec![text(&service), Expr::Reg(agent)]);
         }
+    }
+
+    /// Lists the agents that have been created so far, while the system is being set up.
+    pub(in crate::body) fn settle_directory(&mut self) {
+        let (owner, [both, entries]) = (self.in_register(Expr::Root), [(); 2].map(|()| self.temporary()));
+        let cell = CellRef { owner, place: self.compiler.library_place("Platform", "newcomers_") };
+        self.emit(Op::Remaining { cell, pattern: Pattern::Any, to: both });
+        self.emit(Op::Clear(cell));
+        self.demand(Pattern::Tuple(vec![Pattern::Bind(entries), Pattern::Any]), Expr::Reg(both));
+        self.library_call("Platform", "settle_", Expr::Root, vec![Expr::Reg(entries)]);
+    }
+
+    pub(in crate::body) fn found_platform(&mut self) {
+        self.settle_directory();
+        self.library_call("Platform", "found_", Expr::Root, Vec::new());
+    }
+
+    /// `via fipa(name, address)`.
+    fn route(&mut self, agent: Reg, via: &Node) {
+        let (transport, arguments) = (via.part(0), via.listed(Kind::Args));
+        if transport.word() != "fipa" || arguments.len() != 2 {
+            let help = "write `via fipa(\"name@platform\", \"http://host:7778/acc\")`".to_owned();
+            self.error_with_help(via, "this is no way to reach an agent", help);
+        }
+        let given = arguments.iter().map(|argument| self.expression_as(argument, &Ty::Str));
+        let route = Expr::apply(Builtin::List, [text(transport.word())].into_iter().chain(given).collect());
+        self.put_one(agent, self.compiler.library_place("Agent", "route_"), route);
     }
 
     /// Fills the places of one of the library's classes that has been grafted onto the object.
@@ -184,6 +211,7 @@ impl Body<'_> {
         ];
         let agent = self.call(Target::Direct(self.compiler.classes[class].create), arguments);
         self.enlist(agent, &[own]);
+        node.child(Kind::Via).into_iter().for_each(|via| self.route(agent, &via));
         Typed::in_reg(agent, self.compiler.library_type("Agent"))
     }
 

@@ -259,6 +259,9 @@ impl Body<'_> {
         let service = self.service(service);
         if name == "find" {
             self.require(node, Mode::Setup, "look in the directory");
+            if self.mode == Mode::Setup {
+                self.settle_directory();
+            }
             let found = self.library_call("Platform", "find", Expr::Root, vec![service, UNBOUND]).remove(1);
             return Some(Typed { expr: found, ty: self.agent_set() });
         }

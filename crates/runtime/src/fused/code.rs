@@ -1,0 +1,188 @@
+//! What is left of a turn once all that its path fixes has been worked out: tests, computations, and its writes.
+
+use colloquy_model::diagnostic::Span;
+use colloquy_model::kernel::{Builtin, NetId, Pc, RoutineId, Shape, Value, VariantId};
+use smallvec::SmallVec;
+
+use crate::object::CellId;
+use crate::shift::Handle;
+use crate::turn::Outcome;
+
+/// The longest list, and the largest set or map, whose elements are followed one by one.
+pub const SHORT_LIST: usize = 4;
+pub const SMALL_SET: usize = 1;
+
+/// A value, or a part of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub root: Root,
+    pub path: SmallVec<[u16; 8]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Root {
+    Const(Value),
+    /// Results are numbered as they arise.
+    Result(u32),
+    /// A result that nothing uses later.
+    Spent(u32),
+    /// The one token of a cell.
+    Token(u16, u16),
+    Object(u16),
+}
+
+/// Each gives a number, and the path goes on by that.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Test {
+    /// Its `Outline`.
+    Outline(Source),
+    Equal(Source, Source),
+    Less(Source, Source),
+    Admits(Source, Box<Shape>),
+    Number(Source),
+    /// No token, one, or more.
+    Stocked(Handle, CellId),
+    /// Counts the copies of a token, up to a limit, and has the token as its result.
+    Fetch(Box<Fetch>),
+    /// Locks an object, and gives its handle and its net.
+    Hold(Source),
+    /// The same for one of the actor's calls, if it has that many.
+    Call(usize),
+    Dice(usize),
+    IsOver(Source),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fetch {
+    pub handle: Handle,
+    pub cell: CellId,
+    pub key: Option<Source>,
+    pub position: usize,
+    /// A random number that says where to start counting positions.
+    pub offset: Option<Source>,
+    pub most: u64,
+}
+
+/// Each has a result.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Compute {
+    Apply(Builtin, Box<[Source]>),
+    Ask(u32, Box<[Source]>),
+    Count(Handle, CellId),
+    Random,
+    /// When a delay ends: for a token of this cell, or else for one that has just come.
+    Due {
+        delay: Source,
+        token: Option<Box<(Handle, CellId, Source)>>,
+    },
+    /// Locks the object too.
+    New(NetId, (RoutineId, Pc)),
+}
+
+pub enum Instruction {
+    /// The path goes on at the next instruction for the expected number, and otherwise by the fork.
+    Guard {
+        test: Test,
+        expected: u64,
+        fork: usize,
+    },
+    Compute(Compute),
+    End(Box<Ending>),
+    /// The plain rule takes the turn.
+    Plain,
+}
+
+/// The lists are gone through in this order, and take their values from `values` as they go.
+pub struct Ending {
+    pub values: Vec<Source>,
+    pub born: Vec<Handle>,
+    pub writes: Vec<(Write, Handle, CellId)>,
+    pub notes: Vec<Span>,
+    /// If it sleeps, for how many delays.
+    pub delays: usize,
+    /// Each object, the bits of the cells to watch, and those cells with whether there is a key.
+    pub watches: Vec<(Handle, u64, Vec<(CellId, bool)>)>,
+    pub tallies: Vec<(Handle, usize)>,
+    /// The actor's calls, if they have changed.
+    pub calls: Option<Vec<Handle>>,
+    pub steps: u64,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy)]
+pub enum Write {
+    Clear,
+    Take,
+    Put,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A value without parts, other than a truth value.
+    Simple,
+    Bool(bool),
+    Tuple,
+    List,
+    Set,
+    Map,
+    Variant(VariantId),
+}
+
+/// A value's kind and number of parts, as one number. A collection that is not small is only known to be that.
+pub struct Outline;
+
+impl Outline {
+    #[inline]
+    pub fn of(value: &Value) -> u64 {
+        let (tag, parts) = match value {
+            Value::Variant(id, fields) => (7 | u64::from(id.0) << 32, fields.len()),
+            Value::Bool(holds) => (1 + u64::from(*holds), 0),
+            Value::Tuple(fields) => (3, fields.len()),
+            Value::List(items) => (4, items.len().min(SHORT_LIST + 1)),
+            Value::Set(items) => (5, items.len().min(SMALL_SET + 1)),
+            Value::Map(items) => (6, items.len().min(SMALL_SET + 1)),
+            _ => (0, 0),
+        };
+        tag | (parts as u64) << 3
+    }
+
+    pub fn read(outline: u64) -> (Kind, Option<usize>) {
+        let parts = (outline as u32 >> 3) as usize;
+        match outline & 7 {
+            0 => (Kind::Simple, Some(0)),
+            tag @ (1 | 2) => (Kind::Bool(tag == 2), Some(0)),
+            3 => (Kind::Tuple, Some(parts)),
+            4 => (Kind::List, (parts <= SHORT_LIST).then_some(parts)),
+            5 => (Kind::Set, (parts <= SMALL_SET).then_some(parts)),
+            6 => (Kind::Map, (parts <= SMALL_SET).then_some(parts)),
+            _ => (Kind::Variant(VariantId((outline >> 32) as u32)), Some(parts)),
+        }
+    }
+}
+
+impl From<Root> for Source {
+    fn from(root: Root) -> Self {
+        Self { root, path: SmallVec::new() }
+    }
+}
+
+/// Marks the last use of each result in a path's final stretch, which no other path shares, so that it is moved.
+pub fn spend(path: &mut [Instruction]) {
+    let mut used = rustc_hash::FxHashSet::default();
+    for instruction in path.iter_mut().rev() {
+        let sources = match instruction {
+            Instruction::End(ending) => &mut ending.values[..],
+            Instruction::Compute(Compute::Apply(_, operands)) => operands,
+            Instruction::Compute(Compute::New(..)) => continue,
+            _ => return,
+        };
+        for source in sources.iter_mut().rev() {
+            if let Root::Result(result) = source.root
+                && used.insert(result)
+                && source.path.is_empty()
+            {
+                source.root = Root::Spent(result);
+            }
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Carries out specialised code. Nothing changes before the ending, so a path can be left at any point.
+
+use std::hash::{Hash, Hasher};
+
+use colloquy_model::kernel::{Builtin, Instance, PlaceKind, Value};
+use rustc_hash::FxHasher;
+use smallvec::SmallVec;
+
+use super::code::{Compute, Ending, Fetch, Outline, Root, Source, Test, Write};
+use crate::object::{Address, Object, address};
+use crate::shift::{Conflict, Shift};
+use crate::turn::Outcome;
+
+/// How many of the oracle's answers are remembered.
+const MEMO: usize = 1 << 13;
+
+pub const NO_CALL: u64 = u64::MAX;
+
+/// Why a path is left.
+pub enum Stop {
+    Conflict,
+    /// Only the plain rule can take this turn, perhaps because it goes wrong.
+    Plain,
+    /// A computation has gone wrong while it was being recorded.
+    Unlucky,
+    /// An attempt that was allowed only a little work needs more.
+    Tired,
+}
+
+impl From<Conflict> for Stop {
+    fn from(_: Conflict) -> Self {
+        Self::Conflict
+    }
+}
+
+type Remembered = (u64, u32, SmallVec<[Value; 4]>, Value);
+
+#[derive(Default)]
+pub struct Machine {
+    pub results: Vec<Value>,
+    values: Vec<Value>,
+    memo: Vec<Option<Remembered>>,
+}
+
+fn number(value: &Value) -> i64 {
+    if let Value::Int(number) | Value::Duration(number) = value { *number } else { 0 }
+}
+
+fn held(shift: &mut Shift, at: Address) -> Result<u64, Stop> {
+    let handle = shift.hold(at)?;
+    Ok((handle as u64) << 32 | u64::from(shift.object(handle).instance().ok_or(Stop::Plain)?.net().0))
+}
+
+impl Machine {
+    #[inline(always)]
+    fn read<'v>(&'v self, shift: &'v Shift, source: &'v Source) -> &'v Value {
+        let root = match &source.root {
+            Root::Const(value) => return value,
+            Root::Result(at) | Root::Spent(at) => &self.results[*at as usize],
+            Root::Token(handle, cell) => {
+                shift.held[*handle as usize].1.cells[*cell as usize].first().expect("a guard has seen it")
+            }
+            Root::Object(handle) => &shift.held[*handle as usize].1.me,
+        };
+        source.path.iter().fold(root, |whole, at| &whole.parts()[*at as usize])
+    }
+
+    #[inline(always)]
+    fn get(&mut self, shift: &Shift, source: &Source) -> Value {
+        match source.root {
+            Root::Spent(at) => std::mem::take(&mut self.results[at as usize]),
+            _ => self.read(shift, source).clone(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn test(&mut self, shift: &mut Shift, test: &Test) -> Result<u64, Stop> {
+        Ok(match test {
+            Test::Outline(source) => Outline::of(self.read(shift, source)),
+            Test::Equal(left, right) => (self.read(shift, left) == self.read(shift, right)).into(),
+            Test::Less(left, right) => (self.read(shift, left) < self.read(shift, right)).into(),
+            Test::Admits(source, shape) => shape.admits(self.read(shift, source)).into(),
+            Test::Number(source) => number(self.read(shift, source)) as u64,
+            Test::Stocked(handle, cell) => shift.held[*handle].1.cells[*cell].count().min(2),
+            Test::Fetch(fetch) => self.fetch(shift, fetch),
+            Test::Hold(source) => {
+                let at = address(self.read(shift, source).instance().ok_or(Stop::Plain)?);
+                held(shift, at)?
+            }
+            Test::Call(position) => match shift.held[0].1.actor.calls.get(*position) {
+                Some(at) => held(shift, *at)?,
+                None => NO_CALL,
+            },
+            Test::Dice(sides) => shift.worker.random.u64(..*sides as u64),
+            Test::IsOver(due) => (number(self.read(shift, due)) <= shift.now()).into(),
+        })
+    }
+
+    fn fetch(&mut self, shift: &Shift, Fetch { handle, cell, key, position, offset, most }: &Fetch) -> u64 {
+        let (stock, key) =
+            (&shift.held[*handle].1.cells[*cell], key.as_ref().map(|key| self.read(shift, key)));
+        let found = if shift.layout(*handle).places[*cell].1 == PlaceKind::Queue {
+            stock
+                .runs()
+                .flat_map(|(token, copies)| std::iter::repeat_n((token, 1), copies as usize))
+                .nth(*position)
+        } else if let Some(offset) = offset {
+            let (kinds, offset) = (stock.kinds(key), number(self.read(shift, offset)) as usize);
+            (*position < kinds).then(|| stock.token(key, (position + offset) % kinds)).flatten()
+        } else {
+            stock.token(key, *position)
+        };
+        let (token, copies) = found.map_or((Value::Unbound, 0), |(token, copies)| (token.clone(), copies));
+        self.results.push(token);
+        copies.min(*most)
+    }
+
+    #[inline]
+    pub fn compute(&mut self, shift: &mut Shift, compute: &Compute) -> Result<(), Stop> {
+        let result = match compute {
+            Compute::Apply(builtin, operands) => {
+                let values = operands.iter().map(|operand| self.get(shift, operand));
+                let result = match builtin {
+                    Builtin::Variant(id) => Value::Variant(*id, values.collect()),
+                    Builtin::List => Value::List(values.collect()),
+                    Builtin::Tuple if operands.len() > 1 => Value::Tuple(values.collect()),
+                    Builtin::Set if operands.len() < 2 => Value::Set(values.collect()),
+                    _ => builtin.apply(&values.collect::<SmallVec<[Value; 4]>>()).map_err(|_| Stop::Plain)?,
+                };
+                Some(result).filter(|result| !result.is_too_large()).ok_or(Stop::Plain)?
+            }
+            Compute::Ask(question, operands) => self.ask(shift, *question, operands)?,
+            Compute::Count(handle, cell) => Value::Int(shift.held[*handle].1.cells[*cell].count() as i64),
+            Compute::Random => Value::Int(shift.worker.random.u32(..).into()),
+            Compute::Due { delay, token } => {
+                let arrival = match token.as_deref() {
+                    Some((handle, cell, token)) => {
+                        shift.held[*handle].1.cells[*cell].arrivals(self.read(shift, token)).next()
+                    }
+                    None => Some(shift.now()),
+                };
+                let delay = Some(number(self.read(shift, delay))).filter(|delay| *delay >= 0);
+                Value::Int(
+                    arrival
+                        .zip(delay)
+                        .map(|(arrival, delay)| arrival.saturating_add(delay))
+                        .ok_or(Stop::Plain)?,
+                )
+            }
+            Compute::New(net, site) => {
+                let (world, number) = (shift.world, shift.reserve(*net, 0)?);
+                let actor = shift.held[0].1.instance().ok_or(Stop::Plain)?;
+                let owner = if world.model[*net].is_method { actor } else { actor.founder() };
+                let instance = Instance::created(*net, owner, *site, number);
+                let handle = shift.hold(address(&instance))?;
+                *shift.object(handle) = Object::new(instance, &world.layouts[net.index()]);
+                Value::Unit
+            }
+        };
+        self.results.push(result);
+        Ok(())
+    }
+
+    fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<Value, Stop> {
+        let mut hasher = FxHasher::with_seed(question as usize);
+        operands.iter().for_each(|operand| self.read(shift, operand).hash(&mut hasher));
+        let (hash, arguments) = (hasher.finish(), operands.iter().map(|operand| self.read(shift, operand)));
+        if let Some(Some((own, asked, known, answer))) = self.memo.get(hash as usize % MEMO)
+            && (*own, *asked) == (hash, question)
+            && known.iter().eq(arguments.clone())
+        {
+            return Ok(answer.clone());
+        }
+        let arguments: SmallVec<_> = arguments.cloned().collect();
+        let oracle = shift.world.model.oracle.as_ref().ok_or(Stop::Plain)?;
+        let answer = oracle.answer(question, &arguments).map_err(|_| Stop::Plain)?;
+        self.memo.resize(MEMO, None);
+        self.memo[hash as usize % MEMO] = Some((hash, question, arguments, answer.clone()));
+        Ok(answer)
+    }
+
+    pub fn end(&mut self, shift: &mut Shift, ending: &Ending) -> Outcome {
+        for source in &ending.values {
+            let value = self.get(shift, source);
+            self.values.push(value);
+        }
+        let mut values = self.values.drain(..);
+        let mut next = || values.next().expect("there is one for each use");
+        ending.born.iter().for_each(|handle| shift.welcome(*handle));
+        for &(write, handle, cell) in &ending.writes {
+            match write {
+                Write::Clear => shift.clear(handle, cell),
+                Write::Take => shift.take(handle, cell, &next(), 1),
+                Write::Put => shift.put(handle, cell, next(), 1),
+            }
+        }
+        ending.notes.iter().for_each(|span| shift.report(next(), *span));
+        if ending.outcome == Outcome::Asleep {
+            shift.fall_asleep((0..ending.delays).map(|_| number(&next())).min());
+            shift.object(0).actor.is_held_back = false;
+        }
+        for (handle, bits, cells) in &ending.watches {
+            let is_enough = shift.watch_all(*handle, *bits);
+            for (cell, has_key) in cells {
+                let key = has_key.then(&mut next);
+                if !is_enough {
+                    shift.watch(*handle, (*cell, key));
+                }
+            }
+        }
+        for (handle, figure) in &ending.tallies {
+            shift.object(*handle).tally[*figure] += 1;
+            shift.touch(*handle);
+        }
+        if let Some(calls) = &ending.calls {
+            let calls: SmallVec<[Address; 8]> = calls.iter().map(|handle| shift.held[*handle].0).collect();
+            calls[..].clone_into(&mut shift.object(0).actor.calls);
+        }
+        shift.worker.steps += ending.steps;
+        shift.worker.fused_steps += ending.steps;
+        ending.outcome
+    }
+}

@@ -1,0 +1,144 @@
+//! The runtime at each pace, and on several threads, against the reference explorer.
+
+use std::collections::BTreeSet;
+
+use colloquy_compiler::Program;
+use colloquy_model::kernel::Marking;
+use colloquy_runtime::{Pace, Run, Settings, World};
+
+use crate::classes::{Graph, compile, explore, systems};
+use crate::random_agents::Writer;
+use crate::seeds;
+
+/// What the initial objects hold, apart from references, which a run numbers differently.
+fn visible(marking: &Marking) -> Marking {
+    let mut visible = marking.clone();
+    visible.cells.retain(|cell, contents| {
+        cell.owner.is_initial() && !contents.0.iter().any(|(token, _)| token.has_refs())
+    });
+    visible
+}
+
+fn start(program: &Program, pace: Pace, seed: u64, threads: usize) -> Run<'_> {
+    let settings = Settings { seed, pace, threads, is_real_time: threads > 1, ..Settings::default() };
+    Run::new(World::new(&program.model).unwrap(), settings, 0)
+}
+
+/// Each turn must be a path of as many arcs as it has steps, and a run may end only where nothing can move.
+/// Gives the numbers of steps and of fused ones.
+fn follow(text: &str, program: &Program, graph: &Graph, pace: Pace, seed: u64) -> [u64; 2] {
+    let (mut run, mut possible) = (start(program, pace, seed, 1), BTreeSet::from([0]));
+    for turn in 0..120 {
+        if !run.is_busy() {
+            let Some(alarm) = run.next_alarm() else {
+                assert!(
+                    possible.iter().any(|state| graph.arcs[*state].is_empty()),
+                    "{pace:?} {seed}\n{text}"
+                );
+                break;
+            };
+            run.set_time(Some(alarm));
+            continue;
+        }
+        let before = run.steps();
+        run.round(1, None);
+        for _ in before..run.steps() {
+            possible = possible.iter().flat_map(|state| &graph.arcs[*state]).map(|(_, to)| *to).collect();
+        }
+        if let Some((_, fault)) = run.news().faults.first() {
+            let is_like = |state: &usize| graph.states[*state].fault.as_ref() == Some(fault);
+            assert!(possible.iter().any(is_like), "{pace:?} {seed}: {fault:?}\n{text}");
+            break;
+        }
+        if turn % 7 == 0 {
+            run.collect(std::iter::empty(), |_, _| {});
+        }
+        let reached = visible(&run.world.marking());
+        possible.retain(|state| visible(&graph.states[*state]) == reached);
+        assert!(!possible.is_empty(), "{pace:?} {seed}, turn {turn}\n{text}");
+    }
+    [run.steps(), run.fused_steps()]
+}
+
+fn follow_at_each_pace(systems: impl Iterator<Item = (String, Program, Graph)>, runs: u64) {
+    let (mut steps, mut fused) = (0, 0);
+    for (text, program, graph) in systems {
+        follow(&text, &program, &graph, Pace::Random, graph.states.len() as u64);
+        follow(&text, &program, &graph, Pace::Turns, 0);
+        for [own, own_fused] in (0..runs).map(|seed| follow(&text, &program, &graph, Pace::Fused, seed)) {
+            (steps, fused) = (steps + own, fused + own_fused);
+        }
+    }
+    assert!(5 * fused > steps, "only {fused} of {steps} steps were fused");
+}
+
+#[test]
+fn objects_run_along_the_reference_graph() {
+    follow_at_each_pace(systems(seeds(300).count(), true), 3);
+}
+
+#[test]
+fn agents_run_along_the_reference_graph() {
+    let small = |seed| {
+        let text = Writer::system(seed).replace("1..2}", "1..1}");
+        let program = compile(&text);
+        explore(&program, 600).map(|graph| (text, program, graph))
+    };
+    follow_at_each_pace((0..).filter_map(small).take(seeds(12).count()), 6);
+}
+
+#[test]
+fn steps_stay_atomic_on_several_threads() {
+    let program = compile(
+        "class Account { var balance = 100; port change(by: Int) { balance = balance + by } }
+         class Teller(accounts: List<Account>) {
+           var left = 300
+           transition { when left > 0; pick from in accounts; pick to in accounts
+                        from.change(-1); to.change(1); left = left - 1 }
+         }
+         system Main { accounts = [new Account for _ in 1..50]; tellers = [new Teller(accounts) for _ in 1..200] }",
+    );
+    let mut run = start(&program, Pace::Fused, 1, 4);
+    while run.is_busy() {
+        run.round(u64::MAX, None);
+    }
+    let sum = |name: &str| {
+        let mut sum = 0;
+        run.world.cells(
+            |place| program.model[place].name == name,
+            |_, contents| sum += run.world.names.json(&contents.0[0].0).as_i64().unwrap(),
+        );
+        sum
+    };
+    assert_eq!((run.steps(), sum("balance"), sum("left")), (60_000, 5000, 0));
+}
+
+#[test]
+fn the_work_for_a_step_does_not_grow_with_the_number_of_objects() {
+    let attempts = |workers: usize| {
+        let program = compile(&format!(
+            "class Desk {{
+               place lock = 1; place mail: (Int, Int) = [(0, 0)]
+               port enter {{ take lock }}; port leave {{ put lock }}
+               port fetch(to: Int, count: Int) {{ take mail(to, count) }}
+               port post(to: Int, count: Int) {{ put mail(to, count) }}
+             }}
+             class Worker(desk: Desk, id: Int) {{
+               process {{ loop {{ desk.enter; desk.leave }} }}
+               process {{ loop {{ desk.fetch(id, count); desk.post((id + 1) % {workers}, count) }} }}
+             }}
+             system Main {{ desk = new Desk; workers = [new Worker(desk, id) for id in 0..{workers} - 1] }}"
+        ));
+        let mut run = start(&program, Pace::Random, 1, 1);
+        let mut run = |steps: usize| {
+            let last = run.steps() + steps as u64;
+            while run.steps() < last {
+                run.round(1, None);
+            }
+            run.attempts()
+        };
+        let settled = run(10 * workers);
+        run(10_000) - settled
+    };
+    assert!(attempts(2000) < attempts(20) * 3 / 2 && attempts(20) < 40_000);
+}
