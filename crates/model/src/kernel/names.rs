@@ -146,6 +146,12 @@ impl<'a> Names<'a> {
 
     /// A value as it would be written in a model.
     pub fn show(&self, value: &Value) -> String {
+ self.show_among(value, &[])
+}
+
+/// The `fresh` instances go by the names of their nets.
+fn show_among(&self, value: &Value, fresh: &[&Instance]) -> String {
+let show = |part: &Value| self.show_among(part, fresh);
         let listed = |show: &dyn Fn(&Value) -> String| {
             let mut parts: Vec<String> = value.parts().iter().map(show).collect();
             if value.has_refs() && matches!(value, Value::Set(_) | Value::Map(_)) {
@@ -153,7 +159,7 @@ impl<'a> Names<'a> {
             }
             parts.join(", ")
         };
-        let parts = || listed(&|part| self.show(part));
+        let parts = || listed(&show);
         match value {
             Value::Unbound => "_".into(),
             Value::Unit | Value::Tuple(_) => format!("({})", parts()),
@@ -174,18 +180,19 @@ impl<'a> Names<'a> {
                     "{{{}}}",
                     listed(&|pair| format!(
                         "{}: {}",
-                        self.show(&pair.parts()[0]),
-                        self.show(&pair.parts()[1])
+                        show(&pair.parts()[0]),
+                        show(&pair.parts()[1])
                     ))
                 )
             }
             Value::Variant(id, fields) if let Some(texts) = self.model.notations.get(id) => {
-                let each = texts[1..].iter().zip(fields.iter()).map(|(text, field)| self.show(field) + text);
+                let each = texts[1..].iter().zip(fields.iter()).map(|(text, field)| show(field) + text);
                 texts[0].to_owned() + &each.collect::<String>()
             }
             Value::Variant(id, fields) if fields.is_empty() => self.model[*id].name.clone(),
             Value::Variant(id, _) => format!("{}({})", self.model[*id].name, parts()),
-            Value::Ref(instance) => self.instance(instance).into(),
+            Value::Ref(instance) if fresh.contains(&instance) => self.model[instance.net()].name.clone(),
+Value::Ref(instance) => self.instance(instance).into(),
         }
     }
 
@@ -221,12 +228,13 @@ impl<'a> Names<'a> {
     /// A step's choices. A name that is bound again, as in a loop or a second port, is numbered.
     pub fn binding(&self, step: &Step) -> Map<String, Json> {
         let (mut binding, mut seen) = (Map::new(), FxHashMap::<&str, u32>::default());
+        let fresh: Vec<&Instance> = step.created().collect();
         for (name, value) in &step.binding {
             let times = seen.entry(name).and_modify(|times| *times += 1).or_insert(1);
             let json = match value {
                 Value::Bool(holds) => (*holds).into(),
                 Value::Int(number) => (*number).into(),
-                _ => self.show(value).into(),
+                _ => self.show_among(value, &fresh).into(),
             };
             binding.insert(if *times == 1 { name.to_string() } else { format!("{name}#{times}") }, json);
         }

@@ -3,20 +3,27 @@
 use std::collections::BTreeSet;
 
 use colloquy_compiler::Program;
-use colloquy_model::kernel::Marking;
+use colloquy_model::kernel::{Instance, Marking, Model, Names};
 use colloquy_runtime::{Pace, Run, Settings, World};
 
 use crate::classes::{Graph, compile, explore, systems};
 use crate::random_agents::Writer;
 use crate::seeds;
 
-/// What the initial objects hold, apart from references, which a run numbers differently.
-fn visible(marking: &Marking) -> Marking {
-    let mut visible = marking.clone();
-    visible.cells.retain(|cell, contents| {
-        cell.owner.is_initial() && !contents.0.iter().any(|(token, _)| token.has_refs())
-    });
-    visible
+/// Every token, with objects called by their nets, since a run numbers them differently.
+fn outline(model: &Model, marking: &Marking, is_wanted: impl Fn(&Instance) -> bool) -> Vec<String> {
+    let (names, mut tokens) = (Names::plain(model), Vec::new());
+    for (cell, contents) in marking.cells.iter().filter(|(cell, _)| is_wanted(&cell.owner)) {
+        for (token, copies) in &contents.0 {
+            let text = format!("{} {}", names.cell(cell), names.show(token));
+            let mut letters: Vec<u8> = text.split('#').enumerate().flat_map(|(at, part)| part.trim_start_matches(|own: char| at > 0 && own.is_ascii_digit()).bytes()).collect();
+            // The order within a set depends on the numbers too.
+            if token.has_refs() { letters.sort(); }
+            tokens.extend(std::iter::repeat_n(format!("{:?} {}", cell.place, String::from_utf8_lossy(&letters)), *copies as usize));
+        }
+    }
+    tokens.sort();
+    tokens
 }
 
 fn start(program: &Program, pace: Pace, seed: u64, threads: usize) -> Run<'_> {
@@ -31,8 +38,10 @@ fn follow(text: &str, program: &Program, graph: &Graph, pace: Pace, seed: u64) -
     for turn in 0..120 {
         if !run.is_busy() {
             let Some(alarm) = run.next_alarm() else {
-                assert!(
-                    possible.iter().any(|state| graph.arcs[*state].is_empty()),
+                let left = run.world.marking().steps(&program.model);
+                let left: Vec<_> = left.iter().map(|(_, transition, _)| &program.model[*transition].name).collect();
+                assert!(left.is_empty(), "{pace:?} {seed} leaves {left:?}\n{text}");
+                assert!(possible.iter().any(|state| graph.arcs[*state].is_empty()),
                     "{pace:?} {seed}\n{text}"
                 );
                 break;
@@ -50,12 +59,18 @@ fn follow(text: &str, program: &Program, graph: &Graph, pace: Pace, seed: u64) -
             assert!(possible.iter().any(is_like), "{pace:?} {seed}: {fault:?}\n{text}");
             break;
         }
-        if turn % 7 == 0 {
+        let is_collected = turn % 7 < 5;
+        if is_collected {
             run.collect(std::iter::empty(), |_, _| {});
         }
-        let reached = visible(&run.world.marking());
-        possible.retain(|state| visible(&graph.states[*state]) == reached);
-        assert!(!possible.is_empty(), "{pace:?} {seed}, turn {turn}\n{text}");
+        let outline = |marking: &Marking| outline(&program.model, marking, |own| is_collected || own.is_initial());
+        let (reached, nearest) = (outline(&run.world.marking()), possible.clone());
+        possible.retain(|state| outline(&graph.states[*state]) == reached);
+        if possible.is_empty() {
+            let others = nearest.iter().map(|state| outline(&graph.states[*state]));
+            let odd = |other: Vec<String>| Vec::from_iter(BTreeSet::from_iter(other).symmetric_difference(&reached.iter().cloned().collect()).cloned());
+            panic!("{pace:?} {seed}, turn {turn}: {:?}\n{text}", others.map(odd).min_by_key(Vec::len));
+        }
     }
     [run.steps(), run.fused_steps()]
 }
@@ -80,7 +95,8 @@ fn objects_run_along_the_reference_graph() {
 #[test]
 fn agents_run_along_the_reference_graph() {
     let small = |seed| {
-        let text = Writer::system(seed).replace("1..2}", "1..1}");
+        // A run has no properties, and so no record of what the latest step has sent.
+        let text = Writer::system(seed).replace("1..2}", "1..1}").replace("property", "// property");
         let program = compile(&text);
         explore(&program, 600).map(|graph| (text, program, graph))
     };
