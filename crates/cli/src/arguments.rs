@@ -41,6 +41,9 @@ pub enum Command {
     /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml, or its transition system as .aut or .dot
     #[command(after_help = "Example: colloquy export mutex.pnml -o mutex.pml")]
     Export(Export),
+    /// Write agents' messages in another format: FIPA ACL, its XML form, KQML or trace events
+    #[command(after_help = "Example: colloquy convert session.acl --from acl --to json -o session.jsonl")]
+    Convert(Convert),
     /// Tidy the indentation and spacing of source files
     #[command(after_help = "Example: colloquy fmt --check shop.cq")]
     Fmt(Fmt),
@@ -142,7 +145,7 @@ pub enum Dates {
 pub struct Monitor {
     #[command(flatten)]
     pub input: Input,
-    /// JSON Lines, CSV or XES, gzipped or not; - for standard input
+    /// JSON Lines, CSV, XES, ACL or KQML, gzipped or not; - for standard input
     pub log: PathBuf,
     #[command(flatten)]
     pub reading: LogReading,
@@ -164,6 +167,26 @@ pub struct Monitor {
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Convert {
+    pub file: PathBuf,
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    pub from: Messages,
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    pub to: Messages,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Messages {
+    Acl,
+    AclXml,
+    Kqml,
+    Json,
 }
 
 #[derive(Args)]

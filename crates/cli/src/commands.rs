@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use colloquy::{
     AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DateOrder, DrawOptions, Limits, LoadOptions,
-    Model, MonitorOptions, Notice, PlanOptions, Verdict,
+    MessageFormat, Model, MonitorOptions, Notice, PlanOptions, Verdict,
 };
 
 use crate::arguments::{
-    Analyze, Check, Choices, Command, Compat, Dates, Draw, Export, Fmt, Input, LogReading, Monitor, Plan,
+    Analyze, Check, Choices, Command, Compat, Convert, Messages, Dates, Draw, Export, Fmt, Input, LogReading, Monitor, Plan,
     Replay, Search, View,
 };
 use crate::{Failure, Status, output, progress, text};
@@ -19,6 +19,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
         Command::Analyze(arguments) => analyze(arguments, started),
         Command::Run(arguments) => crate::running::run(arguments),
         Command::Compat(arguments) => compat(arguments, started),
+        Command::Convert(arguments) => convert(arguments),
         Command::Draw(arguments) => draw(arguments),
         Command::Monitor(arguments) => monitor(arguments),
         Command::Plan(arguments) => plan(arguments, started),
@@ -159,6 +160,22 @@ fn draw(Draw { file, output, view, role, choices }: Draw) -> Result<Status, Fail
         false => load(&input)?.draw(&output, &options)?,
     };
     output::Destination::open(output, &input.file)?.save(&text)?;
+    Ok(Status::Success)
+}
+
+fn convert(Convert { file, from, to, output }: Convert) -> Result<Status, Failure> {
+    let [from, to] = [from, to].map(|format| match format {
+        Messages::Acl => MessageFormat::Acl,
+        Messages::AclXml => MessageFormat::AclXml,
+        Messages::Kqml => MessageFormat::Kqml,
+        Messages::Json => MessageFormat::Json,
+    });
+    let converted = colloquy::convert(&file, from, to)?;
+    converted.warnings.iter().for_each(|warning| output::diagnose(warning));
+    match output {
+        Some(path) => output::Destination::open(path, &file)?.save(&converted.text)?,
+        None => output::print_data(&converted.text)?,
+    }
     Ok(Status::Success)
 }
 

@@ -1,6 +1,6 @@
 //! Writes to the terminal and to files.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -25,6 +25,15 @@ pub fn print(
     let mut stream = Stream::new();
     match stream.print(report, json, text).and_then(|()| stream.flush()) {
         Err(error) if !stream.is_closed => Err(format!("error: cannot print: {error}").into()),
+        _ => Ok(()),
+    }
+}
+
+/// Only a terminal is spared its control characters.
+pub fn print_data(text: &str) -> Result<(), Failure> {
+    let (mut stdout, shown) = (io::stdout(), io::stdout().is_terminal().then(|| printable(text)));
+    match stdout.write_all(shown.as_deref().unwrap_or(text).as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("error: cannot print: {error}").into()),
         _ => Ok(()),
     }
 }

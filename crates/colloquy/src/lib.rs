@@ -11,6 +11,7 @@
 //! ```
 
 mod conversation;
+mod convert;
 mod error;
 mod input;
 mod lts;
@@ -25,6 +26,7 @@ mod source;
 pub use colloquy_model::event::{Event, EventKind};
 pub use colloquy_verify::Progress;
 pub use conversation::{compat, draw_trace};
+pub use convert::{MessageFormat, convert};
 pub use error::Error;
 pub use model::Model;
 pub use monitoring::{Notice, RuleSummary, Summary};

@@ -8,6 +8,7 @@ mod ina;
 pub mod log;
 mod lola;
 pub mod lts;
+pub mod messages;
 mod pnml;
 mod promela;
 mod scanner;

@@ -1,7 +1,9 @@
 //! An XML document as a tree whose elements know their lines. Namespaces are dropped.
 
+use std::io::BufRead;
+
 use quick_xml::encoding::DecodingReader;
-use quick_xml::escape::resolve_predefined_entity;
+use quick_xml::escape::{partial_escape, resolve_predefined_entity};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
@@ -58,10 +60,47 @@ impl Element {
     }
 }
 
+/// Text that is read back as it is, except for characters that XML cannot hold.
+pub fn escaped(text: &str, is_attribute: bool) -> String {
+    let inner = text.len() - text.trim_start().len()..text.trim_end().len();
+    let one = |(at, character): (usize, char)| match character {
+        '\t' | '\n' if !is_attribute && inner.contains(&at) => character.into(),
+        '\t' | '\n' | '\r' => format!("&#{};", character as u32),
+        ..' ' | '\u{fffe}' | '\u{ffff}' => "\u{fffd}".into(),
+        _ if !inner.contains(&at) => format!("&#{};", character as u32),
+        '"' if is_attribute => "&quot;".into(),
+        _ => partial_escape(character.to_string()).into_owned(),
+    };
+    text.char_indices().map(one).collect()
+}
+
 pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
-    let mut reader = Reader::from_reader(DecodingReader::new(bytes));
+    let (document, last_line) = walk(bytes, 1, may_go_on, &mut |element| Ok(Some(element)), true)?;
+    root(document, last_line)
+}
+
+/// Hands over each element of this name as it ends. The input is UTF-8, whatever it declares.
+pub fn each(input: impl BufRead, line: usize, name: &str, take: &mut dyn FnMut(Element) -> Result<()>) -> Result<()> {
+    let mut closed = |element: Element| if element.name == name { take(element).map(|()| None) } else { Ok(Some(element)) };
+    let (document, _) = walk(input, line, &|| Ok(()), &mut closed, false)?;
+    match document.children.iter().flat_map(|root| &root.children).next() {
+        Some(other) => Err(other.problem(format!("expected <{name}>, found <{}>", other.name))),
+        None => Ok(()),
+    }
+}
+
+/// Gives the document and its last line. `closed` says what becomes of each element.
+fn walk(
+    input: impl BufRead,
+    mut line: usize,
+    may_go_on: Permit,
+    closed: &mut dyn FnMut(Element) -> Result<Option<Element>>,
+    heeds_declaration: bool,
+) -> Result<(Element, usize)> {
+    let mut reader = Reader::from_reader(DecodingReader::new(input));
     let mut open = vec![Element::default()];
-    let (mut buffer, mut line) = (Vec::new(), 1);
+    // Space that is written as a reference stays, so the text is not trimmed below `kept`.
+    let (mut buffer, mut kept) = (Vec::new(), 0);
     let mut events = 0u32;
     loop {
         events = events.wrapping_add(1);
@@ -76,7 +115,7 @@ pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
         match reader.read_event_into(&mut buffer).map_err(malformed)? {
             Event::Decl(declaration) => match declaration.encoder() {
                 // Text that has been read as UTF-8 so far is not UTF-16, whatever it declares.
-                Some(encoding) if line == 1 && reader.get_ref().encoding() == encoding_rs::UTF_8 => {
+                Some(encoding) if heeds_declaration && line == 1 && reader.get_ref().encoding() == encoding_rs::UTF_8 => {
                     reader.get_mut().set_encoding(encoding.output_encoding());
                 }
                 _ => {}
@@ -84,20 +123,26 @@ pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
             Event::Start(_) if depth > MAX_DEPTH => {
                 return fail(line, format!("elements are nested more than {MAX_DEPTH} deep"));
             }
-            Event::Start(tag) => open.push(element(&tag, line).map_err(malformed)?),
-            Event::Empty(tag) => current.children.push(element(&tag, line).map_err(malformed)?),
-            Event::End(_) if depth > 1 => {
-                let mut closed = std::mem::take(current);
-                closed.text.truncate(closed.text.trim_end().len());
-                closed.children.shrink_to_fit();
-                open.pop();
-                open[depth - 2].children.push(closed);
+            Event::Start(tag) => {
+                open.push(element(&tag, line).map_err(malformed)?);
+                kept = 0;
             }
-            Event::Text(text) if current.text.is_empty() => current.text += text.trim_start(),
+            Event::Empty(tag) => current.children.extend(closed(element(&tag, line).map_err(malformed)?)?),
+            Event::End(_) if depth > 1 => {
+                let mut ended = std::mem::take(current);
+                ended.text.truncate(ended.text.trim_end().len().max(std::mem::take(&mut kept)));
+                ended.children.shrink_to_fit();
+                open.pop();
+                open[depth - 2].children.extend(closed(ended)?);
+            }
+            Event::Text(text) if current.text.is_empty() => current.text += text.xml10_content().trim_start(),
             Event::Text(text) => current.text += &text.xml10_content(),
             Event::CData(text) => current.text += &text,
             Event::GeneralRef(reference) => match reference.resolve_char_ref().map_err(malformed)? {
-                Some(character) => current.text.push(character),
+                Some(character) => {
+                    current.text.push(character);
+                    kept = current.text.len();
+                }
                 None => match resolve_predefined_entity(&reference) {
                     Some(text) => current.text += text,
                     None => {
@@ -114,7 +159,7 @@ pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
                     format!("the file ends inside <{}>, opened at line {}", current.name, current.line),
                 );
             }
-            Event::Eof => return root(std::mem::take(current), line),
+            Event::Eof => return Ok((std::mem::take(current), line)),
             Event::End(_) | Event::Comment(_) | Event::PI(_) | Event::DocType(_) => {}
         }
         line += buffer.iter().filter(|byte| **byte == b'\n').count();

@@ -5,9 +5,9 @@
 
 use colloquy_model::kernel::{Model, Shape, Value};
 use colloquy_model::meaning::{Datum, Meaning, Record};
-use colloquy_model::protocol::{ActId, Flow, Operand, Protocol, VarId, Work};
+use colloquy_model::protocol::{ActId, Operand, Protocol, Work};
 use indexmap::IndexSet;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -53,26 +53,13 @@ fn number(known: &mut impl Extend<Datum>, found: Option<usize>, count: usize, va
 
 impl<'a> Vocabulary<'a> {
     pub fn new(protocol: &'a Protocol, model: &Model, meaning: &Meaning) -> Self {
-        let (mut used, mut values, mut messages) = (FxHashSet::<VarId>::default(), Vec::new(), Vec::new());
-        let mut note = |operand: &Operand| {
-            operand.for_each_leaf(&mut |leaf| match leaf {
-                Operand::Name(name) => _ = used.insert(name.var),
-                Operand::Value(value) => values.push(value.clone()),
-                _ => {}
-            })
-        };
-        let mut visit = |part: &'a Flow| {
-            messages.extend(part.message(protocol));
-            part.actions(protocol)
-                .into_iter()
-                .for_each(|action| Work::for_each_operand(&action.work, &mut note));
-            match part {
-                Flow::Assume(_, condition) => note(condition),
-                Flow::Call(call) => call.arguments.iter().for_each(|(.., operand)| note(operand)),
-                _ => {}
+        let (read, mut values, mut messages) = (protocol.names_read(true), Vec::new(), Vec::new());
+        protocol.for_each_leaf(true, &mut |leaf| {
+            if let Operand::Value(value) = leaf {
+                values.push(value.clone());
             }
-        };
-        protocol.flows().for_each(|flow| protocol.walk(flow, &mut visit));
+        });
+        protocol.flows().for_each(|flow| protocol.walk(flow, &mut |part| messages.extend(part.message(protocol))));
         let is_structure = |shape: &Shape| !matches!(shape, Shape::Any | Shape::Like(_) | Shape::Between(..));
         let listed = protocol
             .variables
@@ -116,7 +103,7 @@ impl<'a> Vocabulary<'a> {
                     is_key: protocol.keys.0.contains(name),
                     matters: false,
                 }));
-                let is_spare = matches!(work, Work::Choose(name, None) if !used.contains(&name.var) && protocol[name.var].is_open);
+let is_spare = matches!(work, Work::Choose(name, None) if !read.contains(&name.var) && protocol[name.var].is_open);
                 fields[position].matters |= !is_spare;
                 position
             };

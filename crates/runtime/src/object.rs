@@ -59,6 +59,11 @@ impl Layout {
         }
     }
 
+    /// Whether it is done for good once it has no control token.
+    pub fn is_led_by_control(&self) -> bool {
+        self.transitions.iter().all(|(_, gate)| gate.is_some_and(|gate| self.controls.contains(&gate)))
+    }
+
     pub fn cell(&self, place: PlaceId) -> Option<CellId> {
         self.cells.get(&place).copied()
     }
@@ -96,6 +101,8 @@ pub struct Sleepers {
 pub struct Actor {
     /// Those that may be able to move.
     pub calls: Vec<Address>,
+    /// Of a helper that is among another actor's calls, that actor.
+    pub leader: Option<Address>,
     /// When a delay that it waits for ends.
     pub due: Option<Time>,
     /// Its entry among the alarms.

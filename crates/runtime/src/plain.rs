@@ -249,9 +249,15 @@ impl Shift<'_> {
         *self.object(handle) = Object::new(instance.clone(), &world.layouts[instance.net().index()]);
         world.serials[instance.net().index()]
             .fetch_max(instance.number() >> Instance::ADDRESS_BITS, std::sync::atomic::Ordering::Relaxed);
+        let (net, calls) = (instance.net(), self.object(0).actor.calls.len());
+        if self.actor.is_some() && self.settings.joins(net, &world.layouts[net.index()], calls) {
+            self.object(handle).actor.leader = self.actor;
+            self.object(0).actor.calls.push(address(instance));
+        }
         self.welcome(handle);
-        if world.model[instance.net()].is_method {
-            let at = address(world.model.principal(instance));
+        if world.model[net].is_method {
+            let own = address(world.model.principal(instance));
+            let at = self.hold(own).map(|handle| self.object(handle).actor.leader.unwrap_or(own))?;
             let principal = self.hold(at)?;
             self.object(principal).actor.calls.push(address(instance));
             if self.actor != Some(at) {

@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use colloquy_model::kernel::{PlaceId, RoutineId, VariantId};
+use colloquy_model::kernel::{NetId, PlaceId, RoutineId, VariantId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Time;
+use crate::object::Layout;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -19,6 +20,8 @@ pub struct Settings {
     pub mailbox: Option<u32>,
     /// What the notes of steps mean. Any other is ignored.
     pub notes: FxHashMap<VariantId, Meaning>,
+    /// The nets whose objects work for their creator, as plans do. A few may share its turns, and be fused with it.
+    pub helpers: FxHashSet<NetId>,
     /// The places whose tokens are tried oldest first, and not at random.
     pub orderly: FxHashSet<PlaceId>,
     /// The `extern fn`s that the host answers, each with its number of parameters.
@@ -71,7 +74,14 @@ impl Meaning {
     pub(crate) const HAS_SUCCEEDED: usize = 2;
 }
 
+/// An actor with this many calls and helpers leaves further helpers to themselves.
+const MOST_HELPERS: usize = 3;
+
 impl Settings {
+    /// Whether a new object joins an actor that has so many calls.
+    pub(crate) fn joins(&self, net: NetId, layout: &Layout, calls: usize) -> bool {
+        self.pace == Pace::Fused && calls < MOST_HELPERS && layout.is_led_by_control() && self.helpers.contains(&net)
+    }
     /// Whether steps must be taken one after another, in an order that names and delays can follow.
     pub(crate) fn is_serial(&self) -> bool {
         self.pace != Pace::Fused

@@ -150,7 +150,8 @@ impl<'r> Shift<'r> {
         let (at, net) = (self.held[handle].0, self.held[handle].1.net());
         self.reserved.retain(|reserved| *reserved != at);
         self.worker.litter += 1;
-        if !self.world.model[net].is_method && !self.world.model[net].transitions.is_empty() {
+        let is_led = self.world.model[net].is_method || self.held[handle].1.actor.leader.is_some();
+        if !is_led && !self.world.model[net].transitions.is_empty() {
             self.worker.wake(self.world, at);
         }
     }

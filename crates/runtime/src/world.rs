@@ -98,7 +98,8 @@ impl<'a> World<'a> {
     }
 
     pub fn is_held_back(&self, actor: &Instance) -> bool {
-        self.slots[address(actor) as usize].lock().actor.is_held_back
+        let leader = self.slots[address(actor) as usize].lock().actor.leader;
+        self.slots[leader.unwrap_or(address(actor)) as usize].lock().actor.is_held_back
     }
 
     /// The marked cells of the places that are wanted.

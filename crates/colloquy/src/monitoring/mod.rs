@@ -54,8 +54,7 @@ pub fn log_options<'a>(
         if order == DateOrder::DayFirst { log::DateOrder::DayFirst } else { log::DateOrder::MonthFirst }
     });
     log::Options {
-        fields: &meaning.fields,
-        columns,
+        fields: &meaning.fields, sole_fields: &meaning.sole_fields, columns,
         dates,
         needs_time: meaning.needs_time(),
         uses_time: true,

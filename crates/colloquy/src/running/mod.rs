@@ -111,14 +111,19 @@ impl<'a> Running<'a> {
         observing(&mut self.tracer, |observer| self.run.fire(port, arguments, observer))
     }
 
-    /// Neither the agent nor its planner takes another step.
+    /// Neither the agent, nor its planner, nor a plan takes another step.
     fn halt(&mut self, agent: &Instance) {
-        let planner = self
-            .program
-            .society
-            .as_ref()
-            .and_then(|society| self.run.world.value(&agent.cell(society.planner)));
-        planner.iter().filter_map(Value::instance).chain([agent]).for_each(|actor| self.run.halt(actor));
+        let (world, mut actors) = (&self.run.world, vec![agent.clone()]);
+        if let Some(society) = &self.program.society
+            && let Some(Value::Ref(planner)) = world.value(&agent.cell(society.planner))
+        {
+            let tokens = world.model[planner.net()].places.iter().flat_map(|place| world.contents(&planner.cell(*place)).0);
+            for (token, _) in tokens {
+                token.for_each_ref(&mut |own| actors.extend(society.plans.contains(&own.net()).then(|| own.clone())));
+            }
+            actors.push(planner);
+        }
+        actors.iter().for_each(|actor| self.run.halt(actor));
     }
 
     fn crash(&mut self, agent: &Instance) {

@@ -57,6 +57,9 @@ impl Witness {
 }
 
 impl Oracle for Witness {
+    fn wildcard(&self, argument: &Value) -> Option<&Value> {
+        self.playbook.wildcard(argument)
+    }
     fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>> {
         let (answer, name) =
             (self.playbook.answer(question, arguments)?, Playbook::QUESTIONS[question as usize]);

@@ -48,6 +48,8 @@ fn settings(system: &System, program: &Program, options: &RunOptions) -> Setting
         ..Settings::default()
     };
     if let Some(society) = &program.society {
+        // A plan that waits for the host must not hold up its planner.
+        settings.helpers = society.plans.iter().copied().filter(|_| bound.is_empty()).collect();
         let reported = BREACHES.into_iter().chain(EXPORTS).map(|name| (name, Meaning::Reported));
         settings.notes = NOTES
             .into_iter()

@@ -40,6 +40,7 @@ pub struct Society {
     pub machinery: FxHashSet<PlaceId>,
     /// The planners that are nets of places, and run no plans.
     pub net_planners: Vec<NetId>,
+    pub plans: Vec<NetId>,
     /// By the number in a `Talk`.
     pub protocols: Vec<Script>,
     /// The variants of messages' contents.
@@ -110,6 +111,8 @@ impl Compiler {
         }
         self.model.signal = self.agents.is_watched.then(|| self.library_place("Platform", "spoken"));
         self.model.oracle = Some(Arc::new(Playbook::new(scripts, self.model.clone())));
+        let template = self.library_place("Plan", "template");
+        let plans = (0..self.model.nets.len()).map(NetId::new).filter(|net| self.model[*net].places.contains(&template)).collect();
         let assumes = [self.simplifications(), self.assumed_of_minds()].concat();
         let tier = |name| self.library_item("Tier").map(|_| self.library_place("Tier", name));
         let port = |name| self.library_port("Agent", name).selector;
@@ -147,8 +150,7 @@ impl Compiler {
             has_semantics: self.agents.semantics.is_some(),
             beliefs: self.agents.beliefs.clone(),
             machinery,
-            net_planners,
-            protocols,
+            net_planners, plans, protocols,
             talk_protocol: self.library_place("Talk", "protocol"),
             planner: self.library_place("Mind", "planner"),
             breached: self.library_place("Platform", "breached"),

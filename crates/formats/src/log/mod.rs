@@ -1,7 +1,8 @@
-//! Logs, read as streams: JSON Lines, CSV and XES, gzipped or not. What a log is shows in its first bytes.
+//! Logs, read as streams: JSON Lines, CSV, XES, ACL and KQML, gzipped or not. What a log is shows in its first bytes.
 
 mod columns;
 mod json;
+mod messages;
 mod table;
 mod time;
 mod xes;
@@ -14,6 +15,7 @@ use compact_str::CompactString;
 pub use time::DateOrder;
 use time::{Clock, Moment};
 
+use crate::messages::Format;
 use crate::{Problem, Result, fail};
 
 /// Of one line, row or XML tag.
@@ -26,6 +28,8 @@ const MOST_BROKEN_AT_START: usize = 20;
 pub struct Options<'a> {
     /// The fields that are wanted, in the order of [`Record::fields`].
     pub fields: &'a [String],
+    /// The acts that have one field, with that field. A message whose content is one text has it there.
+    pub sole_fields: &'a [(String, usize)],
     pub columns: &'a Columns,
     pub dates: Option<DateOrder>,
     pub needs_time: bool,
@@ -46,7 +50,7 @@ pub enum Item<'r> {
 /// Takes each item. An error ends the reading.
 pub type Sink<'s> = &'s mut dyn FnMut(Item) -> Result<()>;
 
-/// What the three readers share: the record being filled, and its way out.
+/// What the readers share: the record being filled, and its way out.
 struct Feed<'f> {
     options: &'f Options<'f>,
     sink: Sink<'f>,
@@ -249,6 +253,10 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
             if input.buffer()[1..].trim_ascii_start().first().is_none_or(|next| b"{]".contains(next)) =>
         {
             return fail(line, "this is a JSON array; a log has one JSON object on each line");
+        }
+        Some(b'(' | b';') if let Some(format) = messages::bracketed(input.buffer()) => messages::read(format, &mut input, line, &mut feed)?,
+        Some(b'<') if memchr::memmem::find(input.buffer(), b"<fipa-message").is_some() => {
+            messages::read(Format::AclXml, &mut input, line, &mut feed)?
         }
         Some(b'<') => xes::read(&mut input, line, &mut feed)?,
         Some(_) => table::read(&mut input, line, &mut feed)?,

@@ -47,6 +47,9 @@ pub struct Model {
 pub trait Oracle: std::fmt::Debug + Send + Sync {
     /// The error is `None` if the answer is too hard to work out.
     fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>>;
+
+    /// What stands for this argument and many others. Asked with that, it gives their common answer, or else `Unbound`.
+    fn wildcard(&self, argument: &Value) -> Option<&Value>;
 }
 
 #[derive(Clone, Debug, Default)]

@@ -54,8 +54,16 @@ impl VariantId {
     pub const SOME: Self = Self(1);
 }
 
+#[inline]
 fn mixed(hash: u64, value: &Value) -> u64 {
-    FxBuildHasher.hash_one((hash, value))
+    let own = match value {
+        Value::Int(number) => *number as u64,
+        Value::Variant(id, items) => items.0.hash ^ u64::from(id.0),
+        Value::Tuple(items) | Value::List(items) | Value::Set(items) => items.0.hash,
+        Value::Ref(instance) => FxBuildHasher.hash_one(instance),
+        other => FxBuildHasher.hash_one(other),
+    };
+    FxBuildHasher.hash_one((hash, std::mem::discriminant(value), own))
 }
 
 impl PartialEq for Items {
@@ -87,7 +95,26 @@ impl Hash for Items {
 
 impl FromIterator<Value> for Items {
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
-        let values: SmallVec<[Value; 4]> = values.into_iter().collect();
+        Self::measured(values.into_iter().collect())
+    }
+}
+
+impl Items {
+    /// Faster than collecting, for the few fields that most values have.
+    #[inline]
+    pub fn from_fn(length: usize, mut item: impl FnMut(usize) -> Value) -> Self {
+        if length > 4 {
+            return (0..length).map(item).collect();
+        }
+        let mut values = [const { Value::Unbound }; 4];
+        for (at, value) in values[..length].iter_mut().enumerate() {
+            std::mem::forget(std::mem::replace(value, item(at)));
+        }
+        Self::measured(SmallVec::from_buf_and_len(values, length))
+    }
+
+    #[inline]
+    fn measured(values: SmallVec<[Value; 4]>) -> Self {
         let (mut hash, mut size, mut depth, mut has_refs) = (1, 1u32, 0, false);
         for value in &values {
             (hash, size) = (mixed(hash, value), size.saturating_add(value.size()));

@@ -14,6 +14,8 @@ pub struct Meaning {
     /// Every act and every field that the protocol names, its flow included.
     pub acts: Vec<String>,
     pub fields: Vec<String>,
+    /// Each act that has one field, with that field.
+    pub sole_fields: Vec<(String, usize)>,
     pub roles: Vec<String>,
     pub facts: Vec<String>,
     pub commitments: Vec<Commitment>,

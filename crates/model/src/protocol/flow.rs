@@ -1,5 +1,7 @@
 //! A protocol as the compiler leaves it: typed, with its templates filled in and its calls inlined.
 
+use rustc_hash::FxHashSet;
+
 use super::{Action, Channels, Group, Operand, Participant, Work};
 use crate::diagnostic::Span;
 use crate::kernel::{Shape, Value, VariantId};
@@ -407,6 +409,34 @@ impl Protocol {
         });
         vars
     }
+
+    /// Visits the names and values in every expression. A name that is just said counts only `with_said`.
+    pub fn for_each_leaf(&self, with_said: bool, visit: &mut impl FnMut(&Operand)) {
+        let mut note = |operand: &Operand| operand.for_each_leaf(visit);
+        let mut visit = |part: &Flow| {
+            let work = part.actions(self).into_iter().flat_map(|action| &action.work);
+            work.filter(|work| with_said || !matches!(work, Work::Say(Operand::Name(_))))
+                .for_each(|work| Work::for_each_operand(std::slice::from_ref(work), &mut note));
+            match part {
+                Flow::Assume(_, condition) => note(condition),
+                Flow::Call(call) => call.arguments.iter().for_each(|(.., operand)| note(operand)),
+                _ => {}
+            }
+        };
+        self.flows().for_each(|flow| self.walk(flow, &mut visit));
+    }
+
+    pub fn names_read(&self, with_said: bool) -> FxHashSet<VarId> {
+        let mut read = FxHashSet::default();
+        self.for_each_leaf(with_said, &mut |leaf| {
+            if let Operand::Name(name) = leaf {
+                read.insert(name.var);
+            }
+        });
+        read
+    }
+
+    
 
     pub fn has_end(&self) -> bool {
         self.flows().all(|flow| flow.can_end(self))

@@ -25,6 +25,7 @@ mod substitute;
 mod term;
 mod tidy;
 mod uses;
+mod wildcard;
 mod zone;
 
 pub use action::{Action, Event, Function, Group, Kind, Name, Operand, Participant, Work};

@@ -6,6 +6,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::position::{Arrival, Groups, Happening, Position, Positions};
+use super::wildcard::Wildcards;
 use super::{ActId, Event, Kind, Participant, Protocol, Role, RoleId, Terms};
 use crate::kernel::{Fault, Model, Oracle, Value, VariantId};
 
@@ -25,7 +26,10 @@ self_cell::self_cell!(
     }
 );
 
-pub struct Playbook(Mutex<Shelf>);
+pub struct Playbook {
+    shelf: Mutex<Shelf>,
+    wildcards: Wildcards,
+}
 
 /// One agent's part in one conversation.
 struct Part<'p, 'a> {
@@ -242,9 +246,11 @@ impl Playbook {
 
     /// `definitions` has the routines that the protocols call.
     pub fn new(scripts: Vec<Script>, definitions: Model) -> Self {
-        Self(Mutex::new(Shelf::new((scripts, definitions), |(scripts, model)| {
+        let wildcards = Wildcards::of(&scripts);
+        let shelf = Shelf::new((scripts, definitions), |(scripts, model)| {
             scripts.iter().map(|script| Positions::new(Terms::new(&script.protocol, model))).collect()
-        })))
+        });
+        Self { shelf: Mutex::new(shelf), wildcards }
     }
 }
 
@@ -256,8 +262,22 @@ impl std::fmt::Debug for Playbook {
 
 impl Oracle for Playbook {
     fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>> {
-        let mut fault = None;
-        self.look_up(Self::QUESTIONS[question as usize], arguments, &mut fault).ok_or(fault)
+        let (question, mut fault) = (Self::QUESTIONS[question as usize], None);
+        if let [state, peers, content] = arguments
+            && let Some(wildcard) = self.wildcards.fitting(content)
+        {
+            let probe = |sample: &Value| self.look_up(question, &[state.clone(), peers.clone(), sample.clone()], &mut None);
+            match wildcard.samples.each_ref().map(probe) {
+                [Some(first), Some(second)] if first == second && !first.parts().is_empty() => return Ok(first),
+                _ if *content == wildcard.any => return Ok(Value::Unbound),
+                _ => {}
+            }
+        }
+        self.look_up(question, arguments, &mut fault).ok_or(fault)
+    }
+
+    fn wildcard(&self, argument: &Value) -> Option<&Value> {
+        self.wildcards.fitting(argument).map(|wildcard| &wildcard.any)
     }
 }
 
@@ -274,7 +294,7 @@ impl Playbook {
             _ => {}
         }
         let protocol = number(arguments[0].key());
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).with_dependent_mut(|(scripts, _), positions| {
+        self.shelf.lock().unwrap_or_else(PoisonError::into_inner).with_dependent_mut(|(scripts, _), positions| {
             let (script, positions) = (scripts.get(protocol)?, positions.get_mut(protocol)?);
             let mut part = Part { script, positions, protocol, id: 0, cast: Vec::new(), fault };
             match (question, arguments) {

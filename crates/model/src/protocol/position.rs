@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::term::Node;
 use super::{Event, Kind, Offer, Participant, Recasting, Term, Terms, Trigger};
@@ -91,23 +91,38 @@ impl<'a> Positions<'a> {
 
     /// The role's own steps from a term.
     fn decisions(&mut self, term: Term, who: Participant) -> Vec<(Event, Term)> {
-        let mut offers = self.terms.outlook(term, who, &[]).offers;
+        let offers = self.terms.outlook(term, who, &[]).offers;
+        self.decided(offers, who)
+    }
+
+    fn decided(&mut self, mut offers: Vec<Offer>, who: Participant) -> Vec<(Event, Term)> {
         offers.retain(|offer| offer.event.peer().is_none());
         let tidied = offers.into_iter().map(|offer| (offer.event, self.terms.tidied(offer.next, &[who])));
         tidied.filter(|(_, next)| *next != Term::FAIL).collect()
     }
 
+    /// What the role's own steps can lead to. A decision about one member that nothing else bears on is taken at once,
+    /// or a set of n members would give 2^n terms.
     fn silently(&mut self, position: &Position, terms: &[Term], times_out: bool) -> Option<Vec<Term>> {
         let (mut reached, mut next) = (IndexSet::<Term>::from_iter(terms.iter().copied()), 0);
+        let mut passed = FxHashSet::default();
         while let Some(&term) = reached.get_index(next).filter(|_| !position.is_exact) {
-            let decisions = self.decisions(term, position.who).into_iter();
-            reached.extend(
-                decisions.filter(|(event, _)| times_out || event.kind != Kind::Timeout).map(|(_, next)| next),
-            );
+            let outlook = self.terms.outlook(term, position.who, &[]);
+            let member = self.terms.next_to_decide(term, position.who, &outlook);
+            let (own, others): (Vec<Offer>, Vec<Offer>) =
+                outlook.offers.into_iter().partition(|offer| member.is_some_and(|member| offer.event.others[..] == [member]));
+            let mut decisions = self.decided(own, position.who);
+            // In a loop of such decisions, the others must get their turn.
+            if !decisions.is_empty() && decisions.iter().all(|(_, after)| !reached.contains(after)) {
+                passed.insert(term);
+            } else {
+                decisions.extend(self.decided(others, position.who));
+            }
+            reached.extend(decisions.into_iter().filter(|(event, _)| times_out || event.kind != Kind::Timeout).map(|(_, next)| next));
             next += 1;
             (reached.len() < MOST_SILENT_STATES).then_some(())?;
         }
-        Some(reached.into_iter().collect())
+        Some(reached.into_iter().filter(|term| !passed.contains(term)).collect())
     }
 
     /// A message that could be in time is taken to be, or each one would double the alternatives.

@@ -4,7 +4,7 @@
 
 use super::term::Node;
 use super::uses::Use;
-use super::{Kind, Move, Moves, Participant, Term, Terms};
+use super::{Kind, Move, Moves, Offer, Outlook, Participant, Term, Terms};
 
 /// The parts of a term that can move before the member's threads have.
 struct Survey {
@@ -103,6 +103,28 @@ impl Terms<'_> {
         member: Participant,
         moves: &Moves,
     ) -> Option<Vec<Move>> {
+        self.independent_threads(term, who, member, &moves.outlook)?;
+        let own: Vec<Move> = moves.all.iter().filter(|step| step.event.others[..] == [member]).cloned().collect();
+        own.iter().all(|step| step.fault.is_none()).then_some(own)
+    }
+
+    /// A member for whom the participant must next decide something, whatever it does for the others.
+    pub(super) fn next_to_decide(&mut self, term: Term, who: Participant, outlook: &Outlook) -> Option<Participant> {
+        let is_decision = |offer: &Offer| offer.event.peer().is_none() && offer.event.kind != Kind::Timeout && offer.fault.is_none();
+        let members = outlook.offers.iter().filter(|offer| is_decision(offer)).filter_map(|offer| match offer.event.others[..] {
+            [member] => Some(member),
+            _ => None,
+        });
+        members.filter(|_| outlook.fault.is_none()).find(|member| {
+            let only_decides = |action: &Term| !matches!(&*self.node(*action), Node::Action(own) if own.event.peer() == Some(*member));
+            outlook.reached.iter().all(only_decides)
+                && outlook.offers.iter().all(|offer| offer.event.others[..] != [*member] || is_decision(offer))
+                && self.independent_threads(term, who, *member, outlook).is_some_and(|threads| threads.iter().all(|own| self.needs_event(*own, who)))
+        })
+    }
+
+    /// The member's threads, if their first steps are independent of all else.
+    fn independent_threads(&mut self, term: Term, who: Participant, member: Participant, outlook: &Outlook) -> Option<Vec<Term>> {
         let [own, beside, held_up, detached] = Default::default();
         let mut survey =
             Survey { who, member, own, beside, held_up, detached, skippable: 0, is_entangled: false };
@@ -113,7 +135,7 @@ impl Terms<'_> {
             return None;
         }
         let mut first = Vec::new();
-        for &action in &moves.outlook.reached {
+        for &action in &outlook.reached {
             let Node::Action(inner) = &*self.node(action) else { continue };
             match (
                 survey.own.iter().any(|thread| self.contains(*thread, action)),
@@ -148,8 +170,6 @@ impl Terms<'_> {
                 return None;
             }
         }
-        let own: Vec<Move> =
-            moves.all.iter().filter(|step| step.event.others[..] == [member]).cloned().collect();
-        (!first.is_empty() && own.iter().all(|step| step.fault.is_none())).then_some(own)
+        (!first.is_empty()).then_some(survey.own)
     }
 }

@@ -1,18 +1,13 @@
 //! Carries out specialised code. Nothing changes before the ending, so a path can be left at any point.
 
-use std::hash::{Hash, Hasher};
-
-use colloquy_model::kernel::{Builtin, Instance, PlaceKind, Value};
-use rustc_hash::FxHasher;
+use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Value};
 use smallvec::SmallVec;
 
 use super::code::{Compute, Ending, Fetch, Outline, Root, Source, Test, Write};
+use super::memo::Memo;
 use crate::object::{Address, Object, address};
 use crate::shift::{Conflict, Shift};
 use crate::turn::Outcome;
-
-/// How many of the oracle's answers are remembered.
-const MEMO: usize = 1 << 13;
 
 pub const NO_CALL: u64 = u64::MAX;
 
@@ -33,13 +28,11 @@ impl From<Conflict> for Stop {
     }
 }
 
-type Remembered = (u64, u32, SmallVec<[Value; 4]>, Value);
-
 #[derive(Default)]
 pub struct Machine {
     pub results: Vec<Value>,
     values: Vec<Value>,
-    memo: Vec<Option<Remembered>>,
+    memo: Memo,
 }
 
 fn number(value: &Value) -> i64 {
@@ -71,6 +64,10 @@ impl Machine {
             Root::Spent(at) => std::mem::take(&mut self.results[at as usize]),
             _ => self.read(shift, source).clone(),
         }
+    }
+
+    fn items(&mut self, shift: &Shift, operands: &[Source]) -> Items {
+        Items::from_fn(operands.len(), |at| self.get(shift, &operands[at]))
     }
 
     #[inline(always)]
@@ -119,13 +116,17 @@ impl Machine {
     pub fn compute(&mut self, shift: &mut Shift, compute: &Compute) -> Result<(), Stop> {
         let result = match compute {
             Compute::Apply(builtin, operands) => {
-                let values = operands.iter().map(|operand| self.get(shift, operand));
-                let result = match builtin {
-                    Builtin::Variant(id) => Value::Variant(*id, values.collect()),
-                    Builtin::List => Value::List(values.collect()),
-                    Builtin::Tuple if operands.len() > 1 => Value::Tuple(values.collect()),
-                    Builtin::Set if operands.len() < 2 => Value::Set(values.collect()),
-                    _ => builtin.apply(&values.collect::<SmallVec<[Value; 4]>>()).map_err(|_| Stop::Plain)?,
+                let result = match (builtin, &operands[..]) {
+                    (Builtin::Variant(id), _) => Value::Variant(*id, self.items(shift, operands)),
+                    (Builtin::List, _) => Value::List(self.items(shift, operands)),
+                    (Builtin::Tuple, [_, _, ..]) => Value::Tuple(self.items(shift, operands)),
+                    (Builtin::Set, [_]) => Value::Set(self.items(shift, operands)),
+                    (_, [only]) => builtin.apply(std::slice::from_ref(self.read(shift, only))).map_err(|_| Stop::Plain)?,
+                    (_, [left, right]) => builtin.apply(&[self.get(shift, left), self.get(shift, right)]).map_err(|_| Stop::Plain)?,
+                    _ => {
+                        let values: SmallVec<[Value; 4]> = operands.iter().map(|own| self.get(shift, own)).collect();
+                        builtin.apply(&values).map_err(|_| Stop::Plain)?
+                    }
                 };
                 Some(result).filter(|result| !result.is_too_large()).ok_or(Stop::Plain)?
             }
@@ -162,21 +163,18 @@ impl Machine {
     }
 
     fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<Value, Stop> {
-        let mut hasher = FxHasher::with_seed(question as usize);
-        operands.iter().for_each(|operand| self.read(shift, operand).hash(&mut hasher));
-        let (hash, arguments) = (hasher.finish(), operands.iter().map(|operand| self.read(shift, operand)));
-        if let Some(Some((own, asked, known, answer))) = self.memo.get(hash as usize % MEMO)
-            && (*own, *asked) == (hash, question)
-            && known.iter().eq(arguments.clone())
-        {
-            return Ok(answer.clone());
+        let (oracle, mut memo) = (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, std::mem::take(&mut self.memo));
+        let (mut all, count) = ([&Value::Unbound; 4], operands.len());
+        all.iter_mut().zip(operands).for_each(|(argument, operand)| *argument = self.read(shift, operand));
+        let mut general = None;
+        if let Some(wildcard) = oracle.wildcard(all[count - 1]) {
+            let mut all = all;
+            all[count - 1] = wildcard;
+            general = memo.ask(oracle, question, &all[..count]).filter(|answer| !matches!(answer, Value::Unbound));
         }
-        let arguments: SmallVec<_> = arguments.cloned().collect();
-        let oracle = shift.world.model.oracle.as_ref().ok_or(Stop::Plain)?;
-        let answer = oracle.answer(question, &arguments).map_err(|_| Stop::Plain)?;
-        self.memo.resize(MEMO, None);
-        self.memo[hash as usize % MEMO] = Some((hash, question, arguments, answer.clone()));
-        Ok(answer)
+        let answer = general.or_else(|| memo.ask(oracle, question, &all[..count]));
+        self.memo = memo;
+        answer.ok_or(Stop::Plain)
     }
 
     pub fn end(&mut self, shift: &mut Shift, ending: &Ending) -> Outcome {
@@ -186,6 +184,14 @@ impl Machine {
         }
         let mut values = self.values.drain(..);
         let mut next = || values.next().expect("there is one for each use");
+        if let Some(calls) = &ending.calls {
+            shift.object(0).actor.calls.clear();
+            for &handle in calls {
+                let at = shift.held[handle].0;
+                shift.object(handle).actor.leader = shift.actor;
+                shift.object(0).actor.calls.push(at);
+            }
+        }
         ending.born.iter().for_each(|handle| shift.welcome(*handle));
         for &(write, handle, cell) in &ending.writes {
             match write {
@@ -212,10 +218,7 @@ impl Machine {
             shift.object(*handle).tally[*figure] += 1;
             shift.touch(*handle);
         }
-        if let Some(calls) = &ending.calls {
-            let calls: SmallVec<[Address; 8]> = calls.iter().map(|handle| shift.held[*handle].0).collect();
-            calls[..].clone_into(&mut shift.object(0).actor.calls);
-        }
+        
         shift.worker.steps += ending.steps;
         shift.worker.fused_steps += ending.steps;
         ending.outcome

@@ -12,6 +12,7 @@ mod cells;
 mod code;
 mod ending;
 mod machine;
+mod memo;
 mod recorder;
 mod steps;
 mod terms;

@@ -97,6 +97,13 @@ impl<'s, 'r> Recorder<'s, 'r> {
     }
 
     pub fn guard(&mut self, test: Test) -> Recorded<u64> {
+        if matches!(test, Test::Admits(..) | Test::Less(..) | Test::Equal(..)) {
+            for earlier in &self.line {
+                if let Instruction::Guard { test: own, expected, .. } = earlier && *own == test {
+                    return Ok(*expected);
+                }
+            }
+        }
         self.make_room()?;
         let expected = self.machine.test(self.shift, &test)?;
         self.line.push(Instruction::Guard { test, expected, fork: 0 });

@@ -308,6 +308,9 @@ impl Recorder<'_, '_> {
         if let Some((first, second)) = self.value(first).zip(self.value(second)) {
             return Ok(first < second);
         }
+        if self.leader(first) == self.leader(second) {
+            return Ok(false);
+        }
         let test = Test::Less(self.source(first)?, self.source(second)?);
         Ok(self.guard(test)? == 1)
     }

@@ -27,7 +27,8 @@ fn outline(model: &Model, marking: &Marking, is_wanted: impl Fn(&Instance) -> bo
 }
 
 fn start(program: &Program, pace: Pace, seed: u64, threads: usize) -> Run<'_> {
-    let settings = Settings { seed, pace, threads, is_real_time: threads > 1, ..Settings::default() };
+    let helpers = program.society.iter().flat_map(|society| society.plans.clone()).collect();
+let settings = Settings { seed, pace, threads, helpers, is_real_time: threads > 1, ..Settings::default() };
     Run::new(World::new(&program.model).unwrap(), settings, 0)
 }
 
