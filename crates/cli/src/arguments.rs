@@ -146,7 +146,8 @@ pub struct Monitor {
     #[command(flatten)]
     pub input: Input,
     /// JSON Lines, CSV, XES, ACL or KQML, gzipped or not; - for standard input
-    pub log: PathBuf,
+    #[arg(required_unless_present = "nats", conflicts_with = "nats")]
+    pub log: Option<PathBuf>,
     #[command(flatten)]
     pub reading: LogReading,
     /// The log may go on: what is still expected at its end is pending, not violated
@@ -167,6 +168,11 @@ pub struct Monitor {
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub server: Server,
+    /// With --nats, be the Kth of N monitors that share the conversations
+    #[arg(long, value_name = "K/N", requires = "nats", value_parser = share, help_heading = "NATS")]
+    pub share: Option<(u32, u32)>,
 }
 
 #[derive(Args)]
@@ -317,6 +323,12 @@ pub enum Engine {
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected NAME=VALUE")
+}
+
+fn share(text: &str) -> Result<(u32, u32), &'static str> {
+    let parts =
+        text.split_once('/').and_then(|(own, all)| own.trim().parse().ok().zip(all.trim().parse().ok()));
+    parts.ok_or("expected K/N, such as 1/3")
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

@@ -8,8 +8,8 @@ use colloquy::{
 };
 
 use crate::arguments::{
-    Analyze, Check, Choices, Command, Compat, Convert, Messages, Dates, Draw, Export, Fmt, Input, LogReading, Monitor, Plan,
-    Replay, Search, View,
+    Analyze, Check, Choices, Command, Compat, Convert, Dates, Draw, Export, Fmt, Input, LogReading, Messages,
+    Monitor, Plan, Replay, Search, View,
 };
 use crate::{Failure, Status, output, progress, text};
 
@@ -110,14 +110,16 @@ fn monitor(arguments: Monitor) -> Result<Status, Failure> {
     (options.map, options.dates) = log_reading(arguments.reading);
     (options.open, options.follow, options.at) = (arguments.open, arguments.follow, arguments.at);
     (options.checkpoint, options.skew) = (arguments.checkpoint, arguments.skew);
+    (options.nats, options.share) = (arguments.server.nats(), arguments.share);
+    let log = arguments.log.unwrap_or("nats".into());
     progress::stop_on_interrupt(&options.progress);
     let mut stream = output::Stream::new();
-    let summary = model.monitor(&arguments.log, &options, &mut |notice| match notice {
+    let summary = model.monitor(&log, &options, &mut |notice| match notice {
         None => stream.flush(),
         Some(notice @ Notice::Warning { .. }) => {
-            stream.flush().map(|()| output::diagnose(text::notice(&notice, &arguments.log).trim_end()))
+            stream.flush().map(|()| output::diagnose(text::notice(&notice, &log).trim_end()))
         }
-        Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &arguments.log)),
+        Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &log)),
     });
     stream.flush().ok();
     let summary = match summary {

@@ -33,7 +33,9 @@ pub fn print(
 pub fn print_data(text: &str) -> Result<(), Failure> {
     let (mut stdout, shown) = (io::stdout(), io::stdout().is_terminal().then(|| printable(text)));
     match stdout.write_all(shown.as_deref().unwrap_or(text).as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("error: cannot print: {error}").into()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("error: cannot print: {error}").into())
+        }
         _ => Ok(()),
     }
 }

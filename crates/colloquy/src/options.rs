@@ -78,6 +78,10 @@ pub struct MonitorOptions {
     pub checkpoint: Option<PathBuf>,
     /// Events that are out of order by no more than this are put in order.
     pub skew: Option<Duration>,
+    /// Reads the messages on this server. The log's path then only names it.
+    pub nats: Option<crate::Nats>,
+    /// With NATS, judges only one share of the conversations, such as the first of three: `(1, 3)`.
+    pub share: Option<(u32, u32)>,
     /// Stops after this line, and tells what holds there.
     pub at: Option<u64>,
     pub progress: Arc<Progress>,

@@ -80,8 +80,15 @@ pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
 }
 
 /// Hands over each element of this name as it ends. The input is UTF-8, whatever it declares.
-pub fn each(input: impl BufRead, line: usize, name: &str, take: &mut dyn FnMut(Element) -> Result<()>) -> Result<()> {
-    let mut closed = |element: Element| if element.name == name { take(element).map(|()| None) } else { Ok(Some(element)) };
+pub fn each(
+    input: impl BufRead,
+    line: usize,
+    name: &str,
+    take: &mut dyn FnMut(Element) -> Result<()>,
+) -> Result<()> {
+    let mut closed = |element: Element| {
+        if element.name == name { take(element).map(|()| None) } else { Ok(Some(element)) }
+    };
     let (document, _) = walk(input, line, &|| Ok(()), &mut closed, false)?;
     match document.children.iter().flat_map(|root| &root.children).next() {
         Some(other) => Err(other.problem(format!("expected <{name}>, found <{}>", other.name))),
@@ -115,7 +122,11 @@ fn walk(
         match reader.read_event_into(&mut buffer).map_err(malformed)? {
             Event::Decl(declaration) => match declaration.encoder() {
                 // Text that has been read as UTF-8 so far is not UTF-16, whatever it declares.
-                Some(encoding) if heeds_declaration && line == 1 && reader.get_ref().encoding() == encoding_rs::UTF_8 => {
+                Some(encoding)
+                    if heeds_declaration
+                        && line == 1
+                        && reader.get_ref().encoding() == encoding_rs::UTF_8 =>
+                {
                     reader.get_mut().set_encoding(encoding.output_encoding());
                 }
                 _ => {}

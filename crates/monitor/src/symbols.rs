@@ -59,7 +59,9 @@ impl<'a> Vocabulary<'a> {
                 values.push(value.clone());
             }
         });
-        protocol.flows().for_each(|flow| protocol.walk(flow, &mut |part| messages.extend(part.message(protocol))));
+        protocol
+            .flows()
+            .for_each(|flow| protocol.walk(flow, &mut |part| messages.extend(part.message(protocol))));
         let is_structure = |shape: &Shape| !matches!(shape, Shape::Any | Shape::Like(_) | Shape::Between(..));
         let listed = protocol
             .variables
@@ -103,7 +105,7 @@ impl<'a> Vocabulary<'a> {
                     is_key: protocol.keys.0.contains(name),
                     matters: false,
                 }));
-let is_spare = matches!(work, Work::Choose(name, None) if !read.contains(&name.var) && protocol[name.var].is_open);
+                let is_spare = matches!(work, Work::Choose(name, None) if !read.contains(&name.var) && protocol[name.var].is_open);
                 fields[position].matters |= !is_spare;
                 position
             };

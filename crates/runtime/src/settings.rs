@@ -80,7 +80,10 @@ const MOST_HELPERS: usize = 3;
 impl Settings {
     /// Whether a new object joins an actor that has so many calls.
     pub(crate) fn joins(&self, net: NetId, layout: &Layout, calls: usize) -> bool {
-        self.pace == Pace::Fused && calls < MOST_HELPERS && layout.is_led_by_control() && self.helpers.contains(&net)
+        self.pace == Pace::Fused
+            && calls < MOST_HELPERS
+            && layout.is_led_by_control()
+            && self.helpers.contains(&net)
     }
     /// Whether steps must be taken one after another, in an order that names and delays can follow.
     pub(crate) fn is_serial(&self) -> bool {

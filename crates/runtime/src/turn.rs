@@ -111,7 +111,9 @@ impl Shift<'_> {
         self.hold(at)?;
         let object = &*self.held[0].1;
         let is_actor = object.instance().is_some_and(|own| !self.world.model[own.net()].is_method);
-        if !is_actor || object.actor.leader.is_some() || object.actor.is_halted
+        if !is_actor
+            || object.actor.leader.is_some()
+            || object.actor.is_halted
             || object.actor.calling.as_ref().is_some_and(|own| own.open.is_some())
         {
             return Ok(Outcome::Asleep);

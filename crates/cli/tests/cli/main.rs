@@ -1,17 +1,23 @@
 //! The binary, as users run it.
 
 mod agents;
+mod background;
+mod cluster;
 mod composition;
 mod corpus;
 mod diagnostics;
 mod duties;
+mod fipa;
+mod journal;
 mod logs;
 mod manual;
 mod meaning;
+mod messages;
 mod minds;
 mod monitoring;
 mod nets;
 mod protocols;
+mod running;
 mod semantics;
 mod systems;
 mod tiers;

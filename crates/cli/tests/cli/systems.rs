@@ -214,7 +214,10 @@ fn a_run_depends_only_on_its_seed_and_replays() {
             std::fs::read_to_string(folder.path("t")).unwrap()
         };
         let first = run("1");
-        assert!(first == run("1") && (first.is_empty() || ["2", "3", "4"].iter().any(|seed| first != run(seed))), "{file}");
+        assert!(
+            first == run("1") && (first.is_empty() || ["2", "3", "4"].iter().any(|seed| first != run(seed))),
+            "{file}"
+        );
     }
     let ended = colloquy(&["run", &path("examples/nets/object_net.cq"), "--simulate", "--json"]);
     assert_eq!((ended.status, &ended.json()["outcome"]), (0, &json!("finished")));

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod report;
+mod stream;
 mod waiting;
 
 use std::cell::RefCell;
@@ -54,7 +55,9 @@ pub fn log_options<'a>(
         if order == DateOrder::DayFirst { log::DateOrder::DayFirst } else { log::DateOrder::MonthFirst }
     });
     log::Options {
-        fields: &meaning.fields, sole_fields: &meaning.sole_fields, columns,
+        fields: &meaning.fields,
+        sole_fields: &meaning.sole_fields,
+        columns,
         dates,
         needs_time: meaning.needs_time(),
         uses_time: true,
@@ -219,7 +222,8 @@ impl SourceFile {
                 path,
                 self.fingerprint(&[
                     &protocol.name,
-                    &options.map,
+                    &(options.map.clone()
+                        + &options.share.map_or(String::new(), |(own, all)| format!(" {own}/{all}"))),
                     self.options.channels.as_deref().unwrap_or(""),
                 ]),
                 log,
@@ -247,7 +251,18 @@ impl SourceFile {
             session.ending = work(session).err().map(Err).or(session.ending.take());
             session.ending.is_none()
         };
-        let mut input = waiting::open(log, options.follow, || guarded(&mut |session| session.idle()))?;
+        let idle = |notice: Option<String>| {
+            guarded(&mut |session| {
+                notice
+                    .iter()
+                    .try_for_each(|text| session.tell(Some(Notice::Warning { message: text.clone() })))?;
+                session.idle()
+            })
+        };
+        let mut input = match &options.nats {
+            Some(nats) => stream::open(nats, &protocol.name, options, idle)?,
+            None => waiting::open(log, options.follow, || idle(None))?,
+        };
         let uses_time = meaning.needs_time()
             || protocol.expires.is_some()
             || options.skew.is_some()

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::Error;
 
-const PATIENCE: Duration = Duration::from_millis(50);
+pub const PATIENCE: Duration = Duration::from_millis(50);
 
 /// A thread of its own does the reading, so that silence can be noticed.
 struct Waiting<Idle> {

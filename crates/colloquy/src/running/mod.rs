@@ -23,6 +23,7 @@ use colloquy_model::kernel::{Cell, Effect, Fault, Instance, Selector, SortId, Va
 use colloquy_runtime::{Fired, Observer, Run, Time, earliest};
 use colloquy_verify::Budget;
 use gateway::Gateway;
+pub use gateway::Wire;
 use journal::Journal;
 use options::nanoseconds;
 pub use options::{Nats, RunOptions, Timing};
@@ -40,6 +41,9 @@ use crate::{Error, Outcome, RunReport};
 
 /// How often a run that waits looks for Ctrl-C, and one that works looks at the memory.
 const GLANCE: Duration = Duration::from_millis(50);
+
+/// The steps of a round while messages from outside wait for their turn.
+const SHORT_ROUND: u64 = 500;
 
 /// What comes from other threads.
 enum Arrival {
@@ -117,9 +121,14 @@ impl<'a> Running<'a> {
         if let Some(society) = &self.program.society
             && let Some(Value::Ref(planner)) = world.value(&agent.cell(society.planner))
         {
-            let tokens = world.model[planner.net()].places.iter().flat_map(|place| world.contents(&planner.cell(*place)).0);
+            let tokens = world.model[planner.net()]
+                .places
+                .iter()
+                .flat_map(|place| world.contents(&planner.cell(*place)).0);
             for (token, _) in tokens {
-                token.for_each_ref(&mut |own| actors.extend(society.plans.contains(&own.net()).then(|| own.clone())));
+                token.for_each_ref(&mut |own| {
+                    actors.extend(society.plans.contains(&own.net()).then(|| own.clone()))
+                });
             }
             actors.push(planner);
         }
@@ -171,6 +180,11 @@ impl<'a> Running<'a> {
                 let Some(society) = self.program.society.as_ref().filter(|_| !self.export(&note.0)) else {
                     continue;
                 };
+                // An agent that has crashed has been reported once, or was stopped on purpose.
+                if matches!(&note.0, Value::Variant(kind, fields) if *kind == society.variants["Deserted_"] && fields[0].instance().is_some_and(|agent| self.run.world.is_halted(agent)))
+                {
+                    continue;
+                }
                 let mut story = Story::new(society);
                 story.heed(&self.narrator(), note);
                 story.findings.into_iter().for_each(|(_, text)| self.violation(story.violations, text));
@@ -235,7 +249,6 @@ impl<'a> Running<'a> {
                 Arrival::Outside(news) => self.hear(news)?,
             }
         }
-        self.admit();
         Ok(())
     }
 
@@ -259,7 +272,8 @@ impl<'a> Running<'a> {
             self.ending = Some(Outcome::Stopped);
             return;
         }
-        observing(&mut self.tracer, |observer| self.run.round(most - before, observer));
+        let steps = (most - before).min(if self.gateway.has_arrivals() { SHORT_ROUND } else { u64::MAX });
+        observing(&mut self.tracer, |observer| self.run.round(steps, observer));
         if self.steps() > before {
             self.time = self.run.now();
         }
@@ -294,7 +308,7 @@ impl<'a> Running<'a> {
             self.publish(is_idle)?;
             let (is_idle, next) =
                 (is_idle && (!self.run.is_busy() || self.gateway.is_congested()), self.next_event());
-            if self.is_settled(is_idle && next.is_none() && self.calls.is_empty())? {
+            if self.is_settled(is_idle && next.is_none() && self.calls.is_empty()) {
                 return Ok(true);
             }
             let (now, horizon) = (self.run.now(), earliest(next, until));
@@ -381,7 +395,7 @@ impl<'a> Running<'a> {
     /// Ends the run where it is.
     pub fn stop(mut self) -> Result<RunReport, Error> {
         let is_quiet = self.next_time().is_none() && self.ending.is_none() && self.calls.is_empty();
-        let is_quiet = self.is_settled(is_quiet)?;
+        let is_quiet = self.is_settled(is_quiet);
         self.close(is_quiet)
     }
 }

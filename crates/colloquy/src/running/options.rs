@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use colloquy_transport::nats::Server;
+
 use crate::{Error, Progress};
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +68,13 @@ pub struct Nats {
     pub authority: Option<PathBuf>,
     /// This client's certificate and its key, in PEM.
     pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+impl Nats {
+    pub(crate) fn server(&self) -> Server {
+        let Self { url, credentials, authority, identity } = self.clone();
+        Server { url, credentials, authority, identity }
+    }
 }
 
 impl RunOptions {

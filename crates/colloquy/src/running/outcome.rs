@@ -54,7 +54,7 @@ impl Running<'_> {
         self.calls.ready.clear();
         self.is_urgent = true;
         self.publish(true)?;
-        self.disconnect();
+        self.disconnect()?;
         self.tracer.as_mut().map(|tracer| tracer.file.flush()).transpose()?;
         let stuck = if is_quiet { self.stuck() } else { Vec::new() };
         let outcome = match self.ending {

@@ -39,10 +39,6 @@ impl Running<'_> {
         parties.map(|(party, _)| Waiter::Party(party)).chain(duties)
     }
 
-    pub(super) fn is_at_rest(&self) -> bool {
-        self.waiters().next().is_none()
-    }
-
     /// Who has work pending, when nothing can move.
     pub(super) fn stuck(&self) -> Vec<String> {
         let waiters = Vec::from_iter(self.waiters().collect::<IndexSet<_>>());
@@ -82,7 +78,9 @@ impl Running<'_> {
             };
             let is_known = others.clone().any(|other| is_due(&other));
             awaited.extend(
-                others.filter(|other| !is_known || is_due(other)).map(|other| self.name_outside(other)),
+                others
+                    .filter(|other| !is_known || is_due(other))
+                    .map(|other| world.names.instance(other).into_owned()),
             );
         }
         let more = awaited.len().checked_sub(6).map(|more| format!("{} more", more + 1));

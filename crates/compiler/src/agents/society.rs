@@ -45,6 +45,7 @@ pub struct Society {
     pub protocols: Vec<Script>,
     /// The variants of messages' contents.
     pub acts: Vec<VariantId>,
+    pub not_understood: VariantId,
     /// By name, the ports and places of the classes that a run deals with, and the variants that a run needs.
     ports: FxHashMap<String, Selector>,
     places: FxHashMap<String, PlaceId>,
@@ -112,13 +113,16 @@ impl Compiler {
         self.model.signal = self.agents.is_watched.then(|| self.library_place("Platform", "spoken"));
         self.model.oracle = Some(Arc::new(Playbook::new(scripts, self.model.clone())));
         let template = self.library_place("Plan", "template");
-        let plans = (0..self.model.nets.len()).map(NetId::new).filter(|net| self.model[*net].places.contains(&template)).collect();
+        let plans = (0..self.model.nets.len())
+            .map(NetId::new)
+            .filter(|net| self.model[*net].places.contains(&template))
+            .collect();
         let assumes = [self.simplifications(), self.assumed_of_minds()].concat();
         let tier = |name| self.library_item("Tier").map(|_| self.library_place("Tier", name));
         let port = |name| self.library_port("Agent", name).selector;
 
-        let classes = ["Agent", "Mind", "Platform", "Talk", "External_"]
-            .map(|name| &self.classes[self.library_class(name)]);
+        let classes =
+            ["Agent", "Mind", "Platform", "Talk"].map(|name| &self.classes[self.library_class(name)]);
         let ports = classes
             .iter()
             .flat_map(|class| &class.operations)
@@ -142,6 +146,7 @@ impl Compiler {
             places: places.collect(),
             variants: variants.map(|id| (self.model[id].name.clone(), id)).collect(),
             acts: acts.chain([self.library_variant("not_understood")]).collect(),
+            not_understood: self.library_variant("not_understood"),
             fate: self.library_port("Agent", "fate_").routine?,
             assumes,
             tier_owner: tier("owner"),
@@ -150,7 +155,9 @@ impl Compiler {
             has_semantics: self.agents.semantics.is_some(),
             beliefs: self.agents.beliefs.clone(),
             machinery,
-            net_planners, plans, protocols,
+            net_planners,
+            plans,
+            protocols,
             talk_protocol: self.library_place("Talk", "protocol"),
             planner: self.library_place("Mind", "planner"),
             breached: self.library_place("Platform", "breached"),

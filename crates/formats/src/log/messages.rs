@@ -13,17 +13,46 @@ use crate::{Problem, Result};
 /// So many `reply-with` labels are remembered.
 const MOST_LABELS: usize = 200_000;
 
-/// The format of a log that starts with a message in brackets. The two differ in little but how they name agents.
-pub fn bracketed(start: &[u8]) -> Option<Format> {
-    let start = String::from_utf8_lossy(start).to_lowercase();
-    let uncommented: String = start.split_inclusive('\n').skip_while(|line| line.starts_with(';') || line.trim().is_empty()).collect();
-    let mut words = uncommented.trim_start().strip_prefix('(')?.split_whitespace();
-    let act = words.next()?.replace('-', "_");
+/// So much of a log is looked at to tell its format.
+const MOST_LOOKED_AT: usize = 1 << 16;
+
+/// `None` until enough has been seen. ACL and KQML differ in little but how they name agents.
+fn format_of(start: &str, is_all: bool) -> Option<Option<Format>> {
+    if start.starts_with('<') {
+        let is_acl = start.contains("<fipa-message");
+        return (is_acl || is_all || start.contains("<log")).then_some(is_acl.then_some(Format::AclXml));
+    }
+    let text: String = start
+        .split_inclusive('\n')
+        .skip_while(|line| line.starts_with(';') || line.trim().is_empty())
+        .collect();
+    let is_whole = text.contains('\n') && text.matches('(').count() <= text.matches(')').count();
+    let (mut words, has) =
+        (text.trim_start().strip_prefix('(').unwrap_or("").split_whitespace(), |part| text.contains(part));
+    let (act, next) = (words.next().unwrap_or("").replace('-', "_"), words.next());
     // A table's title may start with a bracket too.
-    (act.ends_with(')') && words.clone().next().is_none_or(|next| next.starts_with('(')) || words.next()?.starts_with(':')).then_some(())?;
-    let has_plain_names = start.contains(":sender") || start.contains(":receiver") || start.contains(":content (");
-    let is_acl = start.contains("agent-identifier") || ACTS.contains(&act.as_str()) && !has_plain_names;
-    Some(if is_acl { Format::Acl } else { Format::Kqml })
+    let is_message =
+        next.map_or(act.ends_with(')'), |next| next.starts_with(if act.ends_with(')') { '(' } else { ':' }));
+    let is_acl = has("agent-identifier")
+        || ACTS.contains(&act.as_str()) && ![":sender", ":receiver", ":content ("].into_iter().any(has);
+    (is_whole || is_all).then_some(is_message.then_some(if is_acl { Format::Acl } else { Format::Kqml }))
+}
+
+/// The format, if the log is one of messages, and what has been read to find that out.
+pub fn recognise(input: &mut dyn BufRead) -> std::io::Result<(Option<Format>, Vec<u8>)> {
+    let mut start = Vec::new();
+    loop {
+        let more = input.fill_buf()?;
+        let length = more.len();
+        start.extend(more);
+        input.consume(length);
+        if let Some(format) = format_of(
+            &String::from_utf8_lossy(&start).to_lowercase(),
+            length == 0 || start.len() > MOST_LOOKED_AT,
+        ) {
+            return Ok((format, start));
+        }
+    }
 }
 
 /// Without an identifier, a reply is in the conversation of the message that it answers.
@@ -32,7 +61,13 @@ fn conversation(message: &Message, labels: &mut IndexMap<String, String>) -> Str
         return id.into();
     }
     let (answered, own) = (message.parameter("in-reply-to"), message.parameter("reply-with"));
-    let id = answered.and_then(|label| labels.get(label)).map(String::as_str).or(answered).or(own).unwrap_or("").to_owned();
+    let id = answered
+        .and_then(|label| labels.get(label))
+        .map(String::as_str)
+        .or(answered)
+        .or(own)
+        .unwrap_or("")
+        .to_owned();
     if labels.len() >= MOST_LABELS {
         labels.drain(..MOST_LABELS / 2);
     }
@@ -41,28 +76,40 @@ fn conversation(message: &Message, labels: &mut IndexMap<String, String>) -> Str
 }
 
 fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> Result<()> {
-    let (options, text) = (feed.options, |json: &Value| json.as_str().map_or_else(|| json.to_string(), String::from));
+    let (options, text) =
+        (feed.options, |json: &Value| json.as_str().map_or_else(|| json.to_string(), String::from));
     let (content, mut texts) = (message.fields(), message.parameters.clone());
     texts.extend(message.event.iter().map(|(key, json)| (key.clone(), text(json))));
     let stated = |part: &str| {
-        let key = texts.keys().find(|key| options.columns.is_for(part, key) && (part == "time" || options.columns.stated(part).is_some()));
+        let key = texts.keys().find(|key| {
+            options.columns.is_for(part, key) && (part == "time" || options.columns.stated(part).is_some())
+        });
         key.map(|key| texts[key].clone())
     };
-    let (conversation, act, time) = (stated("conversation").unwrap_or(conversation.into()), stated("act").unwrap_or(message.act.clone()), stated("time"));
+    let (conversation, act, time) = (
+        stated("conversation").unwrap_or(conversation.into()),
+        stated("act").unwrap_or(message.act.clone()),
+        stated("time"),
+    );
     texts.extend(message.text().map(|whole| ("content".into(), whole.into())));
     let mut fields: Vec<(usize, _)> = Vec::new();
-    let sole = options.sole_fields.iter().find(|(own, _)| folded(own) == folded(&act)).map(|(_, field)| *field);
+    let sole =
+        options.sole_fields.iter().find(|(own, _)| folded(own) == folded(&act)).map(|(_, field)| *field);
     fields.extend(sole.zip(message.text()).map(|(field, whole)| (field, datum(whole, false))));
     for (key, own) in texts.into_iter().chain(content.iter().map(|(key, json)| (key.clone(), text(json)))) {
         let is_string = message.text().is_none() && content.get(&key).is_some_and(Value::is_string);
-        let value = if is_string { colloquy_model::meaning::Datum::Text(own.into()) } else { datum(&own, false) };
-        fields.extend(options.columns.fields_in(&key, options.fields).into_iter().map(|field| (field, value.clone())));
+        let value =
+            if is_string { colloquy_model::meaning::Datum::Text(own.into()) } else { datum(&own, false) };
+        fields.extend(
+            options.columns.fields_in(&key, options.fields).into_iter().map(|field| (field, value.clone())),
+        );
     }
     let receivers = message.receivers.iter().map(|id| id.name.as_str());
     for receiver in receivers.chain(message.receivers.is_empty().then_some("")) {
         feed.start(line);
         let record = &mut feed.record;
-        (record.conversation, record.act, record.to) = (conversation.as_str().into(), act.as_str().into(), receiver.into());
+        (record.conversation, record.act, record.to) =
+            (conversation.as_str().into(), act.as_str().into(), receiver.into());
         record.from = message.sender.as_ref().map_or("", |id| &id.name).into();
         fields.iter().for_each(|(field, value)| record.fields[*field] = value.clone());
         let moment = time.as_ref().map(|time| feed.clock.parse(time)).transpose();

@@ -15,7 +15,6 @@ use compact_str::CompactString;
 pub use time::DateOrder;
 use time::{Clock, Moment};
 
-use crate::messages::Format;
 use crate::{Problem, Result, fail};
 
 /// Of one line, row or XML tag.
@@ -254,11 +253,15 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
         {
             return fail(line, "this is a JSON array; a log has one JSON object on each line");
         }
-        Some(b'(' | b';') if let Some(format) = messages::bracketed(input.buffer()) => messages::read(format, &mut input, line, &mut feed)?,
-        Some(b'<') if memchr::memmem::find(input.buffer(), b"<fipa-message").is_some() => {
-            messages::read(Format::AclXml, &mut input, line, &mut feed)?
+        Some(first @ (b'(' | b';' | b'<')) => {
+            let (format, start) = messages::recognise(&mut input).map_err(|error| unreadable(line, error))?;
+            let input = &mut Cursor::new(start).chain(input);
+            match format {
+                Some(format) => messages::read(format, input, line, &mut feed)?,
+                None if first == b'<' => xes::read(input, line, &mut feed)?,
+                None => table::read(input, line, &mut feed)?,
+            }
         }
-        Some(b'<') => xes::read(&mut input, line, &mut feed)?,
         Some(_) => table::read(&mut input, line, &mut feed)?,
     }
     feed.ambiguous()?;

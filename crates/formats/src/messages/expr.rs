@@ -41,17 +41,25 @@ impl<R: BufRead> Lexer<R> {
     }
 
     fn peek(&mut self) -> Result<Option<u8>> {
-        let unreadable = |error| Problem { line: self.line, message: format!("cannot read on from here: {error}") };
+        let unreadable =
+            |error| Problem { line: self.line, message: format!("cannot read on from here: {error}") };
         Ok(self.input.fill_buf().map_err(unreadable)?.first().copied())
     }
 
     fn take(&mut self) -> Result<u8> {
         let Some(byte) = self.peek()? else {
-            return fail(self.start, "the text ends before this message does; a `)` or a quote may be missing");
+            return fail(
+                self.start,
+                "the text ends before this message does; a `)` or a quote may be missing",
+            );
         };
         self.input.consume(1);
         (self.line, self.length) = (self.line + usize::from(byte == b'\n'), self.length + 1);
-        if self.length > MAX_BYTES { fail(self.start, "this message is longer than the limit of 16 MiB") } else { Ok(byte) }
+        if self.length > MAX_BYTES {
+            fail(self.start, "this message is longer than the limit of 16 MiB")
+        } else {
+            Ok(byte)
+        }
     }
 
     fn take_while(&mut self, bytes: &mut Vec<u8>, wanted: impl Fn(u8) -> bool) -> Result<()> {
@@ -67,7 +75,8 @@ impl<R: BufRead> Lexer<R> {
     }
 
     fn text(&self, bytes: Vec<u8>) -> Result<String> {
-        String::from_utf8(bytes).or_else(|_| fail(self.line, "this is not UTF-8, or a counted string cuts a letter in two"))
+        String::from_utf8(bytes)
+            .or_else(|_| fail(self.line, "this is not UTF-8, or a counted string cuts a letter in two"))
     }
 
     fn quoted_string(&mut self) -> Result<Expr> {
@@ -75,7 +84,9 @@ impl<R: BufRead> Lexer<R> {
         loop {
             match self.take()? {
                 b'"' => return self.text(bytes).map(Expr::Text),
-                b'\\' if self.dialect == Dialect::Kqml || self.peek()? == Some(b'"') => bytes.push(self.take()?),
+                b'\\' if self.dialect == Dialect::Kqml || self.peek()? == Some(b'"') => {
+                    bytes.push(self.take()?)
+                }
                 byte => bytes.push(byte),
             }
         }
@@ -101,14 +112,18 @@ impl<R: BufRead> Lexer<R> {
                 return self.take().and_then(|_| self.counted_string(count));
             }
         }
-        self.take_while(&mut bytes, |byte| byte > b' ' && !b"()".contains(&byte) && !(is_kqml && byte == b'"'))?;
+        self.take_while(&mut bytes, |byte| {
+            byte > b' ' && !b"()".contains(&byte) && !(is_kqml && byte == b'"')
+        })?;
         self.text(bytes).map(Expr::Word)
     }
 
     fn expression(&mut self, depth: usize) -> Result<Expr> {
         self.skip_space()?;
         match self.take()? {
-            _ if depth > MAX_DEPTH => fail(self.line, format!("brackets are nested more than {MAX_DEPTH} deep")),
+            _ if depth > MAX_DEPTH => {
+                fail(self.line, format!("brackets are nested more than {MAX_DEPTH} deep"))
+            }
             b'(' => {
                 let mut items = Vec::new();
                 while self.skip_space()? != Some(b')') {
@@ -186,8 +201,13 @@ impl Expr {
         let (_, rest) = self.head().ok_or("expected `(` and a word")?;
         let slots = rest.chunks(2).map(|slot| match slot {
             [Self::Word(key), value] if key.starts_with(':') => Ok((&key[1..], value)),
-            [Self::Word(key)] if key.starts_with(':') => Err(format!("`{}` has no value", crate::excerpt(key))),
-            _ => Err(format!("expected a key such as `:content`, found `{}`", crate::excerpt(&slot[0].show(Dialect::Fipa)))),
+            [Self::Word(key)] if key.starts_with(':') => {
+                Err(format!("`{}` has no value", crate::excerpt(key)))
+            }
+            _ => Err(format!(
+                "expected a key such as `:content`, found `{}`",
+                crate::excerpt(&slot[0].show(Dialect::Fipa))
+            )),
         });
         slots.collect()
     }
@@ -204,11 +224,15 @@ impl Expr {
     pub fn show(&self, dialect: Dialect) -> String {
         match self {
             Self::Word(word) => word.clone(),
-            Self::Text(text) if dialect == Dialect::Kqml => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+            Self::Text(text) if dialect == Dialect::Kqml => {
+                format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+            }
             // The backslash would escape the closing quote.
             Self::Text(text) if text.ends_with('\\') => format!("#{}\"{text}", text.len()),
             Self::Text(text) => format!("\"{}\"", text.replace('"', "\\\"")),
-            Self::List(items) => format!("({})", Vec::from_iter(items.iter().map(|item| item.show(dialect))).join(" ")),
+            Self::List(items) => {
+                format!("({})", Vec::from_iter(items.iter().map(|item| item.show(dialect))).join(" "))
+            }
             Self::Quoted(mark, inner) => format!("{mark}{}", inner.show(dialect)),
         }
     }

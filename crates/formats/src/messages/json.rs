@@ -34,7 +34,9 @@ fn message(mut line: Line) -> Result<Message, String> {
     if line.event.shift_remove("version").is_some_and(|version| version != crate::trace::VERSION) {
         return Err("this trace is of a later version than this release reads".into());
     }
-    let agent = |name: Option<String>, details: Option<AgentId>| name.map(|name| AgentId { name, ..details.clone().unwrap_or_default() }).or(details);
+    let agent = |name: Option<String>, details: Option<AgentId>| {
+        name.map(|name| AgentId { name, ..details.clone().unwrap_or_default() }).or(details)
+    };
     let mut parameters = line.parameters.unwrap_or_default();
     parameters.extend(line.conversation.map(|id| (CONVERSATION.into(), id)));
     Ok(Message {
@@ -57,21 +59,35 @@ pub fn read(input: &mut dyn BufRead, first: usize, sink: Sink) -> Result<()> {
         let line: Line = match serde_json::from_str(&text) {
             Ok(line) => line,
             Err(_) if text.trim().is_empty() => continue,
-            Err(error) if error.is_data() => return fail(number, format!("not an event: {}", error.to_string().replace(" line 1 ", " "))),
+            Err(error) if error.is_data() => {
+                return fail(number, format!("not an event: {}", error.to_string().replace(" line 1 ", " ")));
+            }
             Err(error) => return fail(number, format!("not a whole JSON event (column {})", error.column())),
         };
         if line.kind.as_ref().is_some_and(|kind| kind != "send") {
             if !std::mem::replace(&mut has_warned, true) {
-                sink(number, Found::Warning("only sends are messages, so this event and others like it are left out".into()))?;
+                sink(
+                    number,
+                    Found::Warning(
+                        "only sends are messages, so this event and others like it are left out".into(),
+                    ),
+                )?;
             }
             continue;
         }
-        let (count, mut next) = (line.receivers.unwrap_or(1), message(line).or_else(|why| fail(number, why))?);
+        let (count, mut next) =
+            (line.receivers.unwrap_or(1), message(line).or_else(|why| fail(number, why))?);
         match &mut latest {
-            Some((known, _, wanted)) if known.receivers.len() < count && *wanted == count && *known == (Message { receivers: known.receivers.clone(), ..next.clone() }) => {
+            Some((known, _, wanted))
+                if known.receivers.len() < count
+                    && *wanted == count
+                    && *known == (Message { receivers: known.receivers.clone(), ..next.clone() }) =>
+            {
                 known.receivers.append(&mut next.receivers)
             }
-            _ => latest.replace((next, number, count)).map_or(Ok(()), |(done, line, _)| sink(line, Found::Message(done.into())))?,
+            _ => latest
+                .replace((next, number, count))
+                .map_or(Ok(()), |(done, line, _)| sink(line, Found::Message(done.into())))?,
         }
     }
     latest.map_or(Ok(()), |(done, line, _)| sink(line, Found::Message(done.into())))
@@ -99,8 +115,14 @@ pub fn write(message: &Message) -> String {
             event: message.event.clone(),
         };
         let mut json = serde_json::json!(line);
-        json.as_object_mut().into_iter().for_each(|keys| keys.retain(|key, value| !value.is_null() || message.event.contains_key(key)));
+        json.as_object_mut()
+            .into_iter()
+            .for_each(|keys| keys.retain(|key, value| !value.is_null() || message.event.contains_key(key)));
         json.to_string() + "\n"
     };
-    if message.receivers.is_empty() { line(None) } else { message.receivers.iter().map(Some).map(line).collect() }
+    if message.receivers.is_empty() {
+        line(None)
+    } else {
+        message.receivers.iter().map(Some).map(line).collect()
+    }
 }

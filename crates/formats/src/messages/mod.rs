@@ -96,7 +96,12 @@ impl Message {
         let of_frame = |text: &str| {
             let frame = Expr::parse(text, Dialect::Fipa)?;
             let slots = frame.slots().ok().filter(|slots| !slots.is_empty())?;
-            Some(slots.into_iter().map(|(key, value)| (key.to_lowercase(), value.text(Dialect::Fipa).into())).collect())
+            Some(
+                slots
+                    .into_iter()
+                    .map(|(key, value)| (key.to_lowercase(), value.text(Dialect::Fipa).into()))
+                    .collect(),
+            )
         };
         let within = self.text().and_then(|text| serde_json::from_str(text).ok().or_else(|| of_frame(text)));
         within.or_else(|| self.content.clone()).unwrap_or_default()
@@ -107,12 +112,16 @@ impl Message {
         let mut texts = IndexMap::new();
         match (self.text(), &self.content) {
             (Some(text), _) => _ = texts.insert("content".into(), text.into()),
-            (_, Some(fields)) => {
-                texts.extend([("content".into(), Value::from(fields.clone()).to_string()), ("language".into(), "json".into())])
-            }
+            (_, Some(fields)) => texts.extend([
+                ("content".into(), Value::from(fields.clone()).to_string()),
+                ("language".into(), "json".into()),
+            ]),
             _ => {}
         }
-        let others = self.parameters.iter().filter(|(key, _)| !["content", "sender", "receiver", "reply-to"].contains(&key.as_str()));
+        let others = self
+            .parameters
+            .iter()
+            .filter(|(key, _)| !["content", "sender", "receiver", "reply-to", REST].contains(&key.as_str()));
         texts.extend(others.map(|(key, text)| (key.clone(), text.clone())));
         texts
     }
@@ -122,7 +131,9 @@ impl Message {
         if let Some(text) = self.parameters.shift_remove("content") {
             let fields = serde_json::from_str::<Value>(&text).ok().filter(|json| json.to_string() == text);
             match fields.filter(|_| self.parameter("language") == Some("json")) {
-                Some(Value::Object(fields)) => (self.content, _) = (Some(fields), self.parameters.shift_remove("language")),
+                Some(Value::Object(fields)) => {
+                    (self.content, _) = (Some(fields), self.parameters.shift_remove("language"))
+                }
                 _ => self.set_text(text),
             }
         }
@@ -136,7 +147,11 @@ impl Message {
     }
 
     fn parts(&self) -> Map<String, Value> {
-        if let Ok(Value::Object(parts)) = serde_json::to_value(self) { parts } else { unreachable!("it is a struct") }
+        if let Ok(Value::Object(parts)) = serde_json::to_value(self) {
+            parts
+        } else {
+            unreachable!("it is a struct")
+        }
     }
 }
 
@@ -153,12 +168,27 @@ fn is_plain_key(key: &str) -> bool {
 }
 
 /// Of a key that is repeated the last counts, as in JADE.
-fn report<'k>(line: usize, keys: impl Iterator<Item = &'k str>, message: Result<Message, String>, sink: Sink) -> Result<()> {
+fn report<'k>(
+    line: usize,
+    keys: impl Iterator<Item = &'k str>,
+    message: Result<Message, String>,
+    sink: Sink,
+) -> Result<()> {
     let mut seen = rustc_hash::FxHashSet::default();
-    if let Some(key) = keys.map(key_name).find(|key| !seen.insert(key.clone()) && key != "receiver" && key != "reply-to") {
-        sink(line, Found::Warning(format!("`{}` is given twice; the last one counts", crate::excerpt(&key))))?;
+    if let Some(key) =
+        keys.map(key_name).find(|key| !seen.insert(key.clone()) && key != "receiver" && key != "reply-to")
+    {
+        sink(
+            line,
+            Found::Warning(format!("`{}` is given twice; the last one counts", crate::excerpt(&key))),
+        )?;
     }
-    sink(line, message.and_then(Message::completed).map_or_else(Found::Broken, |message| Found::Message(message.into())))
+    sink(
+        line,
+        message
+            .and_then(Message::completed)
+            .map_or_else(Found::Broken, |message| Found::Message(message.into())),
+    )
 }
 
 impl Format {
@@ -199,8 +229,9 @@ impl Format {
             Self::Kqml => kqml::write,
         };
         let (natural, mut rest) = (write(message, None), message.parts());
-        let kept = self.read_all(&natural).ok().and_then(|(mut messages, _)| messages.pop()).unwrap_or_default().parts();
-        rest.retain(|key, part| kept[key] != *part);
+        let kept =
+            self.read_all(&natural).ok().and_then(|(mut messages, _)| messages.pop()).map(|own| own.parts());
+        rest.retain(|key, part| kept.as_ref().is_none_or(|kept| kept[key] != *part));
         if rest.is_empty() { natural } else { write(message, Some(Value::from(rest).to_string())) }
     }
 

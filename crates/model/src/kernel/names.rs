@@ -146,12 +146,12 @@ impl<'a> Names<'a> {
 
     /// A value as it would be written in a model.
     pub fn show(&self, value: &Value) -> String {
- self.show_among(value, &[])
-}
+        self.show_among(value, &[])
+    }
 
-/// The `fresh` instances go by the names of their nets.
-fn show_among(&self, value: &Value, fresh: &[&Instance]) -> String {
-let show = |part: &Value| self.show_among(part, fresh);
+    /// The `fresh` instances go by the names of their nets.
+    fn show_among(&self, value: &Value, fresh: &[&Instance]) -> String {
+        let show = |part: &Value| self.show_among(part, fresh);
         let listed = |show: &dyn Fn(&Value) -> String| {
             let mut parts: Vec<String> = value.parts().iter().map(show).collect();
             if value.has_refs() && matches!(value, Value::Set(_) | Value::Map(_)) {
@@ -178,11 +178,7 @@ let show = |part: &Value| self.show_among(part, fresh);
             Value::Map(_) => {
                 format!(
                     "{{{}}}",
-                    listed(&|pair| format!(
-                        "{}: {}",
-                        show(&pair.parts()[0]),
-                        show(&pair.parts()[1])
-                    ))
+                    listed(&|pair| format!("{}: {}", show(&pair.parts()[0]), show(&pair.parts()[1])))
                 )
             }
             Value::Variant(id, fields) if let Some(texts) = self.model.notations.get(id) => {
@@ -192,7 +188,7 @@ let show = |part: &Value| self.show_among(part, fresh);
             Value::Variant(id, fields) if fields.is_empty() => self.model[*id].name.clone(),
             Value::Variant(id, _) => format!("{}({})", self.model[*id].name, parts()),
             Value::Ref(instance) if fresh.contains(&instance) => self.model[instance.net()].name.clone(),
-Value::Ref(instance) => self.instance(instance).into(),
+            Value::Ref(instance) => self.instance(instance).into(),
         }
     }
 

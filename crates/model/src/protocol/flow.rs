@@ -436,8 +436,6 @@ impl Protocol {
         read
     }
 
-    
-
     pub fn has_end(&self) -> bool {
         self.flows().all(|flow| flow.can_end(self))
     }

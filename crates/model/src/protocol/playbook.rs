@@ -266,9 +266,13 @@ impl Oracle for Playbook {
         if let [state, peers, content] = arguments
             && let Some(wildcard) = self.wildcards.fitting(content)
         {
-            let probe = |sample: &Value| self.look_up(question, &[state.clone(), peers.clone(), sample.clone()], &mut None);
+            let probe = |sample: &Value| {
+                self.look_up(question, &[state.clone(), peers.clone(), sample.clone()], &mut None)
+            };
             match wildcard.samples.each_ref().map(probe) {
-                [Some(first), Some(second)] if first == second && !first.parts().is_empty() => return Ok(first),
+                [Some(first), Some(second)] if first == second && !first.parts().is_empty() => {
+                    return Ok(first);
+                }
                 _ if *content == wildcard.any => return Ok(Value::Unbound),
                 _ => {}
             }
@@ -294,29 +298,32 @@ impl Playbook {
             _ => {}
         }
         let protocol = number(arguments[0].key());
-        self.shelf.lock().unwrap_or_else(PoisonError::into_inner).with_dependent_mut(|(scripts, _), positions| {
-            let (script, positions) = (scripts.get(protocol)?, positions.get_mut(protocol)?);
-            let mut part = Part { script, positions, protocol, id: 0, cast: Vec::new(), fault };
-            match (question, arguments) {
-                ("role_names_", _) => {
-                    let name = |role: &Role| Value::text(format!("{}.{}", script.protocol.name, role.name));
-                    let described = |role: &Role| tuple([name(role), Value::Bool(role.size.is_some())]);
-                    Some(Value::List(script.protocol.roles.iter().map(described).collect()))
+        self.shelf.lock().unwrap_or_else(PoisonError::into_inner).with_dependent_mut(
+            |(scripts, _), positions| {
+                let (script, positions) = (scripts.get(protocol)?, positions.get_mut(protocol)?);
+                let mut part = Part { script, positions, protocol, id: 0, cast: Vec::new(), fault };
+                match (question, arguments) {
+                    ("role_names_", _) => {
+                        let name =
+                            |role: &Role| Value::text(format!("{}.{}", script.protocol.name, role.name));
+                        let described = |role: &Role| tuple([name(role), Value::Bool(role.size.is_some())]);
+                        Some(Value::List(script.protocol.roles.iter().map(described).collect()))
+                    }
+                    ("cast_fault_", [_, cast]) => {
+                        Some(Value::option(cast_fault(&script.protocol, cast.parts()).map(Value::text)))
+                    }
+                    ("role_start_", [_, cast, own, is_exact]) => {
+                        part.start(cast.parts(), own, *is_exact == Value::Bool(true))
+                    }
+                    _ => {
+                        let state = arguments[0].parts();
+                        part.id = number(&state[1]);
+                        let agents = state[2].parts().iter().flat_map(Value::parts).cloned();
+                        part.cast = part.position().groups.concat().into_iter().zip(agents).collect();
+                        part.answer(question, arguments)
+                    }
                 }
-                ("cast_fault_", [_, cast]) => {
-                    Some(Value::option(cast_fault(&script.protocol, cast.parts()).map(Value::text)))
-                }
-                ("role_start_", [_, cast, own, is_exact]) => {
-                    part.start(cast.parts(), own, *is_exact == Value::Bool(true))
-                }
-                _ => {
-                    let state = arguments[0].parts();
-                    part.id = number(&state[1]);
-                    let agents = state[2].parts().iter().flat_map(Value::parts).cloned();
-                    part.cast = part.position().groups.concat().into_iter().zip(agents).collect();
-                    part.answer(question, arguments)
-                }
-            }
-        })
+            },
+        )
     }
 }

@@ -109,8 +109,10 @@ impl<'a> Positions<'a> {
         while let Some(&term) = reached.get_index(next).filter(|_| !position.is_exact) {
             let outlook = self.terms.outlook(term, position.who, &[]);
             let member = self.terms.next_to_decide(term, position.who, &outlook);
-            let (own, others): (Vec<Offer>, Vec<Offer>) =
-                outlook.offers.into_iter().partition(|offer| member.is_some_and(|member| offer.event.others[..] == [member]));
+            let (own, others): (Vec<Offer>, Vec<Offer>) = outlook
+                .offers
+                .into_iter()
+                .partition(|offer| member.is_some_and(|member| offer.event.others[..] == [member]));
             let mut decisions = self.decided(own, position.who);
             // In a loop of such decisions, the others must get their turn.
             if !decisions.is_empty() && decisions.iter().all(|(_, after)| !reached.contains(after)) {
@@ -118,7 +120,12 @@ impl<'a> Positions<'a> {
             } else {
                 decisions.extend(self.decided(others, position.who));
             }
-            reached.extend(decisions.into_iter().filter(|(event, _)| times_out || event.kind != Kind::Timeout).map(|(_, next)| next));
+            reached.extend(
+                decisions
+                    .into_iter()
+                    .filter(|(event, _)| times_out || event.kind != Kind::Timeout)
+                    .map(|(_, next)| next),
+            );
             next += 1;
             (reached.len() < MOST_SILENT_STATES).then_some(())?;
         }

@@ -104,17 +104,28 @@ impl Terms<'_> {
         moves: &Moves,
     ) -> Option<Vec<Move>> {
         self.independent_threads(term, who, member, &moves.outlook)?;
-        let own: Vec<Move> = moves.all.iter().filter(|step| step.event.others[..] == [member]).cloned().collect();
+        let own: Vec<Move> =
+            moves.all.iter().filter(|step| step.event.others[..] == [member]).cloned().collect();
         own.iter().all(|step| step.fault.is_none()).then_some(own)
     }
 
     /// A member for whom the participant must next decide something, whatever it does for the others.
-    pub(super) fn next_to_decide(&mut self, term: Term, who: Participant, outlook: &Outlook) -> Option<Participant> {
-        let is_decision = |offer: &Offer| offer.event.peer().is_none() && offer.event.kind != Kind::Timeout && offer.fault.is_none();
-        let members = outlook.offers.iter().filter(|offer| is_decision(offer)).filter_map(|offer| match offer.event.others[..] {
-            [member] => Some(member),
-            _ => None,
-        });
+    pub(super) fn next_to_decide(
+        &mut self,
+        term: Term,
+        who: Participant,
+        outlook: &Outlook,
+    ) -> Option<Participant> {
+        let is_decision = |offer: &Offer| {
+            offer.event.peer().is_none() && offer.event.kind != Kind::Timeout && offer.fault.is_none()
+        };
+        let members =
+            outlook.offers.iter().filter(|offer| is_decision(offer)).filter_map(|offer| {
+                match offer.event.others[..] {
+                    [member] => Some(member),
+                    _ => None,
+                }
+            });
         members.filter(|_| outlook.fault.is_none()).find(|member| {
             let only_decides = |action: &Term| !matches!(&*self.node(*action), Node::Action(own) if own.event.peer() == Some(*member));
             outlook.reached.iter().all(only_decides)
@@ -124,7 +135,13 @@ impl Terms<'_> {
     }
 
     /// The member's threads, if their first steps are independent of all else.
-    fn independent_threads(&mut self, term: Term, who: Participant, member: Participant, outlook: &Outlook) -> Option<Vec<Term>> {
+    fn independent_threads(
+        &mut self,
+        term: Term,
+        who: Participant,
+        member: Participant,
+        outlook: &Outlook,
+    ) -> Option<Vec<Term>> {
         let [own, beside, held_up, detached] = Default::default();
         let mut survey =
             Survey { who, member, own, beside, held_up, detached, skippable: 0, is_entangled: false };

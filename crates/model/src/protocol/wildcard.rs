@@ -20,7 +20,11 @@ pub struct Wildcard {
 pub struct Wildcards(FxHashMap<VariantId, Wildcard>);
 
 /// The names that the sender may give any value of their types, if the receiver just takes them.
-fn free_fields<'p>(protocol: &'p Protocol, message: &Message, examined: &FxHashSet<VarId>) -> Option<Vec<&'p Variable>> {
+fn free_fields<'p>(
+    protocol: &'p Protocol,
+    message: &Message,
+    examined: &FxHashSet<VarId>,
+) -> Option<Vec<&'p Variable>> {
     let is_taken = |work: &Work| match work {
         Work::Learn(Some(name)) => !examined.contains(&name.var),
         work => !matches!(work, Work::Say(_) | Work::Choose(..)),
@@ -32,12 +36,20 @@ fn free_fields<'p>(protocol: &'p Protocol, message: &Message, examined: &FxHashS
         }
         _ => None,
     };
-    message.send.work.iter().filter(|work| matches!(work, Work::Choose(..) | Work::Say(_))).map(free).collect()
+    message
+        .send
+        .work
+        .iter()
+        .filter(|work| matches!(work, Work::Choose(..) | Work::Say(_)))
+        .map(free)
+        .collect()
 }
 
 impl Wildcard {
     fn new(variant: VariantId, fields: Vec<&Variable>) -> Self {
-        let content = |value: &dyn Fn(&Variable) -> Value| Value::Variant(variant, fields.iter().map(|own| value(own)).collect());
+        let content = |value: &dyn Fn(&Variable) -> Value| {
+            Value::Variant(variant, fields.iter().map(|own| value(own)).collect())
+        };
         Self {
             shapes: fields.iter().map(|own| own.shape.clone()).collect(),
             samples: [0, 1].map(|at| content(&|own| own.domain[at].clone())),
@@ -51,7 +63,9 @@ impl Wildcards {
         let mut found = FxHashMap::<VariantId, Option<Wildcard>>::default();
         for Script { protocol, acts } in scripts {
             let (examined, mut messages) = (protocol.names_read(false), Vec::new());
-            protocol.flows().for_each(|flow| protocol.walk(flow, &mut |part| messages.extend(part.message(protocol))));
+            protocol
+                .flows()
+                .for_each(|flow| protocol.walk(flow, &mut |part| messages.extend(part.message(protocol))));
             let is_global = protocol.roles.iter().all(|role| role.machine.is_none());
             for (act, _, variant) in acts.iter().filter(|(_, fields, _)| *fields > 0) {
                 for message in messages.iter().filter(|message| message.send.event.act == *act) {
@@ -70,6 +84,8 @@ impl Wildcards {
     pub fn fitting(&self, content: &Value) -> Option<&Wildcard> {
         let Value::Variant(variant, fields) = content else { return None };
         let admits = |(shape, field): (&Shape, &Value)| *field == Value::Unbound || shape.admits(field);
-        self.0.get(variant).filter(|own| own.shapes.len() == fields.len() && own.shapes.iter().zip(&fields[..]).all(admits))
+        self.0
+            .get(variant)
+            .filter(|own| own.shapes.len() == fields.len() && own.shapes.iter().zip(&fields[..]).all(admits))
     }
 }

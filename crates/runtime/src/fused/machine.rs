@@ -121,10 +121,15 @@ impl Machine {
                     (Builtin::List, _) => Value::List(self.items(shift, operands)),
                     (Builtin::Tuple, [_, _, ..]) => Value::Tuple(self.items(shift, operands)),
                     (Builtin::Set, [_]) => Value::Set(self.items(shift, operands)),
-                    (_, [only]) => builtin.apply(std::slice::from_ref(self.read(shift, only))).map_err(|_| Stop::Plain)?,
-                    (_, [left, right]) => builtin.apply(&[self.get(shift, left), self.get(shift, right)]).map_err(|_| Stop::Plain)?,
+                    (_, [only]) => builtin
+                        .apply(std::slice::from_ref(self.read(shift, only)))
+                        .map_err(|_| Stop::Plain)?,
+                    (_, [left, right]) => builtin
+                        .apply(&[self.get(shift, left), self.get(shift, right)])
+                        .map_err(|_| Stop::Plain)?,
                     _ => {
-                        let values: SmallVec<[Value; 4]> = operands.iter().map(|own| self.get(shift, own)).collect();
+                        let values: SmallVec<[Value; 4]> =
+                            operands.iter().map(|own| self.get(shift, own)).collect();
                         builtin.apply(&values).map_err(|_| Stop::Plain)?
                     }
                 };
@@ -163,14 +168,16 @@ impl Machine {
     }
 
     fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<Value, Stop> {
-        let (oracle, mut memo) = (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, std::mem::take(&mut self.memo));
+        let (oracle, mut memo) =
+            (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, std::mem::take(&mut self.memo));
         let (mut all, count) = ([&Value::Unbound; 4], operands.len());
         all.iter_mut().zip(operands).for_each(|(argument, operand)| *argument = self.read(shift, operand));
         let mut general = None;
         if let Some(wildcard) = oracle.wildcard(all[count - 1]) {
             let mut all = all;
             all[count - 1] = wildcard;
-            general = memo.ask(oracle, question, &all[..count]).filter(|answer| !matches!(answer, Value::Unbound));
+            general =
+                memo.ask(oracle, question, &all[..count]).filter(|answer| !matches!(answer, Value::Unbound));
         }
         let answer = general.or_else(|| memo.ask(oracle, question, &all[..count]));
         self.memo = memo;
@@ -218,7 +225,7 @@ impl Machine {
             shift.object(*handle).tally[*figure] += 1;
             shift.touch(*handle);
         }
-        
+
         shift.worker.steps += ending.steps;
         shift.worker.fused_steps += ending.steps;
         ending.outcome

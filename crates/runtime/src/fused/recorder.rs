@@ -99,7 +99,9 @@ impl<'s, 'r> Recorder<'s, 'r> {
     pub fn guard(&mut self, test: Test) -> Recorded<u64> {
         if matches!(test, Test::Admits(..) | Test::Less(..) | Test::Equal(..)) {
             for earlier in &self.line {
-                if let Instruction::Guard { test: own, expected, .. } = earlier && *own == test {
+                if let Instruction::Guard { test: own, expected, .. } = earlier
+                    && *own == test
+                {
                     return Ok(*expected);
                 }
             }

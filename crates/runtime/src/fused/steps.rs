@@ -127,7 +127,8 @@ impl Recorder<'_, '_> {
         step.puts.iter().for_each(|(spot, token)| self.holdings(*spot).added.push(*token));
         for &thing in &step.born {
             let net = self.things[thing].net;
-            let is_call = self.model[net].is_method || self.shift.settings.joins(net, self.layout(thing), self.calls.len());
+            let is_call = self.model[net].is_method
+                || self.shift.settings.joins(net, self.layout(thing), self.calls.len());
             self.calls.extend(is_call.then_some(thing));
         }
         self.taken.push(step);

@@ -16,10 +16,21 @@ fn outline(model: &Model, marking: &Marking, is_wanted: impl Fn(&Instance) -> bo
     for (cell, contents) in marking.cells.iter().filter(|(cell, _)| is_wanted(&cell.owner)) {
         for (token, copies) in &contents.0 {
             let text = format!("{} {}", names.cell(cell), names.show(token));
-            let mut letters: Vec<u8> = text.split('#').enumerate().flat_map(|(at, part)| part.trim_start_matches(|own: char| at > 0 && own.is_ascii_digit()).bytes()).collect();
+            let mut letters: Vec<u8> = text
+                .split('#')
+                .enumerate()
+                .flat_map(|(at, part)| {
+                    part.trim_start_matches(|own: char| at > 0 && own.is_ascii_digit()).bytes()
+                })
+                .collect();
             // The order within a set depends on the numbers too.
-            if token.has_refs() { letters.sort(); }
-            tokens.extend(std::iter::repeat_n(format!("{:?} {}", cell.place, String::from_utf8_lossy(&letters)), *copies as usize));
+            if token.has_refs() {
+                letters.sort();
+            }
+            tokens.extend(std::iter::repeat_n(
+                format!("{:?} {}", cell.place, String::from_utf8_lossy(&letters)),
+                *copies as usize,
+            ));
         }
     }
     tokens.sort();
@@ -28,7 +39,8 @@ fn outline(model: &Model, marking: &Marking, is_wanted: impl Fn(&Instance) -> bo
 
 fn start(program: &Program, pace: Pace, seed: u64, threads: usize) -> Run<'_> {
     let helpers = program.society.iter().flat_map(|society| society.plans.clone()).collect();
-let settings = Settings { seed, pace, threads, helpers, is_real_time: threads > 1, ..Settings::default() };
+    let settings =
+        Settings { seed, pace, threads, helpers, is_real_time: threads > 1, ..Settings::default() };
     Run::new(World::new(&program.model).unwrap(), settings, 0)
 }
 
@@ -40,9 +52,11 @@ fn follow(text: &str, program: &Program, graph: &Graph, pace: Pace, seed: u64) -
         if !run.is_busy() {
             let Some(alarm) = run.next_alarm() else {
                 let left = run.world.marking().steps(&program.model);
-                let left: Vec<_> = left.iter().map(|(_, transition, _)| &program.model[*transition].name).collect();
+                let left: Vec<_> =
+                    left.iter().map(|(_, transition, _)| &program.model[*transition].name).collect();
                 assert!(left.is_empty(), "{pace:?} {seed} leaves {left:?}\n{text}");
-                assert!(possible.iter().any(|state| graph.arcs[*state].is_empty()),
+                assert!(
+                    possible.iter().any(|state| graph.arcs[*state].is_empty()),
                     "{pace:?} {seed}\n{text}"
                 );
                 break;
@@ -64,12 +78,19 @@ fn follow(text: &str, program: &Program, graph: &Graph, pace: Pace, seed: u64) -
         if is_collected {
             run.collect(std::iter::empty(), |_, _| {});
         }
-        let outline = |marking: &Marking| outline(&program.model, marking, |own| is_collected || own.is_initial());
+        let outline =
+            |marking: &Marking| outline(&program.model, marking, |own| is_collected || own.is_initial());
         let (reached, nearest) = (outline(&run.world.marking()), possible.clone());
         possible.retain(|state| outline(&graph.states[*state]) == reached);
         if possible.is_empty() {
             let others = nearest.iter().map(|state| outline(&graph.states[*state]));
-            let odd = |other: Vec<String>| Vec::from_iter(BTreeSet::from_iter(other).symmetric_difference(&reached.iter().cloned().collect()).cloned());
+            let odd = |other: Vec<String>| {
+                Vec::from_iter(
+                    BTreeSet::from_iter(other)
+                        .symmetric_difference(&reached.iter().cloned().collect())
+                        .cloned(),
+                )
+            };
             panic!("{pace:?} {seed}, turn {turn}: {:?}\n{text}", others.map(odd).min_by_key(Vec::len));
         }
     }

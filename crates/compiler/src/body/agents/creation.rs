@@ -123,7 +123,7 @@ impl Body<'_> {
         }
         let given = arguments.iter().map(|argument| self.expression_as(argument, &Ty::Str));
         let route = Expr::apply(Builtin::List, [text(transport.word())].into_iter().chain(given).collect());
-        self.put_one(agent, self.compiler.library_place("Agent", "route_"), route);
+        self.library_call("Agent", "reach_by_", Expr::Reg(agent), vec![route]);
     }
 
     /// Fills the places of one of the library's classes that has been grafted onto the object.

@@ -62,7 +62,8 @@ impl Lowering<'_> {
         let mut author = Author { lowering: self, meaning, theory: Theory::default(), names, signatures };
         author.declare_all(&node.listed(Kind::Block));
         let sole = author.signatures.iter().filter(|(_, fields)| fields.len() == 1);
-        author.meaning.sole_fields = sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
+        author.meaning.sole_fields =
+            sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
         (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
     }
 }

@@ -1,0 +1,102 @@
+//! The messages on a NATS server, as a log: those of one protocol, each once.
+
+use std::io::{self, Cursor, Read};
+use std::sync::mpsc::{Receiver, channel};
+
+use colloquy_transport::nats::{ALL_SUBJECTS, Link, News, Stored};
+use rustc_hash::FxHashMap;
+
+use super::waiting::PATIENCE;
+use crate::running::Wire;
+use crate::{Error, MonitorOptions, Nats};
+
+struct Stream<'s, Idle> {
+    _link: Link,
+    news: Receiver<News>,
+    protocol: &'s str,
+    share: (u32, u32),
+    /// By origin and subject, the latest number.
+    latest: FxHashMap<(String, String), u64>,
+    /// The position that has been read, and the one at which to stop.
+    positions: (u64, Option<u64>),
+    lines: Cursor<Vec<u8>>,
+    /// Gets a notice if there is one, and says whether to wait on.
+    idle: Idle,
+}
+
+impl<Idle> Stream<'_, Idle> {
+    fn is_wanted(&mut self, line: &[u8], subject: &str) -> bool {
+        let Ok(wire) = serde_json::from_slice::<Wire>(line) else {
+            // One monitor reports what is broken.
+            return self.share.0 == 1 && !line.trim_ascii().is_empty();
+        };
+        let is_new = wire.origin.zip(wire.number).is_none_or(|(origin, number)| {
+            let latest = self.latest.entry((origin, subject.into())).or_default();
+            std::mem::replace(latest, number.max(*latest)) < number
+        });
+        let is_own = |id: String| crc32fast::hash(id.as_bytes()) % self.share.1 + 1 == self.share.0;
+        is_new
+            && wire.protocol.is_some_and(|name| name == self.protocol)
+            && wire.conversation.is_some_and(is_own)
+    }
+
+    fn take(&mut self, stored: Stored) {
+        let wanted =
+            stored.payload.split(|byte| *byte == b'\n').filter(|line| self.is_wanted(line, &stored.subject));
+        // Whatever a line starts with, the log must start as one of JSON does.
+        let lines = wanted
+            .flat_map(|line| [if line.trim_ascii().starts_with(b"{") { line } else { b"{" }, b"\n"])
+            .collect::<Vec<_>>()
+            .concat();
+        (self.lines, self.positions.0) = (Cursor::new(lines), stored.position);
+    }
+}
+
+impl<Idle: FnMut(Option<String>) -> bool> Read for Stream<'_, Idle> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.lines.position() == self.lines.get_ref().len() as u64
+            && self.positions.1.is_none_or(|last| self.positions.0 < last)
+        {
+            let goes_on = match self.news.recv_timeout(PATIENCE) {
+                Ok(News::Message(stored)) => {
+                    self.take(stored);
+                    true
+                }
+                Ok(News::Fatal(why)) => return Err(io::Error::other(why)),
+                Ok(News::Notice(text)) => (self.idle)(Some(text)),
+                _ => (self.idle)(None),
+            };
+            if !goes_on {
+                return Err(io::Error::other("the monitor has stopped"));
+            }
+        }
+        self.lines.read(buffer)
+    }
+}
+
+/// Unless it is followed, the log ends with the last message that the server has now.
+pub fn open<'s>(
+    nats: &Nats,
+    protocol: &'s str,
+    options: &MonitorOptions,
+    idle: impl FnMut(Option<String>) -> bool + 's,
+) -> Result<Box<dyn Read + 's>, Error> {
+    let (share, (sender, news)) = (options.share.unwrap_or((1, 1)), channel());
+    if !(1..=share.1).contains(&share.0) {
+        return Err(Error::new("--share is K/N, with K from 1 to N"));
+    }
+    let link = Link::connect(nats.server(), move |news| _ = sender.send(news));
+    let link = link.map_err(|why| Error::new(format_args!("cannot use {}: {why}", nats.server().name())))?;
+    let positions = (link.positions.0.saturating_sub(1), Some(link.positions.1).filter(|_| !options.follow));
+    link.read(ALL_SUBJECTS.into(), positions.0);
+    Ok(Box::new(Stream {
+        _link: link,
+        news,
+        protocol,
+        share,
+        latest: FxHashMap::default(),
+        positions,
+        lines: Cursor::default(),
+        idle,
+    }))
+}
