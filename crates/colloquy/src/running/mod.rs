@@ -392,10 +392,10 @@ impl<'a> Running<'a> {
         self.close(is_quiet)
     }
 
-    /// Ends the run where it is.
+    /// Ends the run where it is. Those who wait are in no deadlock, since more could have been put in.
     pub fn stop(mut self) -> Result<RunReport, Error> {
         let is_quiet = self.next_time().is_none() && self.ending.is_none() && self.calls.is_empty();
-        let is_quiet = self.is_settled(is_quiet);
+        let is_quiet = self.is_settled(is_quiet) && self.stuck().is_empty();
         self.close(is_quiet)
     }
 }
