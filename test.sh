@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the linters and all tests. Needs Rust and Python 3; installs the rest under target/.
+# Runs the linters and all tests. Needs Rust and Python 3; installs Debian's nats-server, and the rest under target/.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -9,6 +9,12 @@ python_tools=target/python-tools
 if [ ! -x "$python_tools/bin/mypy" ]; then
   python3 -m venv "$python_tools"
   "$python_tools/bin/pip" install --quiet "ruff==0.17.8" "mypy==2.5.0"
+fi
+
+if ! PATH="$PATH:/usr/sbin" command -v nats-server >/dev/null; then
+  as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+  $as_root apt-get update --quiet
+  $as_root apt-get install --quiet --yes nats-server
 fi
 
 cargo fmt --all --check

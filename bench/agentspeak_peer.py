@@ -41,7 +41,10 @@ def main() -> None:
         messages = repeats * (3 * size + 1)
     started = time.process_time()
     world.run()
-    print(messages, time.process_time() - started)
+    seconds = time.process_time() - started
+    if model != "ring" and not manager.beliefs["finished", 0]:
+        sys.exit("the manager has not finished")
+    print(messages, seconds)
 
 
 if __name__ == "__main__":

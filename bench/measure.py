@@ -20,6 +20,7 @@ class Measurement:
     seconds: float
     peak_bytes: int
     output: str
+    cpu_seconds: float
 
     def figure(self, name: str) -> int:
         """A count from Colloquy's JSON."""
@@ -34,13 +35,14 @@ def measure(command: Command, folder: Path = ROOT) -> Measurement:
     """Wall time from start to exit, and peak resident memory."""
     # GNU time starts the command, since a child of Python would inherit Python's peak.
     with tempfile.NamedTemporaryFile("r") as peak:
-        timed: Command = ["time", "--quiet", "--format=%M", "--output", peak.name, *command]
+        timed: Command = ["time", "--quiet", "--format=%M %U %S", "--output", peak.name, *command]
         started = time.perf_counter()
         run = subprocess.run(timed, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
         seconds = time.perf_counter() - started
         if run.returncode not in (0, 1):
             raise subprocess.CalledProcessError(run.returncode, command)
-        return Measurement(seconds, int(peak.read()) * 1024, run.stdout)
+        kilobytes, user, system = peak.read().split()
+        return Measurement(seconds, int(kilobytes) * 1024, run.stdout, float(user) + float(system))
 
 
 def side_by_side(commands: Sequence[Command], rounds: int, folder: Path = ROOT) -> list[Measurement]:

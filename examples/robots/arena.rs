@@ -77,7 +77,13 @@ impl Arena {
                 discs.push(Disc { centre, radius });
             }
         }
-        let robot = |at: usize| Robot { at: discs[at].centre, heading: 360.0 * random.f64(), is_lit: false, is_advancing: false, left_to_turn: 0.0 };
+        let robot = |at: usize| Robot {
+            at: discs[at].centre,
+            heading: 360.0 * random.f64(),
+            is_lit: false,
+            is_advancing: false,
+            left_to_turn: 0.0,
+        };
         let robots = [0, 1].map(robot);
         Self { obstacles: discs.split_off(2), history: Vec::new(), robots, random }
     }
@@ -85,7 +91,8 @@ impl Arena {
     /// How far it is from a robot's rim to the first thing in this direction.
     fn free_way(&self, own: usize, angle: f64) -> f64 {
         let (at, way) = (self.robots[own].at, direction(angle));
-        let walls = [0, 1].map(|axis| (if way[axis] > 0.0 { SIZE[axis] - at[axis] } else { at[axis] }) / way[axis].abs());
+        let walls = [0, 1]
+            .map(|axis| (if way[axis] > 0.0 { SIZE[axis] - at[axis] } else { at[axis] }) / way[axis].abs());
         let other = Disc { centre: self.robots[1 - own].at, radius: ROBOT_RADIUS };
         let discs = self.obstacles.iter().chain([&other]).filter_map(|Disc { centre, radius }| {
             let along = (centre[0] - at[0]) * way[0] + (centre[1] - at[1]) * way[1];
@@ -98,7 +105,8 @@ impl Arena {
     /// The nearest thing in each of eight sectors of 45 degrees.
     fn sectors(&self, own: usize) -> [f64; 8] {
         std::array::from_fn(|sector| {
-            let angles = (-4..=4).map(|ray| self.robots[own].heading + 45.0 * sector as f64 + 5.0 * f64::from(ray));
+            let angles =
+                (-4..=4).map(|ray| self.robots[own].heading + 45.0 * sector as f64 + 5.0 * f64::from(ray));
             angles.map(|angle| self.free_way(own, angle)).fold(f64::INFINITY, f64::min)
         })
     }
@@ -113,14 +121,22 @@ impl Arena {
             robot.at = [0, 1].map(|axis| robot.at[axis] + direction(robot.heading)[axis] * SPEED * seconds);
         }
         let (robot, gaps, random) = (self.robots[own], self.sectors(own), &mut self.random);
-        let compass = (robot.heading + COMPASS_NOISE * (2.0 * random.f64() - 1.0)).round().rem_euclid(360.0) as i64;
+        let compass =
+            (robot.heading + COMPASS_NOISE * (2.0 * random.f64() - 1.0)).round().rem_euclid(360.0) as i64;
         let sonars = gaps.map(|gap| {
-            let echo = if random.f64() < MISSED_ECHOES { SONAR_RANGE } else { gap + SONAR_NOISE * (2.0 * random.f64() - 1.0) };
+            let echo = if random.f64() < MISSED_ECHOES {
+                SONAR_RANGE
+            } else {
+                gap + SONAR_NOISE * (2.0 * random.f64() - 1.0)
+            };
             (100.0 * echo.clamp(0.0, SONAR_RANGE)).round() as i64
         });
         let is_moving = robot.is_advancing || robot.left_to_turn != 0.0;
         let view = json!({"sonars": sonars, "compass": compass});
-        ("readings".into(), json!({"robot": own, "view": view, "bumpers": gaps.map(is_pressed), "is_moving": is_moving}))
+        (
+            "readings".into(),
+            json!({"robot": own, "view": view, "bumpers": gaps.map(is_pressed), "is_moving": is_moving}),
+        )
     }
 }
 
@@ -142,7 +158,9 @@ impl Component for Arena {
             match command {
                 Command::Light { is_on } => robot.is_lit = is_on,
                 Command::Turn { degrees } => (robot.is_advancing, robot.left_to_turn) = (false, degrees),
-                Command::Forward | Command::Halt => (robot.is_advancing, robot.left_to_turn) = (matches!(command, Command::Forward), 0.0),
+                Command::Forward | Command::Halt => {
+                    (robot.is_advancing, robot.left_to_turn) = (matches!(command, Command::Forward), 0.0)
+                }
             }
         }
         Ok(())

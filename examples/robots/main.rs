@@ -40,7 +40,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let total: Duration = runs.iter().map(|(arena, _)| time_in_formation(arena)).sum();
     let violations: u64 = runs.iter().map(|(_, report)| report.violations).sum();
     println!("The robots formed up in {formed} of {SEEDS} runs of {} s.", LENGTH.as_secs());
-    println!("They spent {:.0}% of the time in formation, with {violations} violations.", 100.0 * total.div_duration_f64(LENGTH) / SEEDS as f64);
+    println!(
+        "They spent {:.0}% of the time in formation, with {violations} violations.",
+        100.0 * total.div_duration_f64(LENGTH) / SEEDS as f64
+    );
     if let Some((arena, _)) = runs.iter().max_by_key(|(arena, _)| time_in_formation(arena)) {
         std::fs::write(&path, picture::svg(arena))?;
         println!("{path} shows the run with the most.");
@@ -67,7 +70,8 @@ mod tests {
 
     #[test]
     fn a_seed_decides_the_picture() {
-        let [first, again, other] = [1, 1, 2].map(|seed| picture::svg(&run(&load().unwrap(), seed).unwrap().0));
+        let [first, again, other] =
+            [1, 1, 2].map(|seed| picture::svg(&run(&load().unwrap(), seed).unwrap().0));
         assert!(first == again && first != other && first.contains("animateTransform"));
     }
 }

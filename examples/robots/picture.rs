@@ -13,7 +13,8 @@ fn robot(track: &[Robot], colour: &str) -> String {
     };
     let point = |robot: &Robot| format!("{:.2},{:.2}", robot.at[0], robot.at[1]);
     let trail = track.chunk_by(|first, second| first.is_lit == second.is_lit).map(|part| {
-        let (points, width) = (Vec::from_iter(part.iter().map(point)).join(" "), if part[0].is_lit { 0.06 } else { 0.015 });
+        let (points, width) =
+            (Vec::from_iter(part.iter().map(point)).join(" "), if part[0].is_lit { 0.06 } else { 0.015 });
         format!(r#"<polyline points="{points}" fill="none" stroke-width="{width}" opacity="0.5"/>"#)
     });
     format!(
@@ -21,15 +22,26 @@ fn robot(track: &[Robot], colour: &str) -> String {
         trail.collect::<String>(),
         point(&track[0]),
         animation(r#"animateTransform attributeName="transform" type="translate""#, &point),
-        animation(r#"animateTransform attributeName="transform" type="rotate""#, &|robot| format!("{:.0}", robot.heading)),
-        animation(r#"animate attributeName="fill" calcMode="discrete""#, &|robot| if robot.is_lit { colour } else { "white" }.into()),
+        animation(r#"animateTransform attributeName="transform" type="rotate""#, &|robot| format!(
+            "{:.0}",
+            robot.heading
+        )),
+        animation(r#"animate attributeName="fill" calcMode="discrete""#, &|robot| if robot.is_lit {
+            colour
+        } else {
+            "white"
+        }
+        .into()),
     )
 }
 
 pub fn svg(arena: &Arena) -> String {
     let [width, height] = SIZE;
-    let obstacle = |Disc { centre: [x, y], radius }: &Disc| format!(r#"<circle cx="{x:.2}" cy="{y:.2}" r="{radius:.2}" fill="gray"/>"#);
-    let robots = [0, 1].map(|own| robot(&Vec::from_iter(arena.history.iter().map(|both| both[own])), COLOURS[own]));
+    let obstacle = |Disc { centre: [x, y], radius }: &Disc| {
+        format!(r#"<circle cx="{x:.2}" cy="{y:.2}" r="{radius:.2}" fill="gray"/>"#)
+    };
+    let robots =
+        [0, 1].map(|own| robot(&Vec::from_iter(arena.history.iter().map(|both| both[own])), COLOURS[own]));
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="800" height="600">
 <title>Two robots find each other and form up</title>

@@ -41,3 +41,7 @@ pub use report::{
 };
 pub use running::{Nats, RunOptions, Running, System, Timing, devs};
 pub use source::format;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct ManualPage;

@@ -27,12 +27,21 @@ fn agents_wait_for_their_functions_side_by_side_and_a_failure_is_contained() {
     let (mut system, all) = (load(ASKERS), Barrier::new(3));
     let ask = move |(question, n): (String, i64)| {
         all.wait();
-        if n == 1 { Err("no network".into()) } else { Ok(serde_json::json!({"text": question + "!", "score": 10 * n})) }
+        if n == 1 {
+            Err("no network".into())
+        } else {
+            Ok(serde_json::json!({"text": question + "!", "score": 10 * n}))
+        }
     };
     let mut report = system.bind("ask", ask).unwrap().run(&RunOptions::default()).unwrap();
     report.notes.sort();
     assert_eq!((report.outcome, &*report.last["askers[0].text"]), (Outcome::Error, "\"why!\""));
-    assert!(report.notes[0].ends_with("`ask` has failed: no network") && report.notes[1].contains("`score`: 20 is not of the type"), "{:?}", report.notes);
+    assert!(
+        report.notes[0].ends_with("`ask` has failed: no network")
+            && report.notes[1].contains("`score`: 20 is not of the type"),
+        "{:?}",
+        report.notes
+    );
     assert!(system.bind("aks", |(): ()| Ok(0)).err().unwrap().to_string().contains("`ask`"));
 }
 
@@ -42,7 +51,8 @@ fn a_result_that_the_journal_has_is_not_computed_again() {
         "extern fn next -> Int in check {0}
          system Main { var sum = 0; process { for _ in 1..10 { sum = sum + next + next } } }",
     );
-    let (calls, folder, mut options) = (Arc::new(AtomicU32::new(0)), tempfile::tempdir().unwrap(), RunOptions::default());
+    let (calls, folder, mut options) =
+        (Arc::new(AtomicU32::new(0)), tempfile::tempdir().unwrap(), RunOptions::default());
     let (count, gate) = (calls.clone(), Arc::new(Barrier::new(2)));
     let held = gate.clone();
     // The sixth call never returns, and the fifth is of the same step.
@@ -72,23 +82,35 @@ fn a_host_puts_and_takes_typed_tokens() {
     let system = load(DELAY);
     let mut running = system.start(&timed(Timing::Virtual)).unwrap();
     running.put("input", ("a", 1)).unwrap();
-    assert!(running.put("input", ("a", 10)).unwrap_err().to_string().contains("`size`: 10 is not of the type"));
+    assert!(
+        running.put("input", ("a", 10)).unwrap_err().to_string().contains("`size`: 10 is not of the type")
+    );
     running.advance(Duration::from_secs(1)).unwrap();
-    assert_eq!((running.next_time(), running.take::<serde_json::Value>("output").unwrap()), (Some(Duration::from_secs(2)), vec![]));
+    assert_eq!(
+        (running.next_time(), running.take::<serde_json::Value>("output").unwrap()),
+        (Some(Duration::from_secs(2)), vec![])
+    );
     running.advance(Duration::from_secs(2)).unwrap();
     assert!(running.take::<bool>("output").is_err());
-    assert_eq!(running.take::<serde_json::Value>("output").unwrap(), [serde_json::json!({"name": "a", "size": 2})]);
+    assert_eq!(
+        running.take::<serde_json::Value>("output").unwrap(),
+        [serde_json::json!({"name": "a", "size": 2})]
+    );
 }
 
 #[test]
 fn two_systems_are_coupled_as_devs_components() {
     let system = load(DELAY);
-    let [mut first, mut second] = [Timing::Virtual, Timing::Simulated].map(|timing| system.start(&timed(timing)).unwrap());
+    let [mut first, mut second] =
+        [Timing::Virtual, Timing::Simulated].map(|timing| system.start(&timed(timing)).unwrap());
     first.put("input", ("a", 1)).unwrap();
     let mut coordinator = Coordinator::default();
     let (one, other) = (coordinator.add(&mut first), coordinator.add(&mut second));
     coordinator.couple((one, "output"), (other, "input")).couple((other, "output"), (one, "input"));
     coordinator.run(Duration::from_secs(60)).unwrap();
     let reports = [first, second].map(|running| running.stop().unwrap());
-    assert_eq!(reports.each_ref().map(|report| (report.outcome, report.time)), [(Outcome::Error, 18.0), (Outcome::Finished, 16.0)]);
+    assert_eq!(
+        reports.each_ref().map(|report| (report.outcome, report.time)),
+        [(Outcome::Error, 18.0), (Outcome::Finished, 16.0)]
+    );
 }

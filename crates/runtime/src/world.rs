@@ -191,3 +191,13 @@ impl Tokens for &World<'_> {
         self.look(cell, Stock::count)
     }
 }
+
+/// Freeing a large world takes a while, and nobody needs to wait for that.
+impl Drop for World<'_> {
+    fn drop(&mut self) {
+        if self.slots.len() > 100_000 {
+            let slots = std::mem::take(&mut self.slots);
+            let _or_else_it_is_freed_here = std::thread::Builder::new().spawn(move || drop(slots));
+        }
+    }
+}

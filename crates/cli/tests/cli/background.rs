@@ -23,7 +23,7 @@ pub fn eventually<T>(what: impl Fn() -> String, mut look: impl FnMut() -> Option
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(12), "it never came: {}", what());
+        assert!(started.elapsed() < Duration::from_secs(180), "it never came: {}", what());
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -7,27 +7,7 @@ use serde_json::json;
 use crate::background::eventually;
 use crate::{Folder, root};
 
-const TALLY: &str = "const ROUNDS = 3000
-protocol Count { role Teller, Adder[1..]
-  Teller -> Adder: plus(n: Int)
-  each a in Adder { a -> Teller: total(sum: Int) }
-}
-agent Teller plays Count.Teller {
-  var round = 0; var sum = 0
-  goal count until round == ROUNDS
-  plan one for count {
-    let talk = start Count(Adder: find(Count.Adder))
-    talk.send plus(round + 1)
-    for _ in 1..3 { receive talk { total(own) => sum = own } }
-    if round % 10 == 0 { after 1ms }
-    round = round + 1
-  }
-}
-agent Adder plays Count.Adder {
-  var sum = 0; var latest = 0
-  plan adding on talk: Count.plus(n) { assert n == latest + 1; latest = n; sum = sum + n; talk.send total(sum) }
-}
-system Main { teller = Teller; adders = [Adder for _ in 1..3] }";
+const TALLY: &str = include_str!("../frozen/journal-v1.cq");
 
 const RUN: [&str; 5] = ["run", "m.cq", "--state", "s", "--json"];
 
@@ -126,12 +106,18 @@ fn a_full_disk_ends_the_run_and_loses_nothing() {
 /// It was stopped in the middle of a conversation. It must open in every later release.
 #[test]
 fn the_frozen_journal_goes_on() {
-    let (frozen, folder) = (root().join("crates/cli/tests/frozen"), Folder::with(&[]));
-    std::fs::copy(frozen.join("journal-v1.cq"), folder.path("m.cq")).unwrap();
+    let (frozen, folder) = (root().join("crates/cli/tests/frozen"), Folder::with(&[("m.cq", TALLY)]));
     std::fs::create_dir(folder.path("s")).unwrap();
     let mut packed =
         flate2::read::GzDecoder::new(std::fs::File::open(frozen.join("journal-v1.redb.gz")).unwrap());
     std::io::copy(&mut packed, &mut std::fs::File::create(folder.path("s/journal.redb")).unwrap()).unwrap();
     assert_eq!(folder.run(&[&RUN[..], &["--max-steps", "0"]].concat()).json()["last"]["teller.round"], "2");
     assert_complete(&folder, &[]);
+}
+
+#[test]
+fn the_frozen_trace_of_agents_replays() {
+    let folder = Folder::with(&[("m.cq", TALLY), ("t", include_str!("../frozen/agents-v1.jsonl"))]);
+    let replay = folder.run(&["replay", "m.cq", "t", "--json"]);
+    assert_eq!((replay.status, &replay.json()["last"]["teller.round"]), (0, &json!("1")), "{}", replay.out);
 }

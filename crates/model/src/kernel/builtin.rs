@@ -132,6 +132,7 @@ impl Builtin {
             (Self::Text, [Value::Float(number)]) => Value::text(format!("{:?}", number.0)),
             (Self::Text, [Bool(holds)]) => Value::text(holds.to_string()),
             (Self::Text, [text]) => text.clone(),
+            (Self::Tuple, [_, _, ..]) => Value::Tuple(all().collect()),
             (Self::Tuple, _) => Value::tuple(all().collect()),
             (Self::List, _) => Value::List(all().collect()),
             (Self::Set, _) => Value::set(all().collect()),

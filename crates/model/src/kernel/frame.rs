@@ -29,15 +29,22 @@ impl Frame {
         match expr {
             Expr::Const(value) => Ok(value.clone()),
             Expr::Root => Ok(Value::Ref(model.root())),
-            Expr::Reg(reg) if self.regs[reg.index()] == Value::Unbound => {
+            Expr::Reg(reg) if matches!(self.regs[reg.index()], Value::Unbound) => {
                 let name = model[self.routine].names[reg.index()].as_deref().unwrap_or("an argument");
                 Err(Failure::Error(format!("`{name}` has no value here; the port's caller must give one")))
             }
             Expr::Reg(reg) | Expr::Open(reg) => Ok(self.regs[reg.index()].clone()),
-            Expr::Apply(builtin, operands) => {
-                let values = operands.iter().map(|operand| self.evaluate(model, operand));
-                builtin.apply(&values.collect::<Outcome<SmallVec<[Value; 4]>>>()?)
-            }
+            Expr::Apply(builtin, operands) => match &operands[..] {
+                [only] => builtin.apply(&[self.evaluate(model, only)?]),
+                [left, right] => builtin.apply(&[self.evaluate(model, left)?, self.evaluate(model, right)?]),
+                _ => {
+                    let mut values = SmallVec::<[Value; 4]>::new();
+                    for operand in operands {
+                        values.push(self.evaluate(model, operand)?);
+                    }
+                    builtin.apply(&values)
+                }
+            },
             Expr::Checked(value, wanted) => match self.evaluate(model, value)? {
                 value if value == Value::Unbound || wanted.0.admits(&value) => Ok(value),
                 value => Err(Failure::Error(format!(

@@ -5,7 +5,8 @@
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::Arc;
+
+use triomphe::Arc;
 
 use super::{NetId, Pc, PlaceId, RoutineId};
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ordered_float::OrderedFloat;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
+use triomphe::UniqueArc;
 
 use super::Instance;
 
@@ -15,7 +16,9 @@ crate::index_type!(
     VariantId
 );
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// With a tag of one byte, a move is a misaligned copy, on which the processor stalls.
+#[repr(u32)]
 pub enum Value {
     /// A variable that has no value yet, such as the argument that a port is asked to bind.
     #[default]
@@ -38,15 +41,40 @@ pub enum Value {
 }
 
 #[derive(Clone, Debug)]
-pub struct Items(Arc<Measured>);
+pub struct Items(triomphe::Arc<Measured>);
+
+/// Most values have no more parts than this.
+const INLINE: usize = 4;
 
 #[derive(Clone, Debug)]
 struct Measured {
-    values: SmallVec<[Value; 4]>,
+    values: SmallVec<[Value; INLINE]>,
     hash: u64,
     size: u32,
     depth: u16,
     has_refs: bool,
+}
+
+/// As it would be derived, but always inlined.
+impl Clone for Value {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        match self {
+            Self::Unbound => Self::Unbound,
+            Self::Unit => Self::Unit,
+            Self::Bool(holds) => Self::Bool(*holds),
+            Self::Int(number) => Self::Int(*number),
+            Self::Float(number) => Self::Float(*number),
+            Self::Duration(time) => Self::Duration(*time),
+            Self::Str(text) => Self::Str(text.clone()),
+            Self::Tuple(items) => Self::Tuple(items.clone()),
+            Self::List(items) => Self::List(items.clone()),
+            Self::Set(items) => Self::Set(items.clone()),
+            Self::Map(items) => Self::Map(items.clone()),
+            Self::Variant(id, items) => Self::Variant(*id, items.clone()),
+            Self::Ref(instance) => Self::Ref(instance.clone()),
+        }
+    }
 }
 
 impl VariantId {
@@ -54,22 +82,11 @@ impl VariantId {
     pub const SOME: Self = Self(1);
 }
 
-#[inline]
-fn mixed(hash: u64, value: &Value) -> u64 {
-    let own = match value {
-        Value::Int(number) => *number as u64,
-        Value::Variant(id, items) => items.0.hash ^ u64::from(id.0),
-        Value::Tuple(items) | Value::List(items) | Value::Set(items) => items.0.hash,
-        Value::Ref(instance) => FxBuildHasher.hash_one(instance),
-        other => FxBuildHasher.hash_one(other),
-    };
-    FxBuildHasher.hash_one((hash, std::mem::discriminant(value), own))
-}
-
 impl PartialEq for Items {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0.hash == other.0.hash && self.0.values == other.0.values
+        triomphe::Arc::ptr_eq(&self.0, &other.0)
+            || self.0.hash == other.0.hash && self.0.values == other.0.values
     }
 }
 
@@ -77,7 +94,11 @@ impl Eq for Items {}
 
 impl Ord for Items {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.values.cmp(&other.0.values) }
+        if triomphe::Arc::ptr_eq(&self.0, &other.0) {
+            Ordering::Equal
+        } else {
+            self.0.values.cmp(&other.0.values)
+        }
     }
 }
 
@@ -93,34 +114,43 @@ impl Hash for Items {
     }
 }
 
-impl FromIterator<Value> for Items {
-    fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
-        Self::measured(values.into_iter().collect())
+impl Measured {
+    #[inline(always)]
+    fn push(&mut self, value: Value) {
+        let (own, size, depth, has_refs) = match &value {
+            Value::Variant(id, Items(inner)) => {
+                (inner.hash ^ u64::from(id.0), inner.size, inner.depth, inner.has_refs)
+            }
+            Value::Tuple(Items(inner))
+            | Value::List(Items(inner))
+            | Value::Set(Items(inner))
+            | Value::Map(Items(inner)) => (inner.hash, inner.size, inner.depth, inner.has_refs),
+            Value::Int(number) => (*number as u64, 1, 0, false),
+            Value::Ref(instance) => (FxBuildHasher.hash_one(instance), 1, 0, true),
+            other => (FxBuildHasher.hash_one(other), other.size(), 0, false),
+        };
+        (self.hash, self.size) = (
+            FxBuildHasher.hash_one((self.hash, std::mem::discriminant(&value), own)),
+            self.size.saturating_add(size),
+        );
+        (self.depth, self.has_refs) = (self.depth.max(depth + 1), self.has_refs | has_refs);
+        self.values.push(value);
     }
 }
 
-impl Items {
-    /// Faster than collecting, for the few fields that most values have.
+impl FromIterator<Value> for Items {
+    /// It is filled where it will stay, which is much faster than moving it there.
     #[inline]
-    pub fn from_fn(length: usize, mut item: impl FnMut(usize) -> Value) -> Self {
-        if length > 4 {
-            return (0..length).map(item).collect();
+    fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
+        let empty = Measured { values: SmallVec::new(), hash: 1, size: 1, depth: 1, has_refs: false };
+        let (values, mut items) = (values.into_iter(), UniqueArc::new(empty));
+        if values.size_hint().0 > INLINE {
+            items.values.reserve_exact(values.size_hint().0);
         }
-        let mut values = [const { Value::Unbound }; 4];
-        for (at, value) in values[..length].iter_mut().enumerate() {
-            std::mem::forget(std::mem::replace(value, item(at)));
+        for value in values {
+            items.push(value);
         }
-        Self::measured(SmallVec::from_buf_and_len(values, length))
-    }
-
-    #[inline]
-    fn measured(values: SmallVec<[Value; 4]>) -> Self {
-        let (mut hash, mut size, mut depth, mut has_refs) = (1, 1u32, 0, false);
-        for value in &values {
-            (hash, size) = (mixed(hash, value), size.saturating_add(value.size()));
-            (depth, has_refs) = (depth.max(value.depth()), has_refs | value.has_refs());
-        }
-        Self(Arc::new(Measured { values, hash, size, depth: depth + 1, has_refs }))
+        Self(items.shareable())
     }
 }
 
@@ -166,13 +196,8 @@ impl Value {
     /// Adds to a list. `None` if that passes the limits.
     pub(super) fn append(&mut self, value: Value) -> Option<()> {
         let Self::List(Items(list)) = self else { unreachable!("only a list is appended to") };
-        let list = Arc::make_mut(list);
-        list.size = Some(list.size + value.size()).filter(|size| *size <= Self::MAX_SIZE)?;
-        list.depth = Some(list.depth.max(value.depth() + 1)).filter(|depth| *depth <= Self::MAX_DEPTH)?;
-        list.has_refs |= value.has_refs();
-        list.hash = mixed(list.hash, &value);
-        list.values.push(value);
-        Some(())
+        triomphe::Arc::make_mut(list).push(value);
+        (!self.is_too_large()).then_some(())
     }
 
     #[inline]

@@ -2,7 +2,6 @@
 
 use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::{Builtin, NetId, Pc, RoutineId, Shape, Value, VariantId};
-use smallvec::SmallVec;
 
 use crate::object::CellId;
 use crate::shift::Handle;
@@ -16,7 +15,28 @@ pub const SMALL_SET: usize = 1;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     pub root: Root,
-    pub path: SmallVec<[u16; 8]>,
+    pub path: Path,
+}
+
+/// The position of a part within a part, and so on. It is kept small, as all instructions are, for the cache's sake.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Path {
+    steps: [u8; 15],
+    length: u8,
+}
+
+impl Path {
+    #[inline(always)]
+    pub fn steps(&self) -> &[u8] {
+        &self.steps[..usize::from(self.length) % 16]
+    }
+
+    /// `None` if there is no room for it.
+    pub fn push(&mut self, at: usize) -> Option<()> {
+        *self.steps.get_mut(usize::from(self.length))? = at.try_into().ok()?;
+        self.length += 1;
+        Some(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,8 +56,8 @@ pub enum Root {
 pub enum Test {
     /// Its `Outline`.
     Outline(Source),
-    Equal(Source, Source),
-    Less(Source, Source),
+    Equal(Source, Box<Source>),
+    Less(Source, Box<Source>),
     Admits(Source, Box<Shape>),
     Number(Source),
     /// No token, one, or more.
@@ -84,7 +104,7 @@ pub enum Instruction {
     Guard {
         test: Test,
         expected: u64,
-        fork: usize,
+        fork: u32,
     },
     Compute(Compute),
     End(Box<Ending>),
@@ -162,7 +182,7 @@ impl Outline {
 
 impl From<Root> for Source {
     fn from(root: Root) -> Self {
-        Self { root, path: SmallVec::new() }
+        Self { root, path: Path::default() }
     }
 }
 
@@ -179,7 +199,7 @@ pub fn spend(path: &mut [Instruction]) {
         for source in sources.iter_mut().rev() {
             if let Root::Result(result) = source.root
                 && used.insert(result)
-                && source.path.is_empty()
+                && source.path.steps().is_empty()
             {
                 source.root = Root::Spent(result);
             }

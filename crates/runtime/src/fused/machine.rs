@@ -55,7 +55,7 @@ impl Machine {
             }
             Root::Object(handle) => &shift.held[*handle as usize].1.me,
         };
-        source.path.iter().fold(root, |whole, at| &whole.parts()[*at as usize])
+        source.path.steps().iter().fold(root, |whole, at| &whole.parts()[*at as usize])
     }
 
     #[inline(always)]
@@ -67,15 +67,21 @@ impl Machine {
     }
 
     fn items(&mut self, shift: &Shift, operands: &[Source]) -> Items {
-        Items::from_fn(operands.len(), |at| self.get(shift, &operands[at]))
+        operands.iter().map(|operand| self.get(shift, operand)).collect()
     }
 
     #[inline(always)]
     pub fn test(&mut self, shift: &mut Shift, test: &Test) -> Result<u64, Stop> {
         Ok(match test {
             Test::Outline(source) => Outline::of(self.read(shift, source)),
-            Test::Equal(left, right) => (self.read(shift, left) == self.read(shift, right)).into(),
-            Test::Less(left, right) => (self.read(shift, left) < self.read(shift, right)).into(),
+            Test::Equal(left, right) => match (self.read(shift, left), self.read(shift, right)) {
+                (Value::Ref(left), Value::Ref(right)) => (left == right).into(),
+                (left, right) => (left == right).into(),
+            },
+            Test::Less(left, right) => match (self.read(shift, left), self.read(shift, right)) {
+                (Value::Int(left), Value::Int(right)) => (left < right).into(),
+                (left, right) => (left < right).into(),
+            },
             Test::Admits(source, shape) => shape.admits(self.read(shift, source)).into(),
             Test::Number(source) => number(self.read(shift, source)) as u64,
             Test::Stocked(handle, cell) => shift.held[*handle].1.cells[*cell].count().min(2),
@@ -121,6 +127,17 @@ impl Machine {
                     (Builtin::List, _) => Value::List(self.items(shift, operands)),
                     (Builtin::Tuple, [_, _, ..]) => Value::Tuple(self.items(shift, operands)),
                     (Builtin::Set, [_]) => Value::Set(self.items(shift, operands)),
+                    (Builtin::Add | Builtin::Subtract, [left, right])
+                        if let (Value::Int(left), Value::Int(right)) =
+                            (self.read(shift, left), self.read(shift, right)) =>
+                    {
+                        let result = if *builtin == Builtin::Add {
+                            left.checked_add(*right)
+                        } else {
+                            left.checked_sub(*right)
+                        };
+                        Value::Int(result.ok_or(Stop::Plain)?)
+                    }
                     (_, [only]) => builtin
                         .apply(std::slice::from_ref(self.read(shift, only)))
                         .map_err(|_| Stop::Plain)?,
@@ -133,7 +150,10 @@ impl Machine {
                         builtin.apply(&values).map_err(|_| Stop::Plain)?
                     }
                 };
-                Some(result).filter(|result| !result.is_too_large()).ok_or(Stop::Plain)?
+                if result.is_too_large() {
+                    return Err(Stop::Plain);
+                }
+                result
             }
             Compute::Ask(question, operands) => self.ask(shift, *question, operands)?,
             Compute::Count(handle, cell) => Value::Int(shift.held[*handle].1.cells[*cell].count() as i64),

@@ -89,7 +89,7 @@ impl Tree {
                 Some(Instruction::Guard { test, expected, fork }) => {
                     let found = machine.test(shift, test)?;
                     if found != *expected {
-                        let Fork { ways, misses } = &mut self.forks[*fork];
+                        let Fork { ways, misses } = &mut self.forks[*fork as usize];
                         let Some((_, way)) = ways.iter().find(|(own, _)| *own == found) else { break misses };
                         at = *way;
                         continue;
@@ -143,7 +143,7 @@ impl Tree {
                     Instruction::Guard { test: own, expected: found, .. },
                 ) => {
                     debug_assert_eq!(test, own, "the guards so far decide what is recorded next");
-                    let ways = &mut self.forks[*fork].ways;
+                    let ways = &mut self.forks[*fork as usize].ways;
                     match ways.iter().find(|(number, _)| number == found) {
                         _ if found == expected => at += 1,
                         Some((_, way)) => at = *way,
@@ -163,7 +163,7 @@ impl Tree {
         }
         for mut instruction in line.into_iter().skip(shared) {
             if let Instruction::Guard { fork, .. } = &mut instruction {
-                *fork = self.forks.len();
+                *fork = self.forks.len() as u32;
                 self.forks.push(Fork::default());
             }
             self.code.push(instruction);

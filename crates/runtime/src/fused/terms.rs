@@ -102,7 +102,7 @@ impl Recorder<'_, '_> {
             (Some(value), _) => self.constant(value.parts().get(at).ok_or(Stop::Plain)?.clone()),
             (None, source) => {
                 let mut source = source.ok_or(Stop::Plain)?;
-                source.path.push(at.try_into().map_err(|_| Stop::Plain)?);
+                source.path.push(at).ok_or(Stop::Plain)?;
                 self.unknown(source)
             }
         };
@@ -291,7 +291,7 @@ impl Recorder<'_, '_> {
                 .zip(right)
                 .try_fold(true, |all, (left, right)| Ok::<_, Stop>(all && self.equal(left, right)?))?,
             (None, None) => {
-                let test = Test::Equal(self.source(first)?, self.source(second)?);
+                let test = Test::Equal(self.source(first)?, self.source(second)?.into());
                 self.guard(test)? == 1
             }
         };
@@ -311,7 +311,7 @@ impl Recorder<'_, '_> {
         if self.leader(first) == self.leader(second) {
             return Ok(false);
         }
-        let test = Test::Less(self.source(first)?, self.source(second)?);
+        let test = Test::Less(self.source(first)?, self.source(second)?.into());
         Ok(self.guard(test)? == 1)
     }
 
