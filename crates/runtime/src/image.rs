@@ -58,9 +58,11 @@ struct CallingImage {
     at: Address,
     transition: String,
     seed: u64,
-    /// The function's name, its arguments, how many calls of it came earlier, and its result.
-    answers: Vec<(String, Vec<Stored>, usize, Result<Stored, String>)>,
+    answers: Vec<AnswerImage>,
 }
+
+/// The function's name, its arguments, how many calls of it came earlier, and its result.
+type AnswerImage = (String, Vec<Stored>, usize, Result<Stored, String>);
 
 impl From<&Value> for Stored {
     fn from(value: &Value) -> Self {

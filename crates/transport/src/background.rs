@@ -29,7 +29,7 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        self.0.take().map(Runtime::shutdown_background);
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 

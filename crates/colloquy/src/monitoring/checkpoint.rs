@@ -44,7 +44,7 @@ impl Checkpoints {
     pub fn open(
         path: &Path,
         model: u32,
-        log: &Path,
+        starts_again: bool,
         (watch, held, broken_lines): (&mut Watch, &mut Held, &mut u64),
     ) -> Result<Self, Error> {
         let mut own = Self {
@@ -76,7 +76,7 @@ impl Checkpoints {
             }
             watch.restore(stored.watch);
             (*held, *broken_lines) = (stored.held.into_iter().collect(), stored.broken_lines);
-            own.covered = if log.is_file() { (stored.items, stored.log) } else { (0, 0) };
+            own.covered = if starts_again { (stored.items, stored.log) } else { (0, 0) };
         }
         Ok(own)
     }

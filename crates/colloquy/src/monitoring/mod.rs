@@ -226,7 +226,7 @@ impl SourceFile {
                         + &options.share.map_or(String::new(), |(own, all)| format!(" {own}/{all}"))),
                     self.options.channels.as_deref().unwrap_or(""),
                 ]),
-                log,
+                log.is_file() || options.nats.is_some(),
                 (&mut watch, &mut held, &mut broken_lines),
             )
         };

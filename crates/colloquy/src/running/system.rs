@@ -33,8 +33,10 @@ pub struct System {
     /// With channels that have no faults, and with ones that lose messages.
     varied: [OnceLock<Result<Compiled, Error>>; 2],
     pub(super) functions: Vec<(String, Function)>,
-    listener: Option<Box<dyn Fn(&str) + Send + Sync>>,
+    listener: Option<Listener>,
 }
+
+type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 pub(super) struct Compiled {
     pub file: SourceFile,

@@ -129,7 +129,9 @@ impl Message {
     /// Undoes `texts`, and puts back what the writer had no place for.
     fn completed(mut self) -> Result<Self, String> {
         if let Some(text) = self.parameters.shift_remove("content") {
-            let fields = serde_json::from_str::<Value>(&text).ok().filter(|json| json.to_string() == text);
+            let fields = serde_json::from_str::<Value>(&text)
+                .ok()
+                .filter(|json| serde_json::to_string(json).is_ok_and(|again| again == text));
             match fields.filter(|_| self.parameter("language") == Some("json")) {
                 Some(Value::Object(fields)) => {
                     (self.content, _) = (Some(fields), self.parameters.shift_remove("language"))

@@ -112,6 +112,9 @@ pub enum Instruction {
     Plain,
 }
 
+/// An object, the bits of the cells to watch, and those cells with whether there is a key.
+pub type Watch = (Handle, u64, Vec<(CellId, bool)>);
+
 /// The lists are gone through in this order, and take their values from `values` as they go.
 pub struct Ending {
     pub values: Vec<Source>,
@@ -120,8 +123,7 @@ pub struct Ending {
     pub notes: Vec<Span>,
     /// If it sleeps, for how many delays.
     pub delays: usize,
-    /// Each object, the bits of the cells to watch, and those cells with whether there is a key.
-    pub watches: Vec<(Handle, u64, Vec<(CellId, bool)>)>,
+    pub watches: Vec<Watch>,
     pub tallies: Vec<(Handle, usize)>,
     /// The actor's calls, if they have changed.
     pub calls: Option<Vec<Handle>>,

@@ -135,7 +135,7 @@ impl Tree {
     /// Adds the part of a line that the tree lacks.
     fn graft(&mut self, mut line: Vec<Instruction>) {
         let (mut at, mut shared, start) = (0, 0, self.code.len());
-        while start > 0 {
+        while at < start {
             match (&self.code[at], &line[shared]) {
                 (Instruction::Compute(_), Instruction::Compute(_)) => at += 1,
                 (

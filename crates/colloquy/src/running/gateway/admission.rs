@@ -16,6 +16,13 @@ const MOST_GUESSES: usize = 256;
 
 pub const NOT_UNDERSTOOD: &str = "not_understood";
 
+/// For a log, which an outsider must not be able to fill or to forge a line of.
+pub fn described(act: &str, from: &str, to: &str) -> String {
+    let [act, from, to] = [act, from, to]
+        .map(|text| text.chars().take(100).collect::<String>().replace(char::is_control, "\u{fffd}"));
+    format!("`{act}` from {from} to {to}")
+}
+
 fn role_of(cast: &Value, agent: &Instance) -> Option<usize> {
     cast.parts()
         .iter()
@@ -219,7 +226,11 @@ impl<'a> Running<'a> {
     ) -> Result<Value, String> {
         let mut by_size = forms.to_vec();
         by_size.sort_by_key(|case| std::cmp::Reverse(case.fields.len()));
-        by_size.into_iter().fold(Err(String::new()), |found, case| found.or_else(|_| read(self, case)))
+        let mut found = Err(String::new());
+        for case in by_size {
+            found = found.or_else(|_| read(self, case));
+        }
+        found
     }
 
     /// The form that its protocol gives it, if any.

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
+use super::admission::described;
 use super::ledger::{Exchange, Parcel};
 use super::naming::MAX_NAME_BYTES;
 use super::{Letter, Running};
@@ -202,10 +203,8 @@ impl Running<'_> {
                     match outcome {
                         Ok(false) => return false,
                         Ok(true) => {}
-                        Err(why) => self.refuse(
-                            &format!("{} {place}", super::fipa::described(&wire.act, &wire.from, &wire.to)),
-                            &why,
-                        ),
+                        Err(why) => self
+                            .refuse(&format!("{} {place}", described(&wire.act, &wire.from, &wire.to)), &why),
                     }
                 }
             }

@@ -8,6 +8,7 @@ mod admission;
 mod cluster;
 mod events;
 mod fipa;
+mod fipa_intake;
 mod ledger;
 mod management;
 mod naming;
