@@ -123,6 +123,7 @@ fn what_is_no_message_is_refused_at_its_line() {
         ("<fipa-message act=\"inform\">\n<content>x", "acl-xml", "in:2: the file ends inside"),
         ("<pnml><net/></pnml>", "acl-xml", "expected <fipa-message>"),
         ("{\"to\": \"a\"}", "json", "has no `act`"),
+        ("{\"kind\": \"sned\"}", "json", "unknown variant `sned`"),
         ("", "acl", "holds no message"),
     ] {
         attempt(text, format, "json").assert_refused(message);

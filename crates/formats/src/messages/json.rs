@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use colloquy_model::event::EventKind;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -31,8 +32,10 @@ struct Line {
 const CONVERSATION: &str = "conversation-id";
 
 fn message(mut line: Line) -> Result<Message, String> {
-    if line.event.shift_remove("version").is_some_and(|version| version != crate::trace::VERSION) {
-        return Err("this trace is of a later version than this release reads".into());
+    let known = crate::trace::VERSION;
+    if let Some(version) = line.event.shift_remove("version").filter(|own| own.as_f64() != Some(known as f64))
+    {
+        return Err(format!("the trace has version {version}; this release reads version {known}"));
     }
     let agent = |name: Option<String>, details: Option<AgentId>| {
         name.map(|name| AgentId { name, ..details.clone().unwrap_or_default() }).or(details)
@@ -59,12 +62,23 @@ pub fn read(input: &mut dyn BufRead, first: usize, sink: Sink) -> Result<()> {
         let line: Line = match serde_json::from_str(&text) {
             Ok(line) => line,
             Err(_) if text.trim().is_empty() => continue,
+            Err(_) if text.trim_start().starts_with('[') => {
+                return fail(number, "this is a JSON array; write one event on each line");
+            }
             Err(error) if error.is_data() => {
                 return fail(number, format!("not an event: {}", error.to_string().replace(" line 1 ", " ")));
             }
             Err(error) => return fail(number, format!("not a whole JSON event (column {})", error.column())),
         };
-        if line.kind.as_ref().is_some_and(|kind| kind != "send") {
+        let kind = line
+            .kind
+            .as_ref()
+            .map(|kind| serde_json::from_value(kind.trim().to_lowercase().into()))
+            .transpose();
+        if kind
+            .or_else(|error| fail(number, format!("its `kind`: {error}")))?
+            .is_some_and(|kind: EventKind| kind != EventKind::Send)
+        {
             if !std::mem::replace(&mut has_warned, true) {
                 sink(
                     number,
