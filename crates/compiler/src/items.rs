@@ -166,7 +166,9 @@ impl Compiler {
         };
         let first = self.model.variants.len() as u32;
         for (index, variant) in nodes.iter().enumerate() {
-            self.model.variants.push(kernel::Variant { name: variant.part(0).word().into() });
+            self.model
+                .variants
+                .push(kernel::Variant { name: variant.part(0).word().into(), family: data.to_string() });
             if !is_record {
                 self.name_item(&variant.part(0), Item::Variant(data, index));
             }

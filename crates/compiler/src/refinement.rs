@@ -1,7 +1,7 @@
 //! The two systems that `A refines B` compares. Each is compiled on its own, with one side as its subject.
 //!
 //! A side that names a member of the system is that member. Any other is created for the comparison: in place of the
-//! left side if that is a member, so that it has the same partners, and otherwise after all members.
+//! other side if that is a member, so that it has the same partners, and otherwise after all members.
 
 use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::PlaceId;
@@ -40,7 +40,7 @@ impl Compiler {
         let side = usize::from(is_right);
         self.subject = Some(Subject {
             system: system.span(),
-            member: member(side).or(member(0)),
+            member: member(side).or(member(1 - side)),
             creation: member(side).is_none().then(|| sides.part(side)),
         });
     }

@@ -69,6 +69,7 @@ fn coverage(search: &Search) -> String {
         Some(depth) => {
             format!("Found {states}, and examined all within {} of the start.", counted(depth, "step"))
         }
+        None if !matches!(&*search.states.to_string(), "0" | "1") => format!("Found {states}."),
         None => "The search did not get past the initial state.".into(),
     }
 }

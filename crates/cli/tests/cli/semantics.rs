@@ -216,3 +216,63 @@ fn mistakes_are_refused() {
         model(&example("liar").replace("inform(that raining)", "inform(raining)")).run(&["check", "m.cq"]);
     assert!(unquoted.err.contains("write `that raining`"), "{}", unquoted.err);
 }
+
+#[test]
+fn a_mind_gives_up_whatever_contradicts_its_news() {
+    for (before, news) in [
+        ("price(3)", "!price(_)"),
+        ("!price(_)", "price(3)"),
+        ("s believes p", "s believes !p"),
+        ("s knows p", "s believes !p"),
+        ("s knows p", "!(s believes p)"),
+        ("!(s believes p)", "s knows p"),
+        ("s intends p", "!(s wants p)"),
+        ("self intends p", "!(self wants p)"),
+        ("(p || q)", "(!p && !q)"),
+        ("(!q && (p || q))", "!p"),
+        ("(p && q)", "!(p && q)"),
+        ("(!p && !q)", "(p || q)"),
+    ] {
+        holds(&format!(
+            "enum Words {{ s, p, q }}
+             agent A {{ belief price: Int; goal go
+               plan go for go {{ add that {before}; assert self believes {before}; add that {news}
+                 assert self believes {news}; assert !(self believes {before}) }} }}
+             system S {{ a = A }}"
+        ));
+    }
+    holds(
+        "agent A { belief price: Int; belief that !price(_); goal go
+           plan go for go { add price(3); assert !(self believes !price(_)) } }
+         system S { a = A }",
+    );
+    for beliefs in
+        ["belief that !raining; belief raining = true", "belief raining = true; belief that !raining"]
+    {
+        refused(&format!("agent A {{ {beliefs} }}\nsystem S {{ a = A }}"), "contradict each other");
+    }
+}
+
+#[test]
+fn a_derivation_that_cannot_be_judged_is_refused() {
+    let text = |acts: &str| {
+        format!(
+            "enum Words {{ p, q }}
+             semantics M {{ {acts} }}
+             agent A(b: Agent) {{ belief that p; goal go; plan go for go {{ send one to b }} }}
+             agent B {{ belief that q; plan hear on one {{}} }}
+             system S {{ semantics M; b = B; a = A(b) }}"
+        )
+    };
+    refused(
+        &text("performative one { means two }; performative two { means one }"),
+        "makes `one` mean itself",
+    );
+    let mixed = text(
+        "performative one { means two or three }
+         performative two { pre p; pre receiver believes p }; performative three { pre q; pre receiver believes q }",
+    );
+    let outcome = model(&mixed).run(&["check", "m.cq"]);
+    assert!(outcome.status == 1 && outcome.out.contains("but not of both"), "{}", outcome.out);
+    model(&example("sincere")).run(&["check", "m.cq", "--set=ATTITUDE_DEPTH=0"]).assert_refused("at least 1");
+}

@@ -203,3 +203,68 @@ fn labels_stay_text_and_an_endless_system_is_not_written() {
     let endless = folder.run(&["export", "u.net", "-o", "u.aut", "--max-states=1000"]);
     assert!(endless.status == 3 && !folder.path("u.aut").exists(), "{}", endless.err);
 }
+
+#[test]
+fn a_tier_that_passes_everything_changes_nobodys_sincerity() {
+    for (steps, verdict) in [
+        ("add raining; send inform(that raining) to b; remove raining", "holds"),
+        ("send inform(that raining) to b; add raining", "violated"),
+    ] {
+        for stack in ["", "Pass + "] {
+            let text = format!(
+                "use std::acl\ntier Pass {{}}
+                 agent A(b: Agent) {{ belief raining = false; goal go; plan go for go {{ {steps} }} }}
+                 agent B {{ plan hear on inform(_) {{}} }}
+                 system S {{ semantics Fipa; b = {stack}B; a = {stack}A(b) }}"
+            );
+            let outcome = model(&text).run(&["check", "m.cq", "--property=sincere", "--json"]);
+            assert_eq!(outcome.verdicts(), [verdict], "{text}\n{}", outcome.err);
+        }
+    }
+}
+
+#[test]
+fn a_message_that_a_tier_drops_has_no_effect_on_the_agent() {
+    holds(
+        "use std::acl\ntier Deaf { on event _ {} }
+         agent A(b: Agent) { belief raining = true; goal go; plan go for go { send inform(that raining) to b } }
+         agent B { plan hear on inform(_) {} }
+         system S { semantics Fipa; b = Deaf + B; a = A(b); property unmoved: AG !(b believes a believes raining) }",
+    );
+}
+
+#[test]
+fn me_is_the_agent_of_the_stack() {
+    holds(
+        "use std::attitudes\nuse std::parade\nuse std::tiers\nenum Words { tea }
+         system S { a = Interaction({that me wants tea}) + Idle; property own: a wants tea }",
+    );
+}
+
+#[test]
+fn refinement_tells_apart_what_differs_and_only_that() {
+    let sender = |name: &str, step: &str| {
+        format!("agent {name}(log: Agent) {{ goal go; plan go for go {{ {step} }} }}\n")
+    };
+    let rest = "enum Words { same }\ntier A {}\ntier Mute { on update _ {} }
+        protocol P { role L, R; L -> R: ping }
+        agent Log plays P.R { plan hear on say(_) {}; plan serve on _: P.ping {}; plan stray on ping {} }
+        agent Calm { plan feel on percept _ {} }\n";
+    let agents = sender("Ex", "send say(that !(log believes same)) to log")
+        + &sender("Why", "send say(that (!log) believes same) to log")
+        + &sender("Stray", "send ping to log")
+        + &sender("Orderly", "let talk = start P(R: log); talk.send ping")
+            .replace(") { goal", ") plays P.L { goal");
+    for (members, sides, verdict) in [
+        ("good = Ex(log)", "Why(log) refines good", "violated"),
+        ("good = Ex(log)", "Ex(log) refines good", "holds"),
+        ("good = Orderly(log)", "Stray(log) refines good", "violated"),
+        ("top = A; whole = top + Ex(log)", "top refines Mute", "violated"),
+        ("top = Mute; whole = top + Ex(log)", "A refines top", "violated"),
+        ("calm = A + Calm; process { calm.perceive(1) }", "calm refines Calm", "holds"),
+    ] {
+        let text = format!("{rest}{agents}system S {{ log = Log; {members}\nproperty r: {sides} }}");
+        let outcome = model(&text).run(&["check", "m.cq", "--property=r", "--json"]);
+        assert_eq!(outcome.verdicts(), [verdict], "{text}\n{}", outcome.err);
+    }
+}

@@ -1,5 +1,7 @@
 //! `property p: A refines B`.
 
+use std::cell::Cell;
+
 use colloquy_compiler::{Options, Program, Variation};
 use colloquy_model::event::Trace;
 use colloquy_model::kernel::{Instance, Marking, Names, Value};
@@ -21,11 +23,17 @@ struct Side<'a> {
     file: &'a SourceFile,
     program: &'a Program,
     start: Marking,
-    subject: Instance,
+    /// The subject if it is an agent, or else the agent of its stack.
+    agent: Option<Instance>,
     /// The tiers of the subject, or of its stack.
     tiers: Vec<Instance>,
     names: Names<'a>,
+    /// Whether a label has had an object that was created while running.
+    has_strangers: Cell<bool>,
 }
+
+/// Follows the words of a label. After it comes what tells apart labels that read the same.
+const END_OF_WORDS: char = '\0';
 
 /// The initial marking without the objects that can never meet the subject, whose steps would only multiply its states.
 fn surroundings(Program { model, initial, has_agents, .. }: &Program, subject: &Instance) -> Marking {
@@ -72,30 +80,54 @@ impl<'a> Side<'a> {
         };
         let (tiers, mut names) =
             (initial.instances().filter(is_own).cloned().collect(), Names::new(model, initial));
-        names.rename(&subject, "self");
-        Ok(Self { file, program, start: surroundings(program, &subject), subject, tiers, names })
+        let agent = match held(&subject, owner) {
+            Some(owner) => owner.instance().cloned(),
+            None => Some(subject.clone()),
+        };
+        names.rename(agent.as_ref().unwrap_or(&subject), "self");
+        let start = surroundings(program, &subject);
+        Ok(Self { file, program, start, agent, tiers, names, has_strangers: Cell::new(false) })
+    }
+
+    fn label(&self, words: String, parts: &[&Value], is_in_conversation: bool) -> String {
+        for part in parts {
+            part.for_each_ref(&mut |object| {
+                self.has_strangers.update(|has| has || !self.names.is_named(object))
+            });
+        }
+        let signatures: Vec<String> = parts.iter().map(|part| self.names.signature(part)).collect();
+        format!("{words}{END_OF_WORDS}{is_in_conversation} {}", signatures.join(" "))
     }
 
     /// A message that goes to the subject counts as its input when it is sent.
     fn labels(&self, run: &Run) -> Vec<String> {
         let narrator = Narrator { file: self.file, model: &self.program.model, names: &self.names };
         let (is_subject, show) =
-            (|agent: &Value| agent.instance() == Some(&self.subject), |value: &Value| self.names.show(value));
+            (|agent: &Value| agent.instance() == self.agent.as_ref(), |value: &Value| self.names.show(value));
         let label = |crossing| match crossing {
             Crossing::Message(sent) if is_subject(sent.from) => {
-                Some(format!("{OUTPUT}{} to {}", show(sent.content), narrator.listed(sent.to)))
+                let words = format!("{OUTPUT}{} to {}", show(sent.content), narrator.listed(sent.to));
+                Some(self.label(words, &[sent.content, &sent.to[0]], sent.talk.is_some()))
             }
             Crossing::Message(sent) if sent.to.iter().any(is_subject) => {
-                Some(format!("{INPUT}{} from {}", show(sent.content), show(sent.from)))
+                let words = format!("{INPUT}{} from {}", show(sent.content), show(sent.from));
+                Some(self.label(words, &[sent.content, sent.from], sent.talk.is_some()))
             }
+            // An agent's percepts are the same with any stack, or with none.
+            Crossing::Stack(tier, INPUT, _) if self.is_gate(tier) => None,
             Crossing::Stack(tier, sign @ (INPUT | OUTPUT), what)
                 if tier.instance().is_some_and(|tier| self.tiers.contains(tier)) =>
             {
-                Some(format!("{sign}{}", show(what)))
+                Some(self.label(format!("{sign}{}", show(what)), &[what], false))
             }
             _ => None,
         };
         run.2.notes.iter().filter_map(|(note, _)| narrator.crossing(note)).filter_map(label).collect()
+    }
+
+    /// Whether it is the tier that joins a stack to its agent.
+    fn is_gate(&self, tier: &Value) -> bool {
+        tier.instance().is_some_and(|tier| self.program.model[tier.net()].name == "Gate_")
     }
 
     /// An error on the left is a label that nothing matches; one on the right just ends a run.
@@ -142,7 +174,12 @@ impl SourceFile {
         let mut notes = Vec::from_iter(drop_trace_beyond(&mut found.answer, budget));
         let answer = found.answer.map_trace(|trace| {
             let label = |(state, position): &(usize, usize)| {
-                lts.moves(*state, budget).ok()?.steps[*position].0.as_deref().map(String::from)
+                lts.moves(*state, budget).ok()?.steps[*position]
+                    .0
+                    .as_deref()?
+                    .split(END_OF_WORDS)
+                    .next()
+                    .map(String::from)
             };
             notes.extend(difference(written, &trace.steps.iter().filter_map(label).collect::<Vec<_>>()));
             let runs = trace
@@ -158,6 +195,11 @@ impl SourceFile {
         let text =
             "a refinement compares inputs and outputs, each side beside the rest of this system".into();
         assumes.push(Assumption { kind: "partners", text });
+        if left.has_strangers.get() {
+            let text =
+                "objects and agents that are created while running are told apart only by their class".into();
+            assumes.push(Assumption { kind: "strangers", text });
+        }
         if !found.is_visible && matches!(answer, Answer::Holds(_)) {
             let text = format!("`{}` never has an input or an output, so it refines anything", written[0]);
             assumes.push(Assumption { kind: "vacuous", text });

@@ -3,7 +3,7 @@
 use colloquy_model::diagnostic::{Diagnostic, Span, unknown_name};
 use colloquy_model::kernel::Value;
 use colloquy_syntax::{Kind, Node};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::classes::class_of;
 use crate::items::Item;
@@ -55,6 +55,35 @@ impl Compiler {
         self.agents.semantics = class.map(|class| (system.span(), class));
     }
 
+    /// Reports a `means` that leads back to its own act.
+    pub fn check_derivations(&mut self, semantics: usize) {
+        let members = self.lineage_nodes(semantics).into_iter().flat_map(|node| node.listed(Kind::Members));
+        let mut defined = IndexMap::<(String, usize), Vec<Node>>::new();
+        for own in members.filter(|member| member.kind() == Kind::Performative) {
+            let clauses =
+                own.descendants().filter(|node| node.kind() == Kind::Clause && node.word() == "means");
+            let ways = clauses.flat_map(|clause| clause.children().collect::<Vec<_>>()).collect();
+            defined.entry((own.part(0).word().into(), own.listed(Kind::Params).len())).or_insert(ways);
+        }
+        let named = |way: &Node| {
+            let name = way.simple_name().or_else(|| way.children().next()?.simple_name())?;
+            defined.get_index_of(&(name, way.listed(Kind::Args).len()))
+        };
+        for (at, ((name, _), ways)) in defined.iter().enumerate() {
+            let leads_back = |way: &&Node| {
+                let (mut reached, mut next) = (IndexSet::<usize>::from_iter(named(way)), 0);
+                while let Some(&other) = reached.get_index(next) {
+                    reached.extend(defined[other].iter().filter_map(named));
+                    next += 1;
+                }
+                reached.contains(&at)
+            };
+            if let Some(way) = ways.iter().find(leads_back) {
+                return self.error(way.span(), format!("this makes `{name}` mean itself"));
+            }
+        }
+    }
+
     /// The sends of which the semantics says nothing, each with a warning if it has that name with other fields.
     fn unjudged(&mut self, semantics: usize) -> IndexSet<String> {
         let members = self.lineage_nodes(semantics).into_iter().flat_map(|node| node.listed(Kind::Members));
@@ -84,6 +113,9 @@ impl Compiler {
         if let Some(Item::Const(depth)) = self.library_item("ATTITUDE_DEPTH")
             && let Some((Value::Int(depth), _)) = self.constant(depth)
         {
+            if depth < 1 {
+                self.error(Span::default(), format!("`ATTITUDE_DEPTH` must be at least 1, not {depth}"));
+            }
             all.push(("attitudes", format!("a mind keeps attitudes that are nested at most {depth} deep")));
         }
         if let Some((_, semantics)) = self.agents.semantics {

@@ -29,7 +29,7 @@ impl Compiler {
             return self.library_variant(name);
         }
         *self.agents.words.entry((category, name.into(), fields)).or_insert_with(|| {
-            self.model.variants.push(Variant { name: name.into() });
+            self.model.variants.push(Variant { name: name.into(), family: format!("{category:?}") });
             VariantId::new(self.model.variants.len() - 1)
         })
     }

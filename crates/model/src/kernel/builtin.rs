@@ -52,6 +52,8 @@ pub enum Builtin {
     Sort,
     /// Whether the third equals the second, once each occurrence there of the first is filled in.
     Fits,
+    /// The third, with the second in place of each occurrence of the first.
+    Replace,
 }
 
 /// Why an operation has no result, in the modeller's words.
@@ -116,6 +118,18 @@ fn fits(hole: &Value, pattern: &Value, value: &Value) -> bool {
     }
 }
 
+/// Looks as far inside as `fits` does.
+fn replaced(old: &Value, new: &Value, value: &Value) -> Value {
+    let parts = || value.parts().iter().map(|part| replaced(old, new, part)).collect();
+    match value {
+        _ if value == old => new.clone(),
+        Value::Variant(id, _) => Value::Variant(*id, parts()),
+        Value::Tuple(_) => Value::Tuple(parts()),
+        Value::List(_) => Value::List(parts()),
+        _ => value.clone(),
+    }
+}
+
 impl Builtin {
     pub fn apply(self, operands: &[Value]) -> Result<Value, Failure> {
         use Value::{Bool, Int};
@@ -124,6 +138,7 @@ impl Builtin {
             (Self::Not, [Bool(holds)]) => Bool(!holds),
             (Self::Equal, [left, right]) => Bool(left == right),
             (Self::Fits, [hole, pattern, value]) => Bool(fits(hole, pattern, value)),
+            (Self::Replace, [old, new, value]) => replaced(old, new, value),
             (Self::Less, [left, right]) => Bool(left < right),
             (Self::AtMost, [left, right]) => Bool(left <= right),
             (Self::Min, [left, right]) => left.min(right).clone(),

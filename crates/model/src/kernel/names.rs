@@ -192,6 +192,27 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// Equal for two values, also of two compilations of a file, only if they are alike in all but unnamed objects.
+    pub fn signature(&self, value: &Value) -> String {
+        let mut parts: Vec<String> = value.parts().iter().map(|part| self.signature(part)).collect();
+        let head = match value {
+            Value::Variant(id, _) => format!("{}.{}", self.model[*id].family, self.model[*id].name),
+            Value::Tuple(_) => "tuple".into(),
+            Value::List(_) => "list".into(),
+            Value::Set(_) | Value::Map(_) => {
+                parts.sort();
+                if matches!(value, Value::Set(_)) { "set" } else { "map" }.into()
+            }
+            Value::Ref(instance) => return format!("@{:?}", self.instance(instance)),
+            _ => return self.show(value),
+        };
+        format!("{head:?}({})", parts.join(","))
+    }
+
+    pub fn is_named(&self, instance: &Instance) -> bool {
+        self.names.contains_key(instance)
+    }
+
     /// Like `show`, but a text has no quotes.
     pub fn text(&self, value: &Value) -> String {
         if let Value::Str(text) = value { text.to_string() } else { self.show(value) }

@@ -114,6 +114,8 @@ pub struct Transition {
 #[derive(Clone, Debug)]
 pub struct Variant {
     pub name: String,
+    /// Tells apart those of one name, in the same way in each compilation of a file.
+    pub family: String,
 }
 
 /// What a formula can say about one state.
@@ -151,7 +153,8 @@ impl Model {
             midway: false,
             span: Span::default(),
         };
-        let variants = ["None", "Some"].map(|name| Variant { name: name.into() }).into();
+        let variants =
+            ["None", "Some"].map(|name| Variant { name: name.into(), family: "Option".into() }).into();
         Self { places: ["exists", "active", "return"].map(place).into(), variants, ..Self::default() }
     }
 

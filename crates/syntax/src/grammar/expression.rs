@@ -119,7 +119,7 @@ fn unary(parser: &mut Parser) {
             && (parser.is_name(ahead + 1) || matches!(follower, Kind::OpenParen | Kind::Bang | Kind::Number))
     };
     let operand_follows = parser.continues(1)
-        && (parser.is_name(1) && !is_infix(1)
+        && (parser.is_name(1) && !is_infix(1) && !(next.text == "refines" && parser.is_name(2))
             || matches!(next.kind, Kind::OpenParen | Kind::Bang | Kind::Number)
             || is_modal(parser, 1));
     match word {

@@ -51,6 +51,12 @@ pub fn tier(parser: &mut Parser) {
     parser.expect("tier");
     name(parser);
     params(parser);
+    if parser.peek(0).text == "extends" {
+        let help =
+            "stack the two with `+`, and write `over` to see the lower one's `visible` members".to_owned();
+        parser.report(parser.peek(0), "a tier cannot extend another".into(), Some(help));
+        parser.optional("extends", Kind::Extends, named_type);
+    }
     parser.optional("over", Kind::Over, |parser| commas(parser, named_type));
     parser.in_mode(Mode { statements: &HANDOVERS, ..parser.mode }, members);
 }

@@ -139,6 +139,9 @@ impl Body<'_> {
         self.initialise_graft(self.compiler.mind(), vec![Expr::Reg(agent)]);
         let first = vec![Expr::Reg(agent), Expr::apply(Builtin::List, Vec::new())];
         self.call(Target::Direct(self.compiler.classes[class].initialise), [first, params].concat());
+        if self.compiler.has_attitudes() {
+            self.library_call("Thinker_", "vet_", Expr::Reg(agent), Vec::new());
+        }
         let Some(planner) = self.compiler.planner_of(class) else {
             self.failed();
             return;

@@ -78,7 +78,7 @@ impl Body<'_> {
                 Expr::Apply(Builtin::Equal, vec![Expr::Reg(reg), self.variant("Anything_", Vec::new())]);
             misses.push(self.guard(is_open, false, Some(UNPATCHED)));
             self.emit(Op::Fail(text(&format!(
-                "the `{field}` of `{}` is not a `{}`",
+                "the `{field}` of `{}` is not of the type `{}`",
                 name.word(),
                 self.show(ty)
             ))));
@@ -100,6 +100,7 @@ impl Body<'_> {
     }
 
     pub fn performative_port(compiler: &mut Compiler, class: usize) {
+        compiler.check_derivations(class);
         let (members, port) =
             (compiler.classes[class].node.listed(Kind::Members), ("Semantics", "performative_"));
         Body::write_port(compiler, class, port, |body, params| {
