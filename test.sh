@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
-# Runs the linters and all tests. Needs Rust and Python 3; installs Debian's nats-server, and the rest under target/.
+# Runs the linters and all tests. Needs Rust and Python 3.11; installs Debian's nats-server, and the rest under target/.
 set -euo pipefail
 cd "$(dirname "$0")"
 
 cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
-python_tools=target/python-tools
-if [ ! -x "$python_tools/bin/mypy" ]; then
-  python3 -m venv "$python_tools"
-  "$python_tools/bin/pip" install --quiet "ruff==0.17.8" "mypy==2.5.0"
-fi
+python_tools=$PWD/target/python-tools
+[ -x "$python_tools/bin/pip" ] || python3 -m venv "$python_tools"
+PATH="$python_tools/bin:$PATH"
+pip install --quiet --disable-pip-version-check --requirement python/requirements-test.txt
 
 if ! PATH="$PATH:/usr/sbin" command -v nats-server >/dev/null; then
   as_root=$([ "$(id -u)" = 0 ] || echo sudo)
@@ -19,7 +18,13 @@ fi
 
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- --deny warnings
-"$python_tools/bin/ruff" check bench
-"$python_tools/bin/ruff" format --check bench
-"$python_tools/bin/mypy" --strict bench
+ruff check bench python examples
+ruff format --check bench python examples
+mypy --strict bench
+mypy --strict python/colloquy examples/llm_team/agents.py examples/llm_team/run.py
 cargo test --workspace --locked
+
+rm -rf target/wheels
+maturin build --quiet --locked --profile dev --compression-method stored --out target/wheels
+pip install --quiet --disable-pip-version-check --force-reinstall target/wheels/*.whl
+pytest --quiet

@@ -1,10 +1,13 @@
 //! The command line.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum, value_parser};
 
+use crate::guard::Guard;
+use crate::reports::Reports;
 use crate::running::{Run, Server};
 
 /// Design, check and run multi-agent systems and Petri nets.
@@ -23,6 +26,12 @@ pub enum Command {
     /// Judge a log against a protocol's flow, rules and commitments
     #[command(after_help = "Example: colloquy monitor sale.cq events.csv --map conversation=order")]
     Monitor(Monitor),
+    /// Stand between an MCP or A2A client and its server, and judge what passes
+    #[command(after_help = "Example: colloquy guard std::mcp --enforce -- python server.py")]
+    Guard(Guard),
+    /// Speaks with the Python package, which has the same version
+    #[command(hide = true)]
+    Bridge(Bridge),
     /// List the runs of a protocol that leave nothing owed, shortest first
     #[command(after_help = "Example: colloquy plan sale.cq --runs 5 --after so_far.jsonl")]
     Plan(Plan),
@@ -105,7 +114,18 @@ pub struct Check {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
+    pub reports: Reports,
+    #[command(flatten)]
     pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Bridge {
+    #[command(flatten)]
+    pub input: Input,
+    /// Rehearse this role
+    #[arg(long)]
+    pub role: String,
 }
 
 #[derive(Args)]
@@ -145,7 +165,7 @@ pub enum Dates {
 pub struct Monitor {
     #[command(flatten)]
     pub input: Input,
-    /// JSON Lines, CSV, XES, ACL or KQML, gzipped or not; - for standard input
+    /// JSON Lines, wire messages, OTLP spans, CSV, XES, ACL or KQML, gzipped or not; - for standard input
     #[arg(required_unless_present = "nats", conflicts_with = "nats")]
     pub log: Option<PathBuf>,
     #[command(flatten)]
@@ -168,6 +188,8 @@ pub struct Monitor {
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub reports: Reports,
     #[command(flatten)]
     pub server: Server,
     /// With --nats, be the Kth of N monitors that share the conversations
@@ -336,6 +358,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
         Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
     }
+}
+
+pub fn socket(text: &str) -> Result<SocketAddr, &'static str> {
+    let local = text.parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+    local.or_else(|_| text.parse()).map_err(|_| "expected a port, or IP:PORT")
 }
 
 fn size(text: &str) -> Result<u64, String> {

@@ -22,6 +22,10 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
         Command::Convert(arguments) => convert(arguments),
         Command::Draw(arguments) => draw(arguments),
         Command::Monitor(arguments) => monitor(arguments),
+        Command::Guard(arguments) => crate::guard::guard(arguments),
+        Command::Bridge(arguments) => {
+            Ok(load(&arguments.input)?.rehearse(&arguments.role).map(|()| Status::Success)?)
+        }
         Command::Plan(arguments) => plan(arguments, started),
         Command::Fmt(arguments) => format(arguments),
         Command::Replay(arguments) => replay(arguments),
@@ -29,7 +33,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
     }
 }
 
-fn load(input: &Input) -> Result<Model, Failure> {
+pub fn load(input: &Input) -> Result<Model, Failure> {
     load_with(input, LoadOptions::default())
 }
 
@@ -69,7 +73,9 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let model = load_with(&arguments.input, loading)?;
     let trace_file =
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
+    let findings = arguments.reports.open(&[&arguments.input.file])?;
     let report = progress::shown_during(&options.limits.progress, || model.check(&options))?;
+    findings.save_check(&report)?;
     report.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::print(&report, arguments.json, || text::check(&report, &model))?;
     if let Some(file) = trace_file {
@@ -113,19 +119,22 @@ fn monitor(arguments: Monitor) -> Result<Status, Failure> {
     (options.nats, options.share) = (arguments.server.nats(), arguments.share);
     let log = arguments.log.unwrap_or("nats".into());
     progress::stop_on_interrupt(&options.progress);
-    let mut stream = output::Stream::new();
-    let summary = model.monitor(&log, &options, &mut |notice| match notice {
-        None => stream.flush(),
-        Some(notice @ Notice::Warning { .. }) => {
-            stream.flush().map(|()| output::diagnose(text::notice(&notice, &log).trim_end()))
-        }
-        Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &log)),
-    });
+    let (mut stream, mut findings) =
+        (output::Stream::new(), arguments.reports.open(&[&arguments.input.file, &log])?);
+    let summary =
+        model.monitor(&log, &options, &mut |notice| match notice.inspect(|own| findings.note(own)) {
+            None => stream.flush(),
+            Some(notice @ Notice::Warning { .. }) => {
+                stream.flush().map(|()| output::diagnose(text::notice(&notice, &log).trim_end()))
+            }
+            Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &log)),
+        });
     stream.flush().ok();
     let summary = match summary {
         Err(_) if stream.is_closed => return Ok(Status::Violated),
         other => other?,
     };
+    findings.save_monitor(&summary)?;
     output::print(&summary, arguments.json, || text::summary(&summary))?;
     let reasons = [
         (summary.violations, Status::Violated),

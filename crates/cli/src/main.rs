@@ -2,8 +2,10 @@
 
 mod arguments;
 mod commands;
+mod guard;
 mod output;
 mod progress;
+mod reports;
 mod running;
 mod text;
 

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use crate::Failure;
 
 /// Names come from users' files, and must not reach a terminal as control sequences.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
 }
 

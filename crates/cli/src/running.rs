@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use colloquy::{LoadOptions, Nats, RunOptions, System, Timing};
 
-use crate::arguments::{Input, duration};
+use crate::arguments::{Input, duration, socket};
 use crate::{Failure, Status, commands, output, progress, text};
 
 const SIMULATED_STEPS: u64 = 1_000_000;
@@ -44,6 +44,9 @@ pub struct Run {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
+    /// What the Python package binds and plays
+    #[arg(long, hide = true)]
+    bridge: Option<String>,
     /// Lose this share of the messages, such as 0.05
     #[arg(long, value_name = "SHARE", help_heading = "Faults")]
     loss: Option<f64>,
@@ -104,11 +107,6 @@ fn crash(text: &str) -> Result<(String, Duration), String> {
     Ok((agent.trim().into(), duration(time.trim())?))
 }
 
-fn socket(text: &str) -> Result<SocketAddr, &'static str> {
-    let local = text.parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
-    local.or_else(|_| text.parse()).map_err(|_| "expected a port, or IP:PORT")
-}
-
 pub fn run(arguments: Run) -> Result<Status, Failure> {
     let (mut options, is_simulated) = (RunOptions::default(), arguments.simulate);
     let any_seed = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
@@ -127,7 +125,10 @@ pub fn run(arguments: Run) -> Result<Status, Failure> {
     let mut system = System::load(file, &commands::chosen(choices, LoadOptions::default()))?;
     system.on_notice(output::diagnose).warnings().iter().for_each(|warning| output::diagnose(warning));
     options.trace.iter().try_for_each(|trace| output::refuse_input(trace, file))?;
-    let report = system.run(&options)?;
+    let report = match &arguments.bridge {
+        Some(offer) => system.bridge(offer, &options)?,
+        None => system.run(&options)?,
+    };
     output::print(&report, arguments.json, || text::run(&report, is_simulated))?;
     Ok(if report.violations > 0 { Status::Violated } else { Status::Success })
 }

@@ -13,6 +13,7 @@
 mod conversation;
 mod convert;
 mod error;
+mod guard;
 mod input;
 mod lts;
 mod model;
@@ -28,6 +29,7 @@ pub use colloquy_verify::Progress;
 pub use conversation::{compat, draw_trace};
 pub use convert::{MessageFormat, convert};
 pub use error::Error;
+pub use guard::GuardOptions;
 pub use model::Model;
 pub use monitoring::{Notice, RuleSummary, Summary};
 pub use options::{

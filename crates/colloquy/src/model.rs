@@ -132,6 +132,23 @@ impl Model {
         with_deep_stack(|| source.monitor(log, options, listener))
     }
 
+    /// Stands between a client and a server until the server's process ends, or the progress is interrupted.
+    pub fn guard(
+        &self,
+        options: &crate::GuardOptions,
+        listener: &mut (dyn FnMut(Notice) + Send),
+    ) -> Result<Summary, Error> {
+        let source = self.source()?;
+        with_deep_stack(|| source.guard(options, listener))
+    }
+
+    /// For the Python package alone.
+    #[doc(hidden)]
+    pub fn rehearse(&self, role: &str) -> Result<(), Error> {
+        let source = self.source()?;
+        with_deep_stack(|| source.rehearse(role))
+    }
+
     /// Runs of a protocol that break nothing and leave nothing owed.
     pub fn plan(&self, options: &PlanOptions) -> Result<Plan, Error> {
         options.limits.run(|budget| self.source()?.plan(options, budget))?

@@ -21,7 +21,9 @@ pub struct Source {
 /// Finds the file that a source means by `use a::b`.
 pub type Loader<'a> = &'a mut dyn FnMut(&Source, &[String]) -> Result<Source, String>;
 
-const STD: [(&str, &str); 11] = [
+const STD: [(&str, &str); 13] = [
+    ("a2a", include_str!("../../../std/a2a.cq")),
+    ("mcp", include_str!("../../../std/mcp.cq")),
     ("acl", include_str!("../../../std/acl.cq")),
     ("agents", include_str!("../../../std/agents.cq")),
     ("attitudes", include_str!("../../../std/attitudes.cq")),

@@ -14,6 +14,7 @@ mod promela;
 mod scanner;
 mod tina;
 pub mod trace;
+pub mod wire;
 mod xml;
 
 use std::borrow::Cow;

@@ -30,8 +30,9 @@ impl<K: Ord + Clone, V: Clone> Files<K, V> {
         self.only.is_none() && self.many.is_empty()
     }
 
-    pub fn contains(&self, key: &K) -> bool {
-        self.only.as_ref().is_some_and(|(own, _)| own == key) || self.many.contains_key(key)
+    pub fn get(&self, key: &K) -> Option<&V> {
+        let only = self.only.as_ref().filter(|(own, _)| own == key).map(|(_, value)| value);
+        only.or_else(|| self.many.get(key).map(|value| &**value))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {

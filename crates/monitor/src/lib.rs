@@ -6,6 +6,7 @@
 mod files;
 mod flow;
 mod observer;
+pub mod rehearsal;
 mod rules;
 mod social;
 mod spelling;

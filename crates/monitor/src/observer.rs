@@ -1,6 +1,6 @@
 //! The observer of one conversation, and what it can find.
 
-use colloquy_model::meaning::{Datum, Meaning, Record, is_called};
+use colloquy_model::meaning::{Action, Datum, Meaning, Record, Requirement, is_called};
 use colloquy_model::protocol::RoleId;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,16 @@ pub enum Subject {
     Commitment,
     Goal,
     Rule(usize),
+}
+
+impl Subject {
+    pub(crate) fn of(requirement: &Requirement) -> Self {
+        requirement.rule.map_or(Self::Permission, Self::Rule)
+    }
+
+    pub fn is_advice(self, meaning: &Meaning) -> bool {
+        matches!(self, Self::Rule(index) if meaning.rules[index].is_advice)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -150,6 +160,35 @@ impl Observer {
         routes.next().filter(|_| routes.next().is_none()).map(|(_, ends)| *ends)
     }
 
+    fn action<'m>(&self, meaning: &'m Meaning, act: usize, record: &Record) -> Option<&'m Action> {
+        let excludes = |agent: &str, role| self.cast.excludes(meaning, agent, role);
+        let mut all = meaning.actions.iter().filter(|action| action.act == act);
+        let fitting = all
+            .clone()
+            .find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to));
+        fitting.or_else(|| all.next().filter(|_| !meaning.wiring.is_empty()))
+    }
+
+    /// Finds what `step`, or with `spanning` what `step_rules`, would find, but changes nothing.
+    pub fn foresee(
+        &self,
+        meaning: &Meaning,
+        route: Route,
+        record: &Record,
+        spanning: bool,
+        findings: &mut Findings,
+    ) {
+        let scene = &mut Scene { meaning, cast: &self.cast, findings };
+        match self.action(meaning, route.0, record).filter(|_| !spanning) {
+            Some(action) if meaning.commitments.is_empty() => _ = self.social.judge(scene, action, record),
+            Some(action) => self.social.clone().act(scene, action, record),
+            None => {}
+        }
+        let rules =
+            (0..meaning.rules.len()).filter(|index| meaning.rules[*index].spans_conversations == spanning);
+        rules.for_each(|index| self.memory.foresee(scene, index, route, record));
+    }
+
     /// Judges a message, and returns its ends. `act` is its position among the meaning's.
     pub fn step(
         &mut self,
@@ -162,16 +201,13 @@ impl Observer {
             return None;
         }
         let ends = self.ends(meaning, act, record);
-        if let Some([from, to]) = ends {
+        // On a wire, one agent may be both client and server.
+        if let Some([from, to]) = ends.filter(|_| meaning.wiring.is_empty()) {
             self.cast.learn(meaning, &record.from, from);
             self.cast.learn(meaning, &record.to, to);
         }
-        let mut actions = meaning.actions.iter().filter(|action| action.act == act).peekable();
-        if let Some(first) = actions.peek().copied() {
-            let excludes = |agent: &str, role| self.cast.excludes(meaning, agent, role);
-            match actions
-                .find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to))
-            {
+        if let Some(first) = meaning.actions.iter().find(|action| action.act == act) {
+            match self.action(meaning, act, record) {
                 Some(action) => {
                     self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record)
                 }

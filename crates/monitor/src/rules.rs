@@ -2,7 +2,9 @@
 //!
 //! All of it is filed by the rule and the values of its key, so an event meets only what concerns it.
 
-use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule};
+use colloquy_model::meaning::{
+    Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule, is_called,
+};
 use colloquy_model::protocol::RoleId;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -200,6 +202,13 @@ impl Judge<'_, '_> {
                 .iter()
                 .find(|(own, _)| *own == act)
                 .map(|(_, ends)| self.scene.cast.player(meaning, ends[0]))
+                .map(|role| {
+                    if !meaning.wiring.is_empty() && is_called(&obligation.to, &role) {
+                        obligation.to.clone()
+                    } else {
+                        role
+                    }
+                })
         };
         let blame =
             match (culprit, owed.map(|own| &own.patterns[0])) {
@@ -228,6 +237,10 @@ impl Judge<'_, '_> {
             ),
             _ => (format!("`{trigger}`{with} expects {wanted}"), wanted + &with),
         };
+        let message = rule
+            .reason
+            .as_ref()
+            .map_or(message, |reason| format!("{reason}: `{}`{with}", meaning.acts[rule.body[0].act]));
         let (line, blame) =
             (culprit.map_or(obligation.line, |record| record.line), blame.unwrap_or(obligation.to.clone()));
         self.scene.findings.violations.push(Violation {
@@ -395,10 +408,34 @@ impl Memory {
     }
 
     pub fn has(&self, rule: usize, key: &Values) -> bool {
-        self.0.contains(&(rule, key.clone()))
+        self.0.get(&(rule, key.clone())).is_some()
     }
 
-    pub fn step(&mut self, scene: &mut Scene, index: usize, (act, ends): Route, record: &Record) {
+    pub fn step(&mut self, scene: &mut Scene, index: usize, route: Route, record: &Record) {
+        Self::for_each_key(scene, index, route, record, |judge, key, same| {
+            self.0.edit((index, key), |(_, key), bucket| {
+                judge.observe(key, bucket, same, record);
+                bucket.is_needed()
+            })
+        });
+    }
+
+    pub fn foresee(&self, scene: &mut Scene, index: usize, route: Route, record: &Record) {
+        Self::for_each_key(scene, index, route, record, |judge, key, same| {
+            let mut bucket = self.0.get(&(index, key.clone())).cloned().unwrap_or_default();
+            judge.observe(&key, &mut bucket, same, record)
+        });
+    }
+
+    /// Visits the event's matches, those with one key together.
+    #[inline]
+    fn for_each_key(
+        scene: &mut Scene,
+        index: usize,
+        (act, ends): Route,
+        record: &Record,
+        mut visit: impl FnMut(&mut Judge, Values, &[Seen]),
+    ) {
         let rule = &scene.meaning.rules[index];
         let (mut judge, mut matches) = (Judge { scene, index, rule }, SmallVec::<[Seen; 1]>::new());
         let slots =
@@ -421,10 +458,7 @@ impl Memory {
             matches.sort_by_key(key);
         }
         for same in matches.chunk_by(|left, right| key(left) == key(right)) {
-            self.0.edit((index, key(&same[0])), |(_, key), bucket| {
-                judge.observe(key, bucket, same, record);
-                bucket.is_needed()
-            });
+            visit(&mut judge, key(&same[0]), same);
         }
     }
 

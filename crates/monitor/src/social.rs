@@ -1,12 +1,13 @@
 //! Facts and commitments. A commitment is detached whenever its condition holds, however long it has held.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use colloquy_model::meaning::{
-    Action, Condition, Datum, Effect, Fluent, Meaning, Mismatch, Operation, Record,
+    Action, Calc, Condition, Datum, Effect, Fluent, Meaning, Mismatch, Operation, Record, Requirement,
 };
 use colloquy_model::protocol::RoleId;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::observer::{Alarm, Cast, Scene, Subject, Values, Violation};
 
@@ -35,6 +36,16 @@ pub struct Social {
     facts: BTreeSet<(usize, Values)>,
     /// Ascending.
     commitments: Vec<Open>,
+    /// For each fact that is remembered only for a while, its arguments in the order of their coming.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    latest: BTreeMap<usize, VecDeque<Values>>,
+}
+
+type Taker<'t> = &'t mut dyn FnMut(&[Datum]) -> Result<bool, Mismatch>;
+
+/// An action's fields, and then the names that its conditions are yet to bind.
+fn with_room(action: &Action, values: &[Datum]) -> Values {
+    values.iter().cloned().chain(std::iter::repeat_n(Datum::Absent, action.bound_names)).collect()
 }
 
 fn ground(fluent: &Fluent, variables: &[Datum]) -> Result<Values, Mismatch> {
@@ -48,7 +59,9 @@ fn covers(pattern: &[Datum], values: &[Datum]) -> bool {
 /// ` with name = value, ...`, or nothing.
 pub fn bindings<'v>(pairs: impl Iterator<Item = (&'v String, &'v Datum)>) -> String {
     let is_shown = |(name, value): &(&String, &Datum)| {
-        !name.is_empty() && !matches!(value, Datum::Absent | Datum::Time(_))
+        !name.is_empty()
+            && !matches!(value, Datum::Absent | Datum::Time(_))
+            && **value != Datum::Text("".into())
     };
     let shown: Vec<String> =
         pairs.filter(is_shown).map(|(name, value)| format!("{name} = {value}")).collect();
@@ -107,26 +120,59 @@ impl Social {
         self.facts.is_empty() && self.commitments.is_empty()
     }
 
+    /// The facts of one kind that the arguments cover.
+    fn matching(&self, id: usize, wanted: Values) -> impl Iterator<Item = &Values> {
+        let known: Values = wanted.iter().take_while(|value| **value != Datum::Absent).cloned().collect();
+        let near = self
+            .facts
+            .range((id, known.clone())..)
+            .take_while(move |(other, own)| *other == id && own.starts_with(&known));
+        near.map(|(_, own)| own).filter(move |own| covers(&wanted, own))
+    }
+
+    /// Offers each way in which the conditions all hold, until one is taken. Whether one was.
+    fn solve(&self, all: &[&Condition], variables: &[Datum], take: Taker) -> Result<bool, Mismatch> {
+        let Some((first, rest)) = all.split_first() else { return take(variables) };
+        match first {
+            Condition::All(parts) => self.solve(
+                &parts.iter().chain(rest.iter().copied()).collect::<SmallVec<[_; 4]>>(),
+                variables,
+                take,
+            ),
+            Condition::Fact(fact) if variables.contains(&Datum::Absent) => {
+                for own in self.matching(fact.id, ground(fact, variables)?) {
+                    let mut bound = variables.to_vec();
+                    let agrees = fact.arguments.iter().zip(own).all(|(argument, value)| match argument {
+                        Calc::Variable(at) => [Datum::Absent, value.clone()]
+                            .contains(&std::mem::replace(&mut bound[*at], value.clone())),
+                        _ => true,
+                    });
+                    if agrees && self.solve(rest, &bound, take)? {
+                        return Ok(true);
+                    }
+                    if bound == variables {
+                        break;
+                    }
+                }
+                Ok(false)
+            }
+            _ => Ok(self.holds(first, variables)? && self.solve(rest, variables, take)?),
+        }
+    }
+
     pub fn holds(&self, condition: &Condition, variables: &[Datum]) -> Result<bool, Mismatch> {
-        let any = |parts: &[Condition], wanted| {
-            parts
-                .iter()
-                .map(|part| self.holds(part, variables))
-                .find(|holds| !matches!(holds, Ok(holds) if *holds != wanted))
-                .transpose()
-        };
         Ok(match condition {
             Condition::Test(test) => test.holds(variables)?,
             Condition::Not(inner) => !self.holds(inner, variables)?,
-            Condition::All(parts) => any(parts, false)?.is_none(),
-            Condition::Any(parts) => any(parts, true)?.is_some(),
-            Condition::Fact(fact) => match (fact.id, ground(fact, variables)?) {
-                exact if !exact.1.contains(&Datum::Absent) => self.facts.contains(&exact),
-                (id, wanted) => self
-                    .facts
-                    .range((id, Values::new())..(id + 1, Values::new()))
-                    .any(|(_, own)| covers(&wanted, own)),
-            },
+            Condition::All(_) => self.solve(&[condition], variables, &mut |_| Ok(true))?,
+            Condition::Any(parts) => {
+                let mut each = parts.iter().map(|part| self.holds(part, variables));
+                each.find(|holds| !matches!(holds, Ok(false))).transpose()?.is_some()
+            }
+            Condition::Fact(_) if variables.contains(&Datum::Absent) => {
+                self.solve(&[condition], variables, &mut |_| Ok(true))?
+            }
+            Condition::Fact(fact) => self.matching(fact.id, ground(fact, variables)?).next().is_some(),
             Condition::Commitment(fluent, is_owed) => {
                 let (wanted, least) = (
                     ground(fluent, variables)?,
@@ -139,62 +185,100 @@ impl Social {
         })
     }
 
-    /// The text of the first requirement that is not met.
-    pub fn refusal<'a>(&self, action: &'a Action, values: &[Datum]) -> Option<&'a str> {
+    fn unmet<'a>(&self, action: &'a Action, values: &[Datum]) -> Vec<&'a Requirement> {
+        let variables = with_room(action, values);
         action
             .requires
             .iter()
-            .find(|(condition, _)| !matches!(self.holds(condition, values), Ok(true)))
-            .map(|(_, text)| text.as_str())
+            .filter(|own| !matches!(self.holds(&own.condition, &variables), Ok(true)))
+            .collect()
     }
 
-    /// An action that was not allowed still has its effects, so that one fault is reported once.
-    pub(crate) fn act(&mut self, scene: &mut Scene, action: &Action, record: &Record) {
-        let (meaning, values) = (
-            scene.meaning,
-            action.fields.iter().map(|field| record.fields[*field].clone()).collect::<Values>(),
+    pub fn refuses(&self, meaning: &Meaning, action: &Action, values: &[Datum]) -> bool {
+        self.unmet(action, values).iter().any(|own| !Subject::of(own).is_advice(meaning))
+    }
+
+    /// Reports the first requirement that is not met, or else each preference. Gives the fields, if it has all.
+    pub(crate) fn judge(&self, scene: &mut Scene, action: &Action, record: &Record) -> Option<Values> {
+        let meaning = scene.meaning;
+        let (values, act) = (
+            Values::from_iter(action.fields.iter().map(|field| record.fields[*field].clone())),
+            &meaning.acts[action.act],
         );
         let is_unfit = |at: &usize| {
             values[*at] == Datum::Absent
                 || action.is_closed[*at] && !action.domains[*at].contains(&values[*at])
         };
-        let fault = match (0..values.len())
+        let explained =
+            |own: &Requirement| match own.rule.and_then(|rule| meaning.rules[rule].reason.as_ref()) {
+                Some(reason) => {
+                    let with =
+                        bindings(action.fields.iter().map(|field| &meaning.fields[*field]).zip(&values));
+                    (Subject::of(own), format!("{reason}: `{act}`{with}"), format!("`{}`", own.text))
+                }
+                None => (
+                    Subject::of(own),
+                    format!("`{act}` requires `{}`", own.text),
+                    format!("`{}` first", own.text),
+                ),
+            };
+        let faults = match (0..values.len())
             .find(is_unfit)
             .map(|at| (&meaning.fields[action.fields[at]], &values[at]))
         {
-            Some((field, Datum::Absent)) => Some((format!("has no `{field}`"), format!("a field `{field}`"))),
-            Some((field, value)) => {
-                Some((format!("cannot have {field} = {value}"), format!("a `{field}` of its type")))
+            Some((field, Datum::Absent)) => {
+                vec![(Subject::Permission, format!("`{act}` has no `{field}`"), format!("a field `{field}`"))]
             }
-            None => self
-                .refusal(action, &values)
-                .map(|text| (format!("requires `{text}`"), format!("`{text}` first"))),
+            Some((field, value)) => {
+                vec![(
+                    Subject::Permission,
+                    format!("`{act}` cannot have {field} = {value}"),
+                    format!("a `{field}` of its type"),
+                )]
+            }
+            None => {
+                let unmet = self.unmet(action, &values);
+                let firm =
+                    unmet.iter().find(|own| !Subject::of(own).is_advice(meaning)).map(|own| vec![*own]);
+                firm.unwrap_or(unmet).into_iter().map(explained).collect()
+            }
         };
-        scene.findings.triggered.push(Subject::Permission);
-        if let Some((fault, expected)) = fault {
+        let named = action.requires.iter().filter_map(|own| own.rule).map(Subject::Rule);
+        scene.findings.triggered.extend(named.chain([Subject::Permission]));
+        for (subject, message, expected) in faults {
             let blame = if record.from.is_empty() {
                 scene.cast.player(meaning, action.from)
             } else {
                 record.from.clone()
             };
-            let message = format!("`{}` {fault}", meaning.acts[action.act]);
-            scene.findings.violations.push(Violation::new(
-                Subject::Permission,
-                record.line,
-                blame,
-                message,
-                expected,
-            ));
+            scene.findings.violations.push(Violation::new(subject, record.line, blame, message, expected));
         }
-        if !values.contains(&Datum::Absent) {
-            self.apply(scene, &action.effects, &values, Some(action.from), record);
+        (!values.contains(&Datum::Absent)).then_some(values)
+    }
+
+    /// An action that was not allowed still has its effects, so that one fault is reported once.
+    pub(crate) fn act(&mut self, scene: &mut Scene, action: &Action, record: &Record) {
+        if let Some(values) = self.judge(scene, action, record) {
+            self.apply(scene, &action.effects, &with_room(action, &values), Some(action.from), record);
+        }
+    }
+
+    /// A search, whose events have no lines, forgets nothing.
+    fn initiate(&mut self, meaning: &Meaning, (id, arguments): (usize, Values), record: &Record) {
+        let most = meaning.memories.iter().find(|(own, _)| *own == id && record.line > 0);
+        if let (true, Some((_, most))) = (self.facts.insert((id, arguments.clone())), most) {
+            let latest = self.latest.entry(id).or_default();
+            latest.push_back(arguments);
+            if let Some(oldest) = (latest.len() > *most).then(|| latest.pop_front()).flatten() {
+                self.facts.remove(&(id, oldest));
+            }
         }
     }
 
     /// The effects of an action on one role's own view.
     pub fn learn(&mut self, meaning: &Meaning, action: &Action, values: &[Datum]) {
         let scene = &mut Scene { meaning, cast: &Cast::default(), findings: &mut Default::default() };
-        self.apply(scene, &action.effects, values, Some(action.from), &Record::default());
+        self.apply(scene, &action.effects, &with_room(action, values), Some(action.from), &Record::default());
     }
 
     fn apply(
@@ -207,14 +291,12 @@ impl Social {
     ) {
         let mut due = Vec::new();
         for effect in effects {
-            match self
-                .holds(&effect.when, values)
-                .and_then(|holds| Ok((holds, ground(&effect.fluent, values)?)))
-            {
-                Ok((holds, arguments)) => {
-                    due.extend(holds.then_some((effect.operation, effect.fluent.id, arguments)))
-                }
-                Err(Mismatch) => scene.findings.mismatches.push(Subject::Permission),
+            let mut note = |bound: &[Datum]| {
+                due.push((effect.operation, effect.fluent.id, ground(&effect.fluent, bound)?));
+                Ok(false)
+            };
+            if self.solve(&[&effect.when], values, &mut note).is_err() {
+                scene.findings.mismatches.push(Subject::Permission);
             }
         }
         // What an action both terminates and initiates holds afterwards.
@@ -225,9 +307,11 @@ impl Social {
             let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
             let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
             match operation {
-                Operation::Initiate => _ = self.facts.insert((id, arguments)),
+                Operation::Initiate => self.initiate(meaning, (id, arguments), record),
                 Operation::Terminate => {
-                    self.facts.retain(|(other, own)| *other != id || !covers(&arguments, own))
+                    for own in Vec::from_iter(self.matching(id, arguments).cloned()) {
+                        self.facts.remove(&(id, own));
+                    }
                 }
                 Operation::Commit | Operation::Precommit => {
                     self.create(scene, operation, id, arguments, record)

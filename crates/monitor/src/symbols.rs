@@ -118,6 +118,12 @@ impl<'a> Vocabulary<'a> {
         self.acts[act].as_ref().map(|(id, _)| *id)
     }
 
+    /// Each field as itself.
+    pub fn plain_tokens(&self, act: usize, values: &[Datum]) -> Vec<Token> {
+        let fields = self.acts[act].iter().flat_map(|(_, fields)| fields);
+        fields.map(|field| Token::Itself(values[field.index].clone())).collect()
+    }
+
     /// `None` if the conversation has had more keys than the protocol spawns.
     pub fn tokens(&self, act: usize, record: &Record, symbols: &mut Symbols) -> Option<SmallVec<[Token; 2]>> {
         let mut token = |field: &Field| {

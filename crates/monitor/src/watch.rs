@@ -26,6 +26,7 @@ pub enum Report {
         conversation: CompactString,
         violation: Violation,
     },
+
     /// The conversation is judged no further.
     Inconclusive {
         conversation: CompactString,
@@ -287,6 +288,44 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// Reports and counts what the event would violate, and says whether there is any. It is taken not to have happened.
+    pub fn object(&mut self, record: &Record) -> bool {
+        let (meaning, name, mut found) = (self.meaning, &record.conversation, Findings::default());
+        record.time.into_iter().for_each(|now| self.advance(now));
+        let (act, fate) = (meaning.acts.iter().position(|own| *own == record.act), self.past.fate(name));
+        let fresh = Conversation {
+            observer: Observer::new(meaning, record, &mut Findings::default()),
+            thread: Some(Thread::new(fate.is_some())).filter(|_| fate != Some(Fate::Ignored)),
+            ..Conversation::default()
+        };
+        let own = self.open.get(name).map_or(&fresh, |own| own);
+        if let Some((follower, mut thread)) = self.follower.as_mut().zip(own.thread.clone()) {
+            let _observing_says_if_it_is_inconclusive = follower.step(&mut thread, act, record, &mut found);
+        }
+        if let Some(route) = act.map(|act| (act, own.observer.ends(meaning, act, record))) {
+            own.observer.foresee(meaning, route, record, false, &mut found);
+            self.spanning.foresee(meaning, route, record, true, &mut found);
+        }
+        found.violations.retain(|own| !own.subject.is_advice(meaning));
+        let has_any = !found.violations.is_empty();
+        self.findings.triggered.extend(found.violations.iter().map(|own| own.subject));
+        self.findings.violations = found.violations;
+        self.collect(name, Some(name), record.line);
+        has_any
+    }
+
+    /// Drops a conversation without judging its end.
+    pub fn forget(&mut self, name: &CompactString) {
+        self.open.remove(name);
+    }
+
+    /// The open conversations beyond so many, those that have been silent longest.
+    pub fn surplus(&self, most: usize) -> Vec<CompactString> {
+        let mut names = if self.open.len() > most { self.open_names() } else { Vec::new() };
+        names.truncate(most / 10);
+        names
+    }
+
     fn unmet(&mut self, own: &Conversation) -> Vec<Violation> {
         let flow = self
             .follower
@@ -333,6 +372,7 @@ impl<'a> Watch<'a> {
         let is_idle = |index: &usize| {
             self.totals.tallies[Subject::Rule(*index).position()].triggered == 0
                 && !self.meaning.rules[*index].head.is_empty()
+                && self.meaning.rules[*index].reason.is_none()
         };
         let idle = (0..self.meaning.rules.len())
             .filter(is_idle)

@@ -95,9 +95,16 @@ impl Printer {
             self.open.last().map_or((0, true), |(indent, statements)| (indent + 1, *statements));
         let is_operator = |token: &Token| parent(token) == Kind::Binary || token.kind() == Kind::Dot;
         let is_unfinished = |last: &Token| {
-            is_operator(last) || matches!(last.kind(), Kind::Equals | Kind::Colon | Kind::FatArrow)
+            is_operator(last)
+                || last.text() == "when" && parent(last) == Kind::Guard
+                || matches!(last.kind(), Kind::Equals | Kind::Colon | Kind::FatArrow)
         };
-        let leads_on = is_operator(token) || token.kind() == Kind::FatArrow;
+        let is_clause = token.kind() == Kind::Word
+            && matches!(
+                (parent(token), token.text()),
+                (Kind::Guard | Kind::Deadline | Kind::Reason, _) | (Kind::Expect, "or")
+            );
+        let leads_on = is_clause || is_operator(token) || token.kind() == Kind::FatArrow;
         let continues = in_statements && (leads_on || previous_code.is_some_and(is_unfinished));
         self.indent = if closes(token) { base.saturating_sub(1) } else { base + usize::from(continues) };
         self.text += if breaks > 1 && !opens(before) && !closes(token) { "\n\n" } else { "\n" };

@@ -284,8 +284,16 @@ kinds! {
     /// `end` or `may end`.
     Finish,
 
-    /// Variant*.
+    /// Variant*, each perhaps with a Last.
     Facts,
+    /// An expression: how many are remembered.
+    Last,
+    /// Name: of a requirement.
+    Named,
+    /// An expression: the text that explains a violation.
+    Reason,
+    /// Name, then Initial; or Args? of Labelled and Name, Guard?, Deadline? (after `until`).
+    Wire,
     /// Name, Params?, Terms.
     Commitment,
     /// Name, Name, an expression, Deadline?, Guard?. A guard has an expression and Deadline?.
@@ -294,11 +302,11 @@ kinds! {
     Deadline,
     /// Message, Block? of Effect.
     Action,
-    /// Expressions or Terms; Name?, Guard?. Also `initially` and `goal`.
+    /// Named?; expressions or Terms; Name?, Guard?, Reason?. Also `initially` and `goal`.
     Effect,
     /// Name, a formula.
     Law,
-    /// Name, Per?, Trigger, Alternative*.
+    /// Name, Per?, Trigger, Alternative*, Reason?. Also `prefer`.
     Expect,
     /// Name*.
     Per,

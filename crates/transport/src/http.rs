@@ -11,7 +11,7 @@ use hyper::body::{Body, Bytes, Incoming};
 use hyper::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE, HOST};
 use hyper::{Method, Response, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::background::{Background, within};
@@ -185,19 +185,10 @@ async fn deliver(post: &Post, connections: &Semaphore, tell: &Tell) -> Result<()
 impl Http {
     pub fn listen(address: SocketAddr, tell: impl Fn(News) + Send + Sync + 'static) -> Result<Self, String> {
         let (background, tell): (_, Tell) = (Background::start()?, Arc::new(tell));
-        let listener = background.wait(within(PATIENCE_SECONDS, TcpListener::bind(address)))?;
-        let (address, own) = (listener.local_addr().map_err(|error| error.to_string())?, tell.clone());
-        background.spawn(async move {
-            let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-            while let Ok(turn) = room.clone().acquire_owned().await {
-                let Ok((stream, peer)) = listener.accept().await else {
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                };
-                let serving = serve(stream, peer, own.clone());
-                tokio::spawn(async move { (serving.await, drop(turn)) });
-            }
-        });
+        let own = tell.clone();
+        let address = crate::web::listen(&background, (address, MOST_CONNECTIONS), move |stream, peer| {
+            serve(stream, peer, own.clone())
+        })?;
         Ok(Self {
             background,
             address,

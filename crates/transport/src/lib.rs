@@ -1,5 +1,9 @@
-//! What touches a network. It moves bytes and knows nothing of agents, and its callers need not be asynchronous.
+//! What touches a network or another process. It knows nothing of models, and its callers need not be asynchronous.
 
 mod background;
+mod events;
 pub mod http;
 pub mod nats;
+pub mod proxy;
+pub mod services;
+mod web;

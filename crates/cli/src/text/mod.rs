@@ -10,7 +10,7 @@ use colloquy::{Event, EventKind, Model, Pump, Search};
 
 pub use analysis::analysis;
 pub use check::check;
-pub use monitor::{notice, plan, summary};
+pub use monitor::{notice, plan, summary, totals};
 pub use protocol::compat;
 pub use replay::{replay, run};
 

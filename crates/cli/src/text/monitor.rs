@@ -21,6 +21,9 @@ pub fn notice(notice: &Notice, log: &Path) -> String {
                 format!("  expected {expected}"),
             ]
         }
+        Notice::Oddity { rule, conversation, line, message, .. } => {
+            vec![format!("{log}:{line}: warning: {rule}{}: {message}", within(conversation))]
+        }
         Notice::Inconclusive { conversation, line, message, .. } => {
             vec![format!("{log}:{line}: inconclusive{}: {message}", within(conversation))]
         }
@@ -33,6 +36,7 @@ pub fn notice(notice: &Notice, log: &Path) -> String {
                 .collect()
         }
         Notice::Warning { message, .. } => vec![format!("warning: {message}")],
+        Notice::Status { message, .. } => vec![message.clone()],
         _ => Vec::new(),
     };
     lines.iter().map(|line| line.replace('\n', " ") + "\n").collect()
@@ -53,12 +57,19 @@ pub fn summary(summary: &Summary) -> String {
             own.pending
         );
     }
-    let rare = [(summary.inconclusive, "inconclusive conversation"), (summary.broken_lines, "broken line")]
-        .into_iter()
-        .filter(|(count, _)| *count > 0);
+    text + &totals(summary)
+}
+
+pub fn totals(summary: &Summary) -> String {
+    let rare = [
+        (summary.warnings, "warning"),
+        (summary.inconclusive, "inconclusive conversation"),
+        (summary.broken_lines, "broken line"),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0);
     let counts = [(summary.events, "event"), (summary.violations, "violation")].into_iter().chain(rare);
-    say!(text, "{}.", counts.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(", "));
-    text
+    counts.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(", ") + ".\n"
 }
 
 pub fn plan(plan: &Plan) -> String {

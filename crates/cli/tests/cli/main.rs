@@ -21,6 +21,7 @@ mod running;
 mod semantics;
 mod systems;
 mod tiers;
+mod wires;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

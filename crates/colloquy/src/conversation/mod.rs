@@ -5,6 +5,7 @@ mod compat;
 mod cure;
 mod draw;
 mod narrator;
+mod rehearsal;
 mod replay;
 mod simulate;
 mod society;

@@ -8,7 +8,7 @@ use colloquy_formats::log::{self, Item};
 use colloquy_formats::lts::State;
 use colloquy_logic::{Claim, Ctl, Formula};
 use colloquy_model::event::{Event, EventKind, Trace};
-use colloquy_model::meaning::{Datum, Meaning, Record, folded, is_called};
+use colloquy_model::meaning::{Action, Datum, Meaning, Pattern, Record, folded, is_called};
 use colloquy_model::protocol::{Channels, Mishap, Order, Protocol, Run};
 use colloquy_monitor::Subject;
 use colloquy_verify::conversation::Setup;
@@ -25,9 +25,21 @@ use crate::{Assumption, CheckReport, CheckResult, Error, Plan, PlanOptions, Stop
 /// Rules alone have no runs to be checked on.
 fn subjects(Conversation { protocol, meaning, .. }: &Conversation) -> Vec<Subject> {
     let mut all = Subject::all(meaning);
+    let has_requirements =
+        meaning.actions.iter().flat_map(|action| &action.requires).any(|own| own.rule.is_none());
     all.retain(|subject| {
-        *subject != Subject::Permission || meaning.actions.iter().any(|action| !action.requires.is_empty())
+        (*subject != Subject::Permission || has_requirements) && !subject.is_advice(meaning)
     });
+    // Only a log has what wires alone give.
+    let is_sent = |pattern: &Pattern| {
+        let has = |action: &Action| {
+            action.act == pattern.act && pattern.fields.iter().all(|(field, _)| action.fields.contains(field))
+        };
+        meaning.wiring.is_empty() || protocol.flows().next().is_some() || meaning.actions.iter().any(has)
+    };
+    all.retain(
+        |subject| !matches!(subject, Subject::Rule(index) if !meaning.rules[*index].body.iter().all(is_sent)),
+    );
     all.retain(|_| protocol.flows().next().is_some() || !meaning.actions.is_empty());
     all
 }
@@ -242,7 +254,7 @@ impl SourceFile {
                 records.push(record.clone());
                 Ok(())
             }
-            Item::End(_) | Item::Warning(_) => Ok(()),
+            Item::End(_) | Item::Warning(_) | Item::Refused(_) => Ok(()),
         });
         read.map(|()| records).map_err(|problem| Error::at_line(path, problem))
     }

@@ -15,7 +15,7 @@ use colloquy_compiler::Conversation;
 use colloquy_formats::Problem;
 use colloquy_formats::log::{self, Item};
 use colloquy_model::meaning::{Meaning, Record};
-use colloquy_monitor::{Report, Subject, Watch};
+use colloquy_monitor::Watch;
 pub use report::{Notice, RuleSummary, Summary};
 
 use crate::error::located;
@@ -55,8 +55,7 @@ pub fn log_options<'a>(
         if order == DateOrder::DayFirst { log::DateOrder::DayFirst } else { log::DateOrder::MonthFirst }
     });
     log::Options {
-        fields: &meaning.fields,
-        sole_fields: &meaning.sole_fields,
+        meaning,
         columns,
         dates,
         needs_time: meaning.needs_time(),
@@ -88,17 +87,9 @@ impl Session<'_, '_> {
     }
 
     fn pass_on(&mut self) -> Result<(), Error> {
-        std::mem::take(&mut self.watch.reports).into_iter().try_for_each(|report| {
-            self.tell(Some(match report {
-                Report::Violation { conversation, violation } => {
-                    Notice::of(self.meaning, &conversation, violation)
-                }
-                Report::Inconclusive { conversation, line, reason } => {
-                    Notice::Inconclusive { conversation: conversation.into(), line, message: reason.into() }
-                }
-                Report::Warning(message) => Notice::Warning { message },
-            }))
-        })
+        std::mem::take(&mut self.watch.reports)
+            .into_iter()
+            .try_for_each(|report| self.tell(Some(Notice::of(self.meaning, report))))
     }
 
     fn skew(&self) -> i64 {
@@ -116,7 +107,7 @@ impl Session<'_, '_> {
 
     fn take(&mut self, item: Item, log: &Path) -> Result<(), Error> {
         let line = match &item {
-            Item::Event(record) => Some(record.line),
+            Item::Event(record) | Item::Refused(record) => Some(record.line),
             Item::Broken(problem) => Some(problem.line as u64),
             Item::End(_) | Item::Warning(_) => None,
         };
@@ -139,6 +130,7 @@ impl Session<'_, '_> {
                     None => self.watch.observe(record),
                 }
             }
+            Item::Refused(record) => _ = self.watch.object(record),
             Item::End(_) if self.options.open || self.options.at.is_some() => {}
             Item::End(conversation) => {
                 self.release(i64::MAX);
@@ -181,7 +173,7 @@ impl Session<'_, '_> {
         self.pause(false)
     }
 
-    fn summary(mut self, has_flow: bool) -> Result<Summary, Error> {
+    fn summary(mut self, conversation: &Conversation) -> Result<Summary, Error> {
         self.pause(true)?;
         self.release(i64::MAX);
         for (conversation, [facts, commitments]) in
@@ -193,14 +185,18 @@ impl Session<'_, '_> {
             self.options.open || self.options.follow || self.ending.is_some() || self.options.at.is_some(),
         );
         self.pass_on()?;
-        let subjects = has_flow.then_some(Subject::Flow).into_iter().chain(Subject::all(self.meaning));
-        Ok(Summary::of(self.meaning, &self.watch.totals, subjects, self.broken_lines))
+        Ok(Summary::of(conversation, &self.watch.totals, self.broken_lines))
     }
 }
 
 impl SourceFile {
     pub fn monitored(&self) -> Result<&Conversation, Error> {
-        match self.protocols()?[..] {
+        let mut all = self.protocols()?;
+        // Beside one that has wires, the others are for agents to play.
+        if all.iter().any(|own| !own.meaning.wiring.is_empty()) {
+            all.retain(|own| !own.meaning.wiring.is_empty());
+        }
+        match all[..] {
             [only] => Ok(only),
             [] => Err(Error::in_file(&self.path, "the file has no protocol")),
             ref several => Err(self.choose_among(several)),
@@ -213,7 +209,7 @@ impl SourceFile {
         options: &MonitorOptions,
         listener: Listener,
     ) -> Result<Summary, Error> {
-        let Conversation { protocol, meaning, .. } = self.monitored()?;
+        let conversation @ Conversation { protocol, meaning, .. } = self.monitored()?;
         let mut watch =
             Watch::new(protocol, &self.definitions, meaning, self.setup(protocol, false)?.channels);
         let (columns, mut held, mut broken_lines) = (columns(&options.map, meaning)?, BTreeMap::new(), 0);
@@ -286,6 +282,6 @@ impl SourceFile {
             .iter()
             .filter(|_| session.ending.is_none())
             .try_for_each(|own| own.check_length(session.items))?;
-        session.summary(protocol.flows().next().is_some())
+        session.summary(conversation)
     }
 }

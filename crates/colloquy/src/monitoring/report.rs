@@ -1,7 +1,8 @@
 //! What `monitor` finds, in the shape of its JSON.
 
+use colloquy_compiler::Conversation;
 use colloquy_model::meaning::Meaning;
-use colloquy_monitor::{Subject, Totals, Violation};
+use colloquy_monitor::{Report, Subject, Totals, Violation};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -18,6 +19,10 @@ pub enum Notice {
         message: String,
         expected: String,
     },
+    /// A preference is not met.
+    #[non_exhaustive]
+    #[serde(rename = "warning")]
+    Oddity { rule: String, conversation: String, line: u64, blame: Option<String>, message: String },
     /// The conversation is judged no further.
     #[non_exhaustive]
     Inconclusive { conversation: String, line: u64, message: String },
@@ -27,7 +32,11 @@ pub enum Notice {
     /// What holds in a conversation at the line that was asked for.
     #[non_exhaustive]
     State { conversation: String, facts: Vec<String>, commitments: Vec<String> },
+    /// What a guard has to say of itself and of its connections.
     #[non_exhaustive]
+    Status { message: String },
+    #[non_exhaustive]
+    #[serde(rename = "note")]
     Warning { message: String },
 }
 
@@ -37,6 +46,8 @@ pub enum Notice {
 pub struct Summary {
     pub events: u64,
     pub violations: u64,
+    /// How often a preference was not met.
+    pub warnings: u64,
     /// What is still expected, in a log that may go on.
     pub pending: u64,
     pub inconclusive: u64,
@@ -56,23 +67,34 @@ pub struct RuleSummary {
 }
 
 impl Notice {
-    pub(super) fn of(
-        meaning: &Meaning,
-        conversation: &str,
-        Violation { subject, line, blame, message, expected, .. }: Violation,
-    ) -> Self {
-        let (rule, blame) = (subject.name(meaning).into(), (!blame.is_empty()).then(|| blame.into()));
-        Self::Violation { rule, conversation: conversation.into(), line, blame, message, expected }
+    pub(crate) fn of(meaning: &Meaning, report: Report) -> Self {
+        match report {
+            Report::Violation { conversation, violation } => {
+                let (Violation { subject, line, blame, message, expected, .. }, conversation) =
+                    (violation, conversation.into());
+                let (rule, blame) = (subject.name(meaning).into(), (!blame.is_empty()).then(|| blame.into()));
+                match subject.is_advice(meaning) {
+                    true => Self::Oddity { rule, conversation, line, blame, message },
+                    false => Self::Violation { rule, conversation, line, blame, message, expected },
+                }
+            }
+            Report::Inconclusive { conversation, line, reason } => {
+                Self::Inconclusive { conversation: conversation.into(), line, message: reason.into() }
+            }
+            Report::Warning(message) => Self::Warning { message },
+        }
     }
 }
 
 impl Summary {
-    pub(super) fn of(
-        meaning: &Meaning,
+    pub(crate) fn of(
+        Conversation { protocol, meaning, .. }: &Conversation,
         totals: &Totals,
-        subjects: impl Iterator<Item = Subject>,
         broken_lines: u64,
     ) -> Self {
+        let subjects =
+            protocol.flows().next().map(|_| Subject::Flow).into_iter().chain(Subject::all(meaning));
+        let (advice, subjects): (Vec<_>, Vec<_>) = subjects.partition(|subject| subject.is_advice(meaning));
         let rule = |subject: Subject| {
             let tally = &totals.tallies[subject.position()];
             let (rule, conversations) = (subject.name(meaning).into(), tally.conversations.len() as u64);
@@ -84,12 +106,13 @@ impl Summary {
                 pending: tally.pending,
             }
         };
-        let rules: Vec<RuleSummary> = subjects.map(rule).collect();
+        let rules: Vec<RuleSummary> = subjects.into_iter().map(rule).collect();
         let (violations, pending) =
             (rules.iter().map(|own| own.violations).sum(), rules.iter().map(|own| own.pending).sum());
         Self {
             events: totals.events,
             violations,
+            warnings: advice.iter().map(|subject| totals.tallies[subject.position()].violations).sum(),
             pending,
             inconclusive: totals.inconclusive,
             broken_lines,

@@ -1,5 +1,6 @@
 //! Drives a run: between its rounds, this calls the host, journals, talks to other processes and moves the clock.
 
+mod bridge;
 mod calls;
 pub mod devs;
 mod gateway;

@@ -54,6 +54,12 @@ impl Lowering<'_> {
     fn callee(&mut self, call: &Node) -> Option<Node> {
         let path = call.part(0).part(0);
         match self.compiler.resolve(&path, "protocol", |_| Vec::new())? {
+            Item::Protocol(index) if self.compiler.items.protocols[index].child(Kind::Extends).is_some() => {
+                self.error(
+                    &path,
+                    "only the outermost protocol may have a meaning; name the one that this extends",
+                )
+            }
             Item::Protocol(index) => {
                 Some(self.compiler.items.protocols[index].clone()).filter(|node| !node.contains(Kind::Error))
             }

@@ -6,6 +6,7 @@ mod control;
 mod data;
 mod guarded;
 mod knowledge;
+mod lineage;
 mod meaning;
 mod messages;
 mod samples;
@@ -121,7 +122,7 @@ impl Compiler {
         let mut lowering = Lowering::new(self, &node);
         // An agent can tell values apart that the protocol never looks at.
         lowering.has_separate_ends = true;
-        lowering.whole(&node);
+        lowering.inherited(&node);
         let Lowering { made, utterances, .. } = lowering;
         let protocol = &made.protocol;
         if protocol.flows().next().is_none() && !self.has_errors() {
@@ -138,8 +139,8 @@ impl Compiler {
         let nodes = self.protocols_of(FileId(0));
         let lower = |node: Node| {
             let mut lowering = Lowering::new(self, &node);
-            lowering.whole(&node);
-            lowering.meaning(&node);
+            let lineage = lowering.inherited(&node);
+            lowering.meaning(&lineage);
             lowering.made
         };
         nodes.into_iter().map(lower).collect()

@@ -54,7 +54,7 @@ impl Keys {
                 .into_iter()
                 .find(|(own, _)| *own == name);
             let role = part.or(own.map(|(_, role)| role)).unwrap_or(Role::Other);
-            let key = Key { role, fields: columns.fields_in(name, feed.options.fields).into() };
+            let key = Key { role, fields: columns.fields_in(name, &feed.options.meaning.fields).into() };
             self.0.extend((self.0.len() < MOST_KEYS).then(|| (name.into(), key.clone())));
             key
         })

@@ -93,15 +93,23 @@ fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> 
     );
     texts.extend(message.text().map(|whole| ("content".into(), whole.into())));
     let mut fields: Vec<(usize, _)> = Vec::new();
-    let sole =
-        options.sole_fields.iter().find(|(own, _)| folded(own) == folded(&act)).map(|(_, field)| *field);
+    let sole = options
+        .meaning
+        .sole_fields
+        .iter()
+        .find(|(own, _)| folded(own) == folded(&act))
+        .map(|(_, field)| *field);
     fields.extend(sole.zip(message.text()).map(|(field, whole)| (field, datum(whole, false))));
     for (key, own) in texts.into_iter().chain(content.iter().map(|(key, json)| (key.clone(), text(json)))) {
         let is_string = message.text().is_none() && content.get(&key).is_some_and(Value::is_string);
         let value =
             if is_string { colloquy_model::meaning::Datum::Text(own.into()) } else { datum(&own, false) };
         fields.extend(
-            options.columns.fields_in(&key, options.fields).into_iter().map(|field| (field, value.clone())),
+            options
+                .columns
+                .fields_in(&key, &options.meaning.fields)
+                .into_iter()
+                .map(|field| (field, value.clone())),
         );
     }
     let receivers = message.receivers.iter().map(|id| id.name.as_str());

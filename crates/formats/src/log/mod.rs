@@ -1,15 +1,17 @@
-//! Logs, read as streams: JSON Lines, CSV, XES, ACL and KQML, gzipped or not. What a log is shows in its first bytes.
+//! Logs, read as streams: JSON Lines, wire messages, OpenTelemetry spans, CSV, XES, ACL and KQML, gzipped or not. What a log is shows in its first bytes.
 
 mod columns;
 mod json;
 mod messages;
+mod spans;
 mod table;
 mod time;
+mod traffic;
 mod xes;
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-use colloquy_model::meaning::{Datum, Record};
+use colloquy_model::meaning::{Datum, Meaning, Record};
 pub use columns::Columns;
 use compact_str::CompactString;
 pub use time::DateOrder;
@@ -25,10 +27,7 @@ const MOST_UNDATED: usize = 200_000;
 const MOST_BROKEN_AT_START: usize = 20;
 
 pub struct Options<'a> {
-    /// The fields that are wanted, in the order of [`Record::fields`].
-    pub fields: &'a [String],
-    /// The acts that have one field, with that field. A message whose content is one text has it there.
-    pub sole_fields: &'a [(String, usize)],
+    pub meaning: &'a Meaning,
     pub columns: &'a Columns,
     pub dates: Option<DateOrder>,
     pub needs_time: bool,
@@ -40,6 +39,8 @@ pub struct Options<'a> {
 
 pub enum Item<'r> {
     Event(&'r Record),
+    /// A guard has kept this from its receiver.
+    Refused(&'r Record),
     /// The log says that this conversation is over.
     End(&'r CompactString),
     Broken(Problem),
@@ -216,6 +217,30 @@ fn read_line(input: &mut dyn BufRead, buffer: &mut Vec<u8>, line: usize) -> Resu
     }
 }
 
+/// The first line, or the first key of a document that is laid out, tells what kind of JSON it is.
+fn read_json(input: &mut dyn BufRead, line: usize, feed: &mut Feed) -> Result<()> {
+    let (mut start, mut length) = (Vec::new(), 0);
+    // A document of spans may be one line of any length.
+    while length < 2
+        && input.take(1).read_until(b'\n', &mut start).map_err(|error| unreadable(line, error))? > 0
+    {
+        length += usize::from(start.ends_with(b"\""))
+            + 2 * usize::from(start.len() > 1000 || start.ends_with(b"}"));
+    }
+    let has_spans = start.ends_with(b"\"resourceSpans\"") || start.ends_with(b"\"resource_spans\"");
+    let has_wires =
+        !has_spans && !feed.options.meaning.wiring.is_empty() && read_line(input, &mut start, line).is_ok();
+    let has_act =
+        |first: serde_json::Map<_, _>| first.keys().any(|key| feed.options.columns.is_for("act", key));
+    let is_traffic = has_wires && !serde_json::from_slice(&start).is_ok_and(has_act);
+    let input = &mut Cursor::new(start).chain(input);
+    match () {
+        _ if has_spans => spans::read(input, line, feed),
+        _ if is_traffic => traffic::read(input, line, feed),
+        _ => json::read(input, line, feed),
+    }
+}
+
 pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
     let (mut start, mut input) = (Vec::new(), BufReader::with_capacity(1 << 16, input));
     input.by_ref().take(2).read_to_end(&mut start).map_err(|error| unreadable(1, error))?;
@@ -234,7 +259,7 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
         }
         input.consume(1);
     };
-    let record = Record { fields: vec![Datum::Absent; options.fields.len()], ..Record::default() };
+    let record = Record { fields: vec![Datum::Absent; options.meaning.fields.len()], ..Record::default() };
     let mut feed = Feed {
         options,
         sink,
@@ -247,7 +272,7 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
     };
     match first {
         None => return fail(1, "the log is empty"),
-        Some(b'{') => json::read(&mut input, line, &mut feed)?,
+        Some(b'{') => read_json(&mut input, line, &mut feed)?,
         Some(b'[')
             if input.buffer()[1..].trim_ascii_start().first().is_none_or(|next| b"{]".contains(next)) =>
         {

@@ -87,7 +87,7 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
                 format!("line {line} looks like JSON Lines, in which nothing else may come first"),
             );
         }
-        let (row, fields) = (split(&text, line), options.fields);
+        let (row, fields) = (split(&text, line), &&options.meaning.fields);
         let named = PARTS.map(|(_, names)| column(names, &row.cells, options).is_some());
         let has_more = named.iter().filter(|is_named| **is_named).count() > 1
             || row.cells.iter().any(|cell| !options.columns.fields_in(cell, fields).is_empty());
@@ -118,7 +118,8 @@ fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], fee
         );
     }
     let is_used = |at: &usize| {
-        parts.contains(&Some(*at)) || !options.columns.fields_in(&header[*at], options.fields).is_empty()
+        parts.contains(&Some(*at))
+            || !options.columns.fields_in(&header[*at], &options.meaning.fields).is_empty()
     };
     if let Some(twice) = (0..header.len()).filter(is_used).find(|at| has(&header[*at]) > 1) {
         return fail(line, format!("two columns are called `{}`", header[twice]));
@@ -130,8 +131,9 @@ fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], fee
         );
     }
     let given: Vec<usize> =
-        header.iter().flat_map(|column| options.columns.fields_in(column, options.fields)).collect();
+        header.iter().flat_map(|column| options.columns.fields_in(column, &options.meaning.fields)).collect();
     let missing = options
+        .meaning
         .fields
         .iter()
         .enumerate()
@@ -159,7 +161,11 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         .filter(|day| parts[2].is_some_and(|time| time != *day && folded(&header[time]) == "time"));
     let fields: Vec<(usize, usize)> = (0..header.len())
         .flat_map(|at| {
-            options.columns.fields_in(&header[at], options.fields).into_iter().map(move |field| (field, at))
+            options
+                .columns
+                .fields_in(&header[at], &options.meaning.fields)
+                .into_iter()
+                .map(move |field| (field, at))
         })
         .collect();
     let (mut rows, mut row) = (

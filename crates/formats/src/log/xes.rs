@@ -35,7 +35,7 @@ fn attribute(
     let (Some(key), Some(value), columns) = (text("key")?, text("value")?, feed_options.columns) else {
         return Ok(None);
     };
-    for field in columns.fields_in(&key, feed_options.fields) {
+    for field in columns.fields_in(&key, &feed_options.meaning.fields) {
         let is_number = matches!(tag.local_name().into_inner(), "float" | "int");
         record.fields[field] = match datum(&value, false) {
             Datum::Text(_) if is_number => value

@@ -36,6 +36,8 @@ pub enum Operator {
     AtMost,
     And,
     Or,
+    /// The first, unless that is the empty text.
+    Either,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -122,6 +124,8 @@ impl Operator {
         Some(match (self, &left, &right) {
             (Self::And, Bool(false), _) | (Self::And, _, Bool(false)) => Bool(false),
             (Self::Or, Bool(true), _) | (Self::Or, _, Bool(true)) => Bool(true),
+            (Self::Either, Datum::Text(text), _) if text.is_empty() => right,
+            (Self::Either, ..) => left,
             (_, Absent, _) | (_, _, Absent) => Absent,
             (Self::And | Self::Or, Bool(_), Bool(_)) => left,
             (Self::And | Self::Or, ..) => return None,

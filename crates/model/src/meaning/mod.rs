@@ -2,6 +2,7 @@
 //! what is expected to happen (social integrity constraints).
 
 mod datum;
+pub mod wire;
 
 use compact_str::CompactString;
 pub use datum::{Calc, Datum, Mismatch, Operator};
@@ -18,6 +19,9 @@ pub struct Meaning {
     pub sole_fields: Vec<(String, usize)>,
     pub roles: Vec<String>,
     pub facts: Vec<String>,
+    /// The facts of which only so many of the latest are remembered.
+    pub memories: Vec<(usize, usize)>,
+    pub wiring: wire::Wiring,
     pub commitments: Vec<Commitment>,
     pub actions: Vec<Action>,
     /// Each act of the flow and of the actions, with the roles that it goes from and to.
@@ -42,7 +46,7 @@ pub struct Record {
     pub fields: Vec<Datum>,
 }
 
-/// A fact or a commitment. In a condition, an absent argument stands for any.
+/// A fact or a commitment. In a condition, an absent argument stands for any, and a variable that is absent is bound.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fluent {
     pub id: usize,
@@ -96,9 +100,18 @@ pub struct Effect {
     pub when: Condition,
 }
 
-/// Its variables are its fields, in order.
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    pub condition: Condition,
+    pub text: String,
+    /// If it has a name, the rule that stands for it.
+    pub rule: Option<usize>,
+}
+
+/// Its variables are its fields, in order, and then the names that its conditions bind.
 #[derive(Clone, Debug)]
 pub struct Action {
+    pub bound_names: usize,
     pub act: usize,
     pub from: RoleId,
     pub to: RoleId,
@@ -107,8 +120,7 @@ pub struct Action {
     pub domains: Vec<Vec<Datum>>,
     /// Whether a field can have no other values.
     pub is_closed: Vec<bool>,
-    /// Each with its text.
-    pub requires: Vec<(Condition, String)>,
+    pub requires: Vec<Requirement>,
     pub effects: Vec<Effect>,
     /// Unless it gives the meaning of a message of the flow, it may be sent whenever it is allowed.
     pub is_free: bool,
@@ -161,9 +173,13 @@ pub struct Expectation {
     pub text: String,
 }
 
-#[derive(Clone, Debug)]
+/// One without a body stands for the requirements that have its name.
+#[derive(Clone, Debug, Default)]
 pub struct Rule {
     pub name: String,
+    /// To break it draws a warning, and is no violation.
+    pub is_advice: bool,
+    pub reason: Option<String>,
     pub variables: Vec<String>,
     /// The variables that all its patterns share, by which its events find each other.
     pub key: Vec<usize>,

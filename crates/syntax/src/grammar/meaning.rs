@@ -9,8 +9,9 @@ use super::types::params;
 use crate::Kind;
 use crate::parser::{Mode, Parser};
 
-const EFFECTS: [&str; 10] = [
+const EFFECTS: [&str; 11] = [
     "requires",
+    "prefers",
     "initiates",
     "terminates",
     "commit",
@@ -37,6 +38,7 @@ pub fn declaration(parser: &mut Parser, keyword: &str) -> bool {
                 parser.node(Kind::Variant, |parser| {
                     name(parser);
                     params(parser);
+                    parser.optional("last", Kind::Last, expression);
                 })
             })
         }),
@@ -58,10 +60,37 @@ pub fn declaration(parser: &mut Parser, keyword: &str) -> bool {
             parser.expect(":");
             formula(parser);
         }),
-        "expect" => named(parser, Kind::Expect, rule),
+        "expect" | "prefer" => named(parser, Kind::Expect, rule),
+        "wire" => named(parser, Kind::Wire, wire),
         _ => return false,
     }
     true
+}
+
+/// Unlike most clauses, it may start a line.
+fn clause(parser: &mut Parser, word: &str, kind: Kind) {
+    if parser.at(word) && parser.peek(1).kind != Kind::Arrow {
+        parser.keyword_node(kind, expression);
+    }
+}
+
+fn wire(parser: &mut Parser) {
+    if parser.at("=") {
+        return parser.keyword_node(Kind::Initial, expression);
+    }
+    let field = |parser: &mut Parser| match parser.peek(1).kind {
+        Kind::Colon => parser.node(Kind::Labelled, |parser| {
+            name(parser);
+            parser.bump();
+            expression(parser);
+        }),
+        _ => expression(parser),
+    };
+    if parser.at("(") && parser.continues(0) {
+        parser.node(Kind::Args, |parser| parser.list("(", ")", field));
+    }
+    clause(parser, "when", Kind::Guard);
+    clause(parser, "until", Kind::Deadline);
 }
 
 fn deadline(parser: &mut Parser) {
@@ -89,6 +118,13 @@ fn effect(parser: &mut Parser) {
         return unknown(parser, "an effect", &EFFECTS);
     }
     parser.keyword_node(Kind::Effect, |parser| {
+        let is_demand = matches!(keyword, "requires" | "prefers");
+        if keyword == "prefers" || is_demand && parser.peek(1).kind == Kind::Colon {
+            parser.node(Kind::Named, |parser| {
+                name(parser);
+                parser.expect(":");
+            });
+        }
         match parser.peek(1).text == "to" && parser.peek(3).kind == Kind::Colon {
             true => terms(parser),
             false => separated(parser, ",", expression),
@@ -97,6 +133,9 @@ fn effect(parser: &mut Parser) {
             name(parser);
         }
         guard(parser);
+        if is_demand {
+            clause(parser, "else", Kind::Reason);
+        }
     });
 }
 
@@ -121,7 +160,7 @@ fn event(parser: &mut Parser) {
 /// A word such as `never` is an act's name unless an event follows it.
 fn modifier(parser: &mut Parser, word: &str) -> bool {
     let is_continued =
-        parser.is_name(1) && !matches!(parser.peek(1).text, "within" | "when" | "at" | "or" | "and");
+        parser.is_name(1) && !matches!(parser.peek(1).text, "within" | "when" | "at" | "or" | "and" | "else");
     (is_continued || parser.peek(1).kind == Kind::OpenParen) && parser.continues(1) && parser.eat(word)
 }
 
@@ -157,6 +196,7 @@ fn rule(parser: &mut Parser) {
             parser.node(Kind::Alternative, |parser| separated(parser, "and", expectation))
         });
     }
+    clause(parser, "else", Kind::Reason);
 }
 
 /// Whether a program in brackets starts here, and a formula follows it. Otherwise it is a list or a comparison.

@@ -8,7 +8,9 @@ use super::{name, optional_name, path};
 use crate::Kind;
 use crate::parser::{Mode, Parser};
 
-const KEYWORDS: [&str; 36] = [
+const KEYWORDS: [&str; 38] = [
+    "prefer",
+    "wire",
     "fact",
     "initially",
     "goal",
@@ -58,6 +60,7 @@ pub fn declaration(parser: &mut Parser) {
     if parser.at("(") {
         parser.node(Kind::Params, |parser| parser.list("(", ")", parameter));
     }
+    parser.optional("extends", Kind::Extends, named_type);
     parser.optional("->", Kind::Returns, type_);
     at(parser);
     block(parser);

@@ -242,7 +242,7 @@ impl<'a> Graph<'a> {
             let ([from, to], (action, values)) =
                 (own.ends, own.action(self.meaning).expect("it is made from an action"));
             let view = world.views.get(from.role.index()).map_or(public, |view| &self.views[*view as usize]);
-            if view.refusal(action, &values).is_some() {
+            if view.refuses(self.meaning, action, &values) {
                 continue;
             }
             if world.letters.iter().filter(|letter| (letter.from, letter.to) == (from, to)).count()

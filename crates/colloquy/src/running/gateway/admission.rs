@@ -117,15 +117,15 @@ impl<'a> Running<'a> {
         let (protocol, script, cast) = self.setting(talk);
         let players = cast.parts().iter().flat_map(Value::parts).filter_map(Value::instance);
         let is_followed = |agent: &&Instance| {
-            self.is_away(agent) && self.is_external(agent) && {
-                let others = counterparts(script, &cast, agent);
-                others.iter().all(|other| !self.is_away(other))
-                    && others.iter().any(|other| counterparts(script, &cast, other).len() > 1)
-            }
+            let is_reached_from_here = self.is_guest(agent) || self.service_route(agent).is_some();
+            is_reached_from_here && self.gateway.cluster.is_none()
+                || self.is_away(agent) && self.is_external(agent) && {
+                    let others = counterparts(script, &cast, agent);
+                    others.iter().all(|other| !self.is_away(other))
+                        && others.iter().any(|other| counterparts(script, &cast, other).len() > 1)
+                }
         };
-        let first = |agent: &Instance| {
-            Some((agent.clone(), vec![self.stand(&self.first_state((&protocol, &cast), agent)?, Vec::new())]))
-        };
+        let first = |agent: &Instance| Some((agent.clone(), self.first_stands((&protocol, &cast), agent)?));
         players.filter(is_followed).filter_map(first).collect()
     }
 
@@ -154,16 +154,12 @@ impl<'a> Running<'a> {
         );
     }
 
-    /// Where its sender may stand once it has sent it, having read any of its messages first. `None` if that is not known.
-    fn after_sending(&self, letter: &Letter) -> Option<Vec<Value>> {
-        let (mut open, mut found) =
-            (IndexSet::<Value>::from_iter(self.guesses(letter, &letter.from)?.clone()), IndexSet::new());
-        let to = Value::set(vec![Value::Ref(letter.to.clone())]);
+    /// Where an agent may stand, having read any of its messages. `None` if that is too much.
+    fn after_reading(&self, stands: Vec<Value>) -> Option<IndexSet<Value>> {
+        let mut open = IndexSet::<Value>::from_iter(stands);
         for next in 0..MOST_GUESSES {
-            let Some(stand) = open.get_index(next).cloned() else { return Some(found.into_iter().collect()) };
+            let Some(stand) = open.get_index(next).cloned() else { return Some(open) };
             let (state, unread) = (&stand.parts()[0], stand.parts()[1].parts());
-            let said = self.ask("role_says_", &[state.clone(), to.clone(), letter.content.clone()])?;
-            found.extend(said.parts().first().map(|state| self.stand(state, unread.into())));
             for (at, message) in unread.iter().enumerate() {
                 let [_, from, _, content] = message.parts() else { return None };
                 if unread[..at].iter().all(|earlier| earlier.parts()[1] != *from) {
@@ -180,6 +176,38 @@ impl<'a> Running<'a> {
         None
     }
 
+    /// Where its sender may stand once it has sent it. `None` if that is not known.
+    fn after_sending(&self, letter: &Letter) -> Option<Vec<Value>> {
+        let (to, mut found) = (Value::set(vec![Value::Ref(letter.to.clone())]), IndexSet::new());
+        for stand in self.after_reading(self.guesses(letter, &letter.from)?.clone())? {
+            let said =
+                self.ask("role_says_", &[stand.parts()[0].clone(), to.clone(), letter.content.clone()])?;
+            found
+                .extend(said.parts().first().map(|state| self.stand(state, stand.parts()[1].parts().into())));
+        }
+        Some(found.into_iter().collect())
+    }
+
+    /// The acts that an agent may send from these stands, each with its receiver. `None` if that is not known.
+    pub(super) fn allowed(&self, stands: Vec<Value>) -> Option<IndexSet<(&'a str, Instance)>> {
+        let mut found = IndexSet::new();
+        for stand in self.after_reading(stands)? {
+            for send in self.ask("role_sends_", &stand.parts()[..1])?.parts() {
+                let [Value::Ref(to), Value::Variant(act, _)] = send.parts() else { return None };
+                found.insert((self.program.model[*act].name.as_str(), to.clone()));
+            }
+        }
+        Some(found)
+    }
+
+    pub(super) fn stands_in(&self, talk: &Instance, agent: &Instance) -> Option<Vec<Value>> {
+        self.gateway.ledger.exchanges.get(talk)?.1.get(agent).cloned()
+    }
+
+    pub(super) fn first_stands(&self, setting: (&Value, &Value), agent: &Instance) -> Option<Vec<Value>> {
+        Some(vec![self.stand(&self.first_state(setting, agent)?, Vec::new())])
+    }
+
     /// Puts it in its receiver's mailbox. Whether there was room.
     pub(super) fn deliver(&mut self, letter: &Letter, is_vouched_for: bool) -> Result<bool, String> {
         let (message, stands) = (letter.value(self.society()), self.after_sending(letter));
@@ -193,7 +221,8 @@ impl<'a> Running<'a> {
             _ if is_complaint => {}
             Some(talk) if self.holds(talk, "is_followed_", Vec::new()) => {
                 let (_, script, cast) = self.setting(talk);
-                let is_alone = counterparts(script, &cast, &letter.to).len() == 1;
+                let is_alone =
+                    counterparts(script, &cast, &letter.to).len() == 1 && !self.is_away(&letter.to);
                 if stands.as_ref().is_some_and(Vec::is_empty)
                     || is_alone && !self.holds(&letter.to, "could_hear_", vec![message.clone()])
                 {
@@ -204,7 +233,11 @@ impl<'a> Running<'a> {
             }
             _ => return Err("its receiver has no use for it".into()),
         }
-        let has_room = self.call(&letter.to, "arrive_", vec![message])?.is_some();
+        let is_passing = self.is_away(&letter.to);
+        let has_room = is_passing || self.call(&letter.to, "arrive_", vec![message])?.is_some();
+        if is_passing {
+            self.post(letter);
+        }
         if has_room {
             self.gateway.has_changed = true;
             self.guess(letter, &letter.from, stands.filter(|stands| !stands.is_empty()));

@@ -26,9 +26,9 @@ pub struct Wire {
     version: Option<u32>,
     time: Option<f64>,
     pub conversation: Option<String>,
-    from: String,
-    to: String,
-    act: String,
+    pub from: String,
+    pub to: String,
+    pub act: String,
     #[serde(default)]
     content: Map<String, Json>,
     pub protocol: Option<String>,
@@ -50,10 +50,8 @@ impl Running<'_> {
         nats::subject(&self.program.model[self.program.model.system].name, unit(name))
     }
 
-    pub(super) fn post_to_nats(&mut self, letter: &Letter, must_travel: bool) {
-        let Some(max_bytes) = self.gateway.cluster.as_ref().map(|cluster| cluster.link.max_bytes) else {
-            return;
-        };
+    /// Only a message that travels has its cast.
+    pub(super) fn wire(&mut self, letter: &Letter, must_travel: bool) -> Option<Wire> {
         let setting = letter.talk.as_ref().map(|talk| self.setting(talk));
         let mut cast = IndexMap::new();
         for ((role, _), players) in setting
@@ -75,9 +73,10 @@ impl Running<'_> {
         let (from, to, number) =
             (self.name_outside(&letter.from), self.name_outside(&letter.to), self.gateway.next_number());
         let Some(form) = self.form(letter) else {
-            return self.refuse(&format!("a message from {from} to {to}"), "it has no act");
+            self.refuse(&format!("a message from {from} to {to}"), "it has no act");
+            return None;
         };
-        let wire = Wire {
+        Some(Wire {
             version: Some(VERSION),
             time: Some(seconds(unix_time())),
             conversation: letter.talk.as_ref().map(|talk| self.gateway.ledger.exchanges[talk].0.id.clone()),
@@ -89,7 +88,14 @@ impl Running<'_> {
             from,
             to,
             cast,
+        })
+    }
+
+    pub(super) fn post_to_nats(&mut self, letter: &Letter, must_travel: bool) {
+        let Some(max_bytes) = self.gateway.cluster.as_ref().map(|cluster| cluster.link.max_bytes) else {
+            return;
         };
+        let Some(wire @ Wire { number: Some(number), .. }) = self.wire(letter, must_travel) else { return };
         let (line, subject) = (
             serde_json::json!(wire).to_string() + "\n",
             self.subject(if must_travel { &wire.to } else { COPIES }),
@@ -107,7 +113,7 @@ impl Running<'_> {
         });
     }
 
-    fn stated_cast(&mut self, wire: &Wire) -> Result<(usize, Value), String> {
+    pub(super) fn stated_cast(&mut self, wire: &Wire) -> Result<(usize, Value), String> {
         let (protocols, name) = (
             &self.society().protocols,
             wire.protocol.as_ref().ok_or("its conversation is new, and it names no `protocol`")?,
@@ -128,7 +134,7 @@ impl Running<'_> {
     }
 
     /// Whether there was room for it.
-    fn take_event(&mut self, wire: &Wire, to: Instance) -> Result<bool, String> {
+    pub(super) fn take_event(&mut self, wire: &Wire, to: Instance) -> Result<bool, String> {
         if wire.version.is_some_and(|version| version > VERSION)
             || wire.conversation.as_ref().is_some_and(|id| id.len() > MAX_NAME_BYTES)
         {

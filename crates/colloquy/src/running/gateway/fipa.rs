@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use colloquy_formats::messages::{AgentId, Dialect, Expr, Message, envelope};
-use colloquy_model::kernel::{Instance, Value};
+use colloquy_model::kernel::Instance;
 use colloquy_transport::http::{self, Http, Receipt};
 
 use super::ledger::{Peer, Post};
@@ -55,11 +55,10 @@ pub fn reply_parameters(message: &Message) -> Vec<(String, String)> {
 
 impl Running<'_> {
     pub(super) fn open_platform(&mut self) -> Result<(), Error> {
-        let routes = self.run.world.instances().filter(|own| own.is_initial() && self.is_agent(own));
-        let routes: Vec<(Value, Instance)> =
-            routes.filter_map(|agent| Some((self.held(&agent, "route_")?, agent))).collect();
+        let mut routes = self.routes();
+        routes.retain(|(route, _)| route[0] == "fipa");
         for (route, agent) in &routes {
-            let [name, url] = [1, 2].map(|at| self.run.world.names.text(&route.parts()[at]));
+            let [name, url] = [1, 2].map(|at| route[at].clone());
             if http::address(&url).is_none()
                 || self.gateway.agents.get(&name).is_some_and(|other| other != agent)
             {
@@ -228,7 +227,14 @@ impl Running<'_> {
     pub(super) fn release_posts(&mut self) {
         let Some(platform) = &mut self.gateway.platform else { return };
         platform.receipts.drain(..).for_each(|receipt| receipt.give(Ok(())));
-        for (number, post) in self.gateway.ledger.books.posts.range(self.gateway.released + 1..) {
+        for (number, post) in self
+            .gateway
+            .ledger
+            .books
+            .posts
+            .range(self.gateway.released + 1..)
+            .filter(|(_, post)| !post.is_call())
+        {
             let Post { addresses, content_type, body, is_courtesy, .. } = post.clone();
             let until = Instant::now() + if is_courtesy { Duration::ZERO } else { PERSISTENCE };
             platform.http.post(http::Post { number: *number, addresses, content_type, body, until });

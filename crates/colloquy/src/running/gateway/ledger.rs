@@ -26,7 +26,7 @@ pub struct Exchange {
     /// What it is looked up by: the id, and if a FIPA agent has chosen that, the two who began it.
     pub key: String,
     pub protocol: Option<String>,
-    /// Each FIPA agent's latest `reply-with`.
+    /// Each FIPA agent's latest `reply-with`, and each A2A agent's context and task.
     pub labels: BTreeMap<String, String>,
 }
 
@@ -42,7 +42,7 @@ pub struct Parcel {
     pub line: String,
 }
 
-/// A message for a FIPA agent.
+/// A message for a FIPA agent; or, without a content type, a call of a service, whose route is its addresses.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Post {
     pub receiver: String,
@@ -89,6 +89,12 @@ pub struct LedgerImage {
     books: Books,
     peers: Vec<(Stored, Peer)>,
     exchanges: Vec<(Stored, Exchange, StoredGuesses)>,
+}
+
+impl Post {
+    pub fn is_call(&self) -> bool {
+        self.content_type.is_empty()
+    }
 }
 
 impl Ledger {

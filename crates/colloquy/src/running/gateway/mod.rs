@@ -1,4 +1,4 @@
-//! A run's dealings with other processes, over NATS and FIPA's HTTP transport.
+//! A run's dealings with other processes, over NATS, FIPA's HTTP transport, A2A, MCP and the bridge to Python.
 //!
 //! Every process has the whole system. An agent that runs elsewhere is marked as away and takes no step: what is sent
 //! to it comes here as a note, and what it sends is put in from here. Nothing leaves, and nothing is acknowledged,
@@ -9,14 +9,18 @@ mod cluster;
 mod events;
 mod fipa;
 mod fipa_intake;
+mod guests;
 mod ledger;
 mod management;
 mod naming;
+mod services;
 
 use colloquy_compiler::Society;
 use colloquy_model::kernel::{Effect, Instance, Value};
+use colloquy_transport::services::{Outcome, Services};
 use colloquy_transport::{http, nats};
 pub use events::Wire;
+pub use guests::Remark;
 pub use ledger::{Ledger, LedgerImage};
 use rustc_hash::FxHashMap;
 
@@ -33,6 +37,8 @@ const MOST_PARCELS: usize = 10_000;
 pub enum News {
     Nats(nats::News),
     Http(http::News),
+    Service(u64, Result<Outcome, String>),
+    Guest(Box<Remark>),
 }
 
 pub struct Gateway {
@@ -42,6 +48,8 @@ pub struct Gateway {
     talks: FxHashMap<String, Instance>,
     cluster: Option<cluster::Cluster>,
     platform: Option<fipa::Platform>,
+    services: Option<Services>,
+    guests: Option<guests::Guests>,
     /// The messages up to this number have been handed to a transport.
     released: u64,
     /// Whether the ledger has changed since the latest commit.
@@ -91,6 +99,8 @@ impl Gateway {
                 .collect(),
             cluster: None,
             platform: None,
+            services: None,
+            guests: None,
             released: 0,
             has_changed: true,
             ledger,
@@ -156,6 +166,16 @@ impl<'a> Running<'a> {
         self.run.world.value(&agent.cell(self.society().planner)).is_none()
     }
 
+    /// What `via` says of the agent: the transport, and its arguments.
+    fn route(&self, agent: &Instance) -> Option<Vec<String>> {
+        Some(self.held(agent, "route_")?.parts().iter().map(|part| self.run.world.names.text(part)).collect())
+    }
+
+    fn routes(&self) -> Vec<(Vec<String>, Instance)> {
+        let agents = self.run.world.instances().filter(|own| own.is_initial() && self.is_agent(own));
+        agents.filter_map(|agent| Some((self.route(&agent)?, agent))).collect()
+    }
+
     fn send_away(&mut self, agent: &Instance) {
         if !self.is_away(agent) {
             self.run.change(vec![Effect::Put(agent.cell(self.society().place("away_")), Value::Unit, 1)]);
@@ -184,13 +204,14 @@ impl<'a> Running<'a> {
         }
         self.restore_names();
         self.open_platform()?;
+        self.open_services()?;
         if self.options.nats.is_some() {
             self.join_cluster()?;
         }
         let (books, gateway) = (&self.gateway.ledger.books, &self.gateway);
         match (
             books.birth.is_some() && gateway.cluster.is_none(),
-            !books.posts.is_empty() && gateway.platform.is_none(),
+            books.posts.values().any(|post| !post.is_call()) && gateway.platform.is_none(),
         ) {
             (true, _) => Err(Error::new("the journal is of a run with --nats")),
             (_, true) => Err(Error::new("the journal has messages for FIPA agents, which need --fipa")),
@@ -220,16 +241,21 @@ impl<'a> Running<'a> {
         }
         self.note_sent(letter);
         let is_fipa = self.gateway.ledger.peers.get(&letter.to).is_some_and(|peer| peer.addresses.is_some());
-        if is_fipa {
-            self.post_to_fipa(letter);
+        match self.service_route(&letter.to) {
+            _ if self.is_guest(&letter.to) => self.post_to_guest(letter),
+            _ if is_fipa => self.post_to_fipa(letter),
+            Some(route) => self.post_to_service(letter, route),
+            None => return self.post_to_nats(letter, self.is_away(&letter.to)),
         }
-        self.post_to_nats(letter, self.is_away(&letter.to) && !is_fipa);
+        self.post_to_nats(letter, false);
     }
 
     pub(super) fn hear(&mut self, news: News) -> Result<(), Error> {
         match news {
             News::Nats(news) => self.hear_nats(news)?,
             News::Http(news) => self.hear_http(news),
+            News::Service(number, outcome) => self.hear_service(number, outcome),
+            News::Guest(remark) => self.hear_guest(*remark),
         }
         Ok(())
     }
@@ -239,6 +265,7 @@ impl<'a> Running<'a> {
         if std::mem::take(&mut self.gateway.has_changed) {
             self.release_parcels();
             self.release_posts();
+            self.release_calls();
             self.gateway.released = self.gateway.ledger.books.count;
         }
     }
@@ -247,6 +274,7 @@ impl<'a> Running<'a> {
     pub(super) fn is_settled(&mut self, is_quiet: bool) -> bool {
         let (gateway, books) = (&self.gateway, &self.gateway.ledger.books);
         let is_quiet = is_quiet && !gateway.has_changed && books.parcels.is_empty() && books.posts.is_empty();
+        let is_quiet = is_quiet && self.are_guests_idle();
         // A platform listens for as long as it has an agent.
         let is_there = |agent: &Instance| {
             self.is_agent(agent)

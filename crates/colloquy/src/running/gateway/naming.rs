@@ -105,7 +105,7 @@ impl<'a> Running<'a> {
     /// What the outside can still refer to, to some effect.
     pub(in crate::running) fn pinned(&mut self) -> Vec<Instance> {
         let mut pinned = Vec::from_iter(self.gateway.ledger.exchanges.keys().cloned());
-        pinned.retain(|talk| !self.holds(talk, "is_spent_", Vec::new()));
+        pinned.retain(|talk| self.is_held_by_guest(talk) || !self.holds(talk, "is_spent_", Vec::new()));
         let is_wanted = |(agent, peer): &(&Instance, &Peer)| {
             peer.description.is_some()
                 || !self.is_away(agent) && self.held(agent, "is_gone") != Some(Value::Bool(true))

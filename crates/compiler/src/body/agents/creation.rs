@@ -114,11 +114,11 @@ impl Body<'_> {
         self.library_call("Platform", "found_", Expr::Root, Vec::new());
     }
 
-    /// `via fipa(name, address)`.
+    /// `via fipa(...)`, `via a2a(...)` or `via mcp(...)`.
     fn route(&mut self, agent: Reg, via: &Node) {
         let (transport, arguments) = (via.part(0), via.listed(Kind::Args));
-        if transport.word() != "fipa" || arguments.len() != 2 {
-            let help = "write `via fipa(\"name@platform\", \"http://host:7778/acc\")`".to_owned();
+        if !matches!((transport.word(), arguments.len()), ("fipa", 2) | ("a2a", 1..=2) | ("mcp", 1..)) {
+            let help = "write `via a2a(url)`, `via mcp(url)`, `via mcp(program, arguments...)` or `via fipa(name, url)`".to_owned();
             self.error_with_help(via, "this is no way to reach an agent", help);
         }
         let given = arguments.iter().map(|argument| self.expression_as(argument, &Ty::Str));

@@ -1,6 +1,8 @@
 //! Actions, their effects, and commitments.
 
-use colloquy_model::meaning::{Action, Calc, Commitment, Condition, Datum, Effect, Fluent, Operation};
+use colloquy_model::meaning::{
+    Action, Calc, Commitment, Condition, Datum, Effect, Fluent, Operation, Requirement, Rule,
+};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 
@@ -38,6 +40,13 @@ impl Author<'_, '_> {
         }
         for field in &written {
             let (domain, is_closed) = match field.kind() {
+                Kind::Typed
+                    if is_free && field.inside(Kind::InCheck).is_some_and(|own| own.text() == "{}") =>
+                {
+                    self.lowering.type_of(&field.part(1))?;
+                    self.lowering.assume("untried", format!("nobody sends `{}`", message.part(2).word()));
+                    (Vec::new(), false)
+                }
                 Kind::Typed if is_free => {
                     let (var, _) = self.lowering.chosen(field)?;
                     let (variable, model) =
@@ -74,6 +83,7 @@ impl Author<'_, '_> {
         self.signatures.entry(act).or_insert(fields.clone());
         let (requires, effects, span) = (Vec::new(), Vec::new(), node.span());
         self.meaning.actions.push(Action {
+            bound_names: 0,
             act,
             from,
             to,
@@ -198,27 +208,91 @@ impl Author<'_, '_> {
         node.children().filter(|part| !matches!(part.kind(), Kind::Name | Kind::Guard)).map(effect).collect()
     }
 
-    pub(super) fn define_action(&mut self, node: &Node, index: usize) {
-        let (variables, sender) =
-            (names_of(&node.part(0).listed(Kind::Args)), self.meaning.actions[index].from);
-        let (needs, effects): (Vec<Node>, Vec<Node>) =
-            node.listed(Kind::Block).into_iter().partition(|own| own.word() == "requires");
-        for written in
-            node.part(0).inside(Kind::Guard).into_iter().chain(needs.iter().flat_map(Node::children))
-        {
-            let condition = match written.kind() {
-                Kind::Guard | Kind::Terms => {
-                    self.error(&written, "`requires` takes conditions on facts and named commitments")
-                }
-                _ => self.condition(&written, &variables),
-            };
-            self.meaning.actions[index]
-                .requires
-                .extend(condition.map(|condition| (condition, heading(&written))));
+    /// The action's fields and the names that the condition binds, each with whether it has a value from the start.
+    fn scope(
+        &mut self,
+        index: usize,
+        statement: &Node,
+        condition: Option<Node>,
+        fields: &[String],
+    ) -> (Vec<String>, Vec<bool>) {
+        let bound = condition.map_or(Vec::new(), |condition| self.bound_in(statement, &condition, fields));
+        let action = &mut self.meaning.actions[index];
+        action.bound_names = action.bound_names.max(bound.len());
+        let is_bound = (0..fields.len() + bound.len()).map(|at| at < fields.len()).collect();
+        ([fields.to_vec(), bound].concat(), is_bound)
+    }
+
+    /// The rule that stands for a named requirement. Several actions may share it.
+    fn rule_for(&mut self, demand: &Node) -> Option<Option<usize>> {
+        let (reason, is_advice) = (self.reason(demand)?, demand.word() == "prefers");
+        let Some(name) = demand.inside(Kind::Named) else {
+            return reason.map_or(Some(None), |_| {
+                self.lowering.fail(
+                    demand,
+                    "only a named requirement has a reason",
+                    "write `requires name: ...`",
+                )
+            });
+        };
+        let rules = &mut self.meaning.rules;
+        let index = rules.iter().position(|rule| rule.name == name.word()).unwrap_or(rules.len());
+        rules.extend((index == rules.len()).then(|| Rule {
+            name: name.word().into(),
+            is_advice,
+            ..Rule::default()
+        }));
+        if rules[index].is_advice != is_advice || reason.is_some() && rules[index].reason.is_some() {
+            return self.error(
+                &name,
+                format!("elsewhere, `{}` has its reason already, or the other keyword", name.word()),
+            );
         }
-        for effect in effects {
-            let effects = self.effects(&effect, &variables, sender);
-            self.meaning.actions[index].effects.extend(effects.into_iter().flatten());
+        rules[index].reason = rules[index].reason.take().or(reason);
+        Some(Some(index))
+    }
+
+    fn requirement(
+        &mut self,
+        index: usize,
+        written: &Node,
+        fields: &[String],
+        rule: Option<usize>,
+    ) -> Option<()> {
+        if matches!(written.kind(), Kind::Guard | Kind::Terms) {
+            return self.error(written, "`requires` takes conditions on facts and named commitments");
+        }
+        let (variables, mut is_bound) = self.scope(index, written, Some(written.clone()), fields);
+        let condition = self.condition(written, &variables)?;
+        self.check_binding(written, &condition, &mut is_bound)?;
+        self.meaning.actions[index].requires.push(Requirement { condition, text: heading(written), rule });
+        Some(())
+    }
+
+    fn define_effect(&mut self, index: usize, node: &Node, fields: &[String]) -> Option<()> {
+        let (variables, is_bound) = self.scope(index, node, node.inside(Kind::Guard), fields);
+        for effect in self.effects(node, &variables, self.meaning.actions[index].from)? {
+            let uses = effect.fluent.arguments.iter().cloned().map(Condition::Test);
+            let whole = Condition::All([effect.when.clone()].into_iter().chain(uses).collect());
+            self.check_binding(node, &whole, &mut is_bound.clone())?;
+            self.meaning.actions[index].effects.push(effect);
+        }
+        Some(())
+    }
+
+    pub(super) fn define_action(&mut self, node: &Node, index: usize) {
+        let fields = names_of(&node.part(0).listed(Kind::Args));
+        node.part(0).inside(Kind::Guard).and_then(|guard| self.requirement(index, &guard, &fields, None));
+        for statement in node.listed(Kind::Block) {
+            if !matches!(statement.word(), "requires" | "prefers") {
+                self.define_effect(index, &statement, &fields);
+            } else if let Some(rule) = self.rule_for(&statement) {
+                for written in
+                    statement.children().filter(|part| !matches!(part.kind(), Kind::Named | Kind::Reason))
+                {
+                    self.requirement(index, &written, &fields, rule);
+                }
+            }
         }
     }
 

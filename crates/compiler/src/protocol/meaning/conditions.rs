@@ -4,6 +4,7 @@ use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::kernel::Value;
 use colloquy_model::meaning::{Calc, Condition, Datum, Effect, Fluent, Operation, Operator};
 use colloquy_syntax::{Kind, Node};
+use indexmap::IndexSet;
 
 use super::{Author, Declared};
 
@@ -26,10 +27,13 @@ impl Author<'_, '_> {
         let (node, position) = (&node.unwrapped(), |node: &Node| {
             variables.iter().rposition(|own| Some(own) == node.simple_name().as_ref())
         });
-        if node.descendants().all(|part| position(&part).is_none()) {
+        if node.descendants().all(|part| position(&part).is_none() && !self.is_wired(&part)) {
             return self.value(node).map(|value| Calc::Constant(self.datum(&value)));
         }
         match (node.kind(), node.word()) {
+            (Kind::Path | Kind::Field | Kind::Index | Kind::Call, _) if self.wire_names.is_some() => {
+                self.wired(node)
+            }
             (Kind::Path, _) => position(node).map(Calc::Variable),
             (Kind::Unary, "!") => Some(Calc::Not(self.calc(&node.part(0), variables)?.into())),
             (Kind::Unary, _) => Some(Calc::apply(
@@ -85,6 +89,56 @@ impl Author<'_, '_> {
             self.names.insert(name.into(), (Declared::Fact(id), arity));
         }
         self.names.get(name).copied()
+    }
+
+    /// The new names in a statement that a fact of its condition binds. One that is used just once is a mistake.
+    pub(super) fn bound_in(&self, statement: &Node, condition: &Node, known: &[String]) -> Vec<String> {
+        let is_fact = |call: &Node| {
+            let declared = Self::head(call).and_then(|name| self.names.get(&name));
+            call.kind() == Kind::Call && matches!(declared, Some((Declared::Fact(_), _)))
+        };
+        let is_new = |name: &String| {
+            let uses = statement.descendants().filter(|part| part.simple_name().as_ref() == Some(name));
+            name != "_" && uses.count() > 1 && !known.contains(name)
+        };
+        let arguments = condition.descendants().filter(is_fact).flat_map(|call| call.listed(Kind::Args));
+        let names: IndexSet<String> =
+            arguments.filter_map(|own| self.variable(&own, &[])).filter(is_new).collect();
+        names.into_iter().collect()
+    }
+
+    /// Reports a name that is used where no fact has bound it. `is_bound` has each variable.
+    pub(super) fn check_binding(
+        &mut self,
+        node: &Node,
+        condition: &Condition,
+        is_bound: &mut Vec<bool>,
+    ) -> Option<()> {
+        let uses: Vec<&Calc> = match condition {
+            Condition::All(parts) => {
+                return parts.iter().try_for_each(|part| self.check_binding(node, part, is_bound));
+            }
+            Condition::Not(_) | Condition::Any(_) => {
+                return condition
+                    .parts()
+                    .iter()
+                    .try_for_each(|part| self.check_binding(node, part, &mut is_bound.clone()));
+            }
+            Condition::Test(test) => vec![test],
+            Condition::Commitment(fluent, _) => fluent.arguments.iter().collect(),
+            Condition::Fact(fact) => {
+                fact.arguments.iter().filter(|own| !matches!(own, Calc::Variable(_))).collect()
+            }
+        };
+        if uses.into_iter().flat_map(Calc::variables).any(|variable| !is_bound[variable]) {
+            let help =
+                "a fact binds its new names for what follows it after `&&`, and for the effect of its `when`";
+            return self.lowering.fail(node, "this uses a name that no fact has bound at that point", help);
+        }
+        if let Condition::Fact(fact) = condition {
+            fact.arguments.iter().flat_map(Calc::variables).for_each(|variable| is_bound[variable] = true);
+        }
+        Some(())
     }
 
     fn head(node: &Node) -> Option<String> {

@@ -4,9 +4,10 @@ mod actions;
 mod conditions;
 mod rules;
 mod theory;
+mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::meaning::{Meaning, folded};
+use colloquy_model::meaning::{Calc, Meaning, folded};
 use colloquy_model::protocol::{Flow, RoleId};
 use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
@@ -30,12 +31,14 @@ struct Author<'l, 'c> {
     names: IndexMap<String, (Declared, usize)>,
     /// The fields of each declared act, in order.
     signatures: IndexMap<usize, Vec<usize>>,
+    /// While wires are lowered, the names that they have defined.
+    wire_names: Option<IndexMap<String, Calc>>,
 }
 
 pub fn is_declaration(statement: &Node) -> bool {
     matches!(
         statement.kind(),
-        Kind::Facts | Kind::Commitment | Kind::Action | Kind::Effect | Kind::Law | Kind::Expect
+        Kind::Facts | Kind::Commitment | Kind::Action | Kind::Effect | Kind::Law | Kind::Expect | Kind::Wire
     )
 }
 
@@ -47,10 +50,8 @@ fn intern(names: &mut Vec<String>, name: &str) -> usize {
 }
 
 impl Lowering<'_> {
-    pub(super) fn meaning(&mut self, node: &Node) {
-        if node.contains(Kind::Error) {
-            return;
-        }
+    pub(super) fn meaning(&mut self, lineage: &[Node]) {
+        let Some(node) = lineage.first() else { return };
         for parameter in node.listed(Kind::Params) {
             let value = parameter.inside(Kind::Initial).zip(self.type_of(&parameter.part(1)));
             let entry = value.and_then(|(value, ty)| Some(Entry::Constant(self.constant(&value, &ty)?, ty)));
@@ -59,8 +60,15 @@ impl Lowering<'_> {
         let roles = self.made.protocol.roles.iter().map(|role| role.name.clone()).collect();
         let (meaning, names, signatures) =
             (Meaning { roles, ..Meaning::default() }, IndexMap::new(), IndexMap::new());
-        let mut author = Author { lowering: self, meaning, theory: Theory::default(), names, signatures };
-        author.declare_all(&node.listed(Kind::Block));
+        let mut author = Author {
+            lowering: self,
+            meaning,
+            theory: Theory::default(),
+            names,
+            signatures,
+            wire_names: None,
+        };
+        author.declare_all(&Vec::from_iter(lineage.iter().map(|own| own.listed(Kind::Block))));
         let sole = author.signatures.iter().filter(|(_, fields)| fields.len() == 1);
         author.meaning.sole_fields =
             sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
@@ -120,12 +128,15 @@ impl Author<'_, '_> {
         }
     }
 
-    fn declare_all(&mut self, statements: &[Node]) {
+    fn declare_all(&mut self, layers: &[Vec<Node>]) {
+        let statements = &layers.concat();
         let of = |kind| statements.iter().filter(move |statement| statement.kind() == kind);
         self.list_flow();
         let in_flow = self.meaning.acts.len();
         for fact in of(Kind::Facts).flat_map(Node::children) {
             self.name(&fact, Declared::Fact(self.meaning.facts.len()));
+            let most = fact.inside(Kind::Last).and_then(|most| self.lowering.count(&most, u32::MAX));
+            self.meaning.memories.extend(most.map(|most| (self.meaning.facts.len(), most as usize)));
             self.meaning.facts.push(fact.part(0).word().into());
         }
         let actions: Vec<_> = of(Kind::Action).map(|action| self.declare_action(action, in_flow)).collect();
@@ -134,10 +145,14 @@ impl Author<'_, '_> {
             .zip(actions)
             .for_each(|(node, index)| _ = index.map(|index| self.define_action(node, index)));
         of(Kind::Effect).for_each(|statement| _ = self.start_or_goal(statement));
+        self.wires(layers);
         of(Kind::Expect).for_each(|rule| _ = self.rule(rule));
         of(Kind::Law).for_each(|law| _ = self.law(law));
         let mut names: Vec<String> =
             PROTOCOL_CHECKS.into_iter().chain(MEANING_CHECKS).map(String::from).collect();
+        names.extend(
+            self.meaning.rules.iter().filter(|rule| rule.body.is_empty()).map(|rule| rule.name.clone()),
+        );
         for node in
             of(Kind::Expect).chain(of(Kind::Property).filter(|own| own.child(Kind::Initial).is_some()))
         {

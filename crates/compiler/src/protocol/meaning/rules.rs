@@ -1,5 +1,7 @@
 //! `expect`: patterns of events, and the variables that tie them together.
 
+use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::kernel::Value;
 use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Operator, Party, Pattern, Rule};
 use colloquy_syntax::{Kind, Node};
 
@@ -34,7 +36,7 @@ fn deadlines(guard: &Option<Calc>, time: usize, body_variables: usize) -> Vec<Ca
 
 impl Author<'_, '_> {
     /// The name, unless it has a value already.
-    fn variable(&self, node: &Node, variables: &[String]) -> Option<String> {
+    pub(super) fn variable(&self, node: &Node, variables: &[String]) -> Option<String> {
         let name = node.simple_name().filter(|name| !matches!(&**name, "true" | "false"))?;
         let is_constant = matches!(
             self.lowering.compiler.find_name(node.span().file, &name),
@@ -59,11 +61,38 @@ impl Author<'_, '_> {
         }
     }
 
+    /// Where wires give all the acts, a rule about any other act or field could never apply.
+    fn check_wired(&mut self, event: &Node, act: usize) -> Option<()> {
+        let meaning = &self.meaning;
+        let Some(fields) = self.wired_fields(act) else {
+            let known = meaning.wiring.layers.iter().flatten().map(|wire| meaning.acts[wire.act].as_str());
+            let message = unknown_name("wire", &meaning.acts[act], known);
+            return if meaning.wiring.is_empty() { Some(()) } else { self.error(event, message) };
+        };
+        let unknown = event.listed(Kind::Args).into_iter().find_map(|argument| {
+            let is_named = matches!(argument.kind(), Kind::Labelled | Kind::Typed);
+            let name = if is_named { argument.part(0).word().into() } else { self.variable(&argument, &[])? };
+            let message =
+                unknown_name(&format!("field of `{}`", meaning.acts[act]), &name, fields.iter().copied());
+            (name != "_" && !fields.contains(&name.as_str())).then_some((argument, message))
+        });
+        unknown.map_or(Some(()), |(argument, message)| self.error(&argument, message))
+    }
+
+    pub(super) fn reason(&mut self, node: &Node) -> Option<Option<String>> {
+        let Some(written) = node.inside(Kind::Reason) else { return Some(None) };
+        match self.value(&written)? {
+            Value::Str(text) => Some(Some(text.to_string())),
+            _ => self.error(&written, "expected a text that says what is wrong"),
+        }
+    }
+
     /// The comparisons with other values are left for the caller, since they may use names that are bound later.
     fn pattern(&mut self, node: &Node, variables: &mut Vec<String>) -> Option<(Pattern, Vec<(usize, Node)>)> {
         let (act, mut ends) = (self.act(&node.child(Kind::Name)?), node.listed(Kind::Ends).into_iter());
         let (from, to) = (self.party(ends.next(), variables), self.party(ends.next(), variables));
         let (mut fields, mut compared) = (Vec::new(), Vec::new());
+        self.check_wired(node, act)?;
         for (position, argument) in
             node.listed(Kind::Args).into_iter().enumerate().filter(|(_, own)| !own.is_keyword("_"))
         {
@@ -73,7 +102,7 @@ impl Author<'_, '_> {
             } else {
                 self.variable(&value, variables)
             };
-            let signature = self.signatures.get(&act);
+            let signature = self.signatures.get(&act).filter(|_| self.wired_fields(act).is_none());
             let field = match (argument.kind(), signature, &name) {
                 (Kind::Labelled, ..) => intern(&mut self.meaning.fields, argument.part(0).word()),
                 (_, Some(declared), Some(name))
@@ -229,7 +258,10 @@ impl Author<'_, '_> {
             return self.error(name, format!("every event of the rule must have `{}`", name.word()));
         }
         let (name, spans_conversations) = (node.part(0).word().into(), node.child(Kind::Per).is_some());
+        let reason = self.reason(node)?;
         self.meaning.rules.push(Rule {
+            is_advice: node.word() == "prefer",
+            reason,
             name,
             variables,
             key,

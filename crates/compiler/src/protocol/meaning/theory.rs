@@ -2,7 +2,7 @@
 
 use colloquy_logic::{Claim, Ctl, Dltl, Formula, Program};
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::meaning::{ActionKind, Calc, Condition, Datum, Effect, Operation, Operator};
+use colloquy_model::meaning::{ActionKind, Calc, Condition, Datum, Effect, Operation, Operator, Requirement};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node, connective};
 
@@ -266,7 +266,12 @@ impl Author<'_, '_> {
                 );
                 match self.outcome(&result, &when) {
                     _ if result == Formula::Bool(false) => {
-                        self.meaning.actions[index].requires.push((Condition::Not(when.into()), text.into()))
+                        let ban = Requirement {
+                            condition: Condition::Not(when.into()),
+                            text: text.into(),
+                            rule: None,
+                        };
+                        self.meaning.actions[index].requires.push(ban)
                     }
                     effects => self.meaning.actions[index].effects.extend(effects?),
                 }

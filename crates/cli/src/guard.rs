@@ -1,0 +1,68 @@
+//! `guard`: its flags, and the command itself. Standard output belongs to the client, so all else goes to standard error.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use colloquy::{GuardOptions, Notice};
+
+use crate::arguments::{Input, socket};
+use crate::{Failure, Status, commands, output, progress, text};
+
+#[derive(Args)]
+pub struct Guard {
+    #[command(flatten)]
+    input: Input,
+    /// Listen for HTTP at this port of the loopback, or at IP:PORT
+    #[arg(long, value_name = "PORT", value_parser = socket, requires = "upstream")]
+    listen: Option<SocketAddr>,
+    /// The server that HTTP requests go to
+    #[arg(long, value_name = "URL", requires = "listen")]
+    upstream: Option<String>,
+    /// Keep a violating message from its receiver, and answer with an error
+    #[arg(long)]
+    enforce: bool,
+    /// What becomes of messages that cannot be judged or recorded [default: block with --enforce, or else pass]
+    #[arg(long, value_enum, value_name = "FATE")]
+    on_failure: Option<Fate>,
+    /// Record the messages in this new file, without credentials, for `monitor`
+    #[arg(long, value_name = "OUT")]
+    trace: Option<PathBuf>,
+    /// Also leave these keys' values out of the trace, as in card or arguments.card
+    #[arg(long, value_name = "KEY,...", value_delimiter = ',', requires = "trace")]
+    redact: Vec<String>,
+    /// Offer Prometheus metrics at this port of the loopback, or at IP:PORT
+    #[arg(long, value_name = "PORT", value_parser = socket)]
+    metrics: Option<SocketAddr>,
+    /// Report with one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// An MCP server that speaks on its standard streams
+    #[arg(last = true, required_unless_present = "listen", conflicts_with = "listen")]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Fate {
+    Pass,
+    Block,
+}
+
+pub fn guard(arguments: Guard) -> Result<Status, Failure> {
+    let (model, mut options) = (commands::load(&arguments.input)?, GuardOptions::default());
+    (options.command, options.http) = (arguments.command, arguments.listen.zip(arguments.upstream));
+    (options.enforce, options.block_on_failure) =
+        (arguments.enforce, arguments.on_failure.map(|fate| fate == Fate::Block));
+    (options.trace, options.redact, options.metrics) = (arguments.trace, arguments.redact, arguments.metrics);
+    progress::stop_on_interrupt(&options.progress);
+    let log = options.trace.clone().unwrap_or("guard".into());
+    let tell = |json: serde_json::Value, text: String| {
+        output::diagnose(&if arguments.json { json.to_string() } else { text.trim_end().into() })
+    };
+    let summary = model.guard(&options, &mut |notice: Notice| {
+        tell(serde_json::json!(notice), text::notice(&notice, &log))
+    })?;
+    tell(serde_json::json!(summary), text::totals(&summary));
+    Ok(if summary.violations > 0 { Status::Violated } else { Status::Success })
+}

@@ -1,0 +1,355 @@
+//! Wires, `std::mcp` and `std::a2a` on logs, spans, and reports for CI.
+
+use serde_json::{Value, json};
+
+use crate::minds::refused;
+use crate::systems::{model, path};
+use crate::{Folder, Outcome, colloquy};
+
+/// Each finding as `rule@line`, a warning with `?` before it.
+fn findings(outcome: &Outcome) -> Vec<String> {
+    let notices = outcome.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let shown = |own: Value| {
+        Some(format!(
+            "{}{}@{}",
+            if own["kind"] == "warning" { "?" } else { "" },
+            own["rule"].as_str()?,
+            own["line"]
+        ))
+    };
+    assert!(outcome.status < 2, "{}{}", outcome.out, outcome.err);
+    notices.filter_map(shown).collect()
+}
+
+/// Each step is `>` or `<` and a message.
+fn log(server: &str, steps: &[String]) -> String {
+    let line = |step: &String| {
+        let (ends, mut message) = (["client", server], serde_json::from_str::<Value>(&step[1..]).unwrap());
+        let from = usize::from(step.starts_with('<'));
+        message["jsonrpc"] = "2.0".into();
+        format!("{}\n", json!({"from": ends[from], "to": ends[1 - from], "message": message}))
+    };
+    steps.iter().map(line).collect()
+}
+
+fn judged(module: &str, log: &str) -> Vec<String> {
+    findings(&Folder::with(&[("l", log)]).run(&["monitor", module, "l", "--json"]))
+}
+
+fn ask(id: u32, method: &str, params: Value) -> String {
+    format!(">{}", json!({"id": id, "method": method, "params": params}))
+}
+
+fn reply(id: u32, result: Value) -> String {
+    format!("<{}", json!({"id": id, "result": result}))
+}
+
+#[test]
+fn mcp_catches_each_fault_and_excuses_each_race() {
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}, "progressToken": "p"});
+    let (call, old_call) =
+        (|id| ask(id, "tools/call", json!({"_meta": meta})), |id| ask(id, "tools/call", json!({})));
+    let (done, hello) = (|id| reply(id, json!({})), || ask(1, "initialize", json!({})));
+    let note = |way: &str, name: &str, params: Value| {
+        format!("{way}{}", json!({"method": format!("notifications/{name}"), "params": params}))
+    };
+    let (ready, cancel) =
+        (|| note(">", "initialized", json!({})), |id: u32| note(">", "cancelled", json!({"requestId": id})));
+    let progress = |number: f64| note("<", "progress", json!({"progressToken": "p", "progress": number}));
+    let (question, answer) =
+        (|| ask(2, "roots/list", json!({})).replace('>', "<"), || done(2).replace('<', ">"));
+    let update =
+        || note("<", "tools/list_changed", json!({"_meta": {"io.modelcontextprotocol/subscriptionId": 1}}));
+    for (steps, expected) in [
+        (vec![call(1), progress(0.5), progress(1.0), done(1), call(1), progress(0.5), done(1)], &[][..]),
+        (vec![call(1), cancel(1), progress(1.0), done(1)], &[]),
+        (vec![call(1), done(1), cancel(1)], &[]),
+        (vec![call(1), progress(5.0), cancel(1), call(2), progress(6.0), progress(1.0), done(2)], &[]),
+        (vec![hello(), done(1), ready(), old_call(2), question(), answer(), done(2)], &[]),
+        (vec![call(1), done(1), done(1)], &["one_response@3"]),
+        (vec![call(1)], &["answered@1"]),
+        (
+            vec![call(1), progress(1.0), progress(1.0), done(1), progress(2.0)],
+            &["progress_rises@3", "progress_asked@5"],
+        ),
+        (vec![call(1), call(2), done(1), done(2)], &["fresh_token@2"]),
+        (vec![call(1), cancel(2), done(1)], &["cancel_asked@2"]),
+        (vec![call(1), question(), answer(), done(1)], &["server_asks_in_session@2"]),
+        (
+            vec![call(1), note("<", "cancelled", json!({"requestId": 1})), done(1)],
+            &["server_cancels_its_own@2"],
+        ),
+        (vec![call(1), reply(1, json!({"resultType": "input_required"}))], &["input_well_asked@2"]),
+        (vec![call(1).replace("clientCapabilities", "other"), done(1)], &["capabilities_stated@1"]),
+        (vec![call(1).replace("tools/call", "subscriptions/listen"), update()], &["subscription_first@2"]),
+        (vec![old_call(1), done(1)], &["handshake_first@1"]),
+        (vec![hello(), done(1), old_call(2), done(2)], &["handshake_first@3"]),
+        (vec![hello(), ready(), done(1)], &["handshake_first@2"]),
+        (vec![hello(), cancel(1), done(1)], &["initialize_kept@2"]),
+        (vec![hello(), done(1), ready(), old_call(1), done(1)], &["fresh_id@4"]),
+        (vec![hello(), done(1), hello(), done(1)], &["one_handshake@3"]),
+        (vec![hello(), done(1), question(), answer()], &["?server_waits@3"]),
+        (vec!["<{\"id\":1}".into()], &["well_formed@1"]),
+    ] {
+        let text = log("server", &steps);
+        assert_eq!(judged("std::mcp", &text), expected, "{text}");
+        assert_eq!(
+            judged("std::mcp", &text.replace("\"client\"", "\"ide\"").replace("\"server\"", "\"tools\""))
+                .len(),
+            expected.len()
+        );
+    }
+}
+
+#[test]
+fn a2a_catches_each_fault_and_excuses_each_race() {
+    let send = |id, method, task: &str| ask(id, method, json!({"message": {"taskId": task}}));
+    let whole = |state: &str| json!({"id": "t", "contextId": "c", "status": {"state": format!("TASK_STATE_{state}")}});
+    let (task, about) = (
+        |id, state| reply(id, json!({"task": whole(state)})),
+        |id, method| ask(id, method, json!({"id": "t"})),
+    );
+    let status =
+        |id, state| reply(id, json!({"statusUpdate": {"taskId": "t", "status": whole(state)["status"]}}));
+    let cancelled = || vec![about(2, "CancelTask"), reply(2, whole("CANCELED"))];
+    let elsewhere = ask(2, "SendMessage", json!({"message": {"taskId": "t", "contextId": "d"}}));
+    for (steps, expected) in [
+        ([cancelled(), vec![status(1, "CANCELED")]].concat(), &[][..]),
+        (vec![about(2, "GetTask"), status(1, "COMPLETED"), reply(2, whole("WORKING"))], &[]),
+        ([cancelled(), vec![status(1, "WORKING"), status(1, "CANCELED")]].concat(), &["?not_behind@5"]),
+        ([cancelled(), vec![status(1, "COMPLETED")]].concat(), &["stays_finished@5"]),
+        ([cancelled(), vec![status(1, "WORKING")]].concat(), &["?not_behind@5", "answered@1"]),
+        (
+            vec![about(2, "CancelTask"), reply(2, whole("WORKING")), status(1, "COMPLETED")],
+            &["cancel_cancels@4"],
+        ),
+        (vec![status(1, "COMPLETED"), status(1, "WORKING")], &["one_response@4"]),
+        (vec![status(1, "FAILED"), about(2, "GetTask"), reply(2, whole("WORKING"))], &["stays_finished@5"]),
+        (vec![status(1, "FAILED"), send(2, "SendMessage", "t"), task(2, "FAILED")], &["must_refuse@5"]),
+        (vec![status(1, "INPUT_REQUIRED"), elsewhere, task(2, "COMPLETED")], &["must_refuse@5"]),
+        (vec![status(1, "COMPLETED").replace("\"t\"", "\"u\"")], &["same_task@3"]),
+        (vec![reply(1, json!({"message": {}}))], &["message_alone@3"]),
+    ] {
+        let text =
+            log("agent", &[vec![send(1, "SendStreamingMessage", ""), task(1, "WORKING")], steps].concat());
+        assert_eq!(judged("std::a2a", &text), expected, "{text}");
+    }
+    let old = |state| {
+        vec![
+            ask(1, "message/send", json!({"configuration": {"blocking": true}})),
+            reply(1, json!({"kind": "task", "id": "t", "status": {"state": state}})),
+        ]
+    };
+    assert_eq!(
+        ["completed", "working"].map(|state| judged("std::a2a", &log("agent", &old(state))).len()),
+        [0, 1]
+    );
+}
+
+#[test]
+fn an_endless_hand_off_is_caught_and_a_busy_pair_is_not() {
+    let turn = |id: u32, steps: Vec<String>| {
+        let [from, to] =
+            if id % 2 == 1 { ["\"triage\"", "\"billing\""] } else { ["\"billing\"", "\"triage\""] };
+        log("agent", &steps).replace("\"client\"", from).replace("\"agent\"", to)
+    };
+    let (send, answer) = (|id| ask(id, "SendMessage", json!({})), |id| reply(id, json!({"message": {}})));
+    let endless: String = (1..=9).map(|id| turn(id, vec![send(id)])).collect();
+    assert_eq!(judged("std::a2a", &endless)[0], "hand_offs_end@9");
+    assert!(
+        judged("std::a2a", &String::from_iter((1..30).map(|id| turn(id, vec![send(id), answer(id)]))))
+            .is_empty()
+    );
+}
+
+#[test]
+fn exactly_three_recordings_violate() {
+    let Some(corpus) = crate::corpus::corpus() else { return };
+    let mut found = Vec::new();
+    for file in std::fs::read_dir(corpus + "/conversations")
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|own| own.extension().unwrap() == "jsonl")
+    {
+        let name = file.file_stem().unwrap().to_str().unwrap().to_owned();
+        let outcome =
+            colloquy(&["monitor", &format!("std::{}", &name[..3]), file.to_str().unwrap(), "--json"]);
+        assert_eq!(outcome.err, "");
+        found.extend((!findings(&outcome).is_empty()).then_some((name, outcome.status)));
+    }
+    found.sort();
+    let expected = [
+        ("a2a-input-required-streaming", 1),
+        ("a2a-suspect-never-finishes", 1),
+        ("a2a-suspect-state-goes-back", 0),
+        ("mcp-suspect-progress-goes-back", 1),
+    ];
+    assert_eq!(found, expected.map(|(name, status)| (name.to_owned(), status)));
+}
+
+#[test]
+fn the_two_protocols_hold_but_not_without_their_care_for_races() {
+    for (module, right, wrong, rule) in [
+        ("mcp", "active(token) || loose(token)", "active(token)", "progress_asked"),
+        ("mcp", "cancel_asked: open(id) || used(id)", "cancel_asked: open(id)", "cancel_asked"),
+        (
+            "a2a",
+            "interrupt Client -> Agent: cancel {\n    late _ {}",
+            "interrupt Client -> Agent: cancel {",
+            "no_orphans",
+        ),
+    ] {
+        assert_eq!(colloquy(&["check", &format!("std::{module}")]).status, 0);
+        let text = std::fs::read_to_string(path(&format!("std/{module}.cq"))).unwrap().replace(right, wrong);
+        assert!(model(&text).run(&["check", "m.cq"]).out.contains(&format!("{rule}: violated")), "{rule}");
+    }
+}
+
+#[test]
+fn a_stored_recording_is_judged_as_its_guard_did() {
+    let outcome = colloquy(&[
+        "monitor",
+        &path("examples/guard/payments.cq"),
+        &path("crates/cli/tests/frozen/guard-v1.jsonl"),
+        "--json",
+    ]);
+    assert_eq!(findings(&outcome), ["approved@1"]);
+    Folder::with(&[("l", "{\"guard\":2}")])
+        .run(&["monitor", "std::mcp", "l"])
+        .assert_refused("later version");
+}
+
+#[test]
+fn a_log_of_messages_is_read_as_people_save_it() {
+    let (rules, clean) = (
+        path("examples/guard/payments.cq"),
+        std::fs::read_to_string(path("examples/guard/paid_twice.jsonl")).unwrap(),
+    );
+    let bare = clean
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["message"].to_string() + "\n")
+        .collect();
+    for text in [
+        format!("\u{feff}{}\r\n\r\n", clean.replace('\n', "\r\n")),
+        clean.replace("\"from\"", "\"From\"").replace("\"client\"", "\"CLIENT\""),
+        bare,
+    ] {
+        assert_eq!(judged(&rules, &text), ["approved@8"]);
+    }
+    let outcome = Folder::with(&[("l", &(clean + "{\"from\n[1]\n"))]).run(&["monitor", "std::mcp", "l"]);
+    assert!(outcome.status == 2 && outcome.out.contains("l:11: not an event"), "{}", outcome.out);
+}
+
+#[test]
+fn wires_serve_a_flow_too() {
+    let text = "protocol P { role A, B; A -> B: order(n: Int); B -> A: bill(n)
+      wire conversation = meta.ids[0]; wire order(n: body.count) when type == \"order\"; wire bill(n: this.role) when has(this.role) }";
+    let lines = "{\"type\":\"order\",\"body\":{\"count\":5},\"meta\":{\"ids\":[7]}}\n{\"role\":N,\"meta\":{\"ids\":[7]}}";
+    for (number, expected) in [("5", &[][..]), ("6", &["faithful@2"])] {
+        let folder = Folder::with(&[("m.cq", text), ("l", &lines.replace('N', number))]);
+        assert_eq!(findings(&folder.run(&["monitor", "m.cq", "l", "--json"])), expected);
+    }
+}
+
+#[test]
+fn facts_bind_names_and_are_forgotten_when_told() {
+    let text = "protocol P { role A, B; fact best(item: Str, price: Int), seen(price: Int) last 2
+      action A -> B: bid(item: Str, price: Int) {
+        requires rises: !(best(item, before) && before >= price)
+        prefers novel: !seen(price)
+        terminates best(item, _); initiates best(item, price), seen(price) } }";
+    let folder = Folder::with(&[
+        ("m.cq", text),
+        ("l.csv", "act,item,price\nbid,x,2\nbid,y,2\nbid,x,1\nbid,x,3\nbid,z,2\n"),
+    ]);
+    assert_eq!(findings(&folder.run(&["monitor", "m.cq", "l.csv", "--json"])), ["?novel@3", "rises@4"]);
+    refused(
+        &text.replace("best(item, before) && before >= price", "before >= price && best(item, before)"),
+        "no fact has bound",
+    );
+    refused(&text.replace("!seen(price)", "!seen(prise)"), "prise");
+}
+
+#[test]
+fn a_house_rule_that_could_never_apply_is_refused() {
+    for (rule, message) in [
+        ("expect r: never reqest(id)", "request"),
+        ("expect r: never request(nmae = \"pay\")", "name"),
+        ("Client -> Server: more", "has that one's roles and flow"),
+        ("wire x(a: size(params))", "function of wires"),
+        ("wire cancel when true", "gives no `id`"),
+    ] {
+        refused(&format!("use std::mcp\nprotocol Mine extends Mcp {{ {rule} }}"), message);
+    }
+    refused("protocol A extends B {}\nprotocol B extends A {}", "extends itself");
+    model("protocol P { role A, B; A -> B: x }")
+        .run(&["guard", "m.cq", "--", "true"])
+        .assert_refused("no `wire`s");
+}
+
+#[test]
+fn spans_are_events_in_the_order_of_their_starts() {
+    let span = |tool: &str, start: u64| {
+        let attributes = json!([{"key": "gen_ai.tool.name", "value": {"stringValue": tool}}, {"key": "app.invoice", "value": {"intValue": "7"}}]);
+        json!({"traceId": "ab", "name": "execute_tool", "startTimeUnixNano": start.to_string(), "attributes": attributes})
+    };
+    let resource = json!({"attributes": [{"key": "service.name", "value": {"stringValue": "clerk"}}]});
+    let export = |spans: &[Value]| json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}]});
+    let (spans, rules) = (
+        [span("pay", 30), span("pay", 20), span("approve", 10)],
+        "protocol P { expect approved: pay(invoice) when invoice > 5 => earlier once approve(invoice) }",
+    );
+    let run = |text: &str| {
+        Folder::with(&[("m.cq", rules), ("l", text)]).run(&[
+            "monitor",
+            "m.cq",
+            "l",
+            "--map=act=gen_ai.tool.name",
+            "--json",
+        ])
+    };
+    for text in
+        [format!("{:#}", export(&spans)), format!("{}\r\n{}\r\n", export(&spans[..1]), export(&spans[1..]))]
+    {
+        let outcome = run(&text);
+        assert!(
+            findings(&outcome) == ["approved@1"] && outcome.out.contains("\"blame\":\"clerk\""),
+            "{}",
+            outcome.out
+        );
+        run(&text[..100]).assert_refused("not a whole export");
+        run(&text.replace("tool.name", "other")).assert_refused("no span has");
+    }
+}
+
+#[test]
+fn reports_for_ci_keep_text_as_text() {
+    let files = [
+        ("m.cq", "protocol P { role A, B\nchoice { A -> B: x } or { B -> A: y } }"),
+        ("r.cq", "protocol R { expect none: never x(n) }"),
+        ("a b.csv", "act,n\nx,<i>&\u{1}[a](b)\n"),
+    ];
+    let folder = Folder::with(&files);
+    for (command, uri, part) in [
+        (&["check", "m.cq"][..], "m.cq", "P.no_orphans"),
+        (&["monitor", "r.cq", "a b.csv"], "a%20b.csv", "&lt;i&gt;&amp;\u{fffd}"),
+    ] {
+        assert_eq!(folder.run(&[command, &["--sarif=s", "--junit=j"]].concat()).status, 1);
+        let [sarif, junit] = ["s", "j"].map(|name| std::fs::read_to_string(folder.path(name)).unwrap());
+        let result = &serde_json::from_str::<Value>(&sarif).unwrap()["runs"][0]["results"][0];
+        assert_eq!(
+            result["locations"][0]["physicalLocation"],
+            json!({"artifactLocation": {"uri": uri}, "region": {"startLine": 2}})
+        );
+        assert!(
+            result["level"] == "error"
+                && !sarif.contains("[a](b)")
+                && junit.contains("<failure")
+                && junit.contains(part),
+            "{junit}"
+        );
+    }
+    folder
+        .run(&["monitor", "r.cq", "a b.csv", "--junit", "a b.csv"])
+        .assert_refused("this is the input file");
+}

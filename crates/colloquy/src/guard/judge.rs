@@ -1,0 +1,303 @@
+//! Decides what becomes of each message. One that is refused changes nothing that later ones are judged by.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Instant, SystemTime};
+
+use colloquy_compiler::Conversation;
+use colloquy_formats::wire::{Reading, Translator, is_request};
+use colloquy_monitor::Watch;
+use colloquy_transport::proxy::{Passage, Ruling, Side, Sight};
+use serde_json::{Value as Json, json};
+
+use super::GuardOptions;
+use super::metrics::Counts;
+use super::recording::Recording;
+use crate::source::SourceFile;
+use crate::{Error, Notice, Summary};
+
+/// With more sessions than this open, those that have been silent longest are forgotten.
+const MOST_SESSIONS: usize = 50_000;
+
+const PARSE_ERROR: i64 = -32700;
+const INVALID_REQUEST: i64 = -32600;
+const INTERNAL_ERROR: i64 = -32603;
+
+pub struct Judge<'a> {
+    conversation: &'a Conversation,
+    watch: Watch<'a>,
+    translator: Translator<'a>,
+    listener: &'a mut dyn FnMut(Notice),
+    recording: Option<Recording>,
+    enforces: bool,
+    pub blocks_on_failure: bool,
+    /// What has gone wrong with the guard itself. After a panic it judges no more.
+    failure: Option<String>,
+    has_panicked: bool,
+    counts: Counts,
+    /// The lines so far, as a trace has them.
+    line: u64,
+    /// The time never goes back.
+    start: (SystemTime, Instant),
+}
+
+fn error(id: &Json, code: i64, why: &str) -> Json {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": format!("Refused by the guard: {why}")}})
+}
+
+/// A request is answered with an error, and a response to an open request becomes one. The rest has no way to fail.
+fn refusal(message: &Json, answered: Option<&Json>, why: &str) -> Ruling {
+    match answered {
+        _ if is_request(message) => Ruling::Answer(error(&message["id"], INVALID_REQUEST, why).to_string()),
+        Some(id) => Ruling::Replace(error(id, INTERNAL_ERROR, why).to_string()),
+        None => Ruling::Drop,
+    }
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(
+        file: &'a SourceFile,
+        conversation: &'a Conversation,
+        options: &GuardOptions,
+        listener: &'a mut dyn FnMut(Notice),
+    ) -> Result<Self, Error> {
+        let Conversation { protocol, meaning, .. } = conversation;
+        Ok(Self {
+            conversation,
+            watch: Watch::new(protocol, &file.definitions, meaning, file.setup(protocol, false)?.channels),
+            translator: Translator::new(meaning),
+            listener,
+            recording: options
+                .trace
+                .as_ref()
+                .map(|path| Recording::create(path, &options.redact))
+                .transpose()?,
+            enforces: options.enforce,
+            blocks_on_failure: options.block_on_failure.unwrap_or(options.enforce),
+            failure: None,
+            has_panicked: false,
+            counts: Counts::default(),
+            line: 0,
+            start: (SystemTime::now(), Instant::now()),
+        })
+    }
+
+    pub fn note(&mut self, message: String) {
+        (self.listener)(Notice::Status { message });
+    }
+
+    fn now(&self) -> SystemTime {
+        self.start.0 + self.start.1.elapsed()
+    }
+
+    fn nanoseconds(&self) -> i64 {
+        self.now().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+    }
+
+    /// The first role is the client's.
+    fn name(&self, side: Side) -> String {
+        let (at, usual) = if side == Side::Client { (0, "client") } else { (1, "server") };
+        self.conversation.meaning.roles.get(at).map_or(usual.into(), |role| role.to_lowercase())
+    }
+
+    fn envelope(&self, passage: &Passage, (key, value): (&str, Json)) -> Json {
+        let to = if passage.from == Side::Client { Side::Server } else { Side::Client };
+        let mut line = json!({"from": self.name(passage.from), "to": self.name(to)});
+        line[key] = value;
+        if let Some(exchange) = &passage.exchange {
+            let headers =
+                exchange.headers.iter().map(|(name, value)| (*name, Recording::header(name, value)));
+            line["http"] = json!({"exchange": exchange.number, "headers": Json::from_iter(headers)});
+            exchange.status.into_iter().for_each(|status| line["http"]["status"] = status.into());
+        }
+        line
+    }
+
+    /// Gives the first violation, in words.
+    fn pass_on(&mut self) -> String {
+        let mut first = None;
+        for report in std::mem::take(&mut self.watch.reports) {
+            let notice = Notice::of(&self.conversation.meaning, report);
+            if let Notice::Violation { rule, message, .. } = &notice {
+                first.get_or_insert_with(|| format!("{rule}: {message}"));
+            }
+            (self.listener)(notice);
+        }
+        first.unwrap_or_default()
+    }
+
+    fn fail(&mut self, why: String) {
+        let fate = if self.blocks_on_failure { "is blocked" } else { "passes" };
+        self.note(format!("error: the guard has failed, and from now on all traffic {fate}: {why}"));
+        self.failure = Some(why);
+    }
+
+    fn record(&mut self, line: &Json, is_refused: bool) {
+        self.line += 1;
+        let (now, is_urgent) = (self.now(), self.blocks_on_failure);
+        if let Some(Err(why)) = self.recording.as_mut().map(|own| own.write(line, now, is_refused, is_urgent))
+        {
+            self.recording = None;
+            self.fail(why);
+        }
+    }
+
+    fn read(&mut self, line: &Json) -> Reading {
+        let (mut reading, now) = (self.translator.read(line, self.line + 1), self.nanoseconds());
+        reading.records.iter_mut().for_each(|record| record.time = Some(now));
+        reading
+    }
+
+    fn accept(&mut self, line: &Json, reading: Reading) {
+        self.record(line, false);
+        reading.records.iter().for_each(|record| self.watch.observe(record));
+        self.translator.commit(reading);
+        self.pass_on();
+        self.watch.surplus(MOST_SESSIONS).iter().for_each(|name| self.watch.forget(name));
+    }
+
+    fn place(&self, passage: &Passage) -> String {
+        let exchange =
+            passage.exchange.as_ref().map_or(String::new(), |own| format!(" in exchange {}", own.number));
+        format!("the {}{exchange}", self.name(passage.from))
+    }
+
+    fn broken(&mut self, passage: &Passage, what: &str, is_refused: bool) -> Ruling {
+        self.counts.broken += 1;
+        self.counts.refused += u64::from(is_refused);
+        let message = format!(
+            "{} has sent {what}, which {}",
+            self.place(passage),
+            if is_refused { "is refused" } else { "passes unjudged" }
+        );
+        (self.listener)(Notice::Broken { line: self.line + 1, message });
+        match passage.from {
+            _ if !is_refused => Ruling::Pass,
+            Side::Client => Ruling::Answer(error(&Json::Null, PARSE_ERROR, what).to_string()),
+            Side::Server => Ruling::Drop,
+        }
+    }
+
+    fn message(&mut self, passage: &Passage, bytes: &[u8]) -> Ruling {
+        // What the web server says of an HTTP error is no message, unless it answers the request.
+        let is_excused =
+            passage.exchange.as_ref().is_some_and(|own| own.status.is_some_and(|status| status >= 300));
+        let line = match serde_json::from_slice(bytes) {
+            Ok(message) => self.envelope(passage, ("message", Json::Object(message))),
+            Err(_) if is_excused => return Ruling::Pass,
+            Err(error) => {
+                return self.broken(
+                    passage,
+                    &format!("something that is no JSON object (column {})", error.column()),
+                    self.enforces,
+                );
+            }
+        };
+        let reading = self.read(&line);
+        if is_excused && reading.answered.is_none() {
+            return Ruling::Pass;
+        }
+        self.counts.messages[usize::from(passage.from == Side::Server)] += 1;
+        if !self.enforces || reading.records.iter().filter(|record| self.watch.object(record)).count() == 0 {
+            let answered = reading.answered.clone();
+            self.accept(&line, reading);
+            let is_blocked = self.failure.is_some() && self.blocks_on_failure;
+            return if is_blocked {
+                refusal(&line["message"], answered.as_ref(), "it has failed")
+            } else {
+                Ruling::Pass
+            };
+        }
+        self.counts.refused += 1;
+        self.record(&line, true);
+        let ruling = refusal(&line["message"], reading.answered.as_ref(), &self.pass_on());
+        if let Ruling::Replace(text) = &ruling {
+            let line = self.envelope(passage, ("message", serde_json::from_str(text).unwrap_or_default()));
+            let reading = self.read(&line);
+            self.accept(&line, reading);
+        }
+        ruling
+    }
+
+    fn closed(&mut self, passage: &Passage, trouble: Option<&String>) {
+        let line = self.envelope(passage, ("closed", true.into()));
+        let reading = self.read(&line);
+        match trouble {
+            Some(why) => self.note(format!("error: {} is lost: {why}", self.place(passage))),
+            None if passage.from == Side::Client && reading.answered.is_some() => {
+                self.note(format!("{} has left before the end of its answer", self.place(passage)))
+            }
+            None => {}
+        }
+        if reading.answered.is_some() {
+            self.accept(&line, reading);
+        }
+    }
+
+    fn ruling(&mut self, passage: &Passage) -> Ruling {
+        match &passage.sight {
+            Sight::Scrape => {
+                return Ruling::Answer(self.counts.text(&self.summary(), self.failure.is_some()));
+            }
+            Sight::Message(bytes) if self.failure.is_some() && self.blocks_on_failure => {
+                let message: Json = serde_json::from_slice(bytes).unwrap_or_default();
+                self.counts.refused += 1;
+                return refusal(&message, message.get("id"), "it has failed");
+            }
+            Sight::TooLarge => {
+                return self.broken(
+                    passage,
+                    "a message that is larger than the limit of 16 MiB",
+                    self.blocks_on_failure,
+                );
+            }
+            _ if self.has_panicked => {}
+            Sight::Message(bytes) => return self.message(passage, bytes),
+            Sight::Closed(trouble) => self.closed(passage, trouble.as_ref()),
+            Sight::SessionEnded => {
+                let session = self
+                    .translator
+                    .stated_conversation(&self.envelope(passage, ("closed", true.into())), &Json::Null);
+                Some(session)
+                    .filter(|own| !own.is_empty())
+                    .into_iter()
+                    .for_each(|own| self.watch.forget(&own));
+            }
+            Sight::Ended(_) => {}
+        }
+        Ruling::Pass
+    }
+
+    pub fn hear(&mut self, passage: Passage) {
+        let ruling = catch_unwind(AssertUnwindSafe(|| self.ruling(&passage))).unwrap_or_else(|_| {
+            self.has_panicked = true;
+            self.fail("a fault in Colloquy".into());
+            self.ruling(&passage)
+        });
+        passage.rule(ruling);
+    }
+
+    pub fn idle(&mut self) {
+        if let Some(Err(why)) = self.recording.as_mut().map(Recording::flush) {
+            self.recording = None;
+            self.fail(why);
+        }
+        if !self.has_panicked {
+            self.watch.advance(self.nanoseconds());
+            self.pass_on();
+        }
+    }
+
+    fn summary(&self) -> Summary {
+        Summary::of(self.conversation, &self.watch.totals, self.counts.broken)
+    }
+
+    pub fn finish(mut self) -> Result<Summary, Error> {
+        self.idle();
+        if let Some(why) = self.failure {
+            return Err(Error::new(format_args!("the guard has failed: {why}")));
+        }
+        self.watch.finish(true);
+        self.pass_on();
+        Ok(self.summary())
+    }
+}

@@ -1,0 +1,82 @@
+//! JSON messages as they went over a wire, one on each line, with or without an envelope.
+
+use std::io::BufRead;
+
+use serde_json::Value as Json;
+
+use super::{Feed, Item, read_line};
+use crate::wire::{Translator, VERSION};
+use crate::{Problem, Result, fail};
+
+/// Without the keys of an envelope in another letter case or under another name.
+fn tidied(line: serde_json::Map<String, Json>, feed: &Feed) -> Json {
+    let own = |key: String| {
+        let mut parts = ["conversation", "time", "from", "to"].into_iter();
+        parts.find(|part| feed.options.columns.is_for(part, &key)).map_or(key, String::from)
+    };
+    line.into_iter().map(|(key, value)| (own(key), value)).collect()
+}
+
+fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed) -> Result<()> {
+    if line["guard"].as_u64().is_some_and(|version| version > VERSION) {
+        return fail(number, "this recording is of a later version than this release reads");
+    }
+    let time = line["time"].as_str().map_or_else(|| line["time"].to_string(), String::from);
+    let moment = match if line["time"].is_null() { Ok(None) } else { feed.clock.parse(&time) } {
+        Ok(moment) => moment,
+        Err(fault) => return feed.broken(number, fault),
+    };
+    let (mut reading, is_refused) = (translator.read(line, number as u64), line["refused"] == true);
+    for record in std::mem::take(&mut reading.records) {
+        (feed.record, feed.moment) = (record, moment);
+        if is_refused {
+            feed.record.time = moment.and_then(|moment| feed.clock.resolve(moment));
+            (feed.sink)(Item::Refused(&feed.record))?;
+        } else {
+            feed.finish(None)?;
+        }
+    }
+    if !is_refused {
+        translator.commit(reading);
+    }
+    Ok(())
+}
+
+pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
+    let (mut translator, mut buffer, mut warnings) =
+        (Translator::new(feed.options.meaning), Vec::new(), Vec::new());
+    feed.warns_of_one_conversation = false;
+    for number in first_line.. {
+        buffer.clear();
+        if !read_line(input, &mut buffer, number)? {
+            break;
+        }
+        let line = match serde_json::from_slice(&buffer) {
+            Ok(line) => tidied(line, feed),
+            Err(_) if buffer.trim_ascii().is_empty() => continue,
+            Err(error) => {
+                feed.broken(number, format!("not a whole JSON object (column {})", error.column()))?;
+                continue;
+            }
+        };
+        feed.record.line = 0;
+        take(&line, number, &mut translator, feed)?;
+        let doubts = [
+            (
+                feed.record.line == 0 && line["closed"] != true,
+                "no wire fits this message, so it and any like it are not judged",
+            ),
+            (
+                line["from"].is_null(),
+                "this has no `from`, so requests that go opposite ways under one id cannot be told apart",
+            ),
+        ];
+        for (_, message) in doubts.into_iter().filter(|(applies, _)| *applies) {
+            if !warnings.contains(&message) {
+                warnings.push(message);
+                (feed.sink)(Item::Warning(Problem { line: number, message: message.into() }))?;
+            }
+        }
+    }
+    Ok(())
+}

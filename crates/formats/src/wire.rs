@@ -1,0 +1,276 @@
+//! Turns JSON messages into acts, by a protocol's wires. A JSON-RPC response is joined with its request.
+//!
+//! A line is a message, or an envelope with `from`, `to`, `message` and perhaps `conversation` and `http`. With
+//! `closed` in place of a message, it is the end of an HTTP exchange.
+
+use colloquy_model::meaning::wire::{Probe, Reading as Manner, Source, Wire};
+use colloquy_model::meaning::{Calc, Datum, Meaning, Record, is_called};
+use compact_str::{CompactString, ToCompactString, format_compact};
+use rustc_hash::FxHashMap;
+use serde_json::Value as Json;
+
+/// Of a guard's recording.
+pub const VERSION: u64 = 1;
+
+/// With more requests than this unanswered, the older half is forgotten.
+const MOST_PENDING: usize = 100_000;
+
+/// The conversation or the exchange, who has asked, and the id.
+type Key = (CompactString, CompactString, Datum);
+
+struct Pending {
+    line: u64,
+    conversation: CompactString,
+    /// The HTTP exchange that it has opened.
+    exchange: Option<CompactString>,
+    role: Option<usize>,
+    id: Json,
+    /// For the probes of requests, in their order.
+    values: Vec<Datum>,
+}
+
+pub struct Translator<'a> {
+    meaning: &'a Meaning,
+    pending: FxHashMap<Key, Pending>,
+    by_exchange: FxHashMap<CompactString, Key>,
+    /// Who spoke first in each conversation, where names tell no roles.
+    openers: FxHashMap<CompactString, CompactString>,
+}
+
+/// What a line says. Nothing is remembered of it until it is committed.
+#[derive(Default)]
+pub struct Reading {
+    /// One for each layer of wires that has an act for it.
+    pub records: Vec<Record>,
+    pub conversation: CompactString,
+    /// The id of the open request that it answers.
+    pub answered: Option<Json>,
+    opens: Option<(Key, Pending)>,
+    ends: Option<Key>,
+}
+
+/// An object or an array is its JSON text.
+pub fn datum(json: &Json) -> Datum {
+    match json {
+        Json::Null => Datum::Text("".into()),
+        Json::Bool(holds) => Datum::Bool(*holds),
+        Json::String(text) => Datum::Text(text.into()),
+        Json::Number(number) if let Some(whole) = number.as_i64() => Datum::Int(whole),
+        Json::Number(number) if let Some(float) = number.as_f64().filter(|_| number.is_f64()) => {
+            Datum::number(float)
+        }
+        _ => Datum::Text(json.to_compact_string()),
+    }
+}
+
+fn text(json: &Json) -> CompactString {
+    datum(json).to_compact_string()
+}
+
+fn probed(root: &Json, probe: &Probe, scope: Option<&CompactString>) -> Datum {
+    let found = probe.path.iter().fold(root, |json, step| match json {
+        Json::Array(items) => step.parse().ok().and_then(|at: usize| items.get(at)).unwrap_or(&Json::Null),
+        Json::Object(all) if probe.source == Source::Http => all
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(step))
+            .map_or(&Json::Null, |(_, value)| value),
+        _ => &json[step],
+    });
+    match (probe.reading, scope) {
+        (Manner::Presence, _) => Datum::Bool(!found.is_null()),
+        (Manner::Scoped, Some(exchange)) if !found.is_null() => {
+            Datum::Text(format_compact!("{}#{exchange}", text(found)))
+        }
+        _ => datum(found),
+    }
+}
+
+/// A value that does not suit its operator makes a condition false, and a field empty.
+fn holds(condition: &Option<Calc>, values: &[Datum]) -> bool {
+    condition.as_ref().is_none_or(|own| matches!(own.value(values), Ok(Datum::Bool(true))))
+}
+
+pub fn is_request(message: &Json) -> bool {
+    !message["id"].is_null() && !message["method"].is_null()
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(meaning: &'a Meaning) -> Self {
+        let (pending, by_exchange, openers) = Default::default();
+        Self { meaning, pending, by_exchange, openers }
+    }
+
+    fn request_of(
+        &self,
+        line: &Json,
+        message: &Json,
+        conversation: &CompactString,
+    ) -> Option<(&Key, &Pending)> {
+        let of_exchange = self
+            .by_exchange
+            .get(&text(&line["http"]["exchange"]))
+            .and_then(|key| self.pending.get_key_value(key));
+        // An error without an id can be for no other request than its exchange's.
+        if line["closed"] == true || message["id"].is_null() && message["error"].is_object() {
+            return of_exchange;
+        }
+        let id = message.get("id").filter(|_| message["method"].is_null()).map(datum)?;
+        let key = (conversation.clone(), text(&line["to"]), id);
+        of_exchange
+            .filter(|(own, _)| (&own.1, &own.2) == (&key.1, &key.2))
+            .or_else(|| self.pending.get_key_value(&key))
+    }
+
+    /// By its name; or, between two roles, as the other end of a request, of HTTP or of the first speaker.
+    fn role(&mut self, line: &Json, conversation: &CompactString, asker: Option<usize>) -> Option<usize> {
+        let (roles, from) = (&self.meaning.roles, text(&line["from"]));
+        let by_http = line["http"].is_object().then(|| usize::from(!line["http"]["status"].is_null()));
+        let mut by_order = || {
+            if self.openers.len() > MOST_PENDING {
+                self.openers.clear();
+            }
+            (!from.is_empty()).then(|| {
+                usize::from(*self.openers.entry(conversation.clone()).or_insert(from.clone()) != from)
+            })
+        };
+        let named = roles.iter().position(|role| is_called(&from, role));
+        named.or_else(|| {
+            (roles.len() == 2).then(|| asker.map(|role| 1 - role).or(by_http).or_else(&mut by_order))?
+        })
+    }
+
+    pub fn stated_conversation(&self, line: &Json, message: &Json) -> CompactString {
+        let wiring = &self.meaning.wiring;
+        let Some(rule) = wiring.conversation.as_ref().filter(|_| line["conversation"].is_null()) else {
+            return text(&line["conversation"]);
+        };
+        let mut values = vec![Datum::Absent; wiring.probes.len()];
+        for at in rule.variables() {
+            values[at] =
+                probed(Self::root(line, message, wiring.probes[at].source), &wiring.probes[at], None);
+        }
+        rule.value(&values).map_or_else(|_| "".into(), |name| name.to_compact_string())
+    }
+
+    fn root<'j>(line: &'j Json, message: &'j Json, source: Source) -> &'j Json {
+        match source {
+            Source::Message => message,
+            Source::Http => &line["http"],
+            Source::Sender => &line["from"],
+            Source::Receiver => &line["to"],
+            Source::Closed => {
+                if line["closed"] == true {
+                    &Json::Bool(true)
+                } else {
+                    &Json::Bool(false)
+                }
+            }
+            Source::Request | Source::Role => &Json::Null,
+        }
+    }
+
+    pub fn read(&mut self, line: &Json, number: u64) -> Reading {
+        let (meaning, is_closing) = (self.meaning, line["closed"] == true);
+        let message = line
+            .get("message")
+            .filter(|own| own.is_object() && line["jsonrpc"].is_null())
+            .unwrap_or(if is_closing { &Json::Null } else { line });
+        let mut conversation = self.stated_conversation(line, message);
+        let request = self.request_of(line, message, &conversation).map(|(key, own)| (key.clone(), own.role));
+        if is_closing && request.is_none() {
+            return Reading::default();
+        }
+        let role = self.role(
+            line,
+            &conversation,
+            request.as_ref().and_then(|(_, role)| *role).filter(|_| !is_closing),
+        );
+        let (key, request) = request.map(|(key, _)| (key.clone(), &self.pending[&key])).unzip();
+        if let Some(request) = request.filter(|_| conversation.is_empty()) {
+            conversation = request.conversation.clone();
+        }
+        let exchange = line["http"].get("exchange").map(text);
+        let (scope, probes) = (exchange.as_ref().filter(|_| conversation.is_empty()), &meaning.wiring.probes);
+        let mut asked = request.into_iter().flat_map(|own| own.values.iter().cloned());
+        let value = |probe: &Probe| match probe.source {
+            Source::Request if let Some(value) = asked.next() => value,
+            Source::Role => Datum::Text(role.map_or("", |role| &meaning.roles[role]).into()),
+            source => probed(Self::root(line, message, source), probe, scope),
+        };
+        let values: Vec<Datum> = probes.iter().map(value).collect();
+        let wires: Vec<&Wire> = meaning
+            .wiring
+            .layers
+            .iter()
+            .filter_map(|layer| layer.iter().find(|wire| holds(&wire.guard, &values)))
+            .collect();
+        let [from, to] = ["from", "to"].map(|end| text(&line[end]));
+        let record = |wire: &&Wire| {
+            let mut fields = vec![Datum::Absent; meaning.fields.len()];
+            for (field, calc) in &wire.fields {
+                fields[*field] = calc.value(&values).unwrap_or(Datum::Text("".into()));
+            }
+            let act = meaning.acts[wire.act].as_str().into();
+            Record {
+                line: number,
+                time: None,
+                conversation: conversation.clone(),
+                act,
+                from: from.clone(),
+                to: to.clone(),
+                fields,
+            }
+        };
+        let opened = exchange
+            .clone()
+            .filter(|own| line["http"]["status"].is_null() && !self.by_exchange.contains_key(own));
+        let opens = is_request(message).then(|| {
+            let place =
+                opened.as_ref().and(scope).map_or(conversation.clone(), |own| format_compact!("#{own}"));
+            let values = probes
+                .iter()
+                .filter(|own| own.source == Source::Request)
+                .map(|own| probed(message, own, scope))
+                .collect();
+            let id = message["id"].clone();
+            (
+                (place, from.clone(), datum(&id)),
+                Pending {
+                    line: number,
+                    conversation: conversation.clone(),
+                    exchange: opened,
+                    role,
+                    id,
+                    values,
+                },
+            )
+        });
+        Reading {
+            records: wires.iter().map(record).collect(),
+            answered: request.map(|own| own.id.clone()),
+            ends: key.filter(|_| wires.iter().all(|wire| holds(&wire.until, &values))),
+            conversation,
+            opens,
+        }
+    }
+
+    fn forget(&mut self, key: &Key) {
+        if let Some(exchange) = self.pending.remove(key).and_then(|own| own.exchange) {
+            self.by_exchange.remove(&exchange);
+        }
+    }
+
+    pub fn commit(&mut self, reading: Reading) {
+        reading.ends.iter().for_each(|key| self.forget(key));
+        let Some((key, request)) = reading.opens else { return };
+        self.forget(&key);
+        self.by_exchange.extend(request.exchange.clone().map(|exchange| (exchange, key.clone())));
+        self.pending.insert(key, request);
+        if self.pending.len() > MOST_PENDING {
+            let mut all: Vec<(u64, Key)> =
+                self.pending.iter().map(|(key, own)| (own.line, key.clone())).collect();
+            all.sort();
+            all[..MOST_PENDING / 2].iter().for_each(|(_, key)| self.forget(key));
+        }
+    }
+}
