@@ -24,7 +24,7 @@ struct Offer {
 #[serde(untagged)]
 enum Line {
     Answer { call: u64, outcome: Result<Json, String> },
-    Remark(Box<Remark>),
+    Remark(Remark),
 }
 
 /// The calls that wait for their answers. `None` once Python has gone.

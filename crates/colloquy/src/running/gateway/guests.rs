@@ -14,7 +14,7 @@ pub type Tell = fn(Json);
 #[serde(rename_all = "lowercase")]
 pub enum Remark {
     /// It is answered under its number.
-    Send(u64, Wire),
+    Send(u64, Box<Wire>),
     /// No guest will speak in this conversation again.
     Left(String),
     /// All wait for a message, having had so many.

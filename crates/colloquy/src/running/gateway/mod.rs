@@ -38,7 +38,7 @@ pub enum News {
     Nats(nats::News),
     Http(http::News),
     Service(u64, Result<Outcome, String>),
-    Guest(Box<Remark>),
+    Guest(Remark),
 }
 
 pub struct Gateway {
@@ -255,7 +255,7 @@ impl<'a> Running<'a> {
             News::Nats(news) => self.hear_nats(news)?,
             News::Http(news) => self.hear_http(news),
             News::Service(number, outcome) => self.hear_service(number, outcome),
-            News::Guest(remark) => self.hear_guest(*remark),
+            News::Guest(remark) => self.hear_guest(remark),
         }
         Ok(())
     }
