@@ -137,7 +137,8 @@ class Rehearsal:
         if not self.prompter.ask(scene=self.scene)["may_rest"] and not (take.loop.has_timer and is_patient):
             outlook = self.prompter.ask(scene=self.prompter.ask(scene=self.scene, timer=True))
             owed = " or ".join(f"`{own['act']}` to {own['to']}" for own in outlook["allowed"])
-            state = "has returned" if take.task.done() else "waits for ever"
+            waits = f"is still silent after {MOST_WAITS} timers" if take.loop.has_timer else "waits for ever"
+            state = "has returned" if take.task.done() else waits
             raise RehearsalFailure(
                 f"{self.name} {state}" + (f", and never sends {owed}" if owed else ""), list(take.lines)
             )

@@ -61,7 +61,9 @@ def test_bytes_pass_as_they_are_and_secrets_are_not_recorded(guard, upstream, tm
         "std::mcp", "--upstream", upstream.url, "--trace", tmp_path / "t", "--redact=card.number", "--metrics=0", *flags
     )
     for reply in [RESULT, f": hello\r\n\r\n{PROGRESS}id: 7\nevent: message\ndata: {RESULT}\n\n"]:
-        body = json.dumps(call(reply, apiKey="sesame1", card={"number": "sesame2", "name": "Ada"}), indent=1).encode()
+        hidden = {"text": '{"pwd": "sesame5"}', "tokens": ["sesame6"], "env": [{"name": "JWT", "value": "sesame7"}]}
+        request = call(reply, apiKey="sesame1", card={"number": "sesame2", "name": "Ada"}, **hidden)
+        body = json.dumps(request, indent=1).encode()
         assert (
             httpx.post(own.url + "?key=sesame3", content=body, headers={"authorization": "Bearer sesame4"}).text
             == reply
@@ -137,3 +139,12 @@ def test_pipes_keep_bytes_and_tell_of_a_server_that_dies():
     done = subprocess.run(command, input=lines, capture_output=True, encoding="utf-8", timeout=60)
     assert done.stdout.split("\n")[1:] == [RESULT, ""] and "-32700" in done.stdout
     assert done.returncode == 2 and all(part in done.stderr for part in ["16 MiB", "no JSON object", "exit status: 7"])
+
+
+@pytest.mark.parametrize("result", ["'\"' + 'x' * (17 << 20) + '\"'", "'[' * 200 + ']' * 200", "r'\"\\ud83d\"'"])
+def test_a_response_that_cannot_be_judged_becomes_an_error_to_its_request(result):
+    server = f"""input(); print('{{"jsonrpc":"2.0","id":1,"result":' + {result} + '}}')"""
+    command = [COLLOQUY, "guard", "std::mcp", "--enforce", "--", sys.executable, "-c", server]
+    done = subprocess.run(command, input=json.dumps(call()) + "\n", capture_output=True, encoding="utf-8", timeout=60)
+    answer = json.loads(done.stdout)
+    assert (answer["id"], answer["error"]["code"], done.returncode) == (1, -32603, 2)

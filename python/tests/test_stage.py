@@ -109,3 +109,12 @@ def test_a_counterexample_is_replayed_against_an_agent(stage, model):
     replay = stage.replay(path, "A", asker("ask"), result)
     assert replay.is_reproduced and "1s pass" in replay.conversation
     assert "but the agent sends" in stage.replay(path, "A", asker("shout"), result).difference
+
+
+@pytest.mark.parametrize("wrong", [{"text": 3}, {"text": None}, {"text": {}}, {"n": "1"}, {"n": 1.5}, {"sure": 1}])
+def test_a_field_of_another_type_is_caught(stage, model, wrong):
+    path = model("protocol P { role A, B; A -> B: tell(text: Str, n: Int, sure: Bool) }")
+    right = {"text": "7", "n": 70, "sure": True}
+    assert not stage.rehearse(path, "A", lambda talk: talk.send("tell", right)).missed
+    with pytest.raises(colloquy.RehearsalFailure, match="a field is missing or wrong"):
+        stage.rehearse(path, "A", lambda talk: talk.send("tell", right | wrong))

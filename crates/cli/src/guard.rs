@@ -64,5 +64,9 @@ pub fn guard(arguments: Guard) -> Result<Status, Failure> {
         tell(serde_json::json!(notice), text::notice(&notice, &log))
     })?;
     tell(serde_json::json!(summary), text::totals(&summary));
-    Ok(if summary.violations > 0 { Status::Violated } else { Status::Success })
+    Ok(match (summary.violations, summary.broken_lines) {
+        (0, 0) => Status::Success,
+        (0, _) => Status::BadInput,
+        _ => Status::Violated,
+    })
 }

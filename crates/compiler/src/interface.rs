@@ -29,6 +29,21 @@ pub struct Extern {
 
 pub type Sorted = IndexMap<Ty, Sort>;
 
+/// What can be said of a type without the sorts of its parts.
+pub fn outer_sort(ty: &Ty) -> Sort {
+    match ty {
+        Ty::Unit => Sort::Unit,
+        Ty::Bool => Sort::Bool,
+        Ty::Int => Sort::Int(i64::MIN, i64::MAX),
+        Ty::Range(low, high) => Sort::Int(*low, *high),
+        Ty::Float => Sort::Float,
+        Ty::Str => Sort::Str,
+        Ty::Duration => Sort::Duration,
+        Ty::Compound(Head::List | Head::Set, _) => Sort::List(SortId::ANY),
+        _ => Sort::Any,
+    }
+}
+
 impl Compiler {
     pub fn case(&mut self, id: VariantId, fields: &[(String, Ty)]) -> Case {
         let mut field = |at: usize, (name, ty): &(String, Ty)| {
@@ -60,14 +75,7 @@ impl Compiler {
         let at = self.sorted.insert_full(ty.clone(), Sort::Any).0;
         let parts: Vec<SortId> = ty.parts().iter().map(|part| self.sort(part)).collect();
         self.sorted[at] = match (ty, ty.head()) {
-            (Ty::Unit, _) => Sort::Unit,
-            (Ty::Bool, _) => Sort::Bool,
-            (Ty::Int, _) => Sort::Int(i64::MIN, i64::MAX),
-            (Ty::Range(low, high), _) => Sort::Int(*low, *high),
-            (Ty::Float, _) => Sort::Float,
-            (Ty::Str, _) => Sort::Str,
-            (Ty::Duration, _) => Sort::Duration,
-            (_, None) => Sort::Any,
+            (_, None) => outer_sort(ty),
             (_, Some(Head::Tuple)) => Sort::Tuple(parts),
             (_, Some(Head::List)) => Sort::List(parts[0]),
             (_, Some(Head::Set)) => Sort::Set(parts[0]),

@@ -86,6 +86,8 @@ fn mcp_catches_each_fault_and_excuses_each_race() {
         (vec![hello(), done(1), old_call(2), done(2)], &["handshake_first@3"]),
         (vec![hello(), ready(), done(1)], &["handshake_first@2"]),
         (vec![hello(), cancel(1), done(1)], &["initialize_kept@2"]),
+        (vec![hello(), done(1), cancel(1)], &["initialize_kept@3"]),
+        (vec![call(1).replace("\"id\":1,", "")], &["well_formed@1"]),
         (vec![hello(), done(1), ready(), old_call(1), done(1)], &["fresh_id@4"]),
         (vec![hello(), done(1), hello(), done(1)], &["one_handshake@3"]),
         (vec![hello(), done(1), question(), answer()], &["?server_waits@3"]),

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use colloquy_compiler::Conversation;
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::kernel::Names;
+use colloquy_model::kernel::{Names, Sort};
 use colloquy_model::meaning::Datum;
 use colloquy_model::protocol::{Channels, Order, Participant, SiteId};
 use colloquy_monitor::rehearsal::{Cue, Overwhelmed, Rehearsal};
@@ -23,6 +23,17 @@ struct Prompter<'a> {
 
 fn overwhelmed(_: Overwhelmed) -> Error {
     Error::new("the other roles can do too much between two messages; make their sets smaller")
+}
+
+fn fits(sort: &Sort, json: &Json) -> bool {
+    match sort {
+        Sort::Bool => json.is_boolean(),
+        Sort::Int(low, high) => json.as_i64().is_some_and(|number| (*low..=*high).contains(&number)),
+        Sort::Float | Sort::Duration => json.is_number(),
+        Sort::Str => json.is_string(),
+        Sort::List(_) => json.is_array(),
+        _ => true,
+    }
 }
 
 impl SourceFile {
@@ -110,6 +121,14 @@ impl Prompter<'_> {
             return Ok(Json::Null);
         };
         let cue = self.rehearsal.send(scene, *to, act, &Vec::from_iter(meaning.fields.iter().map(field)))?;
-        Ok(cue.map_or(Json::Null, |cue| self.cue(cue)))
+        let suits = |site: &SiteId| {
+            let sorts = self.conversation.field_sorts.get(site).into_iter().flatten();
+            protocol[*site]
+                .fields
+                .iter()
+                .zip(sorts)
+                .all(|(name, sort)| fits(sort, &question["content"][name]))
+        };
+        Ok(cue.filter(|cue| cue.sites.iter().any(suits)).map_or(Json::Null, |cue| self.cue(cue)))
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 
 use super::GuardOptions;
 use super::metrics::Counts;
+use super::outline::Outline;
 use super::recording::Recording;
 use crate::source::SourceFile;
 use crate::{Error, Notice, Summary};
@@ -161,7 +162,7 @@ impl<'a> Judge<'a> {
         format!("the {}{exchange}", self.name(passage.from))
     }
 
-    fn broken(&mut self, passage: &Passage, what: &str, is_refused: bool) -> Ruling {
+    fn broken(&mut self, passage: &Passage, bytes: &[u8], what: &str, is_refused: bool) -> Ruling {
         self.counts.broken += 1;
         self.counts.refused += u64::from(is_refused);
         let message = format!(
@@ -170,11 +171,29 @@ impl<'a> Judge<'a> {
             if is_refused { "is refused" } else { "passes unjudged" }
         );
         (self.listener)(Notice::Broken { line: self.line + 1, message });
-        match passage.from {
-            _ if !is_refused => Ruling::Pass,
-            Side::Client => Ruling::Answer(error(&Json::Null, PARSE_ERROR, what).to_string()),
-            Side::Server => Ruling::Drop,
+        if !is_refused {
+            return Ruling::Pass;
         }
+        match Outline::of(bytes) {
+            Outline { id, is_response: true, .. } if !id.is_null() => {
+                self.replace(passage, error(&id, INTERNAL_ERROR, what))
+            }
+            Outline { id, is_request, .. } if passage.from == Side::Client || is_request && !id.is_null() => {
+                Ruling::Answer(error(&id, PARSE_ERROR, what).to_string())
+            }
+            _ => Ruling::Drop,
+        }
+    }
+
+    /// The error stands for a response, if its request is open.
+    fn replace(&mut self, passage: &Passage, error: Json) -> Ruling {
+        let line = self.envelope(passage, ("message", error));
+        let reading = self.read(&line);
+        if reading.answered.is_none() {
+            return Ruling::Drop;
+        }
+        self.accept(&line, reading);
+        Ruling::Replace(line["message"].to_string())
     }
 
     fn message(&mut self, passage: &Passage, bytes: &[u8]) -> Ruling {
@@ -187,6 +206,7 @@ impl<'a> Judge<'a> {
             Err(error) => {
                 return self.broken(
                     passage,
+                    bytes,
                     &format!("something that is no JSON object (column {})", error.column()),
                     self.enforces,
                 );
@@ -209,13 +229,10 @@ impl<'a> Judge<'a> {
         }
         self.counts.refused += 1;
         self.record(&line, true);
-        let ruling = refusal(&line["message"], reading.answered.as_ref(), &self.pass_on());
-        if let Ruling::Replace(text) = &ruling {
-            let line = self.envelope(passage, ("message", serde_json::from_str(text).unwrap_or_default()));
-            let reading = self.read(&line);
-            self.accept(&line, reading);
+        match refusal(&line["message"], reading.answered.as_ref(), &self.pass_on()) {
+            Ruling::Replace(text) => self.replace(passage, serde_json::from_str(&text).unwrap_or_default()),
+            other => other,
         }
-        ruling
     }
 
     fn closed(&mut self, passage: &Passage, trouble: Option<&String>) {
@@ -243,9 +260,10 @@ impl<'a> Judge<'a> {
                 self.counts.refused += 1;
                 return refusal(&message, message.get("id"), "it has failed");
             }
-            Sight::TooLarge => {
+            Sight::TooLarge(beginning) => {
                 return self.broken(
                     passage,
+                    beginning,
                     "a message that is larger than the limit of 16 MiB",
                     self.blocks_on_failure,
                 );

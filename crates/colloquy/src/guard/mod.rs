@@ -2,6 +2,7 @@
 
 mod judge;
 mod metrics;
+mod outline;
 mod recording;
 
 use std::ffi::OsString;

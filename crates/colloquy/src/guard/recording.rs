@@ -13,15 +13,20 @@ use serde_json::{Value as Json, json};
 use crate::Error;
 
 /// A key that ends so has a credential.
-const SECRET_ENDINGS: [&str; 10] = [
+const SECRET_ENDINGS: [&str; 15] = [
     "password",
+    "passwd",
+    "pwd",
+    "accesskey",
+    "jwt",
+    "auth",
     "passphrase",
     "secret",
     "apikey",
     "privatekey",
     "secretkey",
     "authorization",
-    "credentials",
+    "credential",
     "cookie",
     "token",
 ];
@@ -39,6 +44,12 @@ pub struct Recording {
 
 fn disguised(secret: &str) -> String {
     format!("redacted-{:016x}", DISGUISE.hash_one(secret))
+}
+
+/// A plural with a number, such as `max_tokens`, is a count.
+fn is_credential(key: &str, value: &Json) -> bool {
+    let key = key.strip_suffix('s').filter(|_| !value.is_number()).unwrap_or(key);
+    SECRET_ENDINGS.iter().any(|own| key.ends_with(own)) && !HARMLESS_KEYS.contains(&key)
 }
 
 impl Recording {
@@ -66,19 +77,26 @@ impl Recording {
     }
 
     fn redacted(&self, json: &Json, path: &mut Vec<String>) -> Json {
-        let is_credential = |key: &String| {
-            SECRET_ENDINGS.iter().any(|own| key.ends_with(own)) && !HARMLESS_KEYS.contains(&key.as_str())
-        };
         match json {
-            _ if path.last().is_some_and(is_credential)
+            _ if path.last().is_some_and(|key| is_credential(key, json))
                 || self.chosen.iter().any(|own| path.ends_with(own)) =>
             {
                 disguised(&json.to_string()).into()
             }
             Json::Array(items) => items.iter().map(|item| self.redacted(item, path)).collect(),
+            // Tools give their results as JSON within a text. Each level doubles the escapes, so this ends soon.
+            Json::String(text)
+                if text.trim_start().starts_with(['{', '['])
+                    && let Ok(inner) = serde_json::from_str::<Json>(text) =>
+            {
+                Some(self.redacted(&inner, path))
+                    .filter(|own| *own != inner)
+                    .map_or_else(|| json.clone(), |own| own.to_string().into())
+            }
             Json::Object(all) => {
+                let label = json["name"].as_str().or(json["key"].as_str());
                 let entry = |(key, value): (&String, &Json)| {
-                    path.push(folded(key).into());
+                    path.push(folded(label.filter(|_| key == "value").unwrap_or(key)).into());
                     let value = self.redacted(value, path);
                     path.pop();
                     (key.clone(), value)

@@ -8,6 +8,7 @@ use colloquy_syntax::{Kind, Node};
 
 use super::samples::MAX_VALUES;
 use super::{Entry, Lowering, Utterance, heading};
+use crate::interface::outer_sort;
 use crate::types::Ty;
 
 /// What the two ends do with a message's content.
@@ -181,6 +182,7 @@ impl Lowering<'_> {
             let site = self.site_with(node, format!("{name}{fields} {guard}").trim_end().into());
             let own = &mut self.made.protocol[site];
             (own.fields, own.delivery) = (content.fields.clone(), delivery);
+            self.made.field_sorts.insert(site, content.types.iter().map(outer_sort).collect());
             let act = self.acts.get(&name).copied().unwrap_or_else(|| self.new_act(name.clone()));
             self.acts.insert(name.clone(), act);
             let (fields, types) = (content.fields.clone(), content.types.clone());

@@ -13,7 +13,7 @@ mod samples;
 mod versions;
 
 use colloquy_model::diagnostic::FileId;
-use colloquy_model::kernel::Value;
+use colloquy_model::kernel::{Sort, Value};
 use colloquy_model::protocol::{
     ActId, Flow, GuardedId, Label, Participant, Protocol, RoleId, Site, SiteId, VarId, Variable,
 };
@@ -42,6 +42,8 @@ pub struct Conversation {
     pub can_go_wrong: bool,
     pub meaning: colloquy_model::meaning::Meaning,
     pub theory: Theory,
+    /// For each sending, the outermost sorts of its fields.
+    pub field_sorts: FxHashMap<SiteId, Vec<Sort>>,
 }
 
 /// One statement's message, as the agents who play its roles see it.

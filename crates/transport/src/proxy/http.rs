@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::uri::{Authority, Parts};
 use hyper::{Method, Request, StatusCode, Uri};
@@ -136,10 +136,10 @@ impl Relay {
             .inspect_err(|why| closer.trouble = Some(why.clone()));
         let (sight, body) = match body.map_err(|_| refusal(StatusCode::BAD_REQUEST, "its body is cut off"))? {
             Ok(bytes) => ((!bytes.is_empty()).then(|| Sight::Message(bytes.clone())), whole(bytes)),
-            Err(body) => (Some(Sight::TooLarge), body),
+            Err(body) => (Some(Sight::TooLarge(Bytes::new())), body),
         };
         let (is_message, is_too_large) =
-            (matches!(sight, Some(Sight::Message(_))), matches!(sight, Some(Sight::TooLarge)));
+            (matches!(sight, Some(Sight::Message(_))), matches!(sight, Some(Sight::TooLarge(_))));
         let ruling =
             if let Some(sight) = sight { closer.ask(Side::Client, sight).await } else { Ruling::Pass };
         let body = match ruling {
@@ -209,7 +209,7 @@ async fn judged_whole(body: Incoming, mut closer: Closer) -> Result<Body, Respon
             }
             (Sight::Message(bytes.clone()), whole(bytes))
         }
-        Err(body) => (Sight::TooLarge, body),
+        Err(body) => (Sight::TooLarge(Bytes::new()), body),
     };
     match closer.ask(Side::Server, sight).await {
         Ruling::Pass => Ok(body),

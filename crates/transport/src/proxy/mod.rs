@@ -32,7 +32,8 @@ pub struct Exchange {
 
 pub enum Sight {
     Message(Bytes),
-    TooLarge,
+    /// With its beginning, where nothing else tells what it is for.
+    TooLarge(Bytes),
     /// The exchange is over; with the reason, if it has gone wrong.
     Closed(Option<String>),
     /// The exchange's session is over.
@@ -85,7 +86,7 @@ impl Court {
         exchange: Option<&Arc<Exchange>>,
     ) -> Option<oneshot::Receiver<Ruling>> {
         let is_asked = matches!(sight, Sight::Scrape)
-            || self.waits && matches!(sight, Sight::Message(_) | Sight::TooLarge);
+            || self.waits && matches!(sight, Sight::Message(_) | Sight::TooLarge(_));
         let (ruler, ruling) = is_asked.then(oneshot::channel).unzip();
         let _then_there_is_no_ruling =
             self.passages.send(Passage { from, sight, exchange: exchange.cloned(), ruler });

@@ -48,7 +48,7 @@ fn pump(input: impl Read, court: &Court, from: Side, [onward, back]: [&Outlet; 2
             }
             None if line.trim_ascii().is_empty() && !is_cut => Ruling::Pass,
             None => {
-                let sight = if is_cut { Sight::TooLarge } else { Sight::Message(line.clone()) };
+                let sight = if is_cut { Sight::TooLarge(line.clone()) } else { Sight::Message(line.clone()) };
                 court
                     .show(from, sight, None)
                     .map_or(Ruling::Pass, |ruling| ruling.blocking_recv().unwrap_or(Ruling::Drop))

@@ -90,7 +90,7 @@ impl Events {
                         Ruling::Drop
                     }
                 }
-                (_, true) => self.closer.ask(Side::Server, Sight::TooLarge).await,
+                (_, true) => self.closer.ask(Side::Server, Sight::TooLarge(Bytes::new())).await,
                 _ if let Some(message) = data(&event) => {
                     self.closer.ask(Side::Server, Sight::Message(message.into())).await
                 }
