@@ -317,7 +317,7 @@ pub struct Export {
 #[derive(Args)]
 #[command(next_help_heading = "Search")]
 pub struct Search {
-    /// How to search; `auto` is the explicit engine
+    /// How to search a net; `auto` tries every technique
     #[arg(long, value_enum, default_value = "auto")]
     pub engine: Engine,
     /// Explore every state, with no symmetry or partial-order reduction
@@ -341,6 +341,17 @@ pub struct Search {
 pub enum Engine {
     Auto,
     Explicit,
+    Symbolic,
+}
+
+impl Search {
+    pub fn engine(&self) -> colloquy::Engine {
+        match self.engine {
+            Engine::Auto if !self.no_reduce => colloquy::Engine::Auto,
+            Engine::Auto | Engine::Explicit => colloquy::Engine::Explicit,
+            Engine::Symbolic => colloquy::Engine::Symbolic,
+        }
+    }
 }
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {

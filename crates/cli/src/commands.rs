@@ -65,7 +65,7 @@ fn limits(search: &Search, started: Instant) -> Limits {
 fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let mut options = CheckOptions::default();
     options.limits = limits(&arguments.search, started);
-    options.formulas = arguments.formula;
+    (options.formulas, options.engine) = (arguments.formula, arguments.search.engine());
     options.formula_files = arguments.formulas;
     (options.property, options.no_reduce) = (arguments.property, arguments.search.no_reduce);
     let mut loading = LoadOptions::default();
@@ -203,7 +203,7 @@ fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Fai
 fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let mut options = AnalyzeOptions::default();
     options.limits = limits(&arguments.search, started);
-    options.count_only = arguments.count;
+    (options.count_only, options.engine) = (arguments.count, arguments.search.engine());
     options.structure = arguments.structure;
     let mut loading = LoadOptions::default();
     loading.limits = options.limits.clone();

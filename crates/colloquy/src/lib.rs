@@ -33,8 +33,8 @@ pub use guard::GuardOptions;
 pub use model::Model;
 pub use monitoring::{Notice, RuleSummary, Summary};
 pub use options::{
-    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, ExportOptions, Limits, LoadOptions, MonitorOptions,
-    PlanOptions, View,
+    AnalyzeOptions, CheckOptions, DateOrder, DrawOptions, Engine, ExportOptions, Limits, LoadOptions,
+    MonitorOptions, PlanOptions, View,
 };
 pub use report::{
     AgentStatistics, AnalysisReport, Assumption, Change, CheckReport, CheckResult, CompatReport, Conformance,

@@ -12,8 +12,8 @@ use crate::net::NetFile;
 use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
-    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Export, ExportOptions,
-    Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, Summary, input,
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Engine, Error, Export,
+    ExportOptions, Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, Summary, input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
@@ -74,13 +74,15 @@ impl Model {
     pub fn check(&self, options: &CheckOptions) -> Result<CheckReport, Error> {
         options.limits.run(|budget| match &self.0 {
             Loaded::Net(net) => net.check(options, budget),
+            Loaded::Source(_) if options.engine == Engine::Symbolic => Err(only_for_nets()),
             Loaded::Source(source) => source.check(options, budget),
         })?
     }
 
     pub fn analyze(&self, options: &AnalyzeOptions) -> Result<AnalysisReport, Error> {
         options.limits.run(|budget| match &self.0 {
-            Loaded::Net(net) => Ok(net.analyze(options, budget)),
+            Loaded::Net(net) => net.analyze(options, budget),
+            Loaded::Source(_) if options.engine == Engine::Symbolic => Err(only_for_nets()),
             Loaded::Source(source) => match source.only_protocol()? {
                 Some(_) if options.structure => {
                     Err(Error::new("--structure applies only to nets and systems"))
@@ -200,6 +202,12 @@ impl Model {
             Loaded::Source(source) => source.unfolded(budget).map(Cow::Owned),
         }
     }
+}
+
+fn only_for_nets() -> Error {
+    Error::new(
+        "--engine symbolic applies only to net files; `export` writes a system as one, if it can be unfolded",
+    )
 }
 
 /// Keeps only the checks that `--property` names.

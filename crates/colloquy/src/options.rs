@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use colloquy_verify::{Budget, Progress};
 
+use colloquy_verify::portfolio;
+
 use crate::Error;
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +57,32 @@ pub struct CheckOptions {
     pub property: Option<String>,
     /// Explores every state, with no symmetry or partial-order reduction.
     pub no_reduce: bool,
+    pub engine: Engine,
+}
+
+/// How a net is searched. Systems and protocols are always enumerated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Every technique in turn.
+    #[default]
+    Auto,
+    Explicit,
+    /// Decision diagrams.
+    Symbolic,
+}
+
+impl Engine {
+    pub(crate) fn for_net(self, net: &colloquy_model::pt::Net) -> Result<portfolio::Engine, Error> {
+        match self {
+            Self::Auto => Ok(portfolio::Engine::Auto),
+            Self::Explicit => Ok(portfolio::Engine::Explicit),
+            Self::Symbolic if net.links().any(|link| link.reset) => {
+                Err(Error::new("--engine symbolic cannot search a net that has reset arcs"))
+            }
+            Self::Symbolic => Ok(portfolio::Engine::Symbolic),
+        }
+    }
 }
 
 /// How to read a date such as 03/04/2024.
@@ -137,6 +165,7 @@ pub struct AnalyzeOptions {
     pub count_only: bool,
     /// Also invariants, structural boundedness, siphons and traps.
     pub structure: bool,
+    pub engine: Engine,
 }
 
 /// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory.
@@ -158,6 +187,7 @@ impl Limits {
             max_states: self.max_states,
             memory,
             progress: self.progress.clone(),
+            ..Budget::default()
         }
     }
 

@@ -99,6 +99,9 @@ pub struct CheckResult {
     pub at_least: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<StopReason>,
+    /// For a net, what has decided it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub technique: Option<&'static str>,
     pub assumes: Vec<Assumption>,
     /// A counterexample or a witness, if one run can show the verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -321,6 +324,10 @@ impl Count {
         Self(number.into().to_string())
     }
 
+    pub(crate) fn of_digits(number: &impl fmt::Display) -> Self {
+        Self(number.to_string())
+    }
+
     pub(crate) fn bound(bound: Bound) -> Self {
         match bound {
             Bound::Finite(number) => Self::of(number),
@@ -423,6 +430,7 @@ impl CheckResult {
             protocol: None,
             channels: None,
             diagram: None,
+            technique: None,
             verdict,
             expected_to_fail: false,
             value,

@@ -55,9 +55,9 @@ fn part<'a>(element: &'a Element, name: &str) -> Result<&'a Element> {
 fn nodes<Id: Copy>(element: &Element, kind: &str, names: &Names<Id>) -> Result<Vec<Id>> {
     let find = |node: &Element| {
         node.expect_name(kind)?;
-        names.find(&node.text).map_err(|message| node.problem(message))
+        names.find_all(&node.text).map_err(|message| node.problem(message))
     };
-    several(element)?.iter().map(find).collect()
+    Ok(several(element)?.iter().map(find).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn several(element: &Element) -> Result<&[Element]> {

@@ -73,7 +73,7 @@ impl NetFormat {
 
     pub fn read_while(self, bytes: &[u8], may_go_on: Permit) -> Result<ReadNet> {
         match self {
-            Self::Pnml => pnml::read(&xml::parse(bytes, may_go_on)?),
+            Self::Pnml => pnml::read(&xml::parse(bytes, may_go_on)?, may_go_on),
             Self::Tina => tina::read(&decode(bytes)?),
             Self::Lola => lola::read(&decode(bytes)?),
             Self::Ina => ina::read(&decode(bytes)?),

@@ -212,3 +212,24 @@ fn a_trace_of_a_later_version_is_refused() {
         (2, "the trace has version 2; this release reads version 1")
     );
 }
+
+#[test]
+fn a_symmetric_net_is_unfolded_or_refused_with_the_cause() {
+    let diners = include_str!("../../../examples/nets/diners.pnml");
+    let sizes = |text: &str| {
+        Pnml.read(text.as_bytes()).map(|own| (own.net.places.len(), own.net.transitions.len())).ok()
+    };
+    assert_eq!(sizes(diners), Some((9, 6)));
+    let only_ann = "<transition id='begin'><condition><structure><equality><subterm><variable refvariable='x'/></subterm>\
+        <subterm><useroperator declaration='ann'/></subterm></equality></structure></condition></transition>";
+    assert_eq!(sizes(&diners.replace("<transition id=\"begin\"/>", only_ann)), Some((7, 2)));
+    for (right, wrong, cause) in [
+        ("refvariable=\"x\"", "refvariable=\"y\"", "`y`"),
+        ("declaration=\"Seat\"", "declaration=\"Chair\"", "`Chair`"),
+        ("successor>", "neighbour>", "neighbour"),
+        ("target=\"end\"", "target=\"fork\"", "must join a place and a transition"),
+    ] {
+        let message = read(Pnml, diners.replace(right, wrong));
+        assert!(message.contains(cause), "{message}");
+    }
+}

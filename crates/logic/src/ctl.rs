@@ -85,6 +85,22 @@ impl<Atom> Ctl<Atom> {
         first.into_iter().chain(second).chain(many)
     }
 
+    /// The same operator on other operands.
+    pub fn with_parts(&self, mut change: impl FnMut(&Self) -> Self) -> Self
+    where
+        Atom: Clone,
+    {
+        match self {
+            Self::Bool(_) | Self::Atom(_) => self.clone(),
+            Self::Not(inner) => !change(inner),
+            Self::ExistsNext(inner) => Self::ExistsNext(change(inner).into()),
+            Self::ExistsUntil(hold, goal) => Self::ExistsUntil(change(hold).into(), change(goal).into()),
+            Self::AllUntil(hold, goal) => Self::AllUntil(change(hold).into(), change(goal).into()),
+            Self::And(parts) => Self::And(parts.iter().map(change).collect()),
+            Self::Or(parts) => Self::Or(parts.iter().map(change).collect()),
+        }
+    }
+
     /// Whether one state is enough to decide the formula.
     pub fn is_propositional(&self) -> bool {
         match self {

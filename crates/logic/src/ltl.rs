@@ -88,7 +88,80 @@ impl<Atom: Clone + PartialEq> Ltl<Atom> {
     }
 }
 
+impl<Atom: Clone> Ltl<Atom> {
+    /// With other conditions, of which the constant ones are worked out. `initially` has their first values.
+    pub fn simplified(&self, conditions: Vec<Ctl<Atom>>, initially: &[bool]) -> Self {
+        let (mut nodes, mut new) =
+            (IndexSet::from([Node::Bool(false), Node::Bool(true)]), Vec::<usize>::new());
+        let junction = |nodes: &mut IndexSet<Node>, is_and: bool, mut parts: Vec<usize>| {
+            parts.retain(|part| *part != usize::from(is_and));
+            match parts[..] {
+                _ if parts.contains(&usize::from(!is_and)) => usize::from(!is_and),
+                [] => usize::from(is_and),
+                [only] => only,
+                _ => nodes.insert_full(if is_and { Node::And(parts) } else { Node::Or(parts) }).0,
+            }
+        };
+        // Each node as it is anywhere, and as it is at the start of a run.
+        let mut first = Vec::<usize>::new();
+        for node in &self.nodes {
+            let each = |parts: &[usize], own: &[usize]| parts.iter().map(|part| own[*part]).collect();
+            let anywhere = match *node {
+                Node::Bool(value) => usize::from(value),
+                Node::Literal(at, wanted) if let Ctl::Bool(value) = conditions[at] => {
+                    usize::from(value == wanted)
+                }
+                Node::Literal(..) => nodes.insert_full(node.clone()).0,
+                Node::And(ref parts) | Node::Or(ref parts) => {
+                    junction(&mut nodes, matches!(node, Node::And(_)), each(parts, &new))
+                }
+                Node::Next(goal) | Node::Until(_, goal) | Node::Release(_, goal) if new[goal] < 2 => {
+                    new[goal]
+                }
+                Node::Until(hold, goal) if new[hold] == 0 => new[goal],
+                Node::Release(release, hold) if new[release] == 1 => new[hold],
+                Node::Next(next) => nodes.insert_full(Node::Next(new[next])).0,
+                Node::Until(hold, goal) => nodes.insert_full(Node::Until(new[hold], new[goal])).0,
+                Node::Release(release, hold) => nodes.insert_full(Node::Release(new[release], new[hold])).0,
+            };
+            first.push(match *node {
+                Node::Literal(at, wanted) => usize::from(initially[at] == wanted),
+                Node::And(ref parts) | Node::Or(ref parts) => {
+                    junction(&mut nodes, matches!(node, Node::And(_)), each(parts, &first))
+                }
+                Node::Until(hold, goal) if first[goal] == 1 || first[hold] == 0 => first[goal],
+                Node::Release(release, hold) if first[hold] == 0 || first[release] == 1 => first[hold],
+                _ => anywhere,
+            });
+            new.push(anywhere);
+        }
+        let (mut own, mut is_used) =
+            (Self { conditions, negation: first[self.negation], nodes }, vec![false; initially.len()]);
+        let mut reached = IndexSet::from([own.negation]);
+        for next in 0.. {
+            match reached.get_index(next).map(|at| &own.nodes[*at]) {
+                None => break,
+                Some(Node::Literal(at, _)) => is_used[*at] = true,
+                Some(Node::And(parts) | Node::Or(parts)) => reached.extend(parts),
+                Some(Node::Until(left, right) | Node::Release(left, right)) => reached.extend([left, right]),
+                Some(Node::Next(inner)) => _ = reached.insert(*inner),
+                Some(Node::Bool(_)) => {}
+            }
+        }
+        own.conditions
+            .iter_mut()
+            .zip(is_used)
+            .filter(|(_, is_used)| !is_used)
+            .for_each(|(unused, _)| *unused = Ctl::Bool(false));
+        own
+    }
+}
+
 impl<Atom> Ltl<Atom> {
+    /// Whether it is plainly true of every run.
+    pub fn is_valid(&self) -> bool {
+        self.nodes[self.negation] == Node::Bool(false)
+    }
     /// Whether it can tell a step that changes none of its conditions from no step.
     pub fn has_next(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node, Node::Next(_)))

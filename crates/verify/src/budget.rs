@@ -65,6 +65,8 @@ pub struct Budget {
     /// For the whole process, in bytes.
     pub memory: Option<u64>,
     pub progress: Arc<Progress>,
+    /// Set once another technique has made this search needless.
+    pub is_needless: Arc<AtomicBool>,
 }
 
 /// Room for buffers and stacks, which are not counted one by one.
@@ -72,12 +74,20 @@ const HEADROOM: u64 = 4 << 20;
 
 impl Budget {
     pub fn poll(&self) -> Result<(), Limit> {
-        if self.progress.is_interrupted() {
+        if self.progress.is_interrupted() || self.is_needless.load(Relaxed) {
             Err(Limit::Interrupted)
         } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             Err(Limit::Time)
         } else {
             Ok(())
+        }
+    }
+
+    /// The same, for at most so long.
+    pub(crate) fn slice(&self, time: std::time::Duration) -> Self {
+        Self {
+            deadline: self.deadline.into_iter().chain(Instant::now().checked_add(time)).min(),
+            ..self.clone()
         }
     }
 

@@ -7,13 +7,16 @@ mod answer;
 mod budget;
 pub mod conversation;
 mod explicit;
+pub mod guided;
 mod layout;
 pub mod lts;
 pub mod objects;
+pub mod portfolio;
 pub mod pt;
 pub mod reference;
 pub mod society;
 pub mod structural;
+pub mod symbolic;
 mod system;
 
 pub use answer::{Answer, Bound, Census, Explored};

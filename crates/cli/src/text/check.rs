@@ -18,6 +18,9 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
     }
     for result in own.iter().filter(|_| !has_agents) {
         say!(text, "{}: {}", result.name, headline(result));
+        if let Some(technique) = result.technique.filter(|own| *own != "explicit") {
+            say!(text, "  decided by: {}", technique.replace('_', " "));
+        }
         if result.verdict != Verdict::Unknown {
             result.assumes.iter().for_each(|assumption| say!(text, "  assumes: {}", assumption.text));
         }
@@ -31,7 +34,9 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
         super::protocol::verdicts(&mut text, results);
     }
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
-    say!(text, "{}", coverage(&report.search));
+    if report.results.iter().any(|own| own.technique.is_none_or(|technique| technique == "explicit")) {
+        say!(text, "{}", coverage(&report.search));
+    }
     text
 }
 

@@ -84,16 +84,17 @@ fn each_editors_file_has_its_known_sizes() {
     }
 }
 
-/// The P/T instances of up to `most` states, each with its answers by key.
+/// The instances of up to `most` states, or for coloured ones a fiftieth of that, each with its answers by key.
 fn contest_instances(corpus: &str, most: u64) -> BTreeMap<String, BTreeMap<String, String>> {
     let mut instances = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for row in rows(&format!("{corpus}/mcc/answers.tsv")).into_iter().filter(|row| row[0].contains("-PT-")) {
+    for row in rows(&format!("{corpus}/mcc/answers.tsv")) {
         instances
             .entry(format!("{corpus}/mcc/{}", row[0]))
             .or_default()
             .insert(row[2].clone(), row[3].to_lowercase());
     }
-    instances.retain(|_, answers| {
+    instances.retain(|name, answers| {
+        let most = if name.contains("-COL-") { most / 50 } else { most };
         answers.get("STATES").and_then(|states| states.parse().ok()).is_some_and(|states: u64| states <= most)
     });
     assert!(!instances.is_empty());

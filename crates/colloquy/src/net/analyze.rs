@@ -1,21 +1,30 @@
 //! `analyze` on a net file.
 
 use colloquy_model::pt::{Net, PlaceId};
+use colloquy_verify::portfolio::{self, Overview};
 use colloquy_verify::{Bound, Budget, structural};
 
 use super::NetFile;
-use crate::{AnalysisReport, AnalyzeOptions, Count, Invariant, Listing, StopReason, Structure};
+use crate::{AnalysisReport, AnalyzeOptions, Count, Error, Invariant, Listing, StopReason, Structure};
 
 impl NetFile {
-    pub fn analyze(&self, options: &AnalyzeOptions, budget: &Budget) -> AnalysisReport {
-        let net = &self.net;
+    pub fn analyze(&self, options: &AnalyzeOptions, budget: &Budget) -> Result<AnalysisReport, Error> {
+        let (net, engine) = (&self.net, options.engine.for_net(&self.net)?);
         // The structure comes first, so that a net too large to search still gets it.
         let structure = options.structure.then(|| structure(net, budget));
         let cut_short = budget.poll().err().filter(|_| options.structure).map(StopReason::of);
-        let analysis = colloquy_verify::pt::analyze(net, options.count_only, budget);
-        let transitions: Vec<&str> =
-            net.transitions.iter().map(|transition| transition.name.as_str()).collect();
+        let Overview { analysis, sizes } = portfolio::analyze(net, options.count_only, engine, budget);
+        let transitions: Vec<&str> = match &net.folding {
+            Some(folding) => folding.transitions.iter().map(|family| family.name.as_str()).collect(),
+            None => net.transitions.iter().map(|transition| transition.name.as_str()).collect(),
+        };
         let mut report = AnalysisReport::new(net.places.len(), &transitions, &analysis.census);
+        report.transitions = net.transitions.len();
+        if let Some(sizes) = sizes {
+            [report.states, report.arcs, report.dead_states] =
+                sizes.each_ref().map(|size| Some(Count::of_digits(size)));
+            (report.search.states, report.search.complete) = (Count::of_digits(&sizes[0]), true);
+        }
         report.net_arcs = Some(self.arcs);
         report.initial_tokens =
             Some(Count::of(net.places.iter().map(|place| u64::from(place.initial)).sum::<u64>()));
@@ -31,12 +40,12 @@ impl NetFile {
             (report.states, report.arcs) = (infinite(), infinite());
             (report.max_tokens_in_place, report.max_tokens_in_marking) = (infinite(), infinite());
         }
-        AnalysisReport {
+        Ok(AnalysisReport {
             structure,
             assumes: self.assumes.clone(),
             reason: report.reason.or(cut_short),
             ..report
-        }
+        })
     }
 }
 

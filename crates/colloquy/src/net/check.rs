@@ -3,13 +3,14 @@
 use colloquy_logic::{Ctl, Question};
 use colloquy_model::event::{Event, Trace};
 use colloquy_model::pt::{Condition, Fairness, Sum, TransitionId};
+use colloquy_verify::portfolio::{self, Technique};
 use colloquy_verify::{Answer, Budget};
 
 use super::NetFile;
 use super::formula::Lowering;
 use crate::error::draw;
 use crate::report::{JSON_VERSION, drop_trace_beyond};
-use crate::{Assumption, CheckOptions, CheckReport, CheckResult, Error, Search, input};
+use crate::{Assumption, CheckOptions, CheckReport, CheckResult, Engine, Error, Search, input};
 
 type Named = (String, Question<Condition, Sum>);
 
@@ -19,11 +20,25 @@ impl NetFile {
         let mut named = self.questions(options, &mut warnings)?;
         crate::model::select(&mut named, |(name, _)| name, options.property.as_deref())?;
         let (names, questions): (Vec<_>, Vec<_>) = named.into_iter().unzip();
-        let checked = colloquy_verify::pt::check(&self.net, &questions, budget);
-        let result = |((name, question), answer)| self.result(name, question, answer, budget);
+        let engine = if options.no_reduce && options.engine == Engine::Auto {
+            Engine::Explicit
+        } else {
+            options.engine
+        };
+        let (checked, techniques) =
+            portfolio::check(&self.net, &questions, engine.for_net(&self.net)?, budget);
+        let result = |((name, question), (answer, technique)): (_, (_, Technique))| {
+            let own = self.result(name, question, answer, budget);
+            CheckResult { technique: own.reason.is_none().then(|| technique.name()), ..own }
+        };
         Ok(CheckReport {
             version: JSON_VERSION,
-            results: names.into_iter().zip(&questions).zip(checked.answers).map(result).collect(),
+            results: names
+                .into_iter()
+                .zip(&questions)
+                .zip(checked.answers.into_iter().zip(techniques))
+                .map(result)
+                .collect(),
             search: Search::of(checked.explored),
             pump: checked.pump.as_ref().map(|pump| self.pump(pump)),
             warnings,

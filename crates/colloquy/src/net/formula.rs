@@ -30,12 +30,12 @@ fn dotted_name(node: &Node) -> Option<String> {
     }
 }
 
-fn find<Id: Copy>(names: &Names<Id>, node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Id> {
+fn find<Id: Copy>(names: &Names<Id>, node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Id>> {
     let Some(name) = dotted_name(node) else {
         return fail(node, "expected a name; put an unusual one in `backticks`");
     };
     warnings.extend(names.confusion(&name).map(|message| Diagnostic::warning(node.span(), message)));
-    names.find(&name).or_else(|message| fail(node, message))
+    names.find_all(&name).or_else(|message| fail(node, message))
 }
 
 impl<'a> Lowering<'a> {
@@ -65,7 +65,7 @@ impl<'a> Lowering<'a> {
         if let Some(transitions) = call_of(node, "fireable").filter(|transitions| !transitions.is_empty()) {
             let transitions =
                 transitions.iter().map(|name| find(&self.transitions, name, &mut self.warnings));
-            return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<_>>()?)));
+            return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<Vec<_>>>()?.concat())));
         }
         match node.kind() {
             Kind::Path if node.is_keyword("true") => Ok(Formula::Bool(true)),
@@ -75,7 +75,9 @@ impl<'a> Lowering<'a> {
                 Err(Diagnostic::error(node.span(), "the net has a place called `deadlock`").help(help))
             }
             Kind::Path if node.is_keyword("deadlock") => Ok(Formula::Atom(Condition::Deadlock)),
-            Kind::Path | Kind::Field => Ok(Formula::Atom(Condition::marked(self.place(node)?))),
+            Kind::Path | Kind::Field => {
+                Ok(Formula::Atom(Condition::NotNegative(Sum { constant: -1, ..Sum::of(self.place(node)?) })))
+            }
             Kind::Binary if matches!(node.word(), "==" | "!=" | "<" | "<=" | ">" | ">=") => {
                 let (left, right) = (self.sum(&node.part(0))?, self.sum(&node.part(1))?);
                 let comparison = colloquy_formats::contest::comparison(node.word(), &left, &right);
@@ -85,9 +87,9 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn place(&mut self, node: &Node) -> Result<PlaceId> {
+    fn place(&mut self, node: &Node) -> Result<Vec<PlaceId>> {
         find(&self.places, node, &mut self.warnings).map_err(|error| {
-            match dotted_name(node).filter(|name| self.transitions.find(name).is_ok()) {
+            match dotted_name(node).filter(|name| self.transitions.find_all(name).is_ok()) {
                 Some(name) => {
                     Diagnostic::error(node.span(), format!("`{name}` is a transition, not a place"))
                         .help(format!("to say that it is enabled, write `fireable({})`", node.text()))
@@ -105,7 +107,7 @@ impl<'a> Lowering<'a> {
                 Ok(Literal::Int(number)) => checked(Sum::default().plus(1, &Sum::constant(number))),
                 _ => fail(node, "expected a whole number"),
             },
-            (Kind::Path | Kind::Field, _) => Ok(Sum::of([self.place(node)?])),
+            (Kind::Path | Kind::Field, _) => Ok(Sum::of(self.place(node)?)),
             (Kind::Unary, "-") => checked(Sum::default().plus(-1, &self.sum(&node.part(0))?)),
             (Kind::Binary, "+" | "-" | "*") => {
                 let mut total = self.sum(&node.part(0))?;

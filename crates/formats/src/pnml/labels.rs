@@ -74,9 +74,12 @@ pub fn check_children(element: &Element, understood: &[&[&str]]) -> Result<()> {
     let is_known =
         |name: &str| DECORATION.contains(&name) || understood.iter().any(|names| names.contains(&name));
     match element.children.iter().find(|child| !is_known(&child.name)) {
-        Some(Element { name, line, .. }) if COLOURED.contains(&name.as_str()) => {
-            fail(*line, format!("<{name}> belongs to a coloured net; only P/T nets are supported"))
-        }
+        Some(Element { name, line, .. }) if COLOURED.contains(&name.as_str()) => fail(
+            *line,
+            format!(
+                "<{name}> belongs to a coloured net; of those, only the type `symmetricnet` is supported"
+            ),
+        ),
         Some(Element { name, line, .. }) => {
             fail(*line, format!("<{name}> in <{}> is not supported, and may change behaviour", element.name))
         }

@@ -1,5 +1,6 @@
 //! PNML, as the standard has it and as PIPE, WoPeD, ProM, TAPAAL, Tina and Yasper save it.
 
+mod coloured;
 mod labels;
 mod read;
 mod write;

@@ -35,8 +35,13 @@ struct Reader<'a> {
     warned: Vec<&'a str>,
 }
 
-pub fn read(document: &Element) -> Result<ReadNet> {
+pub fn read(document: &Element, may_go_on: crate::Permit) -> Result<ReadNet> {
     document.expect_name("pnml")?;
+    if let [net] = &document.children[..]
+        && net.attribute("type").is_some_and(|kind| kind.ends_with("symmetricnet"))
+    {
+        return super::coloured::read(net, may_go_on);
+    }
     let mut reader = Reader::default();
     // TAPAAL declares a single colour even for a net that it calls uncoloured.
     if document.child("feature").is_some_and(|feature| feature.attribute("isColored") == Some("false")) {

@@ -20,6 +20,22 @@ pub struct Net {
     pub name: String,
     pub places: Vec<Place>,
     pub transitions: Vec<Transition>,
+    /// Set if it has been unfolded from a coloured net.
+    pub folding: Option<Folding>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Folding {
+    pub places: Vec<Family>,
+    pub transitions: Vec<Family>,
+}
+
+/// A node of a coloured net, and the nodes for its colours or its bindings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Family {
+    pub name: String,
+    pub label: Option<String>,
+    pub members: std::ops::Range<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

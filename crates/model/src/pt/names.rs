@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Net, PlaceId, TransitionId};
+use super::{Family, Net, PlaceId, TransitionId};
 use crate::diagnostic::unknown_name;
 
 /// The places, or the transitions, of a net. A name wins over a label; a label must be unique.
@@ -10,23 +10,37 @@ pub struct Names<'a, Id> {
     kind: &'static str,
     names: FxHashMap<&'a str, Id>,
     labels: FxHashMap<&'a str, Vec<&'a str>>,
+    families: &'a [Family],
+    id: fn(usize) -> Id,
 }
 
 impl<'a> Names<'a, PlaceId> {
     pub fn of_places(net: &'a Net) -> Self {
-        Self::new("place", net.place_ids().map(|id| (id, &net[id].name, &net[id].label)))
+        let families = net.folding.as_ref().map_or(&[][..], |own| &own.places);
+        Self::new(
+            ("place", families, PlaceId::new),
+            net.place_ids().map(|id| (id, &net[id].name, &net[id].label)),
+        )
     }
 }
 
 impl<'a> Names<'a, TransitionId> {
     pub fn of_transitions(net: &'a Net) -> Self {
-        Self::new("transition", net.transition_ids().map(|id| (id, &net[id].name, &net[id].label)))
+        let families = net.folding.as_ref().map_or(&[][..], |own| &own.transitions);
+        Self::new(
+            ("transition", families, TransitionId::new),
+            net.transition_ids().map(|id| (id, &net[id].name, &net[id].label)),
+        )
     }
 }
 
 impl<'a, Id: Copy> Names<'a, Id> {
-    fn new(kind: &'static str, nodes: impl Iterator<Item = (Id, &'a String, &'a Option<String>)>) -> Self {
-        let mut found = Self { kind, names: FxHashMap::default(), labels: FxHashMap::default() };
+    fn new(
+        (kind, families, id): (&'static str, &'a [Family], fn(usize) -> Id),
+        nodes: impl Iterator<Item = (Id, &'a String, &'a Option<String>)>,
+    ) -> Self {
+        let mut found =
+            Self { kind, families, id, names: FxHashMap::default(), labels: FxHashMap::default() };
         for (id, name, label) in nodes {
             found.names.insert(name, id);
             if let Some(label) = label {
@@ -34,6 +48,15 @@ impl<'a, Id: Copy> Names<'a, Id> {
             }
         }
         found
+    }
+
+    /// The one node; or, for a node of a coloured net, all that it has become.
+    pub fn find_all(&self, name: &str) -> Result<Vec<Id>, String> {
+        let labelled = Vec::from_iter(self.families.iter().filter(|own| own.label.as_deref() == Some(name)));
+        match (self.families.iter().find(|own| own.name == name), &labelled[..]) {
+            (Some(family), _) | (None, &[family]) => Ok(family.members.clone().map(self.id).collect()),
+            _ => self.find(name).map(|id| vec![id]),
+        }
     }
 
     pub fn find(&self, name: &str) -> Result<Id, String> {
@@ -47,7 +70,14 @@ impl<'a, Id: Copy> Names<'a, Id> {
                 self.kind,
                 several.join("`, `")
             )),
-            None => Err(unknown_name(self.kind, name, self.names.keys().chain(self.labels.keys()).copied())),
+            None => Err(unknown_name(
+                self.kind,
+                name,
+                self.families
+                    .iter()
+                    .map(|own| own.name.as_str())
+                    .chain(self.names.keys().chain(self.labels.keys()).copied()),
+            )),
         }
     }
 

@@ -98,7 +98,7 @@ fn safe_bounds(net: &Net, fires: Option<&[bool]>) -> Vec<Option<Bound>> {
         .collect()
 }
 
-fn stable_places(net: &Net, fires: &[bool]) -> Vec<PlaceId> {
+pub fn stable_places(net: &Net, fires: &[bool]) -> Vec<PlaceId> {
     let mut stable = vec![true; net.places.len()];
     for link in net.transitions.iter().zip(fires).filter(|(_, fires)| **fires).flat_map(|(t, _)| t.links()) {
         stable[link.place.index()] &=

@@ -6,8 +6,9 @@ mod coverability;
 mod enabling;
 mod encoding;
 mod firing;
+pub mod lean;
 mod system;
 
-pub use analyze::{Analysis, analyze};
+pub use analyze::{Analysis, analyze, stable_places};
 pub use check::{Checked, check};
 pub use coverability::Pump;

@@ -12,10 +12,10 @@ use num_rational::BigRational;
 use crate::Budget;
 
 /// `terms` compared with `bound`, over non-negative unknowns.
-struct Constraint {
-    terms: Vec<(usize, i64)>,
-    relation: ComparisonOp,
-    bound: i64,
+pub(super) struct Constraint {
+    pub terms: Vec<(usize, i64)>,
+    pub relation: ComparisonOp,
+    pub bound: i64,
 }
 
 const SOLVER_TIME: std::time::Duration = std::time::Duration::from_secs(20);
@@ -46,11 +46,15 @@ pub fn is_structurally_bounded(net: &Net, budget: &Budget) -> Option<bool> {
     (ordinary && is_solvable(rows.len(), growth.collect(), budget)).then_some(false)
 }
 
-/// True only with a solution that has been confirmed exactly.
-fn is_solvable(unknowns: usize, constraints: Vec<Constraint>, budget: &Budget) -> bool {
-    let mut problem = Problem::new(OptimizationDirection::Minimize);
+pub(super) fn time_for_solver(budget: &Budget) -> std::time::Duration {
     let left = budget.deadline.map(|deadline| deadline.saturating_duration_since(std::time::Instant::now()));
-    problem.set_time_limit(left.map_or(SOLVER_TIME, |left| left.min(SOLVER_TIME)));
+    left.map_or(SOLVER_TIME, |left| left.min(SOLVER_TIME))
+}
+
+/// True only with a solution that has been confirmed exactly.
+pub(super) fn is_solvable(unknowns: usize, constraints: Vec<Constraint>, budget: &Budget) -> bool {
+    let mut problem = Problem::new(OptimizationDirection::Minimize);
+    problem.set_time_limit(time_for_solver(budget));
     let variables: Vec<_> = (0..unknowns).map(|_| problem.add_var(1.0, (0.0, f64::INFINITY))).collect();
     for Constraint { terms, relation, bound } in constraints.iter().filter(|row| !row.terms.is_empty()) {
         let terms: Vec<_> =
@@ -63,8 +67,11 @@ fn is_solvable(unknowns: usize, constraints: Vec<Constraint>, budget: &Budget) -
     let values: Vec<BigRational> =
         variables.iter().map(|variable| simple_fraction(solution.var_value(*variable))).collect();
     constraints.iter().all(|Constraint { terms, relation, bound }| {
-        let sum: BigRational =
-            terms.iter().map(|(unknown, factor)| &values[*unknown] * BigInt::from(*factor)).sum();
+        let sum: BigRational = terms
+            .iter()
+            .filter(|(unknown, _)| values[*unknown].numer().bits() > 0)
+            .map(|(unknown, factor)| &values[*unknown] * BigInt::from(*factor))
+            .sum();
         let bound = BigRational::from_integer((*bound).into());
         if matches!(relation, ComparisonOp::Le) { sum <= bound } else { sum >= bound }
     })

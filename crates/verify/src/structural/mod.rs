@@ -1,8 +1,10 @@
 //! What the arcs of a net show without a search.
 
 mod boundedness;
+pub mod equation;
 mod invariants;
-mod semiflows;
+pub mod reduction;
+pub(crate) mod semiflows;
 mod siphons;
 
 use colloquy_model::pt::{Net, PlaceId, TransitionId};

@@ -13,6 +13,7 @@ mod random_classes;
 mod random_protocols;
 mod runs;
 mod structure;
+mod techniques;
 mod unbounded;
 
 fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
