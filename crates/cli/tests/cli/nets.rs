@@ -96,9 +96,9 @@ fn a_limit_ends_in_unknown_with_what_was_learned() {
         ("--time-limit=300ms", "time_limit"),
         ("--memory-limit=40M", "memory_limit"),
     ] {
-        let outcome = folder.run(&["check", "n.net", "--json", limit]);
+        let outcome = folder.run(&["check", "n.net", "--json", "--engine=explicit", limit]);
         assert_eq!((outcome.status, &outcome.json()["results"][0]["reason"]), (3, &json!(reason)));
-        let outcome = folder.run(&["analyze", "n.net", "--json", limit]);
+        let outcome = folder.run(&["analyze", "n.net", "--json", "--engine=explicit", limit]);
         let report = outcome.json();
         assert_eq!((outcome.status, &report["states"], &report["safe"]), (3, &json!(null), &json!(true)));
     }
@@ -113,11 +113,29 @@ fn a_limit_ends_in_unknown_with_what_was_learned() {
     assert_eq!((both.status, both.verdicts()), (1, vec!["violated".into(), "unknown".into()]));
 }
 
+#[test]
+fn a_net_that_is_too_large_to_enumerate_is_answered() {
+    let folder = Folder::with(&[("n.net", &switches())]);
+    for threads in ["--threads=1", "--threads=2"] {
+        let formulas = ["AG on0 + off0 == 1", "AG EF off0", "G (on0 || off0)", "EF (on0 && off0)"];
+        let formulas = formulas.map(|own| format!("--formula={own}"));
+        let mut arguments = vec!["check", "n.net", "--json", threads];
+        arguments.extend(formulas.iter().map(String::as_str));
+        assert_eq!(folder.run(&arguments).verdicts(), ["holds", "holds", "holds", "violated"]);
+        let report = folder.run(&["analyze", "n.net", "--json", threads]).json();
+        assert_eq!((&report["live"], &report["dead_states"]), (&json!(true), &json!("0")));
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn ctrl_c_ends_in_unknown() {
     let folder = Folder::with(&[("n.net", &switches())]);
-    let child = folder.command(&["check", "n.net"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let child = folder
+        .command(&["check", "n.net", "--engine=explicit"])
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     // The handler is in place once the process has started other threads.
     while std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() < 3 {
         std::thread::yield_now();

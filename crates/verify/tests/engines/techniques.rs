@@ -1,5 +1,7 @@
 //! Each technique of the portfolio on its own.
 
+use std::time::{Duration, Instant};
+
 use colloquy_logic::{Ctl, Ltl, Question};
 use colloquy_model::pt::{Condition, Marking, Net, TransitionId};
 use colloquy_verify::guided::{decide_locally, search_stubbornly, walk, without_loops};
@@ -90,7 +92,8 @@ fn walks_replay_with_and_without_their_loops() {
     let mut rng = Rng::with_seed(0);
     let mut sightings = 0;
     with_goals(|net, lean, goal, is_reachable| {
-        let budget = Budget::default().slice(std::time::Duration::from_micros(100));
+        let budget =
+            Budget { deadline: Some(Instant::now() + Duration::from_micros(100)), ..Budget::default() };
         if let Some(run) =
             is_reachable.then(|| walk(lean, &[goal], &[], &mut rng, &budget).goals.remove(0)).flatten()
         {
