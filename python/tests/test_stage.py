@@ -44,7 +44,7 @@ def test_a_sound_manager_meets_every_branch_and_timeout(stage):
     [
         ("raises", "raises TimeoutError", 1),
         ("dearest", "cannot send", 2),
-        ("forgets late bids", "has returned, and never sends `reject`", 2),
+        ("forgets late bids", "has returned, and never sends .*`reject`", 3),
     ],
 )
 def test_a_faulty_manager_is_caught(stage, fault, reason, inputs):
@@ -60,12 +60,13 @@ def test_a_branch_that_the_agent_never_takes_is_reported(stage):
         await talk.send("refuse")
 
     coverage = stage.rehearse(NET, "ContractNet.Bidder", bidder)
-    assert len(coverage.covered) == 2 and "never: contract_net.cq:16: b -> Manager: propose" in str(coverage)
+    assert len(coverage.covered) == 2 and "never: contract_net.cq:16: propose" in str(coverage)
 
 
 def test_a_missing_timeout_is_found_where_another_may_crash(stage, model):
     path = model(
-        "protocol P { role A, B may crash; A -> B: ask; within 1s { B -> A: tell } else { late _ {}; A -> B: bye } }"
+        "protocol P { role A, B may crash; A -> B: ask\n"
+        "within 1s at A { B -> A: tell } else { late _ {}; A -> B: bye } }"
     )
 
     async def patient(talk):
