@@ -279,7 +279,8 @@ impl<'a> Sets<'a> {
                 let most = space.maximum(sum);
                 let run = Self::quick_run(table, space, &above(sum, most - 1));
                 table.board().raise(task, most, run);
-                return Ok(table.settle(&above(sum, most), None, Technique::Symbolic));
+                table.settle(&above(sum, most), None, Technique::Symbolic);
+                return Ok(());
             }
             Question::Ltl(formula) => match space.holds_on_all_runs(formula)? {
                 // The run that breaks it may be unfair.
@@ -287,7 +288,8 @@ impl<'a> Sets<'a> {
                 holds => Answer::verdict(holds, None),
             },
         };
-        Ok(table.board().answer(task, answer, Technique::Symbolic))
+        table.board().answer(task, answer, Technique::Symbolic);
+        Ok(())
     }
 
     fn quick_run(table: &Table, space: &mut Space, goal: &Goal) -> Option<Vec<usize>> {
