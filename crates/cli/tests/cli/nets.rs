@@ -181,3 +181,17 @@ fn bad_files_are_named() {
         .run(&["check", "full.net", "--capacity=1"])
         .assert_refused("`p` starts with 2 tokens, above --capacity 1");
 }
+
+#[test]
+fn a_coloured_place_counts_all_its_colours_together() {
+    let diners = include_str!("../../../../examples/nets/diners.pnml");
+    let kept =
+        "<place id='spare'><type><structure><usersort declaration='Seat'/></structure></type></place></page>";
+    let report = Folder::with(&[("n.pnml", &diners.replace("</page>", kept))])
+        .run(&["analyze", "n.pnml", "--json"])
+        .json();
+    assert_eq!(
+        [&report["safe"], &report["max_tokens_in_place"], &report["stable_places"]],
+        [&json!(false), &json!("1"), &json!(["spare"])]
+    );
+}

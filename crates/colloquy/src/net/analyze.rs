@@ -30,6 +30,17 @@ impl NetFile {
             Some(Count::of(net.places.iter().map(|place| u64::from(place.initial)).sum::<u64>()));
         (report.bounded, report.safe) = (analysis.bounded, analysis.safe);
         report.stable_places = analysis.stable_places.map(|places| names(net, &places));
+        if let Some(folding) = &net.folding {
+            (report.safe, report.stable_places) = if options.count_only {
+                (None, None)
+            } else {
+                super::coloured::survey(net, folding, engine, budget)
+            };
+            let is_cut_short =
+                !options.count_only && (report.safe.is_none() || report.stable_places.is_none());
+            report.reason =
+                report.reason.or(budget.poll().err().filter(|_| is_cut_short).map(StopReason::of));
+        }
         report.pump = analysis.pump.as_ref().map(|pump| self.pump(pump));
         if !options.count_only {
             let places = net.places.iter().map(|place| place.name.as_str());

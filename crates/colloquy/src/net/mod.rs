@@ -2,6 +2,7 @@
 
 mod analyze;
 mod check;
+mod coloured;
 mod formula;
 mod lts;
 mod replay;
