@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import json
+import random
 import socket
 import statistics
 import subprocess
@@ -20,7 +21,7 @@ MODES = [[], ["--enforce"]]
 STREAMS = 1000
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 
-# It answers far faster than an SDK, so that a million calls take a minute or two.
+# It answers far faster than an SDK, so that a million calls take a few minutes.
 PARROT = """
 import json, sys
 for message in map(json.loads, sys.stdin):
@@ -61,12 +62,13 @@ def http_guard(upstream: str, flags: list[str]) -> Iterator[tuple[str, int]]:
 
 
 async def latencies(title: str, servers: list[str | StdioServerParameters], calls: int) -> None:
-    """The first server is reached directly. The clients take turns, call by call."""
+    """The first server is reached directly. The clients take turns, in an order that changes with each round."""
     async with contextlib.AsyncExitStack() as stack:
         clients = [await stack.enter_async_context(Client(server)) for server in servers]
         times: list[list[float]] = [[] for _ in clients]
+        turns, chance = list(zip(clients, times, strict=True)), random.Random(0)
         for _ in range(calls):
-            for client, own in zip(clients, times, strict=True):
+            for client, own in chance.sample(turns, len(turns)):
                 started = time.perf_counter()
                 await client.call_tool("add", {"a": 1, "b": 2})
                 own.append(time.perf_counter() - started)

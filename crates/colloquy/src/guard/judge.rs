@@ -37,8 +37,11 @@ pub struct Judge<'a> {
     counts: Counts,
     /// The lines so far, as a trace has them.
     line: u64,
-    /// The time never goes back.
     start: (SystemTime, Instant),
+    /// When the message in hand was seen. It never goes back.
+    clock: Instant,
+    /// A message that has passed is booked after its ruling, so that it need not wait for that.
+    unbooked: Option<Reading>,
 }
 
 fn error(id: &Json, code: i64, why: &str) -> Json {
@@ -79,6 +82,8 @@ impl<'a> Judge<'a> {
             counts: Counts::default(),
             line: 0,
             start: (SystemTime::now(), Instant::now()),
+            clock: Instant::now(),
+            unbooked: None,
         })
     }
 
@@ -87,7 +92,7 @@ impl<'a> Judge<'a> {
     }
 
     fn now(&self) -> SystemTime {
-        self.start.0 + self.start.1.elapsed()
+        self.start.0 + self.clock.duration_since(self.start.1)
     }
 
     fn nanoseconds(&self) -> i64 {
@@ -150,6 +155,11 @@ impl<'a> Judge<'a> {
 
     fn accept(&mut self, line: &Json, reading: Reading) {
         self.record(line, false);
+        self.unbooked = Some(reading);
+    }
+
+    fn book(&mut self) {
+        let Some(reading) = self.unbooked.take() else { return };
         reading.records.iter().for_each(|record| self.watch.observe(record));
         self.translator.commit(reading);
         self.pass_on();
@@ -229,9 +239,10 @@ impl<'a> Judge<'a> {
         }
         self.counts.refused += 1;
         self.record(&line, true);
-        match refusal(&line["message"], reading.answered.as_ref(), &self.pass_on()) {
-            Ruling::Replace(text) => self.replace(passage, serde_json::from_str(&text).unwrap_or_default()),
-            other => other,
+        let why = self.pass_on();
+        match reading.answered.filter(|_| !is_request(&line["message"])) {
+            Some(id) => self.replace(passage, error(&id, INTERNAL_ERROR, &why)),
+            None => refusal(&line["message"], None, &why),
         }
     }
 
@@ -285,16 +296,24 @@ impl<'a> Judge<'a> {
         Ruling::Pass
     }
 
-    pub fn hear(&mut self, passage: Passage) {
-        let ruling = catch_unwind(AssertUnwindSafe(|| self.ruling(&passage))).unwrap_or_else(|_| {
-            self.has_panicked = true;
+    fn survive<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(self))).ok();
+        if outcome.is_none() {
+            (self.has_panicked, self.unbooked) = (true, None);
             self.fail("a fault in Colloquy".into());
-            self.ruling(&passage)
-        });
+        }
+        outcome
+    }
+
+    pub fn hear(&mut self, passage: Passage) {
+        self.clock = self.clock.max(passage.seen);
+        let ruling = self.survive(|judge| judge.ruling(&passage)).unwrap_or_else(|| self.ruling(&passage));
         passage.rule(ruling);
+        self.survive(Self::book);
     }
 
     pub fn idle(&mut self) {
+        self.clock = Instant::now();
         if let Some(Err(why)) = self.recording.as_mut().map(Recording::flush) {
             self.recording = None;
             self.fail(why);

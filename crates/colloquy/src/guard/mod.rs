@@ -9,8 +9,8 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::RecvTimeoutError;
-use std::time::Duration;
+use std::sync::mpsc::TryRecvError;
+use std::time::{Duration, Instant};
 
 use colloquy_transport::proxy::{Court, HttpProxy, Passage, PipeProxy, Sight};
 use judge::Judge;
@@ -18,7 +18,7 @@ use judge::Judge;
 use crate::source::SourceFile;
 use crate::{Error, Notice, Progress, Summary};
 
-/// How often a quiet guard looks at its deadlines and for Ctrl-C, and writes its trace out.
+/// How often a quiet guard looks at what has passed, at its deadlines and for Ctrl-C, and writes its trace out.
 const GLANCE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, Default)]
@@ -81,16 +81,22 @@ impl SourceFile {
             }
         };
         // Whoever waits for a ruling must be let go before the server is ended.
-        let (passages, mut trouble) = (passages, None);
+        let (passages, mut trouble, mut glanced) = (passages, None, Instant::now());
         while !options.progress.is_interrupted() {
-            match passages.recv_timeout(GLANCE) {
+            match passages.try_recv() {
                 Ok(Passage { sight: Sight::Ended(why), .. }) => {
                     trouble = why;
                     break;
                 }
                 Ok(passage) => judge.hear(passage),
-                Err(RecvTimeoutError::Timeout) => judge.idle(),
-                Err(RecvTimeoutError::Disconnected) => break,
+                Err(TryRecvError::Empty) => {
+                    if glanced.elapsed() >= GLANCE {
+                        judge.idle();
+                        glanced = Instant::now();
+                    }
+                    std::thread::park_timeout(GLANCE);
+                }
+                Err(TryRecvError::Disconnected) => break,
             }
         }
         passages.try_iter().take(1000).for_each(|passage| judge.hear(passage));

@@ -200,7 +200,11 @@ pub fn folded(name: &str) -> CompactString {
 
 /// Whether an agent is called by the name, or is a numbered member of the set of that name.
 pub fn is_called(agent: &str, name: &str) -> bool {
-    agent == name || !agent.is_empty() && folded(agent.split('[').next().unwrap_or(agent)) == folded(name)
+    let stem = agent.split('[').next().unwrap_or(agent);
+    if stem.bytes().chain(name.bytes()).all(|byte| byte.is_ascii_alphanumeric()) {
+        return agent == name || !agent.is_empty() && stem.eq_ignore_ascii_case(name);
+    }
+    agent == name || !agent.is_empty() && folded(stem) == folded(name)
 }
 
 impl Condition {

@@ -5,7 +5,9 @@ mod pipes;
 mod stream;
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::thread::Thread;
+use std::time::Instant;
 
 pub use http::HttpProxy;
 use hyper::body::Bytes;
@@ -57,6 +59,7 @@ pub struct Passage {
     pub from: Side,
     pub sight: Sight,
     pub exchange: Option<Arc<Exchange>>,
+    pub seen: Instant,
     ruler: Option<oneshot::Sender<Ruling>>,
 }
 
@@ -65,6 +68,7 @@ pub struct Court {
     passages: SyncSender<Passage>,
     /// Whether a message waits for its ruling.
     waits: bool,
+    judge: Thread,
 }
 
 impl Passage {
@@ -74,9 +78,11 @@ impl Passage {
 }
 
 impl Court {
+    /// The calling thread judges. It is unparked only when someone waits for it, since waking a thread costs a
+    /// call more than judging does; for the rest it has to look by itself.
     pub fn open(waits: bool) -> (Self, Receiver<Passage>) {
         let (passages, receiver) = sync_channel(MOST_WAITING);
-        (Self { passages, waits }, receiver)
+        (Self { passages, waits, judge: std::thread::current() }, receiver)
     }
 
     fn show(
@@ -88,8 +94,14 @@ impl Court {
         let is_asked = matches!(sight, Sight::Scrape)
             || self.waits && matches!(sight, Sight::Message(_) | Sight::TooLarge(_));
         let (ruler, ruling) = is_asked.then(oneshot::channel).unzip();
-        let _then_there_is_no_ruling =
-            self.passages.send(Passage { from, sight, exchange: exchange.cloned(), ruler });
+        let passage = Passage { from, sight, exchange: exchange.cloned(), seen: Instant::now(), ruler };
+        if let Err(TrySendError::Full(passage)) = self.passages.try_send(passage) {
+            self.judge.unpark();
+            let _then_there_is_no_ruling = self.passages.send(passage);
+        }
+        if is_asked {
+            self.judge.unpark();
+        }
         ruling
     }
 
