@@ -9,6 +9,8 @@ use clap::{Args, Parser, ValueEnum, value_parser};
 use crate::guard::Guard;
 use crate::reports::Reports;
 use crate::running::{Run, Server};
+use crate::setup::{Completions, Man, New};
+use crate::studio::Studio;
 
 /// Design, check and run multi-agent systems and Petri nets.
 #[derive(Parser)]
@@ -17,6 +19,9 @@ use crate::running::{Run, Server};
     after_help = "Exit status: 0 all holds, 1 something is violated, 2 bad input, 3 undecided within the limits."
 )]
 pub enum Command {
+    /// Start a project: a folder with a small model to check, run and change
+    #[command(after_help = "Example: colloquy new shop")]
+    New(New),
     /// Check protocols, a system or a net for deadlocks and other faults
     #[command(after_help = "Example: colloquy check mutex.pnml --formula 'AG !(in1 && in2)'")]
     Check(Check),
@@ -44,10 +49,13 @@ pub enum Command {
     /// Check that each mix of the roles of two versions of a protocol works
     #[command(after_help = "Example: colloquy compat v1.cq v2.cq")]
     Compat(Compat),
-    /// Draw protocols, their roles or a trace, as SVG, Mermaid or PlantUML
+    /// Edit, draw, check and play a model in a browser
+    #[command(after_help = "Example: colloquy studio shop.cq --log events.jsonl")]
+    Studio(Studio),
+    /// Draw a model or a trace as SVG, PNG, DOT, Mermaid or PlantUML
     #[command(after_help = "Example: colloquy draw auction.cq -o auction.svg")]
     Draw(Draw),
-    /// Write a model as PNML, Tina .net, LoLA .lola or Promela .pml, or its transition system as .aut or .dot
+    /// Write a model as PNML, Tina .net, LoLA .lola, Promela .pml or source, or its transition system as .aut or .dot
     #[command(after_help = "Example: colloquy export mutex.pnml -o mutex.pml")]
     Export(Export),
     /// Write agents' messages in another format: FIPA ACL, its XML form, KQML or trace events
@@ -56,6 +64,21 @@ pub enum Command {
     /// Tidy the indentation and spacing of source files
     #[command(after_help = "Example: colloquy fmt --check shop.cq")]
     Fmt(Fmt),
+    /// Serve an editor, by the Language Server Protocol on the standard streams
+    #[command(after_help = "Example: colloquy lsp")]
+    Lsp {
+        /// Some editors add this; it changes nothing
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+    /// Print a script with which a shell completes these commands
+    #[command(
+        after_help = "Example: colloquy completions bash > ~/.local/share/bash-completion/completions/colloquy"
+    )]
+    Completions(Completions),
+    /// Write a man page for each command
+    #[command(after_help = "Example: colloquy man ~/.local/share/man/man1")]
+    Man(Man),
 }
 
 #[derive(Args)]
@@ -199,9 +222,12 @@ pub struct Monitor {
 
 #[derive(Args)]
 pub struct Convert {
+    /// The messages to read
     pub file: PathBuf,
+    /// The format that they are in
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     pub from: Messages,
+    /// The format to write
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     pub to: Messages,
     /// The file to write [default: standard output]
@@ -253,14 +279,17 @@ pub struct Compat {
 
 #[derive(Args)]
 pub struct Draw {
-    /// A .cq source file, a module such as std::fipa, or a .jsonl trace
+    /// A .cq source file, a module such as std::fipa, a net, or a .jsonl trace
     pub file: PathBuf,
-    /// The file to write: .svg, .mmd (Mermaid) or .puml (PlantUML)
+    /// The file to write: .svg, .png, .dot, .mmd (Mermaid) or .puml (PlantUML)
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
-    /// What to show of a protocol
-    #[arg(long, value_enum, default_value = "protocol")]
-    pub view: View,
+    /// What to show [default: the protocols, the hierarchy and the systems]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub view: Option<View>,
+    /// Show only the Nth of the pictures, or of the parts of a large net
+    #[arg(long, value_name = "N")]
+    pub part: Option<usize>,
     /// Show this role's automaton alone
     #[arg(long, value_name = "NAME")]
     pub role: Option<String>,
@@ -270,10 +299,28 @@ pub struct Draw {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum View {
-    /// An Agent UML diagram
-    Protocol,
+    /// Each protocol in Agent UML
+    #[value(alias = "protocol")]
+    Protocols,
     /// Each role's automaton
     Roles,
+    /// The life cycle of each commitment
+    Commitments,
+    /// Who inherits from whom
+    Hierarchy,
+    /// Each class and tier as a net, with its methods
+    Classes,
+    /// Each agent with its modules and sections
+    Agents,
+    /// Each plan as a flow chart
+    Plans,
+    /// Each stack of tiers
+    Tiers,
+    /// Each system as a net, or the net of a net file
+    #[value(alias = "net")]
+    System,
+    /// The state graph, if it is small
+    States,
 }
 
 #[derive(Args)]
@@ -317,7 +364,7 @@ pub struct Export {
 #[derive(Args)]
 #[command(next_help_heading = "Search")]
 pub struct Search {
-    /// How to search a net; `auto` tries every technique
+    /// How to search a net or a system; `auto` tries every technique
     #[arg(long, value_enum, default_value = "auto")]
     pub engine: Engine,
     /// Explore every state, with no symmetry or partial-order reduction
@@ -347,8 +394,8 @@ pub enum Engine {
 impl Search {
     pub fn engine(&self) -> colloquy::Engine {
         match self.engine {
-            Engine::Auto if !self.no_reduce => colloquy::Engine::Auto,
-            Engine::Auto | Engine::Explicit => colloquy::Engine::Explicit,
+            Engine::Auto => colloquy::Engine::Auto,
+            Engine::Explicit => colloquy::Engine::Explicit,
             Engine::Symbolic => colloquy::Engine::Symbolic,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use clap::ValueEnum;
 use colloquy::{
     AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DateOrder, DrawOptions, Limits, LoadOptions,
     MessageFormat, Model, MonitorOptions, Notice, PlanOptions, Verdict,
@@ -9,12 +10,18 @@ use colloquy::{
 
 use crate::arguments::{
     Analyze, Check, Choices, Command, Compat, Convert, Dates, Draw, Export, Fmt, Input, LogReading, Messages,
-    Monitor, Plan, Replay, Search, View,
+    Monitor, Plan, Replay, Search,
 };
 use crate::{Failure, Status, output, progress, text};
 
 pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
     match command {
+        Command::New(arguments) => crate::setup::new(arguments),
+        Command::Completions(arguments) => crate::setup::completions(arguments),
+        Command::Man(arguments) => crate::setup::man(arguments),
+        Command::Studio(arguments) => crate::studio::studio(arguments),
+        // The protocol asks for 1 if the editor leaves without a word.
+        Command::Lsp { .. } => Ok(if colloquy_lsp::serve()? { Status::Success } else { Status::Violated }),
         Command::Check(arguments) => check(arguments, started),
         Command::Analyze(arguments) => analyze(arguments, started),
         Command::Run(arguments) => crate::running::run(arguments),
@@ -73,8 +80,17 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let model = load_with(&arguments.input, loading)?;
     let trace_file =
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
-    let findings = arguments.reports.open(&[&arguments.input.file])?;
+    let mut findings = arguments.reports.open(&[&arguments.input.file])?;
     let report = progress::shown_during(&options.limits.progress, || model.check(&options))?;
+    if let Some(page) = findings.page.take() {
+        let loading = chosen(&arguments.input.choices, LoadOptions::default());
+        page.save(colloquy_studio::check_report(
+            (&arguments.input.file, &loading),
+            &model,
+            &options.formulas,
+            &report,
+        )?)?;
+    }
     findings.save_check(&report)?;
     report.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::print(&report, arguments.json, || text::check(&report, &model))?;
@@ -106,7 +122,7 @@ fn compat(arguments: Compat, started: Instant) -> Result<Status, Failure> {
     Ok(status(report.mixes.iter().flat_map(|mix| &mix.results)))
 }
 
-fn log_reading(reading: LogReading) -> (String, Option<DateOrder>) {
+pub fn log_reading(reading: LogReading) -> (String, Option<DateOrder>) {
     let order = |dates| if matches!(dates, Dates::Dmy) { DateOrder::DayFirst } else { DateOrder::MonthFirst };
     (reading.map.join(","), reading.dates.map(order))
 }
@@ -121,19 +137,31 @@ fn monitor(arguments: Monitor) -> Result<Status, Failure> {
     progress::stop_on_interrupt(&options.progress);
     let (mut stream, mut findings) =
         (output::Stream::new(), arguments.reports.open(&[&arguments.input.file, &log])?);
-    let summary =
-        model.monitor(&log, &options, &mut |notice| match notice.inspect(|own| findings.note(own)) {
-            None => stream.flush(),
-            Some(notice @ Notice::Warning { .. }) => {
-                stream.flush().map(|()| output::diagnose(text::notice(&notice, &log).trim_end()))
-            }
-            Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &log)),
-        });
+    let (page, kept) = (findings.page.take(), std::sync::Mutex::default());
+    let mut listener = |notice: Option<Notice>| match notice.inspect(|own| findings.note(own)) {
+        None => stream.flush(),
+        Some(notice @ Notice::Warning { .. }) => {
+            stream.flush().map(|()| output::diagnose(text::notice(&notice, &log).trim_end()))
+        }
+        Some(notice) => stream.print(&notice, arguments.json, || text::notice(&notice, &log)),
+    };
+    let summary = match page {
+        Some(_) => colloquy_studio::Log::fill(&kept, &model, (&log, &options), &mut listener),
+        None => model.monitor(&log, &options, &mut listener),
+    };
     stream.flush().ok();
     let summary = match summary {
         Err(_) if stream.is_closed => return Ok(Status::Violated),
         other => other?,
     };
+    if let Some(page) = page {
+        let loading = chosen(&arguments.input.choices, LoadOptions::default());
+        page.save(colloquy_studio::monitor_report(
+            (&arguments.input.file, &loading),
+            &model,
+            &kept.into_inner()?,
+        )?)?;
+    }
     findings.save_monitor(&summary)?;
     output::print(&summary, arguments.json, || text::summary(&summary))?;
     let reasons = [
@@ -158,13 +186,11 @@ fn plan(arguments: Plan, started: Instant) -> Result<Status, Failure> {
     })
 }
 
-fn draw(Draw { file, output, view, role, choices }: Draw) -> Result<Status, Failure> {
+fn draw(Draw { file, output, view, part, role, choices }: Draw) -> Result<Status, Failure> {
     let mut options = DrawOptions::default();
-    options.role = role;
-    options.view = match view {
-        View::Protocol => colloquy::View::Protocol,
-        View::Roles => colloquy::View::Roles,
-    };
+    (options.role, options.part) = (role, part);
+    let name = view.and_then(|view| view.to_possible_value()).map(|view| view.get_name().into());
+    options.view = name.map(serde_json::from_value).transpose()?;
     let input = Input { file, choices };
     let text = match input.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
         true => colloquy::draw_trace(&input.file, &output)?,

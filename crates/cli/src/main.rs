@@ -7,6 +7,8 @@ mod output;
 mod progress;
 mod reports;
 mod running;
+mod setup;
+mod studio;
 mod text;
 
 use std::process::ExitCode;

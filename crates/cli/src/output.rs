@@ -111,8 +111,8 @@ impl Destination {
         Ok(Self { draft: io::BufWriter::new(draft.map_err(|error| cannot_write(&path, &error))?), path })
     }
 
-    pub fn save(mut self, text: &str) -> Result<(), Failure> {
-        self.draft.write_all(text.as_bytes()).map_err(|error| cannot_write(&self.path, &error))?;
+    pub fn save(mut self, contents: impl AsRef<[u8]>) -> Result<(), Failure> {
+        self.draft.write_all(contents.as_ref()).map_err(|error| cannot_write(&self.path, &error))?;
         let draft = self.draft.into_inner().map_err(|failure| cannot_write(&self.path, failure.error()))?;
         draft.persist(&self.path).map_err(|failure| cannot_write(&self.path, &failure.error))?;
         Ok(())

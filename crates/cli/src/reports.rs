@@ -19,6 +19,9 @@ const IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-
 
 #[derive(Args)]
 pub struct Reports {
+    /// Also write one HTML file in which the results can be explored
+    #[arg(long, value_name = "OUT")]
+    report: Option<PathBuf>,
     /// Also write the findings to this file, as SARIF
     #[arg(long, value_name = "OUT")]
     sarif: Option<PathBuf>,
@@ -44,6 +47,8 @@ struct Finding {
 }
 
 pub struct Findings {
+    /// For the studio's report.
+    pub page: Option<Destination>,
     /// For SARIF, and for JUnit.
     files: [Option<Destination>; 2],
     subject: PathBuf,
@@ -62,6 +67,7 @@ impl Reports {
         };
         let subject = inputs.last().map(PathBuf::from).unwrap_or_default();
         Ok(Findings {
+            page: open(self.report)?,
             files: [open(self.sarif)?, open(self.junit)?],
             subject,
             rules: IndexSet::new(),

@@ -14,12 +14,13 @@ use crate::StopReason;
 pub struct Error {
     text: String,
     limit: Option<StopReason>,
+    pub(crate) line: Option<usize>,
 }
 
 impl Error {
     /// For a host's own [`Component`](crate::devs::Component).
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { text: format!("error: {message}"), limit: None }
+        Self { text: format!("error: {message}"), limit: None, line: None }
     }
 
     pub(crate) fn because(self, limit: Option<StopReason>) -> Self {
@@ -36,11 +37,11 @@ impl Error {
     }
 
     pub(crate) fn at_line(path: &Path, problem: Problem) -> Self {
-        Self::new(located(path, &problem))
+        Self { line: Some(problem.line), ..Self::new(located(path, &problem)) }
     }
 
     pub(crate) fn drawn(diagnostics: impl Iterator<Item = String>) -> Self {
-        Self { text: diagnostics.collect::<Vec<_>>().join("\n\n"), limit: None }
+        Self { text: diagnostics.collect::<Vec<_>>().join("\n\n"), limit: None, line: None }
     }
 }
 

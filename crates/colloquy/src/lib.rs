@@ -12,6 +12,7 @@
 
 mod conversation;
 mod convert;
+mod drawing;
 mod error;
 mod guard;
 mod input;
@@ -23,11 +24,14 @@ mod options;
 mod report;
 mod running;
 mod source;
+#[doc(hidden)]
+pub mod workbench;
 
 pub use colloquy_model::event::{Event, EventKind};
 pub use colloquy_verify::Progress;
-pub use conversation::{compat, draw_trace};
+pub use conversation::compat;
 pub use convert::{MessageFormat, convert};
+pub use drawing::draw_trace;
 pub use error::Error;
 pub use guard::GuardOptions;
 pub use model::Model;

@@ -8,18 +8,19 @@ use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::pt::Net;
 use colloquy_verify::Budget;
 
+use crate::lts::TransitionSystem;
 use crate::net::NetFile;
 use crate::options::with_deep_stack;
 use crate::source::SourceFile;
 use crate::{
-    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Engine, Error, Export,
-    ExportOptions, Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, Summary, input,
+    AnalysisReport, AnalyzeOptions, CheckOptions, CheckReport, DrawOptions, Error, Export, ExportOptions,
+    Limits, LoadOptions, MonitorOptions, Notice, Plan, PlanOptions, Replay, Summary, input,
 };
 
 /// A system written in Colloquy, or a Petri net from PNML, Tina's `.net`, LoLA's `.lola` or INA's `.pnt`.
-pub struct Model(Loaded);
+pub struct Model(pub(crate) Loaded);
 
-enum Loaded {
+pub(crate) enum Loaded {
     Net(NetFile),
     Source(Box<SourceFile>),
 }
@@ -74,7 +75,6 @@ impl Model {
     pub fn check(&self, options: &CheckOptions) -> Result<CheckReport, Error> {
         options.limits.run(|budget| match &self.0 {
             Loaded::Net(net) => net.check(options, budget),
-            Loaded::Source(_) if options.engine == Engine::Symbolic => Err(only_for_nets()),
             Loaded::Source(source) => source.check(options, budget),
         })?
     }
@@ -82,7 +82,6 @@ impl Model {
     pub fn analyze(&self, options: &AnalyzeOptions) -> Result<AnalysisReport, Error> {
         options.limits.run(|budget| match &self.0 {
             Loaded::Net(net) => net.analyze(options, budget),
-            Loaded::Source(_) if options.engine == Engine::Symbolic => Err(only_for_nets()),
             Loaded::Source(source) => match source.only_protocol()? {
                 Some(_) if options.structure => {
                     Err(Error::new("--structure applies only to nets and systems"))
@@ -114,7 +113,7 @@ impl Model {
         }
     }
 
-    fn source(&self) -> Result<&SourceFile, Error> {
+    pub(crate) fn source(&self) -> Result<&SourceFile, Error> {
         if let Loaded::Source(source) = &self.0 {
             Ok(source)
         } else {
@@ -131,7 +130,7 @@ impl Model {
         listener: &mut (dyn FnMut(Option<Notice>) -> std::io::Result<()> + Send),
     ) -> Result<Summary, Error> {
         let (source, log) = (self.source()?, log.as_ref());
-        with_deep_stack(|| source.monitor(log, options, listener))
+        with_deep_stack(|| source.monitor(log, options, listener, None))
     }
 
     /// Stands between a client and a server until the server's process ends, or the progress is interrupted.
@@ -157,11 +156,20 @@ impl Model {
     }
 
     /// A picture of the kind that the path's extension names. Nothing is written.
-    pub fn draw(&self, path: impl AsRef<Path>, options: &DrawOptions) -> Result<String, Error> {
-        let format = crate::conversation::picture_format(path.as_ref())?;
+    pub fn draw(&self, path: impl AsRef<Path>, options: &DrawOptions) -> Result<Vec<u8>, Error> {
+        let (path, format) = (path.as_ref(), crate::drawing::format_of(path.as_ref())?);
+        Limits::default().run(|budget| {
+            format.write(&self.pictures(format, options, budget)?).map_err(|why| Error::in_file(path, why))
+        })?
+    }
+
+    pub(crate) fn transition_system(&self, budget: &Budget) -> Result<TransitionSystem, Error> {
         match &self.0 {
-            Loaded::Net(_) => Err(Error::new("only protocols and traces can be drawn")),
-            Loaded::Source(source) => Limits::default().run(|budget| source.draw(format, options, budget))?,
+            Loaded::Net(net) => crate::net::transition_system(&net.net, budget),
+            Loaded::Source(source) => match source.only_protocol()? {
+                Some(conversation) => source.protocol_transition_system(conversation, budget),
+                None => source.transition_system(budget),
+            },
         }
     }
 
@@ -169,18 +177,18 @@ impl Model {
     pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Export, Error> {
         let path = path.as_ref();
         options.limits.run(|budget| {
+            if let (Loaded::Net(net), "cq", false) = (&self.0, &*input::extension(path), options.skeleton) {
+                return net.as_source(path).map(|text| Export { text, warnings: Vec::new() });
+            }
             let Some(write) = crate::lts::writer(path) else {
                 return Ok(Export {
                     text: crate::net::export(&*self.net(options, budget)?, path)?,
                     warnings: Vec::new(),
                 });
             };
-            let whole = match &self.0 {
-                Loaded::Source(source) if !options.skeleton => match source.only_protocol()? {
-                    Some(conversation) => source.protocol_transition_system(conversation, budget)?,
-                    None => source.transition_system(budget)?,
-                },
-                _ => crate::net::transition_system(&*self.net(options, budget)?, budget)?,
+            let whole = match options.skeleton {
+                true => crate::net::transition_system(&*self.net(options, budget)?, budget)?,
+                false => self.transition_system(budget)?,
             };
             let warning = "warning: the steps that would pass the channel bound are left out";
             Ok(Export {
@@ -202,12 +210,6 @@ impl Model {
             Loaded::Source(source) => source.unfolded(budget).map(Cow::Owned),
         }
     }
-}
-
-fn only_for_nets() -> Error {
-    Error::new(
-        "--engine symbolic applies only to net files; `export` writes a system as one, if it can be unfolded",
-    )
 }
 
 /// Keeps only the checks that `--property` names.

@@ -60,7 +60,7 @@ pub struct CheckOptions {
     pub engine: Engine,
 }
 
-/// How a net is searched. Systems and protocols are always enumerated.
+/// How a net or a system is searched. Protocols are always enumerated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
@@ -73,15 +73,26 @@ pub enum Engine {
 }
 
 impl Engine {
-    pub(crate) fn for_net(self, net: &colloquy_model::pt::Net) -> Result<portfolio::Engine, Error> {
+    pub(crate) fn inner(self) -> portfolio::Engine {
         match self {
-            Self::Auto => Ok(portfolio::Engine::Auto),
-            Self::Explicit => Ok(portfolio::Engine::Explicit),
-            Self::Symbolic if net.links().any(|link| link.reset) => {
-                Err(Error::new("--engine symbolic cannot search a net that has reset arcs"))
-            }
-            Self::Symbolic => Ok(portfolio::Engine::Symbolic),
+            Self::Auto => portfolio::Engine::Auto,
+            Self::Explicit => portfolio::Engine::Explicit,
+            Self::Symbolic => portfolio::Engine::Symbolic,
         }
+    }
+
+    pub(crate) fn for_net(self, net: &colloquy_model::pt::Net) -> Result<portfolio::Engine, Error> {
+        match self == Self::Symbolic && net.links().any(|link| link.reset) {
+            true => Err(Error::new("--engine symbolic cannot search a net that has reset arcs")),
+            false => Ok(self.inner()),
+        }
+    }
+}
+
+impl CheckOptions {
+    /// Every technique but the plain enumeration leaves out states.
+    pub(crate) fn engine(&self) -> Engine {
+        if self.no_reduce && self.engine == Engine::Auto { Engine::Explicit } else { self.engine }
     }
 }
 
@@ -128,20 +139,38 @@ pub struct PlanOptions {
 }
 
 /// What a picture shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum View {
-    /// An Agent UML diagram.
-    #[default]
-    Protocol,
+    /// Agent UML diagrams.
+    Protocols,
     /// Each role's automaton.
     Roles,
+    /// The life cycle of each commitment.
+    Commitments,
+    /// Who inherits from whom.
+    Hierarchy,
+    /// Each class and tier as a net, with its methods.
+    Classes,
+    /// Each agent with its modules and sections.
+    Agents,
+    Plans,
+    /// Each stack of tiers.
+    Tiers,
+    /// Each system as a net, or the net of a net file.
+    System,
+    /// The state graph, if it is small.
+    States,
 }
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DrawOptions {
-    pub view: View,
+    /// By default, the protocols, the hierarchy and the systems.
+    pub view: Option<View>,
+    /// Draws only this part of a large net, counted from 1.
+    pub part: Option<usize>,
     /// Draws this role's automaton alone.
     pub role: Option<String>,
 }
@@ -171,7 +200,7 @@ pub struct AnalyzeOptions {
 /// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
 
-pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let thread = thread.map_err(|error| Error::new(format_args!("cannot start a thread: {error}")))?;

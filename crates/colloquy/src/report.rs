@@ -99,7 +99,7 @@ pub struct CheckResult {
     pub at_least: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<StopReason>,
-    /// For a net, what has decided it.
+    /// For a net or a system, what has decided it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub technique: Option<&'static str>,
     pub assumes: Vec<Assumption>,
@@ -324,10 +324,6 @@ impl Count {
         Self(number.into().to_string())
     }
 
-    pub(crate) fn of_digits(number: &impl fmt::Display) -> Self {
-        Self(number.to_string())
-    }
-
     pub(crate) fn bound(bound: Bound) -> Self {
         match bound {
             Bound::Finite(number) => Self::of(number),
@@ -492,6 +488,13 @@ impl AnalysisReport {
             notes: Vec::new(),
             reason: census.limit.map(StopReason::of),
         }
+    }
+
+    /// The states, the arcs and the dead states, as decision diagrams have counted them.
+    pub(crate) fn set_sizes(&mut self, sizes: [impl fmt::Display; 3]) {
+        let sizes = sizes.map(|size| Count(size.to_string()));
+        (self.search.states, self.search.complete, self.bounded) = (sizes[0].clone(), true, Some(true));
+        [self.states, self.arcs, self.dead_states] = sizes.map(Some);
     }
 
     /// Records the greatest number of tokens in each place, and in all together.

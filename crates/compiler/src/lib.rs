@@ -25,7 +25,7 @@ use indexmap::IndexSet;
 
 pub use agents::{AGENT_CHECKS, Said, Script, Society};
 pub use interface::{Extern, Interface};
-pub use modules::{Loader, Source, standard};
+pub use modules::{Loader, Source, standard, standard_modules};
 pub use protocol::{Conversation, PROTOCOL_CHECKS, Theory, Versions};
 pub use usage::Usage;
 

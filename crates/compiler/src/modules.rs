@@ -46,15 +46,16 @@ pub struct Module {
     uses: Vec<(String, Option<FileId>)>,
 }
 
+pub fn standard_modules() -> Vec<&'static str> {
+    STD.map(|(name, _)| name).into()
+}
+
 /// The module `std::name`.
 pub fn standard(path: &[String]) -> Result<Source, String> {
     let wanted = path[1..].join("::");
     match STD.iter().find(|(name, _)| *name == wanted) {
         Some((name, text)) => Ok(Source { name: format!("std::{name}"), text: (*text).into() }),
-        None => Err(format!(
-            "`std` has no module `{wanted}`; it has `{}`",
-            STD.map(|(name, _)| name).join("`, `")
-        )),
+        None => Err(format!("`std` has no module `{wanted}`; it has `{}`", standard_modules().join("`, `"))),
     }
 }
 

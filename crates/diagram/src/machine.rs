@@ -4,6 +4,8 @@ use colloquy_model::kernel::{Model, Names};
 use colloquy_model::protocol::{Event, Kind, Letter, Participant, Protocol, Terms};
 use indexmap::{IndexMap, IndexSet};
 
+use crate::{Graph, Head, Shape};
+
 pub struct Machine {
     pub title: String,
     /// For each state, whether the role may stop there. It starts in the first.
@@ -56,6 +58,20 @@ impl Machine {
             (states.len() <= Self::MOST_STATES && !terms.is_overwhelmed).then_some(())?;
         }
         Some(machine)
+    }
+
+    pub(crate) fn graph(&self) -> Graph {
+        let mut graph = Graph::new(&self.title);
+        for (state, stops) in self.stops.iter().enumerate() {
+            graph.add(
+                if *stops { Shape::FinalState } else { Shape::State },
+                [if state == 0 { "start".into() } else { state.to_string() }],
+            );
+        }
+        for ((from, to), labels) in &self.edges {
+            labels.iter().for_each(|label| graph.connect(*from, *to, Head::Arrow, label));
+        }
+        graph
     }
 
     /// The lines of a state diagram that Mermaid and PlantUML share.

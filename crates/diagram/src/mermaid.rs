@@ -52,7 +52,7 @@ fn write_items(items: &[Item], indent: &str, lines: &mut Vec<String>) {
     }
 }
 
-pub fn write(picture: &Picture) -> String {
+pub fn write(picture: &Picture) -> Option<String> {
     let mut lines = Vec::new();
     match picture {
         Picture::Sequence(sequence) => {
@@ -63,6 +63,7 @@ pub fn write(picture: &Picture) -> String {
             );
             write_items(&sequence.items, "  ", &mut lines);
         }
+        Picture::Graph(_) => return None,
         Picture::Machines(machines) => {
             lines.push("stateDiagram-v2".into());
             lines.extend(
@@ -73,5 +74,5 @@ pub fn write(picture: &Picture) -> String {
             );
         }
     }
-    lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect()
+    Some(lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect())
 }

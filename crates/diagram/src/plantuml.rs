@@ -45,7 +45,7 @@ fn write_items(items: &[Item], indent: &str, lines: &mut Vec<String>) {
     }
 }
 
-pub fn write(picture: &Picture) -> String {
+pub fn write(picture: &Picture) -> Option<String> {
     let mut lines = vec!["@startuml".to_owned()];
     match picture {
         Picture::Sequence(sequence) => {
@@ -59,6 +59,7 @@ pub fn write(picture: &Picture) -> String {
             }
             write_items(&sequence.items, "", &mut lines);
         }
+        Picture::Graph(_) => return None,
         Picture::Machines(machines) => {
             lines.push("hide empty description".into());
             lines.extend(
@@ -70,5 +71,5 @@ pub fn write(picture: &Picture) -> String {
         }
     }
     lines.push("@enduml".into());
-    lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect()
+    Some(lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect())
 }

@@ -1,30 +1,71 @@
 //! A protocol as an Agent UML diagram.
 
+use colloquy_model::meaning::{Meaning, Rule};
 use colloquy_model::protocol::{Delivery, Flow, Message, Participant, Protocol, SiteId, Trigger};
 
-use crate::sequence::{Connector, Item, Lane, Sequence, Style};
+use crate::Locator;
+use crate::sequence::{Connector, Item, Lane, Margin, Sequence, Style};
 
 struct Artist<'a> {
     protocol: &'a Protocol,
+    locate: Locator<'a>,
     /// Where a remark goes that is about nobody in particular.
     lane: usize,
 }
 
 impl Sequence {
-    pub fn of_protocol(protocol: &Protocol) -> Self {
+    pub fn of_protocol(protocol: &Protocol, meaning: &Meaning, locate: Locator) -> Self {
         let lane = |role: &colloquy_model::protocol::Role| Lane {
             title: title(role),
             is_agent: role.title.contains(" / "),
             is_set: role.size.is_some(),
         };
-        let mut artist = Artist { protocol, lane: 0 };
+        let mut artist = Artist { protocol, locate, lane: 0 };
         let mut items = protocol.flow.as_ref().map_or(Vec::new(), |flow| artist.items(flow));
         for role in &protocol.roles {
             items.extend(role.machine.as_ref().map(|machine| {
                 block(Connector::Frame, format!("role {}", role.name), artist.items(machine))
             }));
         }
-        Self { title: protocol.name.clone(), lanes: protocol.roles.iter().map(lane).collect(), items }
+        let free = meaning.actions.iter().filter(|action| action.is_free).map(|action| {
+            let (name, fields) = (
+                &meaning.acts[action.act],
+                Vec::from_iter(action.fields.iter().map(|field| meaning.fields[*field].as_str())),
+            );
+            let label =
+                if fields.is_empty() { name.clone() } else { format!("{name}({})", fields.join(", ")) };
+            let margin = Margin { lines: locate(action.span), ..Margin::default() };
+            Item::Arrow {
+                from: action.from.index(),
+                to: action.to.index(),
+                label,
+                style: Style::Asynchronous,
+                creates: false,
+                margin,
+            }
+        });
+        items.extend(
+            Some(Vec::from_iter(free))
+                .filter(|all| !all.is_empty())
+                .map(|all| block(Connector::Frame, "whenever they are allowed".into(), all)),
+        );
+        let rules = meaning.rules.iter().filter(|rule| protocol.roles.is_empty() && !rule.text.is_empty());
+        let note = |rule: &Rule| Item::Note {
+            lane: 0,
+            text: format!("{}: {}", rule.name, crate::shortened(&rule.text, 100)),
+            margin: Margin::default(),
+        };
+        items.extend(rules.map(note));
+        let anybody = protocol.roles.is_empty().then(|| Lane {
+            title: "anybody".into(),
+            is_agent: false,
+            is_set: true,
+        });
+        Self {
+            title: protocol.name.clone(),
+            lanes: protocol.roles.iter().map(lane).chain(anybody).collect(),
+            items,
+        }
     }
 }
 
@@ -48,13 +89,17 @@ impl Artist<'_> {
         self.protocol[site].text.clone()
     }
 
+    fn margin(&self, site: SiteId) -> Margin {
+        Margin { lines: (self.locate)(self.protocol[site].span), ..Margin::default() }
+    }
+
     fn note(&self, who: Option<Participant>, site: SiteId) -> Vec<Item> {
         let own = &self.protocol[site];
         let lane = who.map(|who| who.role).or(own.owner).map_or(self.lane, |role| role.index());
         Vec::from_iter((!own.is_implied).then(|| Item::Note {
             lane,
             text: self.text(site),
-            margin: Default::default(),
+            margin: self.margin(site),
         }))
     }
 
@@ -67,7 +112,14 @@ impl Artist<'_> {
         let (from, to, label) =
             (message.from().role.index(), message.to().role.index(), self.text(message.send.site));
         self.lane = to;
-        Item::Arrow { from, to, label, style, creates: message.creates_receiver, margin: Default::default() }
+        Item::Arrow {
+            from,
+            to,
+            label,
+            style,
+            creates: message.creates_receiver,
+            margin: self.margin(message.send.site),
+        }
     }
 
     fn branches<'f>(

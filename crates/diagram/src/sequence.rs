@@ -32,7 +32,14 @@ pub enum Connector {
     Frame,
 }
 
-/// `margin` is what a trace shows beside the row: the step's number and its source line.
+/// Where a row comes from. A trace shows the step's number and its source beside it.
+#[derive(Clone, Default)]
+pub struct Margin {
+    pub number: String,
+    pub source: String,
+    pub lines: crate::Lines,
+}
+
 pub enum Item {
     Arrow {
         from: usize,
@@ -40,12 +47,12 @@ pub enum Item {
         label: String,
         style: Style,
         creates: bool,
-        margin: (String, String),
+        margin: Margin,
     },
     Note {
         lane: usize,
         text: String,
-        margin: (String, String),
+        margin: Margin,
     },
     /// An agent's life ends.
     End(usize),

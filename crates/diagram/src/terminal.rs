@@ -2,15 +2,14 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::sequence::{Item, Sequence, Style};
+use crate::sequence::{Item, Margin, Sequence, Style};
 
 /// A longer diagram is shown by its two ends.
 const ROWS_AT_EACH_END: usize = 30;
 const LONGEST_LABEL: usize = 48;
 
 fn shortened(text: &str) -> String {
-    let text = text.replace(char::is_whitespace, " ");
-    text.char_indices().nth(LONGEST_LABEL).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    crate::shortened(text, LONGEST_LABEL)
 }
 
 fn padded(text: &str, width: usize) -> String {
@@ -53,7 +52,7 @@ impl Sequence {
             if row == hidden.start && !hidden.is_empty() {
                 lines.push(format!("{:5}... {} more; --trace saves them all", "", hidden.len()));
             }
-            let (first, drawn, (number, source)) = match item {
+            let (first, drawn, Margin { number, source, .. }) = match item {
                 Item::Arrow { from, to, label, style, margin, .. } => {
                     let (first, last) = (*from.min(to), *from.max(to));
                     let label = format!(" {} ", shortened(label));

@@ -3,7 +3,7 @@
 use colloquy_model::event::{Event, EventKind};
 use indexmap::IndexSet;
 
-use crate::sequence::{Item, Lane, Sequence, Style};
+use crate::sequence::{Connector, Item, Lane, Margin, Sequence, Style};
 
 fn agents(event: &Event) -> impl Iterator<Item = &str> {
     let actor = if event.agent.is_some() { &event.agent } else { &event.object };
@@ -11,13 +11,18 @@ fn agents(event: &Event) -> impl Iterator<Item = &str> {
 }
 
 impl Sequence {
-    /// Leaves out the steps of the agents that `is_shown` refuses. `undelivered` has the ids of messages to mark.
-    pub fn of_trace(
-        title: &str,
-        events: &[Event],
-        is_shown: impl Fn(&str) -> bool,
-        undelivered: &[String],
-    ) -> Self {
+    /// Puts a frame round a trace's steps from this one on.
+    pub fn looping_from(mut self, step: Option<usize>) -> Self {
+        let is_before = |item: &Item| matches!(item, Item::Arrow { margin, .. } | Item::Note { margin, .. } if margin.number.parse().ok() <= step);
+        let cycle = step.map(|_| self.items.split_off(self.items.partition_point(is_before)));
+        self.items.extend(cycle.map(|items| Item::Block {
+            connector: Connector::Loop,
+            branches: vec![("for ever".into(), items)],
+        }));
+        self
+    }
+    /// Leaves out the steps of the agents that `is_shown` refuses.
+    pub fn of_trace(title: &str, events: &[Event], is_shown: impl Fn(&str) -> bool) -> Self {
         // Most steps of an agent's planner mean nothing to its author.
         let has_minds = events.iter().any(|event| event.agent.is_some());
         let is_telling =
@@ -39,16 +44,17 @@ impl Sequence {
                 other.is_some_and(|other| other.kind == kind && other.id == event.id)
             };
             let source = event.source.clone().filter(|source| !has_minds || !source.starts_with("std::"));
-            let margin = ((index + 1).to_string(), source.unwrap_or_default());
+            let margin =
+                Margin { number: (index + 1).to_string(), source: source.unwrap_or_default(), lines: None };
             let about =
                 if event.about.is_empty() { String::new() } else { format!(": {}", event.about.join(", ")) };
             let (who, text) = match event.kind {
                 EventKind::Send => {
                     let is_lost = is_with(events.get(index + 1), EventKind::Loss);
-                    let is_left = event.id.as_ref().is_some_and(|id| undelivered.contains(id));
                     let remark = [(is_lost, ", lost"), (event.duplicated, ", twice")]
                         .map(|(holds, text)| if holds { text } else { "" });
-                    let style = if is_lost || is_left { Style::Undelivered } else { Style::Asynchronous };
+                    let style =
+                        if is_lost || event.orphaned { Style::Undelivered } else { Style::Asynchronous };
                     let (from, to, label) =
                         (lane(&event.from), lane(&event.to), event.label() + &remark.concat());
                     items.push(Item::Arrow { from, to, label, style, creates: false, margin });

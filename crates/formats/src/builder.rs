@@ -88,7 +88,7 @@ impl Builder {
         if self.net.places.is_empty() && self.net.transitions.is_empty() {
             return fail(1, "the file has no places and no transitions");
         }
-        Ok(ReadNet { net: self.net, arcs: self.arcs, ignored: self.ignored })
+        Ok(ReadNet { net: self.net, arcs: self.arcs, ignored: self.ignored, ..ReadNet::default() })
     }
 }
 

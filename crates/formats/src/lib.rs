@@ -12,6 +12,7 @@ pub mod messages;
 mod pnml;
 mod promela;
 mod scanner;
+mod source;
 mod tina;
 pub mod trace;
 pub mod wire;
@@ -22,6 +23,7 @@ use std::borrow::Cow;
 use colloquy_model::pt::{Net, Tokens};
 
 pub use promela::write as write_promela;
+pub use source::write as write_source;
 
 /// Something wrong, or worth a warning, at a line of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,13 +41,19 @@ fn fail<T>(line: usize, message: impl Into<String>) -> Result<T> {
     Err(Problem { line, message: message.into() })
 }
 
-#[derive(Debug)]
+/// By a node's id, its distance from the left and from the top.
+pub type Positions = rustc_hash::FxHashMap<String, [f64; 2]>;
+
+#[derive(Debug, Default)]
 pub struct ReadNet {
     pub net: Net,
     /// As the file lists them; the net merges parallel ones.
     pub arcs: usize,
     /// Parts of the file that the net leaves out, though they may change behaviour.
     pub ignored: Vec<Problem>,
+    /// A coloured net as a system in the language, or why it cannot be written as one.
+    pub source: Option<Result<String, String>>,
+    pub positions: Positions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -45,6 +45,9 @@ pub struct Event {
     /// Set on a send that the channel delivers twice.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub duplicated: bool,
+    /// Set in a counterexample on a send whose message can never be taken.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub orphaned: bool,
     /// The object, method call or agent that takes a step of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,

@@ -5,6 +5,7 @@
 
 mod format;
 mod grammar;
+mod highlight;
 mod kind;
 mod lexer;
 mod parser;
@@ -13,6 +14,7 @@ mod tree;
 use colloquy_model::diagnostic::{Diagnostic, FileId};
 
 pub use format::format;
+pub use highlight::{Colour, colours};
 pub use kind::Kind;
 pub use lexer::{Literal, literal};
 pub use tree::{Node, connective};
@@ -34,4 +36,12 @@ pub fn parse_formula(text: &str, file: FileId) -> Parsed {
 /// The tokens of a text, without its spacing and comments.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     lexer::tokens(text).into_iter().filter(|token| !token.kind.is_trivia()).map(|token| token.text)
+}
+
+pub fn without_comments(text: &str) -> String {
+    lexer::tokens(text)
+        .into_iter()
+        .filter(|token| token.kind != Kind::Comment)
+        .map(|token| token.text)
+        .collect()
 }

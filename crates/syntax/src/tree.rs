@@ -44,6 +44,10 @@ impl Node {
         self.syntax.children().map(move |syntax| Node { syntax, file })
     }
 
+    pub fn parent(&self) -> Option<Node> {
+        self.syntax.parent().map(|syntax| Node { syntax, file: self.file })
+    }
+
     /// This node and all below it.
     pub fn descendants(&self) -> impl Iterator<Item = Node> + use<> {
         let file = self.file;

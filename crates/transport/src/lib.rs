@@ -6,4 +6,5 @@ pub mod http;
 pub mod nats;
 pub mod proxy;
 pub mod services;
+pub mod site;
 mod web;

@@ -15,6 +15,12 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
         own.iter().flat_map(|result| &result.assumes).any(|assumption| assumption.kind == "channels");
     if has_agents {
         super::protocol::conversations(&mut text, &own);
+        let symbolic = Vec::from_iter(
+            own.iter().filter(|own| own.technique == Some("symbolic")).map(|own| own.name.as_str()),
+        );
+        if !symbolic.is_empty() {
+            say!(text, "Decided by decision diagrams: {}.", symbolic.join(", "));
+        }
     }
     for result in own.iter().filter(|_| !has_agents) {
         say!(text, "{}: {}", result.name, headline(result));

@@ -152,6 +152,19 @@ fn contest_counts_and_global_properties_agree() {
 }
 
 #[test]
+fn a_coloured_net_in_the_high_level_kernel_has_its_known_states() {
+    let Some(corpus) = corpus() else { return };
+    for (instance, answers) in
+        contest_instances(&corpus, 5_000_000).iter().filter(|(name, _)| name.contains("-COL-"))
+    {
+        let folder = crate::Folder::with(&[]);
+        assert_eq!(folder.run(&["export", &format!("{instance}/model.pnml"), "-o", "net.cq"]).status, 0);
+        let report = folder.run(&["analyze", "net.cq", "--count", "--json"]).json();
+        assert_eq!(plain(&report["states"]), answers["STATES"], "{instance}");
+    }
+}
+
+#[test]
 fn contest_ltl_agrees() {
     assert_formulas_agree(1_000_000, &["LTLCardinality", "LTLFireability"]);
 }

@@ -257,7 +257,7 @@ fn pictures_keep_names_as_text() {
             );
         }
     }
-    folder.run(&["draw", "m.cq", "-o", "out.png"]).assert_refused("expected .svg");
+    folder.run(&["draw", "m.cq", "-o", "out.gif"]).assert_refused("expected .svg");
     assert_eq!(folder.run(&["draw", "std::fipa", "-o", "all.svg"]).status, 0);
 }
 

@@ -3,21 +3,20 @@
 mod check;
 mod compat;
 mod cure;
-mod draw;
-mod narrator;
+pub mod narrator;
 mod rehearsal;
-mod replay;
+pub mod replay;
+mod roles;
 mod simulate;
 mod society;
 mod warnings;
 
-pub use check::channel_bound;
+pub use check::{channel_bound, checks_of};
 use colloquy_compiler::Conversation;
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::protocol::{Channels, Protocol};
 use colloquy_verify::conversation::Setup;
 pub use compat::compat;
-pub use draw::{draw_trace, picture_format};
 
 use crate::Error;
 use crate::source::SourceFile;

@@ -251,7 +251,9 @@ impl<'a> Narrator<'a> {
         shown.truncate(least.max(MOST_LANES));
         let hidden = everyone.iter().filter(|who| !shown.contains(*who)).count();
         let shown: IndexSet<String> = shown.into_iter().map(|who| self.name(who)).collect();
-        let mut diagram = Sequence::of_trace("", &events, |name| shown.contains(name), &left).terminal();
+        let sends = events.iter_mut().filter(|event| event.kind == EventKind::Send);
+        sends.for_each(|send| send.orphaned = send.id.as_ref().is_some_and(|id| left.contains(id)));
+        let mut diagram = Sequence::of_trace("", &events, |name| shown.contains(name)).terminal();
         diagram.extend(
             (hidden > 0).then(|| format!("     (the steps of {hidden} other agents are left out)\n")),
         );

@@ -14,7 +14,7 @@ use crate::report::JSON_VERSION;
 use crate::source::SourceFile;
 use crate::{Change, Error, Replay, ReplayedStep};
 
-fn is_same(own: &Event, given: &Event) -> bool {
+pub fn is_same(own: &Event, given: &Event) -> bool {
     let values = |event: &Event| {
         event
             .content
@@ -31,7 +31,7 @@ fn is_same(own: &Event, given: &Event) -> bool {
 }
 
 impl Narrator<'_> {
-    fn channels(&self, state: &State) -> IndexMap<String, String> {
+    pub fn channels(&self, state: &State) -> IndexMap<String, String> {
         let mut channels: IndexMap<String, Vec<String>> = IndexMap::new();
         for letter in &state.letters {
             channels
@@ -52,17 +52,17 @@ impl Narrator<'_> {
     }
 
     /// The move that accounts for the most of the next events; of two alike, the one from the stated line.
-    fn find(&mut self, state: &State, next: &[(usize, Event)]) -> Option<Move> {
-        let named = [&next[0].1.from, &next[0].1.to, &next[0].1.object];
-        let is_crash = next[0].1.transition.as_deref() == Some("crashes");
+    pub fn find(&mut self, state: &State, next: &[Event]) -> Option<Move> {
+        let named = [&next[0].from, &next[0].to, &next[0].object];
+        let is_crash = next[0].transition.as_deref() == Some("crashes");
         let mut cast = state.cast();
         cast.retain(|who| is_crash || named.contains(&&Some(self.name(*who))));
         let moves: Vec<Move> = cast.into_iter().flat_map(|who| self.stage.moves(state, who).all).collect();
         let fit = |step: &Move| {
             let events = self.events(step);
-            let fits = events.len() <= next.len()
-                && events.iter().zip(next).all(|(own, (_, given))| is_same(own, given));
-            fits.then(|| (events.len(), events[0].source == next[0].1.source))
+            let fits =
+                events.len() <= next.len() && events.iter().zip(next).all(|(own, given)| is_same(own, given));
+            fits.then(|| (events.len(), events[0].source == next[0].source))
         };
         moves
             .into_iter()
@@ -85,8 +85,9 @@ impl SourceFile {
         let mut state = narrator.stage.initial(&conversation.protocol.participants(u32::MAX));
         let (initial, mut steps, mut refusal, mut error) =
             (narrator.everything(&state), Vec::<ReplayedStep>::new(), None, None);
-        while let Some((line, event)) = trace.steps.get(steps.len()) {
-            let Some(step) = narrator.find(&state, &trace.steps[steps.len()..]) else {
+        let (lines, given): (Vec<usize>, Vec<Event>) = trace.steps.into_iter().unzip();
+        while let Some((line, event)) = lines.get(steps.len()).zip(given.get(steps.len())) {
+            let Some(step) = narrator.find(&state, &given[steps.len()..]) else {
                 refusal = Some(located(
                     path,
                     &Problem {

@@ -9,7 +9,7 @@ use colloquy_formats::lts::State;
 use colloquy_logic::{Claim, Ctl, Formula};
 use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::meaning::{Action, Datum, Meaning, Pattern, Record, folded, is_called};
-use colloquy_model::protocol::{Channels, Mishap, Order, Protocol, Run};
+use colloquy_model::protocol::{self, Channels, Mishap, Order, Protocol, Run};
 use colloquy_monitor::Subject;
 use colloquy_verify::conversation::Setup;
 use colloquy_verify::society::{Graph, Letters, Said, Step, satisfy};
@@ -49,6 +49,34 @@ pub fn names(conversation: &Conversation) -> impl Iterator<Item = &str> {
     subjects.chain(conversation.theory.properties.iter().map(|(name, ..)| name.as_str()))
 }
 
+impl Narrator<'_> {
+    /// The events of one of the graph's steps. One of the flow also moves the state on.
+    pub fn tell(
+        &mut self,
+        graph: &Graph,
+        meaning: &Meaning,
+        step: u32,
+        state: &mut protocol::State,
+    ) -> Vec<Event> {
+        let (said, mishap) = match graph.step(step) {
+            Step::Flow(event, mishap) => {
+                let own = self.stage.find(state, event, *mishap).expect("the graph was made of these moves");
+                *state = self.stage.after(state, &own);
+                return self.take(&own);
+            }
+            Step::Send(said, mishap) => (said, *mishap),
+            Step::Take(said) => (said, None),
+        };
+        let mut event = self.file.said(self.protocol, meaning, &graph.said[*said as usize]);
+        event.kind =
+            if matches!(graph.step(step), Step::Take(_)) { EventKind::Receive } else { EventKind::Send };
+        event.duplicated = mishap == Some(Mishap::Duplicated);
+        let mut events = vec![event; 1 + usize::from(mishap == Some(Mishap::Lost))];
+        events.iter_mut().skip(1).for_each(|loss| loss.kind = EventKind::Loss);
+        events
+    }
+}
+
 impl SourceFile {
     fn said(&self, protocol: &Protocol, meaning: &Meaning, said: &Said) -> Event {
         let (mut event, [from, to]) = (Event::default(), said.ends.map(|end| Some(protocol.name_of(end))));
@@ -69,28 +97,7 @@ impl SourceFile {
         for (position, step) in trace.steps.iter().enumerate() {
             told.loop_from =
                 told.loop_from.or((trace.loop_from == Some(position)).then_some(told.steps.len()));
-            match graph.step(*step) {
-                Step::Flow(event, mishap) => {
-                    let own = narrator
-                        .stage
-                        .find(&state, event, *mishap)
-                        .expect("the graph was made of these moves");
-                    told.steps.extend(narrator.take(&own));
-                    state = narrator.stage.after(&state, &own);
-                }
-                Step::Send(said, mishap) => {
-                    let mut event = self.said(setup.protocol, meaning, &graph.said[*said as usize]);
-                    event.duplicated = *mishap == Some(Mishap::Duplicated);
-                    told.steps.push(event.clone());
-                    event.kind = EventKind::Loss;
-                    told.steps.extend((*mishap == Some(Mishap::Lost)).then_some(event));
-                }
-                Step::Take(said) => {
-                    let mut event = self.said(setup.protocol, meaning, &graph.said[*said as usize]);
-                    event.kind = EventKind::Receive;
-                    told.steps.push(event);
-                }
-            }
+            told.steps.extend(narrator.tell(graph, meaning, *step, &mut state));
         }
         Trace { loop_from: told.loop_from.or(trace.loop_from.map(|_| told.steps.len())), ..told }
     }
@@ -156,9 +163,8 @@ impl SourceFile {
         let graph = needs_graph.then(|| Graph::build(setup, meaning, budget));
         let mut add = |name: &str, answer: Answer<Event>, notes, assumes| {
             let diagram = answer.trace().filter(|trace| !trace.steps.is_empty());
-            let diagram = diagram.map(|trace| {
-                colloquy_diagram::Sequence::of_trace("", &trace.steps, |_| true, &[]).terminal()
-            });
+            let diagram = diagram
+                .map(|trace| colloquy_diagram::Sequence::of_trace("", &trace.steps, |_| true).terminal());
             let (protocol, channels) = (Some(protocol.name.clone()), Some(setup.channels.to_string()));
             let expected_to_fail = conversation.expected_to_fail.iter().any(|own| own == name);
             report.results.push(CheckResult {

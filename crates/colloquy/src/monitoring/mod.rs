@@ -14,16 +14,19 @@ use checkpoint::Checkpoints;
 use colloquy_compiler::Conversation;
 use colloquy_formats::Problem;
 use colloquy_formats::log::{self, Item};
-use colloquy_model::meaning::{Meaning, Record};
+use colloquy_model::meaning::{Datum, Meaning, Record};
 use colloquy_monitor::Watch;
 pub use report::{Notice, RuleSummary, Summary};
 
 use crate::error::located;
 use crate::source::SourceFile;
-use crate::{DateOrder, Error, MonitorOptions};
+use crate::{DateOrder, Error, Event, MonitorOptions};
 
 /// Takes each notice. It is called with `None` when all so far must be written out.
 pub type Listener<'l> = &'l mut (dyn FnMut(Option<Notice>) -> std::io::Result<()> + Send);
+
+/// Sees each event, with its line, before it is judged.
+pub type Onlooker<'l> = Option<&'l mut (dyn FnMut(u64, Event) + Send)>;
 
 /// The most events that `--skew` holds back.
 const MOST_HELD: usize = 1_000_000;
@@ -60,8 +63,19 @@ pub fn log_options<'a>(
         dates,
         needs_time: meaning.needs_time(),
         uses_time: true,
+        shows_time: false,
         is_live: false,
     }
+}
+
+fn event_of(meaning: &Meaning, record: &Record) -> Event {
+    let (mut event, text) = (Event::default(), |own: &str| (!own.is_empty()).then(|| own.to_owned()));
+    let fields = meaning.fields.iter().zip(&record.fields).filter(|(_, value)| **value != Datum::Absent);
+    (event.conversation, event.act) = (text(&record.conversation), text(&record.act));
+    (event.from, event.to) = (text(&record.from), text(&record.to));
+    event.content = Some(fields.map(|(name, value)| (name.clone(), value.json())).collect());
+    event.time = record.time.map(|time| time as f64 / 1e9);
+    event
 }
 
 pub fn columns(map: &str, meaning: &Meaning) -> Result<log::Columns, Error> {
@@ -208,6 +222,7 @@ impl SourceFile {
         log: &Path,
         options: &MonitorOptions,
         listener: Listener,
+        mut onlooker: Onlooker,
     ) -> Result<Summary, Error> {
         let conversation @ Conversation { protocol, meaning, .. } = self.monitored()?;
         let mut watch =
@@ -266,10 +281,24 @@ impl SourceFile {
         let reading = log::Options {
             uses_time,
             is_live: options.follow,
+            shows_time: onlooker.is_some(),
             ..log_options(meaning, &columns, options.dates)
         };
         let outcome = log::read(&mut input, &reading, &mut |item| {
-            let mut item = Some(item);
+            let untimed;
+            let mut item = Some(match (item, &mut onlooker) {
+                (Item::Event(record), Some(onlooker)) => {
+                    onlooker(record.line, event_of(meaning, record));
+                    // An onlooker must not change what is found.
+                    untimed = Record { time: record.time.filter(|_| uses_time), ..record.clone() };
+                    Item::Event(&untimed)
+                }
+                (Item::Refused(record), Some(onlooker)) => {
+                    onlooker(record.line, event_of(meaning, record));
+                    Item::Refused(record)
+                }
+                (item, _) => item,
+            });
             let goes_on = guarded(&mut |session| item.take().map_or(Ok(()), |item| session.take(item, log)));
             goes_on.then_some(()).ok_or(Problem { line: 0, message: String::new() })
         });

@@ -20,11 +20,7 @@ impl NetFile {
         };
         let mut report = AnalysisReport::new(net.places.len(), &transitions, &analysis.census);
         report.transitions = net.transitions.len();
-        if let Some(sizes) = sizes {
-            [report.states, report.arcs, report.dead_states] =
-                sizes.each_ref().map(|size| Some(Count::of_digits(size)));
-            (report.search.states, report.search.complete) = (Count::of_digits(&sizes[0]), true);
-        }
+        sizes.into_iter().for_each(|sizes| report.set_sizes(sizes));
         report.net_arcs = Some(self.arcs);
         report.initial_tokens =
             Some(Count::of(net.places.iter().map(|place| u64::from(place.initial)).sum::<u64>()));

@@ -10,7 +10,7 @@ use super::NetFile;
 use super::formula::Lowering;
 use crate::error::draw;
 use crate::report::{JSON_VERSION, drop_trace_beyond};
-use crate::{Assumption, CheckOptions, CheckReport, CheckResult, Engine, Error, Search, input};
+use crate::{Assumption, CheckOptions, CheckReport, CheckResult, Error, Search, input};
 
 type Named = (String, Question<Condition, Sum>);
 
@@ -20,13 +20,8 @@ impl NetFile {
         let mut named = self.questions(options, &mut warnings)?;
         crate::model::select(&mut named, |(name, _)| name, options.property.as_deref())?;
         let (names, questions): (Vec<_>, Vec<_>) = named.into_iter().unzip();
-        let engine = if options.no_reduce && options.engine == Engine::Auto {
-            Engine::Explicit
-        } else {
-            options.engine
-        };
         let (checked, techniques) =
-            portfolio::check(&self.net, &questions, engine.for_net(&self.net)?, budget);
+            portfolio::check(&self.net, &questions, options.engine().for_net(&self.net)?, budget);
         let result = |((name, question), (answer, technique)): (_, (_, Technique))| {
             let own = self.result(name, question, answer, budget);
             CheckResult { technique: own.reason.is_none().then(|| technique.name()), ..own }

@@ -3,13 +3,13 @@
 mod analyze;
 mod check;
 mod coloured;
-mod formula;
+pub mod formula;
 mod lts;
 mod replay;
 
 use std::path::Path;
 
-use colloquy_formats::NetFormat;
+use colloquy_formats::{NetFormat, Positions};
 use colloquy_model::pt::{Fairness, Net, Tokens};
 use colloquy_verify::structural::Bounds;
 use indexmap::IndexMap;
@@ -23,6 +23,10 @@ use crate::{Assumption, Error, LoadOptions, Pump, StopReason, input};
 pub struct NetFile {
     pub net: Net,
     arcs: usize,
+    /// A coloured net as a system in the language.
+    pub source: Option<Result<String, String>>,
+    /// Where an editor has put the nodes, by their names.
+    pub positions: Positions,
     /// What every verdict on this net rests on.
     assumes: Vec<Assumption>,
 }
@@ -45,7 +49,13 @@ impl NetFile {
             .map_err(|problem| Error::at_line(path, problem).because(stopped.get()))?;
         let ignored =
             read.ignored.iter().map(|problem| Assumption { kind: IGNORED, text: located(path, problem) });
-        let mut file = Self { assumes: ignored.collect(), arcs: read.arcs, net: read.net };
+        let mut file = Self {
+            assumes: ignored.collect(),
+            arcs: read.arcs,
+            net: read.net,
+            source: read.source,
+            positions: read.positions,
+        };
         if let Some(capacity) = options.capacity {
             file.net.places.iter_mut().for_each(|place| place.capacity = Some(capacity));
             if let Some(place) = file.net.overloaded_place() {
@@ -68,6 +78,14 @@ impl NetFile {
         ignored.map(|assumption| format!("warning: {}", assumption.text)).collect()
     }
 
+    pub fn as_source(&self, path: &Path) -> Result<String, Error> {
+        let has_capacity = self.net.places.iter().any(|place| place.capacity.is_some());
+        let folded = self.source.clone().filter(|_| !has_capacity);
+        folded
+            .unwrap_or_else(|| Ok(colloquy_formats::write_source(&self.net)))
+            .map_err(|why| Error::in_file(path, why))
+    }
+
     pub fn label(&self, name: &str) -> Option<&str> {
         self.net.transitions.iter().find(|transition| transition.name == name)?.label.as_deref()
     }
@@ -83,7 +101,7 @@ impl NetFile {
 }
 
 /// The marked places, as an editor shows them.
-fn marked(net: &Net, marking: &[Tokens]) -> IndexMap<String, String> {
+pub fn marked(net: &Net, marking: &[Tokens]) -> IndexMap<String, String> {
     let marked = net.places.iter().zip(marking).filter(|(_, tokens)| **tokens > 0);
     marked.map(|(place, tokens)| (shown(&place.name, &place.label), tokens.to_string())).collect()
 }
@@ -99,7 +117,10 @@ pub fn export(net: &Net, path: &Path) -> Result<String, Error> {
         _ if extension == "pml" => {
             colloquy_formats::write_promela(net, &Bounds::of(net, &Default::default()).places)
         }
-        _ => Err("unknown kind of file; expected .pnml, .net, .lola, .pml, .aut or .dot".into()),
+        _ => {
+            Err("unknown kind of file; expected .pnml, .net, .lola, .pml, .aut, .dot or, for a net file, .cq"
+                .into())
+        }
     };
     text.map_err(|message| Error::in_file(path, message))
 }

@@ -56,7 +56,7 @@ impl NetFile {
         })
     }
 
-    fn step(&self, transition: TransitionId, marking: &mut [Tokens]) -> Result<Vec<Change>, String> {
+    pub fn step(&self, transition: TransitionId, marking: &mut [Tokens]) -> Result<Vec<Change>, String> {
         let mut changes = Vec::new();
         for link in self.net[transition].links() {
             let (place, before) = (&self.net[link.place], marking[link.place.index()]);

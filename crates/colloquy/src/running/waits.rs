@@ -1,7 +1,7 @@
 //! Who is waiting for whom, when a run ends.
 
 use colloquy_compiler::Society;
-use colloquy_model::kernel::{Instance, Party, Value, answers};
+use colloquy_model::kernel::{Instance, Party, answers};
 use colloquy_verify::objects::Waiter;
 use indexmap::IndexSet;
 
@@ -58,31 +58,10 @@ impl Running<'_> {
         self.run.world.names.instance(agent.as_ref().unwrap_or(instance)).into()
     }
 
-    /// The others in the conversations that a plan holds: those whose turn it is, if that is known of any.
     fn awaited(&self, plan: &Instance) -> Option<String> {
-        let (society, world) = (self.program.society.as_ref()?, &self.run.world);
-        let agent = self.narrator().agent_of(plan, &|cell| world.value(cell))?;
-        let (holds, mut awaited) = (world.value(&agent.cell(society.place("holds")))?, Vec::new());
-        for held in holds.parts().iter().filter(|held| held.parts()[1].instance() == Some(plan)) {
-            let talk = held.key().parts().first()?;
-            let cast = world.value(&talk.instance()?.cell(society.place("cast")))?;
-            let others = cast
-                .parts()
-                .iter()
-                .flat_map(Value::parts)
-                .filter_map(Value::instance)
-                .filter(|own| **own != agent);
-            let is_due = |other: &&Instance| {
-                let owed = world.value(&other.cell(society.place("owed"))).unwrap_or_default();
-                world.is_halted(other) || owed.parts().iter().any(|entry| entry.key() == talk)
-            };
-            let is_known = others.clone().any(|other| is_due(&other));
-            awaited.extend(
-                others
-                    .filter(|other| !is_known || is_due(other))
-                    .map(|other| world.names.instance(other).into_owned()),
-            );
-        }
+        let world = &self.run.world;
+        let awaited =
+            self.narrator().awaited(plan, &|cell| world.value(cell), &|other| world.is_halted(other))?;
         let more = awaited.len().checked_sub(6).map(|more| format!("{} more", more + 1));
         Some(awaited.into_iter().take(5).chain(more).collect::<Vec<_>>().join(", "))
             .filter(|names| !names.is_empty())

@@ -31,17 +31,23 @@ impl SourceFile {
         }
         let (measured, transitions): (Vec<_>, Vec<_>) =
             (places.keys().copied().collect(), transitions.into_iter().collect());
-        let mut found = objects::analyze(
+        let setup = objects::Setup {
             model,
             initial,
+            channel_bound: self.channel_bound(),
+            reduce: false,
+            engine: options.engine.inner(),
+        };
+        let mut found = objects::analyze(
+            setup,
             &transitions,
             Some(&measured[..]).filter(|_| !options.count_only),
-            self.channel_bound(),
             budget,
         );
         let transitions: Vec<&str> =
             transitions.iter().map(|transition| model[*transition].name.as_str()).collect();
         let mut report = AnalysisReport::new(places.len(), &transitions, &found.census);
+        found.sizes.into_iter().for_each(|sizes| report.set_sizes(sizes));
         if let Some(all) = found.bounds.pop() {
             report.set_bounds(places.values().map(String::as_str), &found.bounds, all);
             report.safe =

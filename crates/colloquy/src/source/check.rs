@@ -107,7 +107,13 @@ impl SourceFile {
         let named = |own: &Property| Some(Named { name: own.name.clone(), query: query(program, own)? });
         let checks: Vec<Named> = checks.iter().filter_map(named).collect();
         let queries: Vec<Query> = checks.iter().map(|check| check.query.clone()).collect();
-        let setup = Setup { model, initial, channel_bound: self.channel_bound(), reduce: !options.no_reduce };
+        let setup = Setup {
+            model,
+            initial,
+            channel_bound: self.channel_bound(),
+            reduce: !options.no_reduce,
+            engine: options.engine().inner(),
+        };
         let mut checked = objects::check(setup, &queries, budget);
         let verdicts = checks.into_iter().zip(std::mem::take(&mut checked.verdicts));
         let results = verdicts.map(|(check, verdict)| self.result(program, check, verdict, &checked, budget));

@@ -5,8 +5,7 @@ mod check;
 mod labels;
 pub mod narrator;
 mod refinement;
-mod replay;
-
+pub mod replay;
 mod skeleton;
 mod standstill;
 pub mod story;
@@ -15,7 +14,7 @@ mod verdict;
 use std::path::{Component, Path, PathBuf};
 
 use colloquy_compiler::{Compiled, Conversation, Faults, Options, Program, Source, Variation, Versions};
-use colloquy_model::diagnostic::{Diagnostic, Span};
+use colloquy_model::diagnostic::{Diagnostic, FileId, Span};
 use colloquy_model::pt::Net;
 use colloquy_verify::Budget;
 
@@ -41,7 +40,7 @@ pub struct SourceFile {
     pub warnings: Vec<String>,
 }
 
-fn source(path: &Path, bytes: &[u8]) -> Result<Source, Error> {
+pub fn source(path: &Path, bytes: &[u8]) -> Result<Source, Error> {
     if bytes.len() > MAX_SOURCE_BYTES {
         return Err(Error::in_file(path, "the file is larger than the limit of 32 MiB for source"));
     }
@@ -51,7 +50,7 @@ fn source(path: &Path, bytes: &[u8]) -> Result<Source, Error> {
     Ok(Source { name: path.display().to_string(), text })
 }
 
-fn read_source(path: &Path) -> Result<Source, Error> {
+pub fn read_source(path: &Path) -> Result<Source, Error> {
     match input::standard_module(path) {
         Some(names) => colloquy_compiler::standard(&names).map_err(Error::new),
         None => source(path, &input::read(path)?),
@@ -59,14 +58,34 @@ fn read_source(path: &Path) -> Result<Source, Error> {
 }
 
 /// `use a::b` is the file `a/b.cq` beside the one that says so.
-fn load_module(user: &Source, names: &[String]) -> Result<Source, String> {
+fn load_module(user: &Source, names: &[String], open: &[Source]) -> Result<Source, String> {
     let relative = PathBuf::from(names.join("/") + ".cq");
     if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
         return Err("a module lies in the folder of the file that uses it, or below".into());
     }
     let path = Path::new(&user.name).with_file_name(relative);
-    let loaded = input::read(&path).and_then(|bytes| source(&path, &bytes));
+    let known = open.iter().find(|own| Path::new(&own.name) == path);
+    let loaded = known
+        .map_or_else(|| input::read(&path).and_then(|bytes| source(&path, &bytes)), |own| Ok(own.clone()));
     loaded.map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())
+}
+
+/// Compiles with these texts in place of the files of their names.
+pub fn compiled(
+    root: Source,
+    open: &[Source],
+    options: &LoadOptions,
+    more: Options,
+) -> Result<Compiled, Error> {
+    let channels = options
+        .channels
+        .as_deref()
+        .filter(|text| options.protocol.is_none() && !text.eq_ignore_ascii_case("all"));
+    let (system, semantics) = (options.system.as_deref(), options.semantics.as_deref());
+    let wanted = Options { system, semantics, settings: &options.settings, channels, ..more };
+    with_deep_stack(|| {
+        Ok(colloquy_compiler::compile(root, &mut |user, names| load_module(user, names, open), wanted))
+    })
 }
 
 pub fn drawn(diagnostics: &[Diagnostic], sources: &[Source]) -> Vec<String> {
@@ -144,22 +163,19 @@ impl SourceFile {
     }
 
     fn compile(path: &Path, root: Source, options: &LoadOptions, more: Options) -> Result<Self, Error> {
+        Self::of(path, compiled(root, &[], options, more)?, options)
+    }
+
+    pub fn of(path: &Path, compiled: Compiled, options: &LoadOptions) -> Result<Self, Error> {
         if options.capacity.is_some() || options.fair {
             return Err(Error::in_file(path, "--capacity and --fair apply only to net files"));
         }
-        let channels = options
-            .channels
-            .as_deref()
-            .filter(|text| options.protocol.is_none() && !text.eq_ignore_ascii_case("all"));
-        let (system, semantics) = (options.system.as_deref(), options.semantics.as_deref());
-        let wanted = Options { system, semantics, settings: &options.settings, channels, ..more };
-        let Compiled { sources, diagnostics, program, conversations, versions, definitions } =
-            with_deep_stack(|| Ok(colloquy_compiler::compile(root, &mut load_module, wanted)))?;
+        let Compiled { sources, diagnostics, program, conversations, versions, definitions } = compiled;
         let warnings = drawn(&diagnostics, &sources);
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(Error::drawn(warnings.into_iter()));
         }
-        if semantics.is_some() && program.is_none() {
+        if options.semantics.is_some() && program.is_none() {
             return Err(Error::in_file(path, "--semantics applies only to a system of agents"));
         }
         let starts = |source: &Source| source.text.match_indices('\n').map(|(at, _)| at as u32 + 1).collect();
@@ -178,7 +194,11 @@ impl SourceFile {
 
     /// The same file, compiled with something more.
     pub fn varied(&self, more: Options) -> Result<Self, Error> {
-        Self::compile(&self.path, self.sources[0].clone(), &self.options, more)
+        Self::of(
+            &self.path,
+            compiled(self.sources[0].clone(), &self.sources, &self.options, more)?,
+            &self.options,
+        )
     }
 
     pub fn program(&self) -> Result<&Program, Error> {
@@ -196,11 +216,11 @@ impl SourceFile {
     /// `file:line`, without the file's folder, so that a trace reads the same from anywhere.
     pub fn location(&self, span: Span) -> String {
         let name = Path::new(&self.sources[span.file.index()].name).file_name().unwrap_or_default();
-        format!(
-            "{}:{}",
-            name.display(),
-            1 + self.line_starts[span.file.index()].partition_point(|start| *start <= span.start)
-        )
+        format!("{}:{}", name.display(), self.line(span.file, span.start))
+    }
+
+    pub fn line(&self, file: FileId, offset: u32) -> usize {
+        1 + self.line_starts[file.index()].partition_point(|start| *start <= offset)
     }
 
     /// What every verdict on the system rests on.

@@ -204,7 +204,7 @@ impl SourceFile {
             let text = format!("`{}` never has an input or an output, so it refines anything", written[0]);
             assumes.push(Assumption { kind: "vacuous", text });
         }
-        let diagram = answer.trace().and_then(|trace| super::verdict::diagram(&trace.steps, &[]));
+        let diagram = answer.trace().and_then(|trace| super::verdict::diagram(&trace.steps));
         Ok((
             CheckResult { assumes, notes, diagram, ..CheckResult::new(property.into(), answer) },
             found.explored,

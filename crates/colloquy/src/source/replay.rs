@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use colloquy_compiler::Program;
+use colloquy_compiler::{Program, Society};
 use colloquy_formats::Problem;
 use colloquy_model::diagnostic::{Diagnostic, unknown_name};
 use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::kernel::{Cell, Effect, Fault, Instance, Model, Step};
-use colloquy_runtime::{Run, Settings, World};
+use colloquy_runtime::{Fired, Run, Settings, World};
 use indexmap::{IndexMap, IndexSet};
 
 use super::SourceFile;
@@ -17,8 +17,8 @@ use crate::error::located;
 use crate::report::JSON_VERSION;
 use crate::{Change, Error, Replay, ReplayedStep};
 
-struct Player<'a> {
-    run: Run<'a>,
+pub struct Player<'a> {
+    pub run: Run<'a>,
     /// Of the latest step.
     now: Option<i64>,
     by_name: IndexMap<String, Instance>,
@@ -72,27 +72,13 @@ impl SourceFile {
         }
         let world = self.world(model)?;
         let first = Narrator { file: self, model, names: &world.names }.data(initial);
-        let by_name = initial
-            .instances()
-            .map(|instance| (world.names.instance(instance).into_owned(), instance.clone()))
-            .collect();
-        let (mut player, mut steps, mut refusal, mut fault) = (
-            Player { run: Run::new(world, Settings::default(), 0), now: Some(0), by_name },
-            Vec::new(),
-            None,
-            None,
-        );
+        let (mut player, mut steps, mut refusal, mut fault) = (Player::new(world), Vec::new(), None, None);
         let (mut story, mut stated, mut implied) = (society.as_ref().map(Story::new), Vec::new(), Vec::new());
         for (line, event) in trace.steps {
             if event.kind != EventKind::Fire {
                 if let Some(society) = society.as_ref().filter(|_| event.kind == EventKind::Crash) {
-                    let agent = event.agent.as_ref().and_then(|name| player.by_name.get(name));
-                    if agent
-                        .and_then(|agent| player.run.fire((agent, society.port("crash_")), Vec::new(), None))
-                        .is_none()
-                    {
-                        refusal =
-                            Some(located(path, &Problem { line, message: "there is no such agent".into() }));
+                    if let Err(message) = player.crash(society, &event) {
+                        refusal = Some(located(path, &Problem { line, message }));
                         break;
                     }
                     fault = None;
@@ -144,9 +130,25 @@ impl SourceFile {
     }
 }
 
-impl Player<'_> {
+impl<'a> Player<'a> {
+    pub fn new(world: World<'a>) -> Self {
+        let by_name = world
+            .instances()
+            .map(|instance| (world.names.instance(&instance).into_owned(), instance))
+            .collect();
+        Self { run: Run::new(world, Settings::default(), 0), now: Some(0), by_name }
+    }
+
+    /// Stops the event's agent, and gives the step that this takes.
+    pub fn crash(&mut self, society: &Society, event: &Event) -> Result<Step, String> {
+        let (agent, mut taken) = (event.agent.as_ref().and_then(|name| self.by_name.get(name)), None);
+        let mut keep = |fired: Fired| taken = Some(fired.step.clone());
+        agent.and_then(|agent| self.run.fire((agent, society.port("crash_")), Vec::new(), Some(&mut keep)));
+        taken.ok_or_else(|| "there is no such agent".into())
+    }
+
     /// A trace without times, as `check` writes it, lets every delay end at once.
-    fn find(&mut self, event: &Event) -> Result<(Instance, Step), String> {
+    pub fn find(&mut self, event: &Event) -> Result<(Instance, Step), String> {
         let (model, run, name) =
             (self.run.world.model, &mut self.run, event.transition.as_deref().unwrap_or_default());
         let object = event.object.as_ref().unwrap_or(&model[model.system].name);
@@ -174,7 +176,7 @@ impl Player<'_> {
     }
 
     /// Gives what it does to these cells.
-    fn apply(&mut self, step: &Step, cells: IndexSet<&Cell>) -> Vec<Change> {
+    pub fn apply(&mut self, step: &Step, cells: IndexSet<&Cell>) -> Vec<Change> {
         let (model, world) = (self.run.world.model, &self.run.world);
         let show = |world: &World, cell: &Cell| {
             (world.names.cell(cell), world.names.contents(model[cell.place].kind, &world.contents(cell).0))

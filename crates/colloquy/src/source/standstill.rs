@@ -5,9 +5,41 @@ use colloquy_model::kernel::{Cell, Instance, Marking, Op, Party, PlaceId, PlaceK
 use colloquy_verify::objects::{Run, Waiter};
 
 use super::narrator::Narrator;
-use super::story::Message;
+use super::story::{Lookup, Message};
 
 impl Narrator<'_> {
+    /// The others in the conversations that a plan holds: those whose turn it is, if that is known of any.
+    pub fn awaited(
+        &self,
+        plan: &Instance,
+        lookup: Lookup,
+        is_halted: &dyn Fn(&Instance) -> bool,
+    ) -> Option<Vec<String>> {
+        let (society, agent) = (self.society()?, self.agent_of(plan, lookup)?);
+        let (holds, mut awaited) = (lookup(&agent.cell(society.place("holds")))?, Vec::new());
+        for held in holds.parts().iter().filter(|held| held.parts()[1].instance() == Some(plan)) {
+            let talk = held.key().parts().first()?;
+            let cast = lookup(&talk.instance()?.cell(society.place("cast")))?;
+            let others = cast
+                .parts()
+                .iter()
+                .flat_map(Value::parts)
+                .filter_map(Value::instance)
+                .filter(|own| **own != agent);
+            let is_due = |other: &&Instance| {
+                let owed = lookup(&other.cell(society.place("owed"))).unwrap_or_default();
+                is_halted(other) || owed.parts().iter().any(|entry| entry.key() == talk)
+            };
+            let is_known = others.clone().any(|other| is_due(&other));
+            awaited.extend(
+                others
+                    .filter(|other| !is_known || is_due(other))
+                    .map(|other| self.names.instance(other).into_owned()),
+            );
+        }
+        Some(awaited)
+    }
+
     fn duty(&self, society: &Society, marking: &Marking, agent: &Instance, duty: &Value) -> String {
         let name = self.names.instance(agent);
         match self.opened(duty) {

@@ -94,6 +94,15 @@ impl Narrator<'_> {
         if agent == Some(&cell.owner) { self.model[cell.place].name.clone() } else { self.names.cell(cell) }
     }
 
+    /// A token as a fact about its place.
+    pub fn held(&self, place: &str, token: &Value) -> String {
+        match token {
+            Value::Unit => place.into(),
+            Value::Tuple(_) => format!("{place}{}", self.names.show(token)),
+            _ => format!("{place}({})", self.names.show(token)),
+        }
+    }
+
     /// A token that comes, or with a negative number goes.
     fn change(
         &self,
@@ -103,11 +112,7 @@ impl Narrator<'_> {
         gain: i64,
     ) -> Option<String> {
         let (place, name) = (&self.model[cell.place], self.called(agent, cell));
-        let held = match token {
-            Value::Unit => name.clone(),
-            Value::Tuple(_) => format!("{name}{}", self.names.show(token)),
-            _ => format!("{name}({})", self.names.show(token)),
-        };
+        let held = self.held(&name, token);
         Some(match (place.kind, society.beliefs.contains(&cell.place), gain > 0) {
             (PlaceKind::Var, _, comes) => comes.then(|| format!("{name} = {}", self.names.show(token)))?,
             (_, true, true) => format!("believes {held}"),

@@ -4,8 +4,9 @@ use colloquy_compiler::{Program, Society};
 use colloquy_diagram::Sequence;
 use colloquy_logic::Question;
 use colloquy_model::event::{Event, EventKind, Trace};
-use colloquy_model::kernel::{Marking, Names};
+use colloquy_model::kernel::{Marking, Names, Party};
 use colloquy_verify::objects::{Checked, Growth, Query, Run, Verdict, Waiter};
+use colloquy_verify::portfolio::Technique;
 use colloquy_verify::{Answer, Budget, Limit};
 
 use super::SourceFile;
@@ -15,14 +16,20 @@ use super::story::{FINDINGS, Story};
 use crate::report::drop_trace_beyond;
 use crate::{Assumption, CheckResult};
 
-/// The sequence diagram of a trace, with a mark on each message that is never taken.
-pub(super) fn diagram(events: &[Event], stuck: &[Waiter]) -> Option<String> {
-    let ids =
-        |kind| events.iter().filter(move |event| event.kind == kind).filter_map(|event| event.id.clone());
-    let is_left = |id: &String| !stuck.is_empty() && ids(EventKind::Receive).all(|taken| taken != *id);
-    let sequence =
-        Sequence::of_trace("", events, |_| true, &ids(EventKind::Send).filter(is_left).collect::<Vec<_>>());
+pub(super) fn diagram(events: &[Event]) -> Option<String> {
+    let sequence = Sequence::of_trace("", events, |_| true);
     (!sequence.items.is_empty()).then(|| sequence.terminal())
+}
+
+/// Marks each message that is left for an agent who is stuck.
+fn mark_orphans(events: &mut [Event], stuck: &[String]) {
+    let taken =
+        events.iter().filter(|event| event.kind == EventKind::Receive).filter_map(|event| event.id.clone());
+    let taken = rustc_hash::FxHashSet::from_iter(taken);
+    for send in events.iter_mut().filter(|event| event.kind == EventKind::Send) {
+        send.orphaned = send.id.as_ref().is_some_and(|id| !taken.contains(id))
+            && send.to.as_ref().is_some_and(|to| stuck.contains(to));
+    }
 }
 
 impl SourceFile {
@@ -61,6 +68,15 @@ impl SourceFile {
             step.created().for_each(|created| names.introduce(created));
         }
         told.loop_from = trace.loop_from.map(|_| told.loop_from.unwrap_or(told.steps.len()));
+        let (narrator, last) = (Narrator { file: self, model, names }, &states[states.len() - 1]);
+        let waiting =
+            stuck.iter().filter_map(|(Waiter::Duty(instance, _) | Waiter::Party(Party { instance, .. }))| {
+                narrator.agent_of(instance, &|cell| last.value(cell).cloned())
+            });
+        mark_orphans(
+            &mut told.steps,
+            &Vec::from_iter(waiting.map(|agent| names.instance(&agent).into_owned())),
+        );
         let is_relevant = |about: &str| about == check || !FINDINGS.contains(&check);
         let findings =
             story.findings.into_iter().filter(|(about, _)| is_relevant(about)).map(|(_, text)| text);
@@ -175,12 +191,11 @@ impl SourceFile {
                 _ => Some(narrator.growth(growth)),
             }));
         }
+        let technique = if verdict.is_symbolic { Technique::Symbolic } else { Technique::Explicit };
         CheckResult {
+            technique: (!matches!(answer, Answer::Unknown { .. })).then(|| technique.name()),
             assumes: self.assumed(program, &narrator, &check, checked),
-            diagram: answer
-                .trace()
-                .filter(|_| program.has_agents)
-                .and_then(|trace| diagram(&trace.steps, &verdict.stuck)),
+            diagram: answer.trace().filter(|_| program.has_agents).and_then(|trace| diagram(&trace.steps)),
             notes,
             ..CheckResult::new(check.name, answer)
         }

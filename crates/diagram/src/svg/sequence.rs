@@ -1,7 +1,7 @@
 //! Lays out a sequence diagram, with Agent UML's connectors on the lifeline where the branches part.
 
 use super::{Canvas, width_of};
-use crate::sequence::{Connector, Item, Sequence, Style};
+use crate::sequence::{Connector, Item, Margin, Sequence, Style};
 
 const ROW: f64 = 28.0;
 const INSET: f64 = 8.0;
@@ -62,7 +62,9 @@ fn columns(sequence: &Sequence) -> Vec<f64> {
 }
 
 impl Layout {
-    fn margin(&mut self, (number, source): &(String, String)) {
+    /// Opens the row's group.
+    fn margin(&mut self, Margin { number, source, lines }: &Margin) {
+        self.canvas.open("row", "", *lines);
         if !number.is_empty() {
             self.canvas.text(0.0, self.y, "remark", number);
             self.canvas.text(self.right + 8.0, self.y, "remark", source);
@@ -144,6 +146,7 @@ impl Layout {
                     self.margin(margin);
                     let label = if *creates { format!("«create» {label}") } else { label.clone() };
                     self.arrow((self.lanes[*from], self.lanes[*to]), &label, *style);
+                    self.canvas.close();
                 }
                 Item::Note { lane, text, margin } => {
                     self.y -= 4.0;
@@ -151,6 +154,7 @@ impl Layout {
                     let left = self.lanes[*lane] - width_of(text) / 2.0;
                     self.canvas.rect([left - 6.0, self.y - 10.0, width_of(text) + 12.0, 20.0], "note");
                     self.canvas.text(left, self.y, "", text);
+                    self.canvas.close();
                     self.y += 4.0;
                 }
                 Item::End(lane) => self.canvas.cross((self.lanes[*lane], self.y - 6.0), 8.0, "fault"),

@@ -31,8 +31,9 @@ pub struct Options<'a> {
     pub columns: &'a Columns,
     pub dates: Option<DateOrder>,
     pub needs_time: bool,
-    /// If not, times are not even read.
+    /// If not, times are read only to be shown, and only where they can be.
     pub uses_time: bool,
+    pub shows_time: bool,
     /// No event may be held back for a later one to explain it.
     pub is_live: bool,
 }
@@ -265,7 +266,7 @@ pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
         sink,
         record,
         moment: None,
-        clock: Clock::new(options.dates, options.uses_time),
+        clock: Clock::new(options.dates, options.uses_time, options.shows_time),
         warns_of_one_conversation: true,
         undated: Vec::new(),
         broken: Some(Vec::new()),

@@ -33,6 +33,8 @@ type Format = Vec<Item<'static>>;
 
 pub struct Clock {
     is_wanted: bool,
+    /// Times are only shown, so one that cannot be read is merely missing.
+    is_lenient: bool,
     order: Option<DateOrder>,
     /// Each with its two readings; the one that fitted last is tried first.
     dates: Vec<[Format; 2]>,
@@ -53,7 +55,7 @@ fn nanoseconds(seconds: &str) -> Option<i64> {
 }
 
 impl Clock {
-    pub fn new(order: Option<DateOrder>, is_wanted: bool) -> Self {
+    pub fn new(order: Option<DateOrder>, is_used: bool, is_shown: bool) -> Self {
         let format = |text| StrftimeItems::new(text).collect::<Format>();
         let dates = PLAIN_DATES
             .into_iter()
@@ -61,11 +63,17 @@ impl Clock {
             .chain(TWO_WAY_DATES)
             .map(|pair| pair.map(format))
             .collect();
-        Self { is_wanted, order, dates, times: TIMES.map(format).into() }
+        Self {
+            is_wanted: is_used || is_shown,
+            is_lenient: !is_used,
+            order,
+            dates,
+            times: TIMES.map(format).into(),
+        }
     }
 
     pub fn is_settled(&self) -> bool {
-        self.order.is_some()
+        self.order.is_some() || self.is_lenient
     }
 
     pub fn resolve(&self, Moment(readings): Moment) -> Option<i64> {
@@ -123,7 +131,8 @@ impl Clock {
 
     /// Like `parse`, but a number is not seconds.
     pub fn parse_date(&mut self, text: &str) -> Result<Option<Moment>, String> {
-        self.is_wanted.then(|| self.moment(text)).transpose()
+        let moment = self.is_wanted.then(|| self.moment(text));
+        moment.filter(|own| own.is_ok() || !self.is_lenient).transpose()
     }
 
     fn moment(&mut self, text: &str) -> Result<Moment, String> {

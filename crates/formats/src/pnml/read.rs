@@ -10,7 +10,7 @@ use super::labels::{
 };
 use crate::builder::Builder;
 use crate::xml::Element;
-use crate::{ReadNet, Result, fail};
+use crate::{Positions, ReadNet, Result, fail};
 
 const MOST_WARNINGS: usize = 20;
 const NODES: [&str; 4] = ["place", "transition", "referencePlace", "referenceTransition"];
@@ -37,6 +37,27 @@ struct Reader<'a> {
 
 pub fn read(document: &Element, may_go_on: crate::Permit) -> Result<ReadNet> {
     document.expect_name("pnml")?;
+    let mut positions = Positions::default();
+    note_positions(document, &mut positions);
+    read_net(document, may_go_on).map(|read| ReadNet { positions, ..read })
+}
+
+/// The standard has `<graphics><position x y>`; TAPAAL has attributes. A position that cannot be read is left to the layout.
+fn note_positions(page: &Element, positions: &mut Positions) {
+    for child in &page.children {
+        let standard =
+            child.child("graphics").and_then(|own| own.child("position")).map(|own| (own, ["x", "y"]));
+        let (holder, keys) = standard.unwrap_or((child, ["positionX", "positionY"]));
+        let number = |key| holder.attribute(key)?.trim().parse().ok().filter(|own: &f64| own.abs() < 1e6);
+        match (child.name.as_str(), child.attribute("id"), keys.map(number)) {
+            ("net" | "page", ..) => note_positions(child, positions),
+            ("place" | "transition", Some(id), [Some(x), Some(y)]) => _ = positions.insert(id.into(), [x, y]),
+            _ => {}
+        }
+    }
+}
+
+fn read_net(document: &Element, may_go_on: crate::Permit) -> Result<ReadNet> {
     if let [net] = &document.children[..]
         && net.attribute("type").is_some_and(|kind| kind.ends_with("symmetricnet"))
     {

@@ -165,7 +165,7 @@ impl<'a, S: System> Check<'a, S> {
             .par_iter()
             .filter_map(|task| if let Task::Linear(formula) = task { Some(*formula) } else { None });
         let space = &search.space;
-        let linear = formulas.map(|formula| ltl::check(space.system, formula, &space.budget, cap));
+        let linear = formulas.map(|formula| ltl::check(space.system, formula, None, &space.budget, cap));
         let mut linear = linear.collect::<Vec<_>>().into_iter();
         let answer = |task: &Task<S>| {
             let trace = self.witness(task).and_then(|_| paths.next()).map(Trace::finite);

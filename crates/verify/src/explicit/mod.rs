@@ -11,7 +11,7 @@ mod check;
 pub mod components;
 mod ctl;
 mod graph;
-mod ltl;
+pub mod ltl;
 mod observer;
 mod search;
 mod space;

@@ -7,5 +7,6 @@ mod walk;
 
 pub use local::decide_locally;
 pub use markings::Markings;
+pub(crate) use stubborn::Ample;
 pub use stubborn::search_stubbornly;
 pub use walk::{Sightings, walk, without_loops};

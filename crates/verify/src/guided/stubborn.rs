@@ -30,7 +30,26 @@ enum Kin {
     Capped,
 }
 
-impl Stubborn<'_> {
+impl<'a> Stubborn<'a> {
+    fn new(net: &'a Lean) -> Self {
+        let (members, covered) = (FixedBitSet::with_capacity(net.steps.len()), vec![0; net.initial.len()]);
+        Self { net, members, waiting: Vec::new(), covered }
+    }
+
+    fn clear(&mut self) {
+        self.members.clear();
+        self.waiting.clear();
+        self.covered.fill(0);
+    }
+
+    /// All that could disable the step.
+    fn add_disablers(&mut self, step: usize) {
+        for touch in &self.net.steps[step] {
+            (touch.least > 0).then(|| self.add(touch.place, Kin::Lowering));
+            touch.is_capped().then(|| self.add(touch.place, Kin::Raising));
+        }
+    }
+
     fn add(&mut self, place: usize, kin: Kin) {
         let before = self.covered[place];
         self.covered[place] |= 1 << kin as u8;
@@ -63,12 +82,8 @@ impl Stubborn<'_> {
         if wanted {
             return steps.for_each(|step| self.add_enablers(step, marking));
         }
-        for touch in steps
-            .find(|step| self.net.is_enabled(*step, marking))
-            .map_or(&[][..], |step| &self.net.steps[step])
-        {
-            (touch.least > 0).then(|| self.add(touch.place, Kin::Lowering));
-            touch.is_capped().then(|| self.add(touch.place, Kin::Raising));
+        if let Some(step) = steps.find(|step| self.net.is_enabled(*step, marking)) {
+            self.add_disablers(step);
         }
     }
 
@@ -91,30 +106,82 @@ impl Stubborn<'_> {
         }
     }
 
-    fn enabled(&mut self, goal: &Goal, marking: &[Tokens]) -> Vec<usize> {
-        let mut enabled = Vec::new();
-        self.members.clear();
-        self.covered.fill(0);
-        self.add_for(goal, true, marking);
-        while let Some(step) = self.waiting.pop() {
-            if !self.net.is_enabled(step, marking) {
-                self.add_enablers(step, marking);
-                continue;
+    /// Completes the set as far as its next enabled member.
+    fn next_enabled(&mut self, marking: &[Tokens]) -> Option<usize> {
+        loop {
+            let step = self.waiting.pop()?;
+            if self.net.is_enabled(step, marking) {
+                for touch in self.net.steps[step].iter().filter(|touch| touch.gain != 0) {
+                    self.add(touch.place, if touch.gain < 0 { Kin::Needing } else { Kin::Capped });
+                }
+                return Some(step);
             }
-            enabled.push(step);
-            for touch in self.net.steps[step].iter().filter(|touch| touch.gain != 0) {
-                self.add(touch.place, if touch.gain < 0 { Kin::Needing } else { Kin::Capped });
-            }
+            self.add_enablers(step, marking);
         }
-        enabled
+    }
+
+    fn enabled(&mut self, goal: &Goal, marking: &[Tokens]) -> Vec<usize> {
+        self.clear();
+        self.add_for(goal, true, marking);
+        std::iter::from_fn(|| self.next_enabled(marking)).collect()
+    }
+}
+
+/// Stubborn sets for LTL without `X`: their enabled members change nothing that the formula sees, and commute with all
+/// that can happen outside the set (Peled's ample sets). The search must see to it that no step is put off for ever.
+pub struct Ample<'a> {
+    set: Stubborn<'a>,
+    is_visible: Vec<bool>,
+}
+
+/// Sets are grown from so many steps of a marking.
+const MOST_SEEDS: usize = 6;
+
+fn mark_places(goal: &Goal, is_seen: &mut [bool]) {
+    match goal {
+        Ctl::Atom(Condition::NotNegative(sum)) => {
+            sum.terms.iter().for_each(|(place, _)| is_seen[place.index()] = true)
+        }
+        _ => goal.parts().for_each(|part| mark_places(part, is_seen)),
+    }
+}
+
+impl<'a> Ample<'a> {
+    pub fn new(net: &'a Lean, conditions: &[Goal]) -> Self {
+        let mut is_seen = vec![false; net.initial.len()];
+        conditions.iter().for_each(|condition| mark_places(&net.over_places(condition), &mut is_seen));
+        let shows = |step: &Vec<Touch>| step.iter().any(|own| own.gain != 0 && is_seen[own.place]);
+        Self { set: Stubborn::new(net), is_visible: net.steps.iter().map(shows).collect() }
+    }
+
+    fn grown(&mut self, seed: usize, marking: &[Tokens], fewer_than: usize) -> Option<Vec<usize>> {
+        let mut enabled = Vec::new();
+        self.set.clear();
+        self.set.members.insert(seed);
+        self.set.waiting.push(seed);
+        while let Some(step) = self.set.next_enabled(marking) {
+            enabled.push(step);
+            (!self.is_visible[step] && enabled.len() < fewer_than).then_some(())?;
+            self.set.add_disablers(step);
+        }
+        Some(enabled)
+    }
+
+    /// Some of the enabled steps that may stand for all of them.
+    pub fn among(&mut self, enabled: &[u32], marking: &[Tokens]) -> Option<Vec<usize>> {
+        let unseen = enabled.iter().map(|step| *step as usize).filter(|step| !self.is_visible[*step]);
+        Vec::from_iter(unseen.take(MOST_SEEDS)).into_iter().fold(None, |best: Option<Vec<usize>>, seed| {
+            match best.as_ref().map_or(enabled.len(), Vec::len) {
+                1 => best,
+                fewer_than => self.grown(seed, marking, fewer_than).or(best),
+            }
+        })
     }
 }
 
 /// A run to the goal, or `None` if there is none.
 pub fn search_stubbornly(net: &Lean, goal: &Goal, budget: &Budget) -> Result<Option<Vec<usize>>, Limit> {
-    let (members, covered) = (FixedBitSet::with_capacity(net.steps.len()), vec![0; net.initial.len()]);
-    let (mut set, mut seen, mut marking) =
-        (Stubborn { net, members, waiting: Vec::new(), covered }, Markings::default(), net.initial.clone());
+    let (mut set, mut seen, mut marking) = (Stubborn::new(net), Markings::default(), net.initial.clone());
     let mut parents = vec![(seen.add(&marking, budget)?.0, 0)];
     let mut queue = BinaryHeap::from([(Reverse(net.distance(goal, true, &marking)), 0)]);
     while let Some((Reverse(distance), state)) = queue.pop() {

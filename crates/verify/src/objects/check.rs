@@ -1,4 +1,4 @@
-//! `check` for a high-level model.
+//! `check` for a high-level model, by enumeration.
 //!
 //! Each question goes to the most reduced search that preserves it, and to a plainer one if that cannot tell.
 
@@ -18,6 +18,7 @@ use super::system::{Atom, ObjectSystem, Quantity, Step};
 use super::waiting::{OfObjects, Waiting};
 use crate::explicit::Check;
 use crate::explicit::stuck::Stuck;
+use crate::portfolio::Engine;
 use crate::{Answer, Budget, Explored, Limit, UNBOUNDED_STATES};
 
 #[derive(Clone, Copy)]
@@ -27,6 +28,7 @@ pub struct Setup<'a> {
     pub channel_bound: usize,
     /// Whether to collapse agents' private steps, and to use their symmetry.
     pub reduce: bool,
+    pub engine: Engine,
 }
 
 /// A step of a trace, as the kernel's own firing rule has taken it.
@@ -40,6 +42,8 @@ pub struct Verdict {
     pub stuck: Vec<Waiter>,
     /// The property itself goes wrong there.
     pub fault: Option<Fault>,
+    /// Whether decision diagrams have decided it.
+    pub is_symbolic: bool,
 }
 
 #[derive(Default)]
@@ -61,6 +65,7 @@ struct Attempt<'a, S> {
     searched: &'a S,
     is_symmetric: bool,
     explored: Explored,
+    at_checkpoint: &'a dyn Fn(),
 }
 
 /// Searches until the end, or says that the model has kept growing for too long.
@@ -78,14 +83,53 @@ fn further(first: Explored, second: Explored) -> Explored {
 }
 
 impl Verdict {
-    fn unknown(limit: Limit) -> Self {
-        Self { answer: Answer::unknown(limit), last: None, stuck: Vec::new(), fault: None }
+    pub(super) fn unknown(limit: Limit) -> Self {
+        Self {
+            answer: Answer::unknown(limit),
+            last: None,
+            stuck: Vec::new(),
+            fault: None,
+            is_symbolic: false,
+        }
+    }
+
+    /// Takes the steps of the answer's trace again by the plain firing rule, which also recovers their bindings.
+    pub(super) fn replayed<S>(
+        Setup { model, initial, .. }: Setup,
+        answer: Answer<S>,
+        trace: Option<Trace<Step>>,
+    ) -> Option<Self> {
+        let (Trace { steps, loop_from }, mut marking, mut runs) =
+            (trace.unwrap_or(Trace::finite(Vec::new())), initial.clone(), Vec::new());
+        for Step { instance, transition, target } in steps {
+            let step = marking
+                .steps_of(model, &instance, transition)
+                .into_iter()
+                .find(|step| marking.after(model, step) == target)?;
+            marking = target;
+            runs.push((instance, transition, step));
+        }
+        let answer = answer.map_trace(|_| Trace { steps: runs, loop_from });
+        Some(Self { last: answer.trace().map(|_| marking), answer, ..Self::unknown(Limit::Unconfirmed) })
+    }
+
+    /// If its trace ends where nothing can move.
+    pub(super) fn note_waiters(&mut self, model: &Model, waiting: Waiting) {
+        let dead_end = self.last.as_ref().filter(|last| last.steps(model).is_empty());
+        self.stuck = dead_end.map_or(Vec::new(), |last| waiting.waiters(model, last));
     }
 }
 
 impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
-    fn new(setup: Setup<'a>, searched: &'a S, is_symmetric: bool) -> Self {
-        Self { setup, system: searched.objects(), searched, is_symmetric, explored: Explored::default() }
+    fn new(setup: Setup<'a>, searched: &'a S, is_symmetric: bool, at_checkpoint: &'a dyn Fn()) -> Self {
+        Self {
+            setup,
+            system: searched.objects(),
+            searched,
+            is_symmetric,
+            explored: Explored::default(),
+            at_checkpoint,
+        }
     }
 
     fn is_stale(&self) -> bool {
@@ -100,23 +144,11 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
         self.system.reached_bound.load(Relaxed)
     }
 
-    /// Takes a trace's steps again by the plain firing rule, which also recovers their bindings.
     fn confirm(&self, answer: Answer<S::Step>) -> Option<Verdict> {
-        let (model, mut marking, mut runs) = (self.setup.model, self.setup.initial.clone(), Vec::new());
-        let trace = answer
-            .trace()
-            .map_or(Some(Trace::finite(Vec::new())), |trace| self.searched.single_steps(trace))?;
-        for Step { instance, transition, target } in trace.steps {
-            let mut steps = marking.steps_of(model, &instance, transition).into_iter();
-            let Some(step) = steps.find(|step| marking.after(model, step) == target) else {
-                let limit = if self.reached_bound() { Limit::ChannelBound } else { Limit::Unconfirmed };
-                return self.is_plain().then(|| Verdict::unknown(limit));
-            };
-            marking = target;
-            runs.push((instance, transition, step));
-        }
-        let answer = answer.map_trace(|_| Trace { steps: runs, loop_from: trace.loop_from });
-        Some(Verdict { last: answer.trace().map(|_| marking), answer, stuck: Vec::new(), fault: None })
+        let trace = answer.trace().map_or(Some(None), |trace| self.searched.single_steps(trace).map(Some))?;
+        let limit = if self.reached_bound() { Limit::ChannelBound } else { Limit::Unconfirmed };
+        Verdict::replayed(self.setup, answer, trace)
+            .or_else(|| self.is_plain().then(|| Verdict::unknown(limit)))
     }
 
     /// Between the ends of its bursts, a party may have been at rest.
@@ -181,7 +213,9 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
             Ok(check) => check,
             Err(limit) => return questions.iter().map(|_| Some(Verdict::unknown(limit))).collect(),
         };
-        if outgrows(self.system, |states| check.run_until(*states) && !self.is_stale()) {
+        let go_on =
+            |states: &u64| (check.run_until(*states) && !self.is_stale()).then(self.at_checkpoint).is_some();
+        if outgrows(self.system, go_on) {
             check.stop(Limit::Unbounded);
         }
         if self.is_stale() {
@@ -192,8 +226,7 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
         for (verdict, waiting) in
             verdicts.iter_mut().zip(waiting).filter_map(|(verdict, waiting)| verdict.as_mut().zip(*waiting))
         {
-            let dead_end = verdict.last.as_ref().filter(|last| last.steps(self.setup.model).is_empty());
-            verdict.stuck = dead_end.map_or(Vec::new(), |last| waiting.waiters(self.setup.model, last));
+            verdict.note_waiters(self.setup.model, waiting);
         }
         self.find_stuck(&check, waiting, &mut verdicts);
         drop(check);
@@ -232,7 +265,13 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
     }
 }
 
-pub fn check(setup: Setup, queries: &[Query], budget: &Budget) -> Checked {
+/// `at_checkpoint` is called whenever a search has doubled its states.
+pub(super) fn enumerate(
+    setup: Setup,
+    queries: &[Query],
+    budget: &Budget,
+    at_checkpoint: &dyn Fn(),
+) -> Checked {
     let Setup { model, initial, .. } = setup;
     let ownership =
         (setup.reduce && model.nets.iter().any(|net| net.is_agent)).then(|| Ownership::new(model, initial));
@@ -255,11 +294,14 @@ pub fn check(setup: Setup, queries: &[Query], budget: &Budget) -> Checked {
             let mut system = ObjectSystem::new(model, initial, setup.channel_bound, budget);
             system.ownership = ownership.inspect(|ownership| ownership.begin_search());
             let found = match ownership {
-                Some(ownership) => {
-                    Attempt::new(setup, &Reduced::new(&system, ownership, symmetry), symmetry.is_some())
-                        .verdicts(&asked)
-                }
-                None => Attempt::new(setup, &system, false).verdicts(&asked),
+                Some(ownership) => Attempt::new(
+                    setup,
+                    &Reduced::new(&system, ownership, symmetry),
+                    symmetry.is_some(),
+                    at_checkpoint,
+                )
+                .verdicts(&asked),
+                None => Attempt::new(setup, &system, false, at_checkpoint).verdicts(&asked),
             };
             if !ownership.is_some_and(Ownership::is_stale) {
                 break (system, found);

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use colloquy_model::event::Trace;
-use colloquy_model::kernel::{Instance, Marking, Model, Selector};
+use colloquy_model::kernel::{Instance, Marking, Model, Selector, Tokens, answers};
 
 use super::registry::Waiter;
 use super::system::{Atom, ObjectSystem, Quantity, Step};
@@ -21,7 +21,7 @@ pub trait OfObjects<'a>: System<Atom = Atom, Quantity = Quantity> {
     fn single_steps(&self, trace: &Trace<Self::Step>) -> Option<Trace<Step>>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Waiting {
     /// Threads and objects with work pending.
     Parties,
@@ -30,23 +30,22 @@ pub enum Waiting {
 }
 
 impl Waiting {
+    pub(super) fn of(self, model: &Model, tokens: &mut impl Tokens, instance: &Instance) -> Vec<Waiter> {
+        match self {
+            Self::Parties => {
+                model.pending(tokens, instance).into_iter().map(|(party, _)| Waiter::Party(party)).collect()
+            }
+            Self::Duties(port) => answers(model, tokens, instance, port)
+                .into_iter()
+                .map(|duty| Waiter::Duty(instance.clone(), duty))
+                .collect(),
+        }
+    }
+
     /// A run that has gone wrong is reported as that, and not also as a deadlock.
     pub fn waiters(self, model: &Model, marking: &Marking) -> Vec<Waiter> {
-        let of = |instance: &Instance| -> Vec<Waiter> {
-            match self {
-                Self::Parties => model
-                    .pending(&mut &*marking, instance)
-                    .into_iter()
-                    .map(|(party, _)| Waiter::Party(party))
-                    .collect(),
-                Self::Duties(port) => marking
-                    .answers(model, instance, port)
-                    .into_iter()
-                    .map(|duty| Waiter::Duty(instance.clone(), duty))
-                    .collect(),
-            }
-        };
-        marking.instances().filter(|_| marking.fault.is_none()).flat_map(of).collect()
+        let instances = marking.instances().filter(|_| marking.fault.is_none());
+        instances.flat_map(|instance| self.of(model, &mut &*marking, instance)).collect()
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Buffers {
     changes: Vec<(u32, u32)>,
     collector: Collector,
     pub touched: Vec<u32>,
+    /// Leaves the collecting to the caller.
+    pub keeps_garbage: bool,
 }
 
 /// How a firing that is only tested ends.
@@ -44,7 +46,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
     }
 
     #[inline(always)]
-    fn edges(&mut self, node: NodeId, value: u32, limited: bool) -> Result<Edges, Limit> {
+    pub fn edges(&mut self, node: NodeId, value: u32, limited: bool) -> Result<Edges, Limit> {
         match self.cache.nodes[node as usize].table.get(value as usize) {
             Some(edges) if edges.next != Edges::UNKNOWN.next => Ok(*edges),
             _ => self.learn(node, value, limited),
@@ -121,7 +123,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
                     return Ok(());
                 }
                 Action::Done(_) => {
-                    if self.system.model.makes_garbage {
+                    if self.system.model.makes_garbage && !(TRACED && self.buffers.keeps_garbage) {
                         let mut collected = draft.clone();
                         self.buffers.collector.collect(self.system, &self.cache.fields, collected.words());
                         draft = collected;

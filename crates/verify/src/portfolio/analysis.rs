@@ -8,7 +8,7 @@ use num_bigint::BigUint;
 use super::{Engine, FIRST_STATES, is_final, side_by_side, take_turns, up_to};
 use crate::pt::lean::Lean;
 use crate::pt::{self, Analysis};
-use crate::symbolic::{Figures, Race, Space};
+use crate::symbolic::{Race, Space};
 use crate::{Bound, Budget, Limit};
 
 /// For a coloured net, `fires` and liveness are about its transitions, not about each of their bindings.
@@ -47,44 +47,29 @@ fn enumerated(net: &Net, count_only: bool, budget: &Budget) -> Overview {
 
 fn survey(net: &Net, space: &mut Space, count_only: bool, budget: &Budget) -> Result<Overview, Limit> {
     space.allow(budget);
-    let Figures { states, arcs, dead_states, fires, place_bounds } = space.figures()?;
-    let mut analysis = Analysis { bounded: Some(true), ..Analysis::default() };
+    let (figures, mut analysis) = (space.figures()?, Analysis { bounded: Some(true), ..Analysis::default() });
     if !count_only {
-        analysis.safe = Some(place_bounds.iter().all(|bound| *bound <= 1));
+        analysis.safe = Some(figures.place_bounds.iter().all(|bound| *bound <= 1));
         analysis.place_bounds =
-            place_bounds.into_iter().map(|bound| Some(Bound::Finite(bound.into()))).collect();
+            figures.place_bounds.iter().map(|bound| Some(Bound::Finite((*bound).into()))).collect();
         analysis.marking_bound =
             Some(Bound::Finite(space.maximum(&Sum::of((0..net.places.len()).map(PlaceId::new)))));
-        analysis.stable_places = Some(pt::stable_places(net, &fires));
-        let (census, is_stuck, firing) =
-            (&mut analysis.census, dead_states.bits() > 0, by_family(net, &fires));
-        let reversible = if is_stuck { Ok(arcs.bits() == 0) } else { space.is_reversible() };
-        let live = reversible.and_then(|is_reversible| {
-            let mut each =
-                families(net).into_iter().zip(&firing).filter(|(_, fires)| **fires && !is_reversible);
-            each.find_map(|(own, _)| {
-                Some(if is_stuck { Ok(false) } else { space.is_live(own.into_iter()) })
-                    .filter(|own| *own != Ok(true))
-            })
-            .unwrap_or(Ok(true))
-        });
-        (census.reversible, census.live_ignoring_dead, census.limit) =
-            (reversible.ok(), live.ok(), live.err());
-        (census.live, census.fires) =
-            (if firing.contains(&false) { Some(false) } else { live.ok() }, Some(firing));
+        analysis.stable_places = Some(pt::stable_places(net, &figures.fires));
+        analysis.census = space.census(&figures, &families(net));
     }
-    Ok(Overview { analysis, sizes: Some([states, arcs, dead_states]) })
+    Ok(Overview { analysis, sizes: Some(figures.sizes()) })
 }
 
 pub fn analyze(net: &Net, count_only: bool, engine: Engine, budget: &Budget) -> Overview {
-    let is_auto = engine == Engine::Auto && budget.max_states.is_none();
+    let is_auto = engine.within(budget) == Engine::Auto;
     let Some(lean) = Lean::of(net).filter(|_| is_auto || engine == Engine::Symbolic) else {
         return enumerated(net, count_only, budget);
     };
     let own = Budget { is_needless: Default::default(), ..budget.clone() };
-    let is_whole = |Overview { analysis, .. }: &Overview| {
-        analysis.pump.is_some()
-            || analysis.census.limit.is_none() && (count_only || analysis.census.live_ignoring_dead.is_some())
+    let is_whole = |Overview { analysis, sizes }: &Overview| {
+        let is_counted =
+            analysis.census.limit.is_none() && (analysis.census.explored.complete || sizes.is_some());
+        analysis.pump.is_some() || is_counted && (count_only || analysis.census.live_ignoring_dead.is_some())
     };
     let (mut explicit, mut symbolic, mut race) = (Overview::default(), Err(Limit::Time), Race::new(&lean));
     // Each says whether it is worth calling again.

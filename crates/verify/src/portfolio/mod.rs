@@ -38,6 +38,13 @@ pub enum Engine {
     Symbolic,
 }
 
+impl Engine {
+    /// `--max-states` is a limit of the explicit search alone, and so asks for it.
+    pub(crate) fn within(self, budget: &Budget) -> Self {
+        if self == Self::Auto && budget.max_states.is_some() { Self::Explicit } else { self }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Technique {
     Explicit,
@@ -65,7 +72,7 @@ impl Technique {
     }
 }
 
-fn rounds() -> impl Iterator<Item = Duration> {
+pub(crate) fn rounds() -> impl Iterator<Item = Duration> {
     std::iter::successors(Some(FIRST_ROUND), |time| {
         Some(time.saturating_mul(3).min(Duration::from_secs(1 << 30)))
     })
@@ -104,9 +111,9 @@ fn take_turns(budget: &Budget, mut round: impl FnMut(Duration) -> bool) {
     });
 }
 
-/// Each answer that is not unknown comes with its technique. `--max-states` is a limit of the explicit search alone.
+/// Each answer that is not unknown comes with its technique.
 pub fn check(net: &Net, questions: &[Asked], engine: Engine, budget: &Budget) -> (Checked, Vec<Technique>) {
-    let is_auto = engine == Engine::Auto && budget.max_states.is_none();
+    let is_auto = engine.within(budget) == Engine::Auto;
     let Some(lean) = Lean::of(net).filter(|_| is_auto || engine == Engine::Symbolic) else {
         return (pt::check(net, questions, budget), vec![Technique::Explicit; questions.len()]);
     };
@@ -167,6 +174,6 @@ pub fn check(net: &Net, questions: &[Asked], engine: Engine, budget: &Budget) ->
     (Checked { answers, explored, pump }, techniques)
 }
 
-fn is_final(limit: Limit) -> bool {
+pub(crate) fn is_final(limit: Limit) -> bool {
     !matches!(limit, Limit::Time | Limit::Interrupted | Limit::States)
 }

@@ -188,7 +188,7 @@ impl<'a> Searches<'a> {
     }
 
     /// The search for an LTL counterexample goes deep, so each time it has the transitions in another order.
-    fn search_linear(&mut self, question: Asked, budget: &Budget) -> Answer<TransitionId> {
+    fn search_linear(&mut self, question: Asked, budget: &Budget) -> (Answer<TransitionId>, Technique) {
         let (net, mut order) = (self.table.net, Vec::from_iter(self.table.net.transition_ids()));
         self.random.shuffle(&mut order);
         let shuffled = Net {
@@ -204,8 +204,14 @@ impl<'a> Searches<'a> {
             ),
             other => other.clone(),
         };
-        let answer = pt::check(&shuffled, &[question.map(renamed, Clone::clone)], budget).answers.remove(0);
-        answer.map_trace(|trace| trace.map(|own| order[own.index()]))
+        let (answer, is_reduced) = match question.map(renamed, Clone::clone) {
+            Question::Ltl(formula) if let Some(found) = pt::check_stubbornly(&shuffled, &formula, budget) => {
+                found
+            }
+            question => (pt::check(&shuffled, &[question], budget).answers.remove(0), false),
+        };
+        let technique = if is_reduced { Technique::Stubborn } else { Technique::Explicit };
+        (answer.map_trace(|trace| trace.map(|own| order[own.index()])), technique)
     }
 
     fn search_temporal(&mut self, time: Duration) {
@@ -231,7 +237,7 @@ impl<'a> Searches<'a> {
                         Technique::Local,
                     )
                 }
-                _ => (self.search_linear(question, budget), Technique::Explicit),
+                _ => self.search_linear(question, budget),
             };
             self.note_limit(&answer);
             table.board().answer(task, answer, technique);

@@ -1,12 +1,15 @@
 //! `check` for a net: the explicit search, with the coverability tree beside it.
 
-use colloquy_logic::Question;
+use colloquy_logic::{Ltl, Question};
 use colloquy_model::event::Trace;
 use colloquy_model::pt::{Condition, Fairness, Marking, Net, Sum, TransitionId};
 
 use super::coverability::{Coverability, Pump};
+use super::lean::Lean;
 use super::system::NetSystem;
-use crate::explicit::Check;
+use crate::explicit::{Check, ltl};
+use crate::guided::Ample;
+use crate::layout::Layout;
 use crate::structural::Bounds;
 use crate::{Answer, Budget, Explored, Limit, UNBOUNDED_STATES};
 
@@ -57,6 +60,29 @@ pub fn check(net: &Net, questions: &[Question<Condition, Sum>], budget: &Budget)
         explored,
         pump: tree.pump,
     }
+}
+
+/// LTL over stubborn sets, and whether they have left out anything. `None` where they do not apply: with `X`, fairness or reset arcs.
+pub fn check_stubbornly(
+    net: &Net,
+    formula: &Ltl<Condition>,
+    budget: &Budget,
+) -> Option<(Answer<TransitionId>, bool)> {
+    let applies = !formula.has_next() && net.transitions.iter().all(|own| own.fairness == Fairness::None);
+    let lean = applies.then(|| Lean::of(net))??;
+    let (system, mut ample) =
+        (NetSystem::new(net, &Bounds::of(net, budget)), Ample::new(&lean, &formula.conditions));
+    let (mut asked, mut reduced) = (0u64, 0);
+    let mut reducer = |layout: &Layout, state: &[u64], enabled: &[u32]| {
+        asked += 1;
+        // Where the sets are seldom smaller, they are seldom worked out.
+        (enabled.len() > 1 && (asked < 1000 + 20 * reduced || asked.is_multiple_of(64))).then_some(())?;
+        ample.among(enabled, &system.marking(layout, state)).inspect(|_| reduced += 1)
+    };
+    let lowered = formula.map(&mut |atom| system.atom(atom));
+    let (answer, _) = ltl::check(&system, &lowered, Some(&mut reducer), budget, None);
+    answer.trace().into_iter().for_each(|trace| _ = confirm(net, trace));
+    Some((answer, reduced > 0))
 }
 
 /// Replays a trace by the plain firing rule, so that a fault in the engine cannot show a false run.

@@ -29,6 +29,10 @@ impl Touch {
         (self.least..=self.most).contains(&tokens)
     }
 
+    pub fn only_value(&self) -> Option<Tokens> {
+        (self.least == self.most).then_some(self.least)
+    }
+
     pub fn is_capped(&self) -> bool {
         self.most < Tokens::MAX
     }

@@ -10,5 +10,5 @@ pub mod lean;
 mod system;
 
 pub use analyze::{Analysis, analyze, stable_places};
-pub use check::{Checked, check};
+pub use check::{Checked, check, check_stubbornly};
 pub use coverability::Pump;

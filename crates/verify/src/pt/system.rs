@@ -91,6 +91,15 @@ impl NetSystem {
         }
     }
 
+    pub fn marking(&self, layout: &Layout, state: &[u64]) -> Vec<u32> {
+        let tokens = |code: &Code| match *code {
+            Code::Constant(tokens) => tokens,
+            Code::Counter { slot } => layout.fields[slot].get(state),
+            Code::Choice { slot, value } => (layout.fields[slot].get(state) == value).into(),
+        };
+        self.encoding.codes.iter().map(tokens).collect()
+    }
+
     fn plan_for(rules: &[Rule], layout: &Layout) -> Plan {
         Plan {
             layout: layout.clone(),

@@ -1,4 +1,4 @@
-//! Proves a goal unreachable by the state equation, with traps and whole numbers.
+//! Proves a goal unreachable by the state equation, with traps, siphons and whole numbers.
 //!
 //! The solver's solutions only choose what to split on. A case is closed by weights, confirmed in rationals, under which no
 //! step adds tokens although the case needs more than there are at the start (Farkas's lemma).
@@ -22,11 +22,22 @@ enum Demand {
     Any(Vec<Demand>),
 }
 
+/// A first value, and what each firing of some steps adds to it. The total is not negative.
+type Row = (i64, Vec<(usize, i64)>);
+
+struct Solution {
+    marking: Vec<f64>,
+    /// For each step, whether it fires.
+    fires: Vec<bool>,
+}
+
 struct Prover<'a> {
     net: &'a Lean,
     budget: &'a Budget,
     /// Sums that are never negative in a reachable marking.
     traps: Vec<Sum>,
+    /// What the case in hand says of the firings alone.
+    firings: Vec<Row>,
 }
 
 /// With each place once, and as tight as whole numbers allow.
@@ -85,19 +96,20 @@ impl Prover<'_> {
         merged.filter(|(_, gain)| *gain != 0).collect()
     }
 
-    /// The case's sums, the traps and the places, each by its first value and its gains.
-    fn rows(&self, sums: &[Sum]) -> Vec<(i64, Vec<(usize, i64)>)> {
+    /// The case, the traps and the places.
+    fn rows(&self, sums: &[Sum]) -> Vec<Row> {
         let places = (0..self.net.initial.len()).map(|place| Sum::of([PlaceId::new(place)]));
         sums.iter()
             .chain(&self.traps)
             .cloned()
             .chain(places)
             .map(|sum| (sum.value(&self.net.initial), self.gains(&sum)))
+            .chain(self.firings.iter().cloned())
             .collect()
     }
 
     /// `Ok(None)` if the solver finds no marking.
-    fn solve(&self, rows: &[(i64, Vec<(usize, i64)>)]) -> Result<Option<Vec<f64>>, ()> {
+    fn solve(&self, rows: &[Row]) -> Result<Option<Solution>, ()> {
         let mut problem = Problem::new(OptimizationDirection::Minimize);
         problem.set_time_limit(time_for_solver(self.budget));
         let counts: Vec<_> =
@@ -125,10 +137,13 @@ impl Prover<'_> {
                     .map(|(step, own)| own.gain as f64 * solution.var_value(counts[*step]))
                     .sum::<f64>()
         };
-        Ok(Some(self.net.initial.iter().zip(&self.net.neighbours).map(tokens).collect()))
+        Ok(Some(Solution {
+            marking: self.net.initial.iter().zip(&self.net.neighbours).map(tokens).collect(),
+            fires: counts.iter().map(|count| solution.var_value(*count) > TOLERANCE).collect(),
+        }))
     }
 
-    fn is_confirmed(&self, rows: &[(i64, Vec<(usize, i64)>)]) -> bool {
+    fn is_confirmed(&self, rows: &[Row]) -> bool {
         let mut columns = vec![Vec::new(); self.net.steps.len()];
         rows.iter().enumerate().for_each(|(row, (_, gains))| {
             gains.iter().for_each(|(step, gain)| columns[*step].push((row, *gain)))
@@ -168,6 +183,37 @@ impl Prover<'_> {
         }
     }
 
+    /// If these steps alone could never mark some places that one of them needs (a siphon of theirs), the two ways out:
+    /// no step that needs those places fires, or one fires that marks them without needing them.
+    fn starved_siphon(&self, fires: &[bool]) -> Option<[Row; 2]> {
+        let steps = &self.net.steps;
+        let mut is_empty = Vec::from_iter(self.net.initial.iter().map(|tokens| *tokens == 0));
+        let needs = |step: usize, is_empty: &[bool]| {
+            steps[step].iter().any(|own| own.least > 0 && is_empty[own.place])
+        };
+        let mut starved = Vec::from_iter((0..steps.len()).filter(|step| fires[*step]));
+        loop {
+            let fed = Vec::from_iter(starved.extract_if(.., |step| !needs(*step, &is_empty)));
+            if fed.is_empty() {
+                break;
+            }
+            let marked = fed.iter().flat_map(|step| &steps[*step]).filter(|own| own.gain > 0);
+            marked.for_each(|own| is_empty[own.place] = false);
+        }
+        let mut is_inside = vec![false; is_empty.len()];
+        let needed = starved.iter().flat_map(|step| &steps[*step]).filter(|own| own.least > 0);
+        needed.for_each(|own| is_inside[own.place] = is_empty[own.place]);
+        let (users, others): (Vec<usize>, Vec<_>) =
+            (0..steps.len()).partition(|step| needs(*step, &is_inside));
+        let marks = |step: &usize| steps[*step].iter().any(|own| own.gain > 0 && is_inside[own.place]);
+        (!starved.is_empty()).then(|| {
+            [
+                (0, users.into_iter().map(|step| (step, -1)).collect()),
+                (-1, others.into_iter().filter(marks).map(|step| (step, 1)).collect()),
+            ]
+        })
+    }
+
     fn refutes(&mut self, mut sums: Vec<Sum>, mut demands: Vec<&Demand>, cuts: usize) -> bool {
         let mut choices = Vec::new();
         while let Some(demand) = demands.pop() {
@@ -178,11 +224,12 @@ impl Prover<'_> {
             }
         }
         let rows = self.rows(&sums);
-        let marking = match self.budget.poll().map_err(drop).and_then(|()| self.solve(&rows)) {
-            Ok(Some(marking)) => marking,
-            Ok(None) => return self.is_confirmed(&rows),
-            Err(()) => return false,
-        };
+        let Solution { marking, fires } =
+            match self.budget.poll().map_err(drop).and_then(|()| self.solve(&rows)) {
+                Ok(Some(solution)) => solution,
+                Ok(None) => return self.is_confirmed(&rows),
+                Err(()) => return false,
+            };
         let unmet = (0..choices.len())
             .filter(|at| !choices[*at].1.is_met(&marking))
             .min_by_key(|at| choices[*at].0.len());
@@ -198,6 +245,14 @@ impl Prover<'_> {
         {
             self.traps.push(trap);
             return self.refutes(sums, rest, cuts + 1);
+        }
+        if let Some(cases) = self.starved_siphon(&fires).filter(|_| cuts < MOST_CUTS) {
+            return cases.into_iter().all(|case| {
+                self.firings.push(case);
+                let is_refuted = self.refutes(sums.clone(), rest.clone(), cuts + 3);
+                self.firings.pop();
+                is_refuted
+            });
         }
         let Some(place) = marking
             .iter()
@@ -217,7 +272,7 @@ pub fn is_unreachable(net: &Lean, goal: &Goal, budget: &Budget) -> bool {
     // Within this, no gain of a sum overflows.
     let is_modest = net.steps.iter().flatten().all(|own| own.gain.abs() < 1 << 31);
     is_modest
-        && Prover { net, budget, traps: Vec::new() }.refutes(
+        && Prover { net, budget, traps: Vec::new(), firings: Vec::new() }.refutes(
             Vec::new(),
             vec![&Demand::of(&net.over_places(goal), true)],
             0,

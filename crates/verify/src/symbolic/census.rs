@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::Space;
 use super::forest::{EMPTY, Set, UNIT};
-use crate::Limit;
 use crate::pt::lean::Touch;
+use crate::{Census, Limit};
 
 pub struct Figures {
     pub states: BigUint,
@@ -17,6 +17,12 @@ pub struct Figures {
     /// For each step, whether it is ever enabled.
     pub fires: Vec<bool>,
     pub place_bounds: Vec<Tokens>,
+}
+
+impl Figures {
+    pub fn sizes(self) -> [BigUint; 3] {
+        [self.states, self.arcs, self.dead_states]
+    }
 }
 
 type Counts = FxHashMap<Set, BigUint>;
@@ -97,13 +103,34 @@ impl Space<'_> {
         })
     }
 
-    pub fn is_reversible(&mut self) -> Result<bool, Limit> {
+    /// Liveness and reversibility. A family is the steps that make up one transition in the modeller's sense.
+    pub fn census(&mut self, figures: &Figures, families: &[Vec<usize>]) -> Census {
+        let firing = Vec::from_iter(families.iter().map(|own| own.iter().any(|step| figures.fires[*step])));
+        let is_stuck = figures.dead_states.bits() > 0;
+        let reversible = if is_stuck { Ok(figures.arcs.bits() == 0) } else { self.is_reversible() };
+        let live = reversible.and_then(|is_reversible| {
+            let each = families.iter().zip(&firing).filter(|(_, fires)| **fires && !is_reversible);
+            each.map(|(own, _)| if is_stuck { Ok(false) } else { self.is_live(own.iter().copied()) })
+                .find(|own| *own != Ok(true))
+                .unwrap_or(Ok(true))
+        });
+        Census {
+            reversible: reversible.ok(),
+            live_ignoring_dead: live.ok(),
+            limit: live.err(),
+            live: if firing.contains(&false) { Some(false) } else { live.ok() },
+            fires: Some(firing),
+            ..Census::default()
+        }
+    }
+
+    fn is_reversible(&mut self) -> Result<bool, Limit> {
         let start = self.initial()?;
         Ok(self.until(self.reachable, start)? == self.reachable)
     }
 
     /// Whether one of the steps can always still fire.
-    pub fn is_live(&mut self, steps: impl Iterator<Item = usize>) -> Result<bool, Limit> {
+    fn is_live(&mut self, steps: impl Iterator<Item = usize>) -> Result<bool, Limit> {
         let enabling = self.enabling(steps)?;
         Ok(self.until(self.reachable, enabling)? == self.reachable)
     }

@@ -1,28 +1,27 @@
-//! Steps as chains of local changes, and what they make of sets. Level 0 is the top.
+//! What steps make of sets. Level 0 is the top.
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
-use super::forest::{EMPTY, Edge, Forest, OTHERS, Set, UNION, UNIT};
+use super::forest::{EMPTY, Edge, Forest, MEET, OTHERS, Set, UNION, UNIT};
+use super::forks::{ForkId, Forks, NO_STEP};
 use crate::Limit;
 use crate::pt::lean::Touch;
 
 /// As a set to stay within, all markings.
 pub const ANYWHERE: Set = Set::MAX;
-const NO_MORE: u32 = u32::MAX;
 
 /// A place that holds more than this is taken to be unbounded.
 const MOST_VALUES: usize = 1 << 20;
 
-/// Some steps, by their top levels. Their operations are cached under numbers from `code` on.
+/// Some steps. Their operations are cached under numbers from `code` on.
 pub struct Events {
-    /// Each has a level as its place, and the link after it. Steps that end alike share their links.
-    links: IndexSet<(Touch, u32), FxBuildHasher>,
-    by_level: Vec<Vec<u32>>,
+    forks: Forks,
+    /// It leads to all of them.
+    first: ForkId,
+    /// For each level, the steps that start there.
+    tops: Vec<ForkId>,
     /// Whether some step touches no place at all.
     pub has_idle: bool,
-    /// No step starts at this level or below.
-    depth: usize,
     code: u32,
 }
 
@@ -33,28 +32,19 @@ pub struct Wreck(pub Vec<Vec<Edge>>);
 impl Events {
     /// `codes` counts the numbers that have been given out.
     pub fn new(steps: impl Iterator<Item = Vec<Touch>>, levels: usize, codes: &mut u32) -> Self {
-        let mut own = Self {
-            links: IndexSet::default(),
-            by_level: vec![Vec::new(); levels],
-            has_idle: false,
-            depth: 0,
-            code: OTHERS + *codes,
-        };
-        for mut touches in steps {
+        let (mut steps, mut forks, mut tops) =
+            (Vec::from_iter(steps), Forks::default(), vec![NO_STEP; levels]);
+        for touches in &mut steps {
             touches.retain(|touch| touch.is_guard() || touch.gain != 0);
             touches.sort();
-            let first =
-                touches.iter().rfold(NO_MORE, |next, touch| own.links.insert_full((*touch, next)).0 as u32);
-            match touches.first() {
-                Some(top) => {
-                    own.by_level[top.place].push(first);
-                    own.depth = own.depth.max(top.place + 1);
-                }
-                None => own.has_idle = true,
-            }
         }
-        *codes += 2 + 2 * own.links.len() as u32;
-        own
+        steps.sort();
+        let idle = steps.partition_point(Vec::is_empty);
+        let (first, code) = (forks.add(&steps[idle..], 0), OTHERS + *codes);
+        let each = std::iter::successors(Some(first), |own| (*own != NO_STEP).then(|| forks[*own].deeper));
+        each.take_while(|own| *own != NO_STEP).for_each(|own| tops[forks[own].level] = own);
+        *codes += 1 + 2 * forks.0.len() as u32;
+        Self { forks, first, tops, has_idle: idle > 0, code }
     }
 
     fn shifted(touch: &Touch, value: u32) -> Result<u32, Limit> {
@@ -65,42 +55,51 @@ impl Events {
         if within == ANYWHERE { within } else { forest.child(within, value) }
     }
 
-    /// The rest of one step. With `SATURATES`, the set must be saturated, and so is the result.
+    /// The rest of some steps. With `SATURATES`, the set must be saturated, and so is the result.
     fn fire<const SATURATES: bool>(
         &self,
         forest: &mut Forest,
-        link: u32,
+        id: ForkId,
         level: usize,
         [set, within]: [Set; 2],
         wreck: &mut Wreck,
     ) -> Result<Set, Limit> {
-        if link == NO_MORE || within == EMPTY {
+        if id >= NO_STEP || within == EMPTY {
             return match within {
+                _ if id == NO_STEP => Ok(EMPTY),
                 ANYWHERE => Ok(set),
                 _ if SATURATES => self.saturate(forest, level, [set, within], wreck),
-                _ => forest.apply::<{ super::forest::MEET }>(set, within),
+                _ => forest.apply::<MEET>(set, within),
             };
         }
-        let key = [self.code + 2 + 2 * link + u32::from(SATURATES), set, within];
+        let key = [self.code + 1 + 2 * id + u32::from(SATURATES), set, within];
         if let Some(known) = forest.recall(key) {
             return Ok(known);
         }
-        let (first, (touch, next)) = (forest.drafts.len(), self.links[link as usize]);
-        for at in forest.span(set) {
-            let (value, child) = forest.edge(at);
-            let (value, link) = match touch.place == level {
-                false => (value, link),
-                true if touch.allows(value) => (Self::shifted(&touch, value)?, next),
-                true => continue,
-            };
-            let child = self.fire::<SATURATES>(
-                forest,
-                link,
-                level + 1,
-                [child, Self::inside(forest, within, value)],
-                wreck,
-            )?;
-            forest.draft(value, child);
+        let (first, fork) = (forest.drafts.len(), &self.forks[id]);
+        let mut go_on = |forest: &mut Forest, next: ForkId, (value, child): Edge| {
+            let within = Self::inside(forest, within, value);
+            self.fire::<SATURATES>(forest, next, level + 1, [child, within], wreck)
+                .map(|child| forest.draft(value, child))
+        };
+        match (fork.level == level, &fork.branches[..], fork.deeper) {
+            (false, ..) => forest.span(set).try_for_each(|at| go_on(forest, id, forest.edge(at)))?,
+            (true, [(touch, next)], NO_STEP) => {
+                for at in forest.span_of(set, touch.least, touch.most) {
+                    let (value, child) = forest.edge(at);
+                    go_on(forest, *next, (Self::shifted(touch, value)?, child))?;
+                }
+            }
+            _ => {
+                for at in forest.span(set) {
+                    let (value, child) = forest.edge(at);
+                    go_on(forest, fork.deeper, (value, child))?;
+                    for (touch, next) in fork.allowing(value) {
+                        go_on(forest, *next, (Self::shifted(touch, value)?, child))?;
+                    }
+                }
+                forest.tidy_drafts(first)?;
+            }
         }
         let result =
             if SATURATES { self.close(forest, level, first, within, wreck)? } else { forest.node(first)? };
@@ -116,7 +115,7 @@ impl Events {
         within: Set,
         wreck: &mut Wreck,
     ) -> Result<Set, Limit> {
-        if self.by_level[level].is_empty() || forest.drafts.len() == first {
+        if self.tops[level] == NO_STEP || forest.drafts.len() == first {
             return forest.node(first);
         }
         let mut edges = forest.drafts.split_off(first);
@@ -141,12 +140,8 @@ impl Events {
         let find = |edges: &[Edge], value| edges.binary_search_by_key(&value, |edge| edge.0);
         while let Some(value) = waiting.pop_front() {
             find(edges, value).into_iter().for_each(|at| is_waiting[at] = false);
-            forest.tick(self.by_level[level].len())?;
-            for (touch, next) in self.by_level[level]
-                .iter()
-                .map(|link| &self.links[*link as usize])
-                .filter(|(own, _)| own.allows(value))
-            {
+            for (touch, next) in self.forks[self.tops[level]].allowing(value) {
+                forest.tick(1)?;
                 let (source, target) =
                     (find(edges, value).map_or(EMPTY, |at| edges[at].1), Self::shifted(touch, value)?);
                 let more = self.fire::<true>(
@@ -203,25 +198,12 @@ impl Events {
     }
 
     /// What one step leads to, within a set. An idle step is left to the caller.
-    pub fn image(&self, forest: &mut Forest, level: usize, [set, within]: [Set; 2]) -> Result<Set, Limit> {
-        if level >= self.depth || within == EMPTY || set == EMPTY {
-            return Ok(EMPTY);
+    pub fn image(&self, forest: &mut Forest, sets: [Set; 2]) -> Result<Set, Limit> {
+        if sets[0] == EMPTY {
+            Ok(EMPTY)
+        } else {
+            self.fire::<false>(forest, self.first, 0, sets, &mut Wreck::default())
         }
-        let (key, first) = ([self.code + 1, set, within], forest.drafts.len());
-        if let Some(known) = forest.recall(key) {
-            return Ok(known);
-        }
-        for at in forest.span(set) {
-            let (value, child) = forest.edge(at);
-            let child = self.image(forest, level + 1, [child, Self::inside(forest, within, value)])?;
-            forest.draft(value, child);
-        }
-        let mut result = forest.node(first)?;
-        for link in &self.by_level[level] {
-            let more = self.fire::<false>(forest, *link, level, [set, within], &mut Wreck::default())?;
-            result = forest.apply::<UNION>(result, more)?;
-        }
-        forest.remember(key, result)
     }
 }
 

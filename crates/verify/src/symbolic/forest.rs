@@ -37,6 +37,8 @@ pub struct Forest {
     pub drafts: Vec<Edge>,
     pub budget: Budget,
     pub work: u64,
+    /// More work counts as running out of time.
+    pub most_work: u64,
 }
 
 impl Forest {
@@ -51,6 +53,7 @@ impl Forest {
             drafts: Vec::new(),
             budget: Budget::default(),
             work: 0,
+            most_work: u64::MAX,
         }
     }
 
@@ -60,6 +63,13 @@ impl Forest {
 
     pub fn span(&self, set: Set) -> std::ops::Range<usize> {
         self.starts[set as usize] as usize..self.starts[set as usize + 1] as usize
+    }
+
+    /// The edges whose values lie in a range.
+    pub fn span_of(&self, set: Set, least: u32, most: u32) -> std::ops::Range<usize> {
+        let (first, edges) = (self.span(set).start, self.edges(set));
+        first + edges.partition_point(|edge| edge.0 < least)
+            ..first + edges.partition_point(|edge| edge.0 <= most)
     }
 
     pub fn edge(&self, at: usize) -> Edge {
@@ -84,10 +94,31 @@ impl Forest {
         }
     }
 
+    /// Puts the drafts from this position on in order, and joins those of one value.
+    pub fn tidy_drafts(&mut self, first: usize) -> Result<(), Limit> {
+        self.drafts[first..].sort_unstable();
+        let mut kept = first;
+        for at in first..self.drafts.len() {
+            let (value, mut child) = self.drafts[at];
+            if kept > first && self.drafts[kept - 1].0 == value {
+                kept -= 1;
+                child = self.apply::<UNION>(self.drafts[kept].1, child)?;
+            }
+            self.drafts[kept] = (value, child);
+            kept += 1;
+        }
+        self.drafts.truncate(kept);
+        Ok(())
+    }
+
     pub fn tick(&mut self, work: usize) -> Result<(), Limit> {
         let before = self.work;
         self.work += work as u64 + 1;
-        if before >> 13 == self.work >> 13 { Ok(()) } else { self.budget.poll() }
+        match before >> 13 == self.work >> 13 {
+            true => Ok(()),
+            false if self.work > self.most_work => Err(Limit::Time),
+            false => self.budget.poll(),
+        }
     }
 
     fn grow(&mut self) -> Result<(), Limit> {

@@ -3,11 +3,16 @@
 mod census;
 mod events;
 mod forest;
+mod forks;
 mod order;
 mod race;
 mod space;
+mod subsets;
 mod temporal;
+mod tuning;
 
 pub use census::Figures;
+pub(crate) use forest::{EMPTY, Set};
+pub(crate) use order::{Order, orders};
 pub use race::Race;
 pub use space::Space;

@@ -7,7 +7,7 @@ use colloquy_model::pt::{Condition, Sum, Tokens};
 use rustc_hash::FxHashMap;
 
 use super::events::{ANYWHERE, Events, Wreck};
-use super::forest::{EMPTY, Forest, MINUS, Set, UNIT};
+use super::forest::{EMPTY, Forest, Set, UNIT};
 use crate::guided::Markings;
 use crate::pt::lean::{Goal, Lean, Touch};
 use crate::{Budget, Limit};
@@ -16,12 +16,12 @@ pub struct Space<'a> {
     pub(super) net: &'a Lean,
     pub(super) forest: Forest,
     /// The place at each level, and the level of each place.
-    pub(super) order: Vec<usize>,
+    pub(crate) order: Vec<usize>,
     pub(super) levels: Vec<usize>,
     pub(super) forwards: Events,
     pub(super) backwards: Events,
-    codes: u32,
-    pub(super) reachable: Set,
+    pub(super) codes: u32,
+    pub(crate) reachable: Set,
     pub(super) known: FxHashMap<Goal, Set>,
 }
 
@@ -124,7 +124,7 @@ impl<'a> Space<'a> {
         Ok(())
     }
 
-    pub(super) fn has(&self, set: Set, marking: &[Tokens]) -> bool {
+    pub(crate) fn has(&self, set: Set, marking: &[Tokens]) -> bool {
         self.forest.contains(set, self.order.iter().map(|place| marking[*place]))
     }
 
@@ -139,26 +139,6 @@ impl<'a> Space<'a> {
         sum.constant + self.weighing(sum).range(&self.forest, 0, self.reachable).1
     }
 
-    /// Where one of the steps is enabled.
-    pub(super) fn enabling(&mut self, steps: impl Iterator<Item = usize>) -> Result<Set, Limit> {
-        let guards = |step: usize| {
-            self.net.steps[step]
-                .iter()
-                .map(|own| Touch { place: self.levels[own.place], gain: 0, ..*own })
-                .collect()
-        };
-        let tests = Events::new(steps.map(guards), self.order.len(), &mut self.codes);
-        if tests.has_idle {
-            Ok(self.reachable)
-        } else {
-            tests.image(&mut self.forest, 0, [self.reachable, ANYWHERE])
-        }
-    }
-
-    pub(super) fn outside(&mut self, set: Set) -> Result<Set, Limit> {
-        self.forest.apply::<MINUS>(self.reachable, set)
-    }
-
     pub(super) fn of_condition(&mut self, condition: &Condition) -> Result<Set, Limit> {
         match condition {
             Condition::NotNegative(sum) => {
@@ -171,9 +151,13 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// A run to a marking in which the goal holds. It is sought backwards, among the reachable markings.
     pub fn run_to(&mut self, goal: &Goal) -> Result<Option<Vec<usize>>, Limit> {
-        let (net, mut node, mut marking) = (self.net, self.satisfying(goal)?, self.net.initial.clone());
+        self.satisfying(goal).and_then(|set| self.run_into(set))
+    }
+
+    /// A run to a marking of the set. It is sought backwards, among the reachable markings.
+    pub(crate) fn run_into(&self, mut node: Set) -> Result<Option<Vec<usize>>, Limit> {
+        let (net, mut marking) = (self.net, self.net.initial.clone());
         for place in self.order.iter().take_while(|_| node != EMPTY).copied().collect::<Vec<_>>() {
             let nearest =
                 self.forest.edges(node).iter().min_by_key(|(value, _)| value.abs_diff(net.initial[place]));

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::Space;
 use super::events::Wreck;
-use super::forest::{EMPTY, MEET, MINUS, Set, UNION};
+use super::forest::{EMPTY, Set};
 use crate::Limit;
 use crate::pt::lean::Goal;
 
@@ -14,22 +14,14 @@ use crate::pt::lean::Goal;
 type Passage = (usize, usize, u128, Set);
 
 impl Space<'_> {
-    fn meet(&mut self, left: Set, right: Set) -> Result<Set, Limit> {
-        self.forest.apply::<MEET>(left, right)
-    }
-
-    fn union(&mut self, left: Set, right: Set) -> Result<Set, Limit> {
-        self.forest.apply::<UNION>(left, right)
-    }
-
     /// The markings of `within` that have a step into the set.
     fn before(&mut self, set: Set, within: Set) -> Result<Set, Limit> {
-        let moved = self.backwards.image(&mut self.forest, 0, [set, within])?;
+        let moved = self.backwards.image(&mut self.forest, [set, within])?;
         let idle = if self.backwards.has_idle { self.meet(set, within)? } else { EMPTY };
         self.union(moved, idle)
     }
 
-    pub(super) fn until(&mut self, hold: Set, goal: Set) -> Result<Set, Limit> {
+    pub(crate) fn until(&mut self, hold: Set, goal: Set) -> Result<Set, Limit> {
         let within = self.union(hold, goal)?;
         self.backwards.saturate(&mut self.forest, 0, [goal, within], &mut Wreck::default())
     }
@@ -50,7 +42,7 @@ impl Space<'_> {
         }
     }
 
-    pub(super) fn satisfying(&mut self, formula: &Goal) -> Result<Set, Limit> {
+    pub(crate) fn satisfying(&mut self, formula: &Goal) -> Result<Set, Limit> {
         if let Some(known) = self.known.get(formula) {
             return Ok(*known);
         }
@@ -85,12 +77,9 @@ impl Space<'_> {
                     }
                     (goal, _) => {
                         let (hold, waiting) = (self.satisfying(hold)?, self.outside(goal)?);
-                        let left = self.forest.apply::<MINUS>(waiting, hold)?;
+                        let left = self.minus(waiting, hold)?;
                         let leaving = self.until(waiting, left)?;
-                        let staying = self
-                            .forest
-                            .apply::<MINUS>(waiting, leaving)
-                            .and_then(|rest| self.always(rest))?;
+                        let staying = self.minus(waiting, leaving).and_then(|rest| self.always(rest))?;
                         self.union(leaving, staying).and_then(|failing| self.outside(failing))?
                     }
                 }
@@ -130,7 +119,7 @@ impl Space<'_> {
             for (valuation, set) in std::mem::take(&mut classes) {
                 let halves = [
                     (valuation | 1 << bit, self.meet(set, holding)?),
-                    (valuation, self.forest.apply::<MINUS>(set, holding)?),
+                    (valuation, self.minus(set, holding)?),
                 ];
                 classes.extend(halves.into_iter().filter(|(_, own)| *own != EMPTY));
             }

@@ -2,9 +2,10 @@
 
 use colloquy_compiler::Program;
 use colloquy_verify::Budget;
-use colloquy_verify::objects::{self, Query};
+use colloquy_verify::objects::{self, Query, Setup};
+use colloquy_verify::portfolio::Engine;
 
-use crate::classes::{compile, engine_sizes, explore, setup, sizes};
+use crate::classes::{assert_reports_agree, compile, engine_sizes, explore, setup, sizes};
 use crate::random_agents::Writer;
 use crate::seeds;
 
@@ -57,6 +58,32 @@ fn collapsing_and_symmetry_change_no_verdict() {
         savings >= 3 && counts.iter().all(|[violated, holds]| *violated >= 1 && *holds >= 3),
         "{savings} {counts:?}"
     );
+}
+
+#[test]
+fn decision_diagrams_give_the_enumerated_verdicts() {
+    let mut counts = [0; 2];
+    for seed in seeds(30) {
+        let text = Writer::system(seed);
+        let program = compile(&text);
+        let (plain, queries) = (setup(&program.model, &program.initial, false), queries(&program));
+        if objects::analyze(plain, &[], None, &Budget { max_states: Some(3000), ..Budget::default() })
+            .census
+            .limit
+            .is_some()
+        {
+            continue;
+        }
+        assert_reports_agree(&program, &text);
+        let [explicit, symbolic] = [Engine::Explicit, Engine::Symbolic]
+            .map(|engine| objects::check(Setup { engine, ..plain }, &queries, &Budget::default()).verdicts);
+        for (own, other) in symbolic.iter().zip(explicit).filter(|(own, _)| own.is_symbolic) {
+            // An enumeration that ends at a violation may not have met the channel bound.
+            assert!(own.answer.truth().is_none() || own.answer.truth() == other.answer.truth(), "{text}");
+            own.answer.truth().into_iter().for_each(|holds| counts[usize::from(holds)] += 1);
+        }
+    }
+    assert!(counts.iter().all(|count| *count >= 10), "{counts:?}");
 }
 
 #[test]

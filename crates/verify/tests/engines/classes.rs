@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use colloquy_compiler::{Options, Program, Source};
 use colloquy_logic::{Ctl, Formula, Ltl, Question};
-use colloquy_model::kernel::{Atom, Firing, Instance, Marking, Model, Party, TransitionId, Value, evaluate};
+use colloquy_model::kernel::{
+    Atom, Firing, Instance, Marking, Model, Party, PlaceId, PlaceKind, TransitionId, Value, evaluate,
+};
 use colloquy_verify::objects::{self, Query, Setup};
+use colloquy_verify::portfolio::Engine;
 use colloquy_verify::reference::{StateGraph, explore_net};
 use colloquy_verify::{Budget, Limit};
 use fastrand::Rng;
@@ -51,11 +54,14 @@ pub fn sizes<State: Clone + Eq + std::hash::Hash, Step>(graph: &StateGraph<State
 }
 
 pub fn setup<'a>(model: &'a Model, initial: &'a Marking, reduce: bool) -> Setup<'a> {
-    Setup { model, initial, channel_bound: 2, reduce }
+    Setup { model, initial, channel_bound: 2, reduce, engine: Engine::Explicit }
 }
 
 pub fn engine_sizes(Program { model, initial, .. }: &Program) -> [u64; 3] {
-    let census = objects::analyze(model, initial, &[], None, usize::MAX, &Budget::default()).census;
+    let setup = Setup { channel_bound: usize::MAX, ..setup(model, initial, false) };
+    let census =
+        objects::analyze(setup, &[], None, &Budget { max_states: Some(u64::MAX), ..Budget::default() })
+            .census;
     [census.explored.states, census.arcs.unwrap(), census.dead_states.unwrap()]
 }
 
@@ -136,16 +142,66 @@ fn verdicts_on_systems_that_create_and_abandon_are_the_reference_explorers() {
             Ltl::from_formula(&Formula::Finally(Formula::Atom(atoms[0]).into())).unwrap(),
         )));
         expected.push(expected[4]);
-        let verdicts =
-            objects::check(setup(&unfair, &program.initial, false), &queries, &Budget::default()).verdicts;
-        assert_eq!(
-            verdicts.iter().map(|verdict| verdict.answer.truth().unwrap()).collect::<Vec<_>>(),
-            expected,
-            "{text}"
-        );
+        let [verdicts, symbolic] = [Engine::Explicit, Engine::Symbolic].map(|engine| {
+            let setup = Setup { engine, ..setup(&unfair, &program.initial, false) };
+            let verdicts = objects::check(setup, &queries, &Budget::default()).verdicts;
+            let found = Vec::from_iter(verdicts.iter().map(|verdict| verdict.answer.truth().unwrap()));
+            assert_eq!(found, expected, "{engine:?}\n{text}");
+            verdicts
+        });
+        assert!(symbolic[..2].iter().all(|verdict| verdict.is_symbolic), "{text}");
+        assert_eq!(symbolic[0].stuck.is_empty(), expected[0], "{text}");
         seen.extend(expected.into_iter().enumerate().chain([(9, verdicts[0].stuck.is_empty())]));
     }
     assert!(seen.len() >= 12, "{seen:?}");
+}
+
+/// All that `analyze` says by each engine, with a channel bound of 2.
+pub fn assert_reports_agree(Program { model, initial, .. }: &Program, text: &str) {
+    let transitions = Vec::from_iter((0..model.transitions.len()).map(TransitionId::new));
+    let places = (0..model.places.len()).map(PlaceId::new);
+    let places = Vec::from_iter(
+        places.filter(|place| matches!(model[*place].kind, PlaceKind::Bag | PlaceKind::Queue)),
+    );
+    let [explicit, symbolic] = [Engine::Explicit, Engine::Symbolic].map(|engine| {
+        let setup = Setup { engine, ..setup(model, initial, false) };
+        let objects::Analysis { census, bounds, sizes, reached_bound, .. } =
+            objects::analyze(setup, &transitions, Some(&places), &Budget::default());
+        assert_eq!(sizes.is_some(), engine == Engine::Symbolic, "{text}");
+        let sizes = sizes.unwrap_or_else(|| {
+            [census.explored.states, census.arcs.unwrap(), census.dead_states.unwrap()].map(Into::into)
+        });
+        (
+            sizes,
+            bounds,
+            reached_bound,
+            census.fires,
+            census.live,
+            census.live_ignoring_dead,
+            census.reversible,
+        )
+    });
+    assert_eq!(symbolic, explicit, "{text}");
+}
+
+#[test]
+fn decision_diagrams_give_the_enumerated_report() {
+    systems(150, false)
+        .chain(systems(300, true))
+        .for_each(|(text, program, _)| assert_reports_agree(&program, &text));
+}
+
+#[test]
+fn decision_diagrams_count_and_check_what_cannot_be_enumerated() {
+    let Program { model, initial, .. } = &compile(
+        "class Job(size: 0..1) { method run -> 0..1 { size } }
+         class Worker { var last: 0..1 = 0; process { loop { pick size in 0..1; last = new Job(size).run } } }
+         system Main { workers = [new Worker for _ in 1..30] }",
+    );
+    let setup = Setup { engine: Engine::Auto, ..setup(model, initial, true) };
+    assert!(objects::analyze(setup, &[], None, &Budget::default()).sizes.unwrap()[0].bits() > 80);
+    let verdicts = objects::check(setup, &[Query::NoDeadlock, Query::NoErrors], &Budget::default()).verdicts;
+    assert!(verdicts.iter().all(|own| own.is_symbolic && own.answer.truth() == Some(true)));
 }
 
 #[test]

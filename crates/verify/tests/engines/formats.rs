@@ -1,6 +1,7 @@
 use colloquy_formats::NetFormat;
 use colloquy_verify::reference::explore_net;
 
+use crate::classes::{compile, engine_sizes, sizes};
 use crate::nets::bounded_nets;
 
 #[test]
@@ -28,4 +29,16 @@ fn an_exported_net_has_the_same_state_graph_or_is_refused() {
         }
     }
     assert!(written > 2000);
+}
+
+#[test]
+fn a_net_written_as_source_has_the_same_state_graph() {
+    for (mut net, graph, _) in bounded_nets(300) {
+        net.places
+            .iter_mut()
+            .zip(["place", "a b", "`", "when", "P1"])
+            .for_each(|(place, name)| place.name = name.into());
+        let text = colloquy_formats::write_source(&net);
+        assert_eq!(engine_sizes(&compile(&text)), sizes(&graph), "{text}");
+    }
 }

@@ -155,6 +155,7 @@ fn the_symbolic_report_is_the_explicit_one() {
             Some([graph.states.len(), graph.arc_count(), graph.dead_states()].map(Into::into)),
             "{net:?}"
         );
+        assert_eq!(portfolio::analyze(&net, true, Engine::Symbolic, &Budget::default()).sizes, found.sizes);
         let [found, expected] = [found.analysis, pt::analyze(&net, false, &Budget::default())].map(|own| {
             let census =
                 (own.census.fires, own.census.live, own.census.live_ignoring_dead, own.census.reversible);
@@ -162,4 +163,70 @@ fn the_symbolic_report_is_the_explicit_one() {
         });
         assert_eq!(found, expected, "{net:?}");
     }
+}
+
+#[test]
+fn ltl_over_stubborn_sets_is_ltl() {
+    let mut reduced = 0;
+    for (net, _, _, mut rng) in lean_nets(6000) {
+        for _ in 0..6 {
+            let condition = random::condition(&net, &mut rng);
+            let formula = Ltl::from_formula(&ltl::formula(3, &mut rng, &|rng| {
+                if rng.u8(..4) == 0 { random::condition(&net, rng) } else { condition.clone() }
+            }))
+            .unwrap();
+            if let Some((answer, true)) = pt::check_stubbornly(&net, &formula, &Budget::default()) {
+                let expected =
+                    pt::check(&net, &[Question::Ltl(formula.clone())], &Budget::default()).answers.remove(0);
+                assert_eq!(answer.truth(), expected.truth(), "{formula:?} on {net:?}");
+                reduced += 1;
+            }
+        }
+    }
+    assert!(reduced > 300, "{reduced}");
+}
+
+#[test]
+fn a_siphon_rules_out_a_cycle_that_never_gets_a_token() {
+    let net = crate::tina("pl idle (1)  tr lend a -> b goal  tr back b -> a  tr start idle lock -> a");
+    let goal = net.place_ids().find(|place| net[*place].name == "goal").unwrap();
+    assert!(is_unreachable(
+        &Lean::of(&net).unwrap(),
+        &pt::lean::at_least(vec![(goal, 1)], 1),
+        &Budget::default()
+    ));
+}
+
+/// With two counters beside it, a net has too many markings for the first enumeration, so the other techniques must answer.
+#[test]
+fn the_portfolio_gives_the_explicit_answers() {
+    let mut others = 0;
+    for (mut net, _, _, mut rng) in lean_nets(150) {
+        let mut questions = vec![Question::Bound(random::sum(&net, &mut rng))];
+        questions.extend((0..4).map(|_| Question::of(&random::ctl(&net, 2, &mut rng)).unwrap()));
+        let formula = ltl::formula(2, &mut rng, &|rng| random::condition(&net, rng));
+        questions.push(Question::Ltl(Ltl::from_formula(&formula).unwrap()));
+        for at in 0..2 {
+            let (full, step) =
+                (net.add_place(format!("store{at}"), 80), net.add_transition(format!("spend{at}")));
+            net.transitions[step.index()].connect(colloquy_model::pt::ArcKind::Take, full, 1).unwrap();
+        }
+        let (found, techniques) = portfolio::check(
+            &net,
+            &questions,
+            Engine::Auto,
+            &Budget { deadline: Some(Instant::now() + Duration::from_secs(600)), ..Budget::default() },
+        );
+        let expected =
+            pt::check(&net, &questions, &Budget { max_states: Some(300_000), ..Budget::default() }).answers;
+        for (found, expected) in
+            found.answers.into_iter().zip(expected).filter(|(_, own)| !matches!(own, Answer::Unknown { .. }))
+        {
+            let [found, expected] = [found, expected]
+                .map(|own| (own.truth(), if let Answer::Bound(bound, _) = own { Some(bound) } else { None }));
+            assert_eq!(found, expected, "{questions:?} on {net:?}");
+        }
+        others += techniques.iter().filter(|own| **own != portfolio::Technique::Explicit).count();
+    }
+    assert!(others > 100, "{others}");
 }

@@ -1,6 +1,7 @@
-//! Symmetric nets (ISO/IEC 15909-2), which are unfolded to P/T nets.
+//! Symmetric nets (ISO/IEC 15909-2), which are unfolded to P/T nets, and written as source for the high-level kernel.
 
 mod sorts;
+mod source;
 mod terms;
 mod unfold;
 
@@ -101,16 +102,14 @@ pub fn read(net: &Element, may_go_on: Permit) -> Result<ReadNet> {
     if places.is_empty() && transitions.is_empty() {
         return fail(net.line, "the file has no places and no transitions");
     }
-    let mut unfolded = unfold::unfold(
-        &known,
-        &Vec::from_iter(places.into_values()),
-        &Vec::from_iter(transitions.into_values()),
-        may_go_on,
-    )?;
+    let (places, transitions) =
+        (Vec::from_iter(places.into_values()), Vec::from_iter(transitions.into_values()));
+    let mut unfolded = unfold::unfold(&known, &places, &transitions, may_go_on)?;
     unfolded.name = display_name(net).or(net.attribute("id")).unwrap_or("").into();
     Ok(ReadNet {
         arcs: unfolded.links().map(|link| link.arcs().count()).sum(),
         net: unfolded,
-        ignored: Vec::new(),
+        source: Some(source::write(&known, &places, &transitions)),
+        ..ReadNet::default()
     })
 }

@@ -11,10 +11,14 @@ use colloquy_logic::Ltl;
 use rustc_hash::FxHashMap;
 
 use self::product::{Debts, Moves, Pair, Product};
-use crate::system::System;
+use crate::layout::Layout;
+use crate::system::{Label, System};
 use crate::{Answer, Budget, Limit};
 
 const DONE: u32 = u32::MAX;
+
+/// Given a state and its steps, some of them that are enough for the formula, as long as none is put off for ever.
+pub type Reducer<'a> = &'a mut dyn FnMut(&Layout, &[u64], &[Label]) -> Option<Vec<usize>>;
 
 struct Root {
     /// Its position on the stack.
@@ -26,13 +30,14 @@ struct Root {
 }
 
 /// The verdict, and the number of the system's states that were found.
-pub fn check<S: System>(
-    system: &S,
-    formula: &Ltl<S::Atom>,
+pub fn check<'a, S: System>(
+    system: &'a S,
+    formula: &'a Ltl<S::Atom>,
+    reducer: Option<Reducer<'a>>,
     budget: &Budget,
     cap: Option<u64>,
 ) -> (Answer<S::Step>, u64) {
-    match Product::new(system, formula, budget, cap) {
+    match Product::new(system, formula, reducer, budget, cap) {
         Ok(mut product) => (search(&mut product).unwrap_or_else(Answer::unknown), product.states()),
         Err(limit) => (Answer::unknown(limit), 0),
     }

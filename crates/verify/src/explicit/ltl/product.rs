@@ -5,6 +5,7 @@ use std::ops::Range;
 use colloquy_logic::{Automaton, AutomatonState, Ltl};
 use rustc_hash::FxHashMap;
 
+use super::Reducer;
 use crate::explicit::space::{Bench, Space};
 use crate::explicit::store::StateId;
 use crate::system::{Blocked, Label, System};
@@ -20,6 +21,7 @@ pub struct Product<'a, S: System> {
     bench: Bench<S>,
     formula: &'a Ltl<S::Atom>,
     automaton: Automaton<'a>,
+    reducer: Option<Reducer<'a>>,
     cap: Option<u64>,
     /// By state; the default until it is expanded.
     expanded: Vec<Expanded>,
@@ -76,6 +78,7 @@ impl<'a, S: System> Product<'a, S> {
     pub fn new(
         system: &'a S,
         formula: &'a Ltl<S::Atom>,
+        reducer: Option<Reducer<'a>>,
         budget: &Budget,
         cap: Option<u64>,
     ) -> Result<Self, Limit> {
@@ -84,6 +87,7 @@ impl<'a, S: System> Product<'a, S> {
             bench: Bench::default(),
             formula,
             automaton: Automaton::new(formula),
+            reducer,
             cap,
             expanded: Vec::new(),
             arcs: Vec::new(),
@@ -166,6 +170,19 @@ impl<'a, S: System> Product<'a, S> {
         space
             .store
             .find(&batch.successors, hashes, |target| self.arcs.extend(labels.next().copied().zip(target)));
+        if let Some(enough) =
+            self.reducer.as_mut().and_then(|own| own(&space.layout, batch.state(0), &batch.labels))
+        {
+            let mut kept = self.arcs[first..].to_vec();
+            kept.retain(|(label, _)| enough.contains(&(*label as usize)));
+            // The last state of each cycle to be expanded sees the next one done, and so keeps all its steps.
+            let is_new = |target: usize| {
+                target != state && self.expanded.get(target).is_none_or(|own| own.arcs.is_empty())
+            };
+            if kept.iter().all(|(_, target)| is_new(*target as usize)) {
+                self.arcs.splice(first.., kept);
+            }
+        }
         self.arcs.extend(batch.labels.is_empty().then_some((STUTTER, state as StateId)));
         for label in &batch.labels {
             self.has_fairness |=
