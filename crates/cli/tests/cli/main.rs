@@ -3,6 +3,7 @@
 mod agents;
 mod background;
 mod cluster;
+mod compatibility;
 mod composition;
 mod corpus;
 mod diagnostics;
@@ -10,6 +11,7 @@ mod duties;
 mod editor;
 mod fipa;
 mod journal;
+mod limits;
 mod logs;
 mod manual;
 mod meaning;
@@ -21,6 +23,7 @@ mod pictures;
 mod protocols;
 mod running;
 mod semantics;
+mod shell;
 mod systems;
 mod tiers;
 mod wires;
@@ -41,6 +44,13 @@ struct Outcome {
 }
 
 impl Outcome {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        // A signal has ended it if it has no code.
+        Self { status: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    }
+
     fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
     }
@@ -82,9 +92,7 @@ impl Folder {
     }
 
     fn run(&self, arguments: &[&str]) -> Outcome {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+        Outcome::of(&mut self.command(arguments))
     }
 }
 

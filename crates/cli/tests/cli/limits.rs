@@ -1,0 +1,153 @@
+//! Input that is far too large, too deep, empty or cut off is refused by name, within 2 GB of address space.
+
+use std::io::Write;
+use std::process::Command;
+
+use crate::{Folder, Outcome, root};
+
+const MODELS: [(&str, &str); 2] = [("m.net", "pl p (1) tr t p -> p"), ("m.cq", "protocol P { expect r: a => b }")];
+
+/// `{}` in the arguments is the name.
+fn capped(arguments: &str, name: &str, contents: impl AsRef<[u8]>) -> Outcome {
+    let folder = Folder::with(&MODELS);
+    std::fs::write(folder.path(name), contents).unwrap();
+    let mut command = Command::new("sh");
+    command.args(["-c", "ulimit -v 2097152; exec \"$@\"", "-", env!("CARGO_BIN_EXE_colloquy")]);
+    Outcome::of(command.args(arguments.replace("{}", name).split(' ')).current_dir(folder.path("")))
+}
+
+#[track_caller]
+fn assert_named(arguments: &str, name: &str, contents: impl AsRef<[u8]>, cause: &str) {
+    let Outcome { status, out, err } = capped(arguments, name, contents);
+    let told = err + &out;
+    let start: String = told.chars().take(600).collect();
+    assert!(status == 2 && told.contains(name) && told.contains(cause), "{arguments} {name}: {status}, {start}");
+    assert!(told.len() < 50_000, "{arguments} {name} says {} bytes: {start}", told.len());
+}
+
+fn nested(before: &str, open: &str, close: &str, after: &str) -> String {
+    [before, &open.repeat(100_000), &close.repeat(100_000), after].concat()
+}
+
+#[test]
+fn a_hundred_thousand_levels() {
+    for source in [
+        nested("protocol P { role A, B\n", "loop {\n", "}\n", "}"),
+        nested("system S { process { ", "if true { ", "} ", "} }"),
+        nested("const N = ", "(", ")", ""),
+        nested("const N = ", "!", "", "true"),
+        nested("const N = 1", " + 1", "", ""),
+        nested("const N = a", ".b", "", ""),
+        nested("type T = ", "List<", ">", ""),
+        nested("system S { property p: ", "AG ", "", "true }"),
+        nested("system S { process { ", "if true {} else ", "", "{} } }"),
+    ] {
+        assert_named("check {}", "deep.cq", &source, "nested");
+        assert_named("fmt {}", "deep.cq", &source, "nested");
+    }
+    assert_named("check {}", "deep.pnml", nested("<pnml><net id='n'>", "<page>", "</page>", "</net></pnml>"), "nested");
+    assert_named("check m.net --formulas {}", "deep.xml", nested("<property-set>", "<negation>", "</negation>", ""), "nested");
+    assert_named("monitor m.cq {}", "deep.xes", nested("<log><trace><event>", "<list>", "</list>", ""), "nested");
+    for format in ["acl", "kqml"] {
+        let message = nested("(inform :language ", "(", ")", ")");
+        assert_named(&format!("convert {{}} --from {format} --to json"), "deep.txt", message, "nested");
+    }
+    for command in ["monitor m.cq {}", "monitor std::mcp {}", "replay m.net {}", "convert {} --from json --to acl"] {
+        assert_named(command, "deep.jsonl", nested("{\"act\":\"a\",\"content\":{\"x\":", "[", "]", "}}\n"), "");
+    }
+    let formula = format!("check {{}} --formula={}p", "!".repeat(100_000));
+    capped(&formula, MODELS[0].0, MODELS[0].1).assert_refused("nested");
+}
+
+#[test]
+fn an_entity_bomb() {
+    let levels: String = (1..10).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(10))).collect();
+    let bomb = |body: &str| format!("<!DOCTYPE x [<!ENTITY e0 'ha'>{levels}]>\n{body}");
+    assert_named("check {}", "bomb.pnml", bomb("<pnml><net id='n'><place id='&e9;'/></net></pnml>"), "e9");
+    assert_named("check m.net --formulas {}", "bomb.xml", bomb("<property-set>&e9;</property-set>"), "e9");
+    assert_named("convert {} --from acl-xml --to json", "bomb.xml", bomb("<fipa-message act='&e9;'/>"), "e9");
+    let log = bomb("<log><trace><event><string key='concept:name' value='&e9;'/></event></trace></log>");
+    assert_named("monitor m.cq {}", "bomb.xes", log, "e9");
+}
+
+#[test]
+fn a_gzip_bomb() {
+    let packed = |bytes: &[u8]| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+        encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+    };
+    let starts = ["", "{\"act\":\"a\"}\n", "case,act\n1,a\n", "<log><trace>", "(inform :content \"a\")\n", "{\"resourceSpans\":["];
+    for filler in *b"\0\n a" {
+        // Members of one file are read as one text, here of 100 GiB.
+        let rest = packed(&vec![filler; 1 << 22]).repeat(25_600);
+        for start in starts {
+            assert_named("monitor m.cq {}", "bomb.gz", [packed(start.as_bytes()), rest.clone()].concat(), "");
+        }
+    }
+}
+
+#[test]
+fn an_endless_line() {
+    for command in ["monitor m.cq", "monitor std::mcp", "replay m.net", "convert --from acl --to json", "check m.net --formulas"] {
+        let outcome = capped(&format!("{command} /dev/zero"), "unused", "");
+        assert!(outcome.status == 2 && (outcome.err + &outcome.out).contains("/dev/zero"), "{command}");
+    }
+    assert_named("check {}", "long.cq", "x ".repeat(20 << 20), "limit");
+    assert_named("check {}", "long.cq", "$ ".repeat(1 << 20), "");
+}
+
+#[test]
+fn an_unfolding_that_is_too_large() {
+    let sort = "<usersort declaration='s'/>";
+    let net = |end: u64, width: usize| {
+        format!(
+            "<pnml><net id='n' type='http://www.pnml.org/version-2009/grammar/symmetricnet'><declaration><structure><declarations>\
+            <namedsort id='s' name='s'><finiteintrange start='1' end='{end}'/></namedsort><namedsort id='w' name='w'><productsort>{}\
+            </productsort></namedsort></declarations></structure></declaration><page id='g'><place id='p'><type><structure>\
+            <usersort declaration='w'/></structure></type><hlinitialMarking><structure><all><usersort declaration='w'/></all>\
+            </structure></hlinitialMarking></place></page></net></pnml>",
+            sort.repeat(width)
+        )
+    };
+    assert_eq!(capped("analyze {} --json", "small.pnml", net(3, 2)).json()["max_tokens_in_marking"], "9");
+    for (end, width) in [(1000, 4), (4_000_000_000, 2), (2, 100), (3100, 2)] {
+        let outcome = capped("check {}", "wide.pnml", net(end, width));
+        assert!([2, 3].contains(&outcome.status) && outcome.err.contains("wide.pnml"), "{end}: {}", outcome.err);
+    }
+    let counters = "system S { var a: 0..999 = 0; var b: 0..999 = 0; var c: 0..999 = 0\n\
+        transition { pick n in 0..999; a = (b + c + n) % 1000; b = n; c = a } }";
+    let outcome = capped("export {} -o out.pnml", "wide.cq", counters);
+    assert!([2, 3].contains(&outcome.status) && outcome.err.contains("unfold"), "{}", outcome.err);
+}
+
+#[test]
+fn a_search_stops_before_the_cap() {
+    let wide: String = (0..2000).map(|n| format!("pl p{n} (1000000) tr t{n} p{n} -> q{n}\n")).collect();
+    let outcome = capped("check {} --engine explicit --json", "wide.net", wide);
+    assert_eq!(outcome.json()["results"][0]["reason"], "memory_limit");
+}
+
+#[test]
+fn an_empty_or_cut_off_file() {
+    let example = |path: &str| std::fs::read(root().join("examples").join(path)).unwrap();
+    let readers = [
+        ("check {}", "f.cq", example("tutorial/race.cq")),
+        ("check {}", "f.pnml", example("nets/diners.pnml")),
+        ("check {}", "f.net", b"pl p (1)\ntr t p -> p*12".into()),
+        ("check {}", "f.lola", b"PLACE p; MARKING p; TRANSITION t CONSUME p; PRODUCE p;".into()),
+        ("check {}", "f.pnt", b"P M PRE,POST\n 1 2 , 7: 2\n@\n".into()),
+        ("check m.net --formulas {}", "f.xml", b"<property-set></property-set>".into()),
+        ("replay m.net {}", "f.jsonl", b"{\"kind\":\"fire\",\"transition\":\"t\"}".into()),
+        ("draw {} -o out.svg", "f.jsonl", b"{\"act\":\"a\"}".into()),
+        ("convert {} --from acl --to json", "f.acl", example("fipa/tender.acl")),
+        ("convert {} --from kqml --to json", "f.kqml", b"(tell :content (a b))".into()),
+        ("monitor m.cq {}", "f.jsonl", b"{\"act\":\"b\"}\n{\"act\":\"b\"}".into()),
+        ("monitor m.cq {}", "f.csv", b"case,act\n1,\"b b b\"".into()),
+        ("monitor m.cq {}", "f.xes", b"<log><trace></trace></log>".into()),
+        ("monitor std::mcp {}", "f.jsonl", example("guard/paid_twice.jsonl")[..40].into()),
+    ];
+    for (command, name, whole) in readers {
+        assert_named(command, name, "", "");
+        assert_named(command, name, &whole[..whole.trim_ascii_end().len() - 2], "");
+    }
+}
