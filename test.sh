@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the linters and all tests. Needs Rust and Python 3.11; installs Debian's nats-server, and the rest under target/.
+# Runs the linters and all tests. Needs Rust, Python 3.11 and Node 20. It installs Debian's nats-server, chromium and a font
+# if they are missing, and the rest under target/ and node_modules/.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -10,11 +11,17 @@ python_tools=$PWD/target/python-tools
 PATH="$python_tools/bin:$PATH"
 pip install --quiet --disable-pip-version-check --requirement python/requirements-test.txt
 
-if ! PATH="$PATH:/usr/sbin" command -v nats-server >/dev/null; then
+missing=()
+for program in nats-server chromium git; do
+  PATH="$PATH:/usr/sbin" command -v $program >/dev/null || missing+=("$program")
+done
+[ -d /usr/share/fonts/truetype/dejavu ] || missing+=(fonts-dejavu-core)
+if [ ${#missing[@]} != 0 ]; then
   as_root=$([ "$(id -u)" = 0 ] || echo sudo)
   $as_root apt-get update --quiet
-  $as_root apt-get install --quiet --yes nats-server
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
 fi
+npm ci --silent --no-audit --no-fund
 
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- --deny warnings
@@ -22,9 +29,12 @@ ruff check bench python examples
 ruff format --check bench python examples
 mypy --strict bench
 mypy --strict python/colloquy examples/llm_team/agents.py examples/llm_team/run.py
+npm run --silent lint
 cargo test --workspace --locked
+npm test --silent
 
 rm -rf target/wheels
 maturin build --quiet --locked --profile dev --compression-method stored --out target/wheels
 pip install --quiet --disable-pip-version-check --force-reinstall target/wheels/*.whl
 pytest --quiet
+.ci/installs target/wheels/*.whl

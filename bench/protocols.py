@@ -62,6 +62,13 @@ def library(rounds: int) -> None:
         row(name, f"{run.seconds:.2f}")
 
 
+def small() -> None:
+    model = ROOT / "examples" / "protocols" / "contract_net_faulty.cq"
+    (run,) = side_by_side([[COLLOQUY, "check", model]], 21)
+    header("Small protocol", "Milliseconds")
+    row(model.name, f"{run.seconds * 1000:.1f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("promela", type=Path, help="a folder with the same three protocols as .pml files")
@@ -70,6 +77,7 @@ def main() -> None:
     build()
     against_spin(arguments.promela.resolve(), arguments.rounds)
     library(arguments.rounds)
+    small()
 
 
 if __name__ == "__main__":

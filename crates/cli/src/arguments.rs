@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum, value_parser};
 
+use crate::choices::{AnyModel, Input, Protocol};
 use crate::guard::Guard;
 use crate::reports::Reports;
 use crate::running::{Run, Server};
@@ -82,39 +83,6 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Input {
-    /// A .cq source file, a module such as std::fipa, or a net: .pnml, .xml, .tapn, .net, .lola or .pnt
-    pub file: PathBuf,
-    #[command(flatten)]
-    pub choices: Choices,
-}
-
-#[derive(Args)]
-pub struct Choices {
-    /// Give a `const` another value, or a set of agents another size; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
-    pub set: Vec<(String, String)>,
-    /// The system to use, if the file has several
-    #[arg(long, value_name = "NAME")]
-    pub system: Option<String>,
-    /// What the system's messages mean: a `semantics` of the file, or Fipa, Kqml, ProactiveKqml, CohenPerrault or Parade
-    #[arg(long, value_name = "NAME", conflicts_with = "protocol")]
-    pub semantics: Option<String>,
-    /// The protocol to use, if the file has several
-    #[arg(long, value_name = "NAME", conflicts_with = "system")]
-    pub protocol: Option<String>,
-    /// fifo, mailbox, unordered or sync, and perhaps lossy or duplicating, as in fifo,lossy; for `check`, also all
-    #[arg(long, value_name = "MODEL")]
-    pub channels: Option<String>,
-    /// Follow at most N messages from one agent to another [default: 3]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
-    pub channel_bound: Option<u16>,
-    /// Let no place of a net file hold more than N tokens
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    pub capacity: Option<u32>,
-}
-
-#[derive(Args)]
 pub struct Check {
     #[command(flatten)]
     pub input: Input,
@@ -145,7 +113,7 @@ pub struct Check {
 #[derive(Args)]
 pub struct Bridge {
     #[command(flatten)]
-    pub input: Input,
+    pub input: Input<Protocol>,
     /// Rehearse this role
     #[arg(long)]
     pub role: String,
@@ -187,7 +155,7 @@ pub enum Dates {
 #[derive(Args)]
 pub struct Monitor {
     #[command(flatten)]
-    pub input: Input,
+    pub input: Input<Protocol>,
     /// JSON Lines, wire messages, OTLP spans, CSV, XES, ACL or KQML, gzipped or not; - for standard input
     #[arg(required_unless_present = "nats", conflicts_with = "nats")]
     pub log: Option<PathBuf>,
@@ -246,7 +214,7 @@ pub enum Messages {
 #[derive(Args)]
 pub struct Plan {
     #[command(flatten)]
-    pub input: Input,
+    pub input: Input<Protocol>,
     /// How many runs to list
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=100_000))]
     pub runs: u32,
@@ -259,7 +227,7 @@ pub struct Plan {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub search: Search,
+    pub limits: Limits,
 }
 
 #[derive(Args)]
@@ -269,12 +237,15 @@ pub struct Compat {
     /// The later version
     pub new: PathBuf,
     #[command(flatten)]
-    pub choices: Choices,
+    pub choices: Protocol,
     /// Print the results as JSON
     #[arg(long)]
     pub json: bool,
+    /// Explore every state, with no symmetry or partial-order reduction
+    #[arg(long)]
+    pub no_reduce: bool,
     #[command(flatten)]
-    pub search: Search,
+    pub limits: Limits,
 }
 
 #[derive(Args)]
@@ -294,7 +265,7 @@ pub struct Draw {
     #[arg(long, value_name = "NAME")]
     pub role: Option<String>,
     #[command(flatten)]
-    pub choices: Choices,
+    pub choices: AnyModel,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -358,7 +329,7 @@ pub struct Export {
     #[arg(long, value_name = "NAME", requires = "skeleton")]
     pub agent: Option<String>,
     #[command(flatten)]
-    pub search: Search,
+    pub limits: Limits,
 }
 
 #[derive(Args)]
@@ -370,6 +341,13 @@ pub struct Search {
     /// Explore every state, with no symmetry or partial-order reduction
     #[arg(long)]
     pub no_reduce: bool,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
     /// Threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -399,10 +377,6 @@ impl Search {
             Engine::Symbolic => colloquy::Engine::Symbolic,
         }
     }
-}
-
-fn setting(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected NAME=VALUE")
 }
 
 fn share(text: &str) -> Result<(u32, u32), &'static str> {

@@ -4,14 +4,15 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 use colloquy::{
-    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DateOrder, DrawOptions, Limits, LoadOptions,
-    MessageFormat, Model, MonitorOptions, Notice, PlanOptions, Verdict,
+    AnalyzeOptions, CheckOptions, CheckReport, CheckResult, DateOrder, DrawOptions, Limits, MessageFormat,
+    MonitorOptions, Notice, PlanOptions, Verdict,
 };
 
 use crate::arguments::{
-    Analyze, Check, Choices, Command, Compat, Convert, Dates, Draw, Export, Fmt, Input, LogReading, Messages,
-    Monitor, Plan, Replay, Search,
+    Analyze, Check, Command, Compat, Convert, Dates, Draw, Export, Fmt, LogReading, Messages, Monitor, Plan,
+    Replay,
 };
+use crate::choices::{Choose, Input};
 use crate::{Failure, Status, output, progress, text};
 
 pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
@@ -31,7 +32,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
         Command::Monitor(arguments) => monitor(arguments),
         Command::Guard(arguments) => crate::guard::guard(arguments),
         Command::Bridge(arguments) => {
-            Ok(load(&arguments.input)?.rehearse(&arguments.role).map(|()| Status::Success)?)
+            Ok(arguments.input.load()?.rehearse(&arguments.role).map(|()| Status::Success)?)
         }
         Command::Plan(arguments) => plan(arguments, started),
         Command::Fmt(arguments) => format(arguments),
@@ -40,26 +41,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
     }
 }
 
-pub fn load(input: &Input) -> Result<Model, Failure> {
-    load_with(input, LoadOptions::default())
-}
-
-pub fn chosen(choices: &Choices, mut options: LoadOptions) -> LoadOptions {
-    options.capacity = choices.capacity;
-    (options.settings, options.semantics) = (choices.set.clone(), choices.semantics.clone());
-    (options.system, options.protocol) = (choices.system.clone(), choices.protocol.clone());
-    (options.channels, options.channel_bound) =
-        (choices.channels.clone(), choices.channel_bound.map(usize::from));
-    options
-}
-
-fn load_with(input: &Input, options: LoadOptions) -> Result<Model, Failure> {
-    let model = Model::load(&input.file, &chosen(&input.choices, options))?;
-    model.warnings().iter().for_each(|warning| output::diagnose(warning));
-    Ok(model)
-}
-
-fn limits(search: &Search, started: Instant) -> Limits {
+fn limits(search: &crate::arguments::Limits, started: Instant) -> Limits {
     let mut limits = Limits::default();
     limits.threads = search.threads.map(usize::from);
     limits.deadline = search.time_limit.and_then(|limit| started.checked_add(limit));
@@ -71,21 +53,20 @@ fn limits(search: &Search, started: Instant) -> Limits {
 
 fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let mut options = CheckOptions::default();
-    options.limits = limits(&arguments.search, started);
+    options.limits = limits(&arguments.search.limits, started);
     (options.formulas, options.engine) = (arguments.formula, arguments.search.engine());
     options.formula_files = arguments.formulas;
     (options.property, options.no_reduce) = (arguments.property, arguments.search.no_reduce);
-    let mut loading = LoadOptions::default();
+    let mut loading = arguments.input.choices.options();
     (loading.fair, loading.limits) = (arguments.fair, options.limits.clone());
-    let model = load_with(&arguments.input, loading)?;
+    let model = arguments.input.load_with(&loading)?;
     let trace_file =
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
     let mut findings = arguments.reports.open(&[&arguments.input.file])?;
     let report = progress::shown_during(&options.limits.progress, || model.check(&options))?;
     if let Some(page) = findings.page.take() {
-        let loading = chosen(&arguments.input.choices, LoadOptions::default());
         page.save(colloquy_studio::check_report(
-            (&arguments.input.file, &loading),
+            (&arguments.input.file, &arguments.input.choices.options()),
             &model,
             &options.formulas,
             &report,
@@ -112,9 +93,8 @@ fn status<'a>(mut results: impl Iterator<Item = &'a CheckResult> + Clone) -> Sta
 }
 
 fn compat(arguments: Compat, started: Instant) -> Result<Status, Failure> {
-    let (mut options, loading) =
-        (CheckOptions::default(), chosen(&arguments.choices, LoadOptions::default()));
-    (options.limits, options.no_reduce) = (limits(&arguments.search, started), arguments.search.no_reduce);
+    let (mut options, loading) = (CheckOptions::default(), arguments.choices.options());
+    (options.limits, options.no_reduce) = (limits(&arguments.limits, started), arguments.no_reduce);
     let compare = || colloquy::compat(&arguments.old, &arguments.new, &loading, &options);
     let report = progress::shown_during(&options.limits.progress, compare)?;
     report.warnings.iter().for_each(|warning| output::diagnose(warning));
@@ -128,7 +108,7 @@ pub fn log_reading(reading: LogReading) -> (String, Option<DateOrder>) {
 }
 
 fn monitor(arguments: Monitor) -> Result<Status, Failure> {
-    let (model, mut options) = (load(&arguments.input)?, MonitorOptions::default());
+    let (model, mut options) = (arguments.input.load()?, MonitorOptions::default());
     (options.map, options.dates) = log_reading(arguments.reading);
     (options.open, options.follow, options.at) = (arguments.open, arguments.follow, arguments.at);
     (options.checkpoint, options.skew) = (arguments.checkpoint, arguments.skew);
@@ -155,9 +135,8 @@ fn monitor(arguments: Monitor) -> Result<Status, Failure> {
         other => other?,
     };
     if let Some(page) = page {
-        let loading = chosen(&arguments.input.choices, LoadOptions::default());
         page.save(colloquy_studio::monitor_report(
-            (&arguments.input.file, &loading),
+            (&arguments.input.file, &arguments.input.choices.options()),
             &model,
             &kept.into_inner()?,
         )?)?;
@@ -176,8 +155,8 @@ fn plan(arguments: Plan, started: Instant) -> Result<Status, Failure> {
     let mut options = PlanOptions::default();
     (options.map, options.dates) = log_reading(arguments.reading);
     (options.limits, options.runs, options.after) =
-        (limits(&arguments.search, started), arguments.runs as usize, arguments.after);
-    let plan = load(&arguments.input)?.plan(&options)?;
+        (limits(&arguments.limits, started), arguments.runs as usize, arguments.after);
+    let plan = arguments.input.load()?.plan(&options)?;
     output::print(&plan, arguments.json, || text::plan(&plan))?;
     Ok(match plan.runs.len() {
         count if count < options.runs && plan.reason.is_some() => Status::Undecided,
@@ -194,7 +173,7 @@ fn draw(Draw { file, output, view, part, role, choices }: Draw) -> Result<Status
     let input = Input { file, choices };
     let text = match input.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
         true => colloquy::draw_trace(&input.file, &output)?,
-        false => load(&input)?.draw(&output, &options)?,
+        false => input.load()?.draw(&output, &options)?,
     };
     output::Destination::open(output, &input.file)?.save(&text)?;
     Ok(Status::Success)
@@ -228,12 +207,12 @@ fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Fai
 
 fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let mut options = AnalyzeOptions::default();
-    options.limits = limits(&arguments.search, started);
+    options.limits = limits(&arguments.search.limits, started);
     (options.count_only, options.engine) = (arguments.count, arguments.search.engine());
     options.structure = arguments.structure;
-    let mut loading = LoadOptions::default();
+    let mut loading = arguments.input.choices.options();
     loading.limits = options.limits.clone();
-    let model = load_with(&arguments.input, loading)?;
+    let model = arguments.input.load_with(&loading)?;
     let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
     output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;
     Ok(if report.reason.is_some() { Status::Undecided } else { Status::Success })
@@ -256,7 +235,7 @@ fn format(arguments: Fmt) -> Result<Status, Failure> {
 }
 
 fn replay(arguments: Replay) -> Result<Status, Failure> {
-    let model = load(&arguments.input)?;
+    let model = arguments.input.load()?;
     let replay = model.replay(&arguments.trace)?;
     output::print(&replay, arguments.json, || text::replay(&replay, &model))?;
     Ok(if replay.refusal.is_some() { Status::Violated } else { Status::Success })
@@ -265,8 +244,8 @@ fn replay(arguments: Replay) -> Result<Status, Failure> {
 fn export(arguments: Export, started: Instant) -> Result<Status, Failure> {
     let mut options = colloquy::ExportOptions::default();
     (options.skeleton, options.agent) = (arguments.skeleton, arguments.agent);
-    options.limits = limits(&arguments.search, started);
-    let exported = load(&arguments.input)?.export(&arguments.output, &options)?;
+    options.limits = limits(&arguments.limits, started);
+    let exported = arguments.input.load()?.export(&arguments.output, &options)?;
     exported.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::Destination::open(arguments.output, &arguments.input.file)?.save(&exported.text)?;
     Ok(Status::Success)

@@ -7,13 +7,14 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use colloquy::{GuardOptions, Notice};
 
-use crate::arguments::{Input, socket};
-use crate::{Failure, Status, commands, output, progress, text};
+use crate::arguments::socket;
+use crate::choices::{Input, Protocol};
+use crate::{Failure, Status, output, progress, text};
 
 #[derive(Args)]
 pub struct Guard {
     #[command(flatten)]
-    input: Input,
+    input: Input<Protocol>,
     /// Listen for HTTP at this port of the loopback, or at IP:PORT
     #[arg(long, value_name = "PORT", value_parser = socket, requires = "upstream")]
     listen: Option<SocketAddr>,
@@ -50,7 +51,7 @@ enum Fate {
 }
 
 pub fn guard(arguments: Guard) -> Result<Status, Failure> {
-    let (model, mut options) = (commands::load(&arguments.input)?, GuardOptions::default());
+    let (model, mut options) = (arguments.input.load()?, GuardOptions::default());
     (options.command, options.http) = (arguments.command, arguments.listen.zip(arguments.upstream));
     (options.enforce, options.block_on_failure) =
         (arguments.enforce, arguments.on_failure.map(|fate| fate == Fate::Block));

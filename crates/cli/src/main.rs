@@ -1,6 +1,7 @@
 //! The `colloquy` command: a thin front on the library.
 
 mod arguments;
+mod choices;
 mod commands;
 mod guard;
 mod output;

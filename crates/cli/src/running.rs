@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use colloquy::{LoadOptions, Nats, RunOptions, System, Timing};
+use colloquy::{Nats, RunOptions, System, Timing};
 
-use crate::arguments::{Input, duration, socket};
-use crate::{Failure, Status, commands, output, progress, text};
+use crate::arguments::{duration, socket};
+use crate::choices::{Choose, Input, ProtocolOrSystem};
+use crate::{Failure, Status, output, progress, text};
 
 const SIMULATED_STEPS: u64 = 1_000_000;
 
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
-    input: Input,
+    input: Input<ProtocolOrSystem>,
     /// Run in virtual time, the same way for the same seed
     #[arg(long)]
     simulate: bool,
@@ -122,7 +123,7 @@ pub fn run(arguments: Run) -> Result<Status, Failure> {
     (options.fipa, options.fipa_url) = (arguments.fipa, arguments.fipa_url);
     progress::stop_on_interrupt(&options.progress);
     let Input { file, choices } = &arguments.input;
-    let mut system = System::load(file, &commands::chosen(choices, LoadOptions::default()))?;
+    let mut system = System::load(file, &choices.options())?;
     system.on_notice(output::diagnose).warnings().iter().for_each(|warning| output::diagnose(warning));
     options.trace.iter().try_for_each(|trace| output::refuse_input(trace, file))?;
     let report = match &arguments.bridge {

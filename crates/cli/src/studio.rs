@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use colloquy::{LoadOptions, MonitorOptions};
+use colloquy::MonitorOptions;
 use colloquy_studio::Options;
 
-use crate::arguments::{Input, LogReading};
+use crate::arguments::LogReading;
+use crate::choices::{Choose, Input};
 use crate::{Failure, Status, commands, output, progress};
 
 #[derive(Args)]
@@ -33,8 +34,7 @@ pub struct Studio {
 pub fn studio(Studio { input, port, trace, log, follow, reading }: Studio) -> Result<Status, Failure> {
     let mut monitoring = MonitorOptions::default();
     ((monitoring.map, monitoring.dates), monitoring.follow) = (commands::log_reading(reading), follow);
-    let (loading, stop) =
-        (commands::chosen(&input.choices, LoadOptions::default()), std::sync::Arc::default());
+    let (loading, stop) = (input.choices.options(), std::sync::Arc::default());
     let save = Box::new(|path: &std::path::Path, text: &str| {
         output::Destination::replacing(path.into())
             .and_then(|file| file.save(text))

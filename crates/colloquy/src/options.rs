@@ -4,9 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use colloquy_verify::{Budget, Progress};
-
-use colloquy_verify::portfolio;
+use colloquy_verify::{Budget, Progress, address_space, portfolio, stack_bytes};
 
 use crate::Error;
 
@@ -197,12 +195,9 @@ pub struct AnalyzeOptions {
     pub engine: Engine,
 }
 
-/// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory.
-const STACK_BYTES: usize = 256 << 20;
-
 pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread = std::thread::Builder::new().stack_size(stack_bytes()).spawn_scoped(scope, work);
         let thread = thread.map_err(|error| Error::new(format_args!("cannot start a thread: {error}")))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
@@ -210,7 +205,9 @@ pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) 
 
 impl Limits {
     pub(crate) fn budget(&self) -> Budget {
-        let memory = self.memory.into_iter().chain(machine_memory()).min();
+        // Stacks, and vectors that have room to grow, take address space that is not resident.
+        let capped = address_space().map(|bytes| bytes / 5 * 2);
+        let memory = [self.memory, machine_memory(), capped].into_iter().flatten().min();
         Budget {
             deadline: self.deadline,
             max_states: self.max_states,
@@ -224,7 +221,7 @@ impl Limits {
     pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Budget) -> T + Send) -> Result<T, Error> {
         let budget = self.budget();
         let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).stack_size(STACK_BYTES);
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).stack_size(stack_bytes());
         let pool = pool.build().map_err(|error| Error::new(format_args!("cannot start threads: {error}")))?;
         Ok(pool.install(|| work(&budget)))
     }

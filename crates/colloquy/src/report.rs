@@ -153,8 +153,9 @@ pub struct Conformance {
     pub protocol: String,
     pub role: String,
     pub verdict: Verdict,
+    /// Where the versions part, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub message: Option<String>,
     /// The role's messages up to where the versions part.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trace: Vec<Event>,

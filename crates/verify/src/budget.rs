@@ -113,3 +113,18 @@ impl Budget {
 fn resident_bytes() -> u64 {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
 }
+
+/// The limit that `ulimit -v` sets.
+pub fn address_space() -> Option<u64> {
+    #[cfg(unix)]
+    return rustix::process::getrlimit(rustix::process::Resource::As).current;
+    #[cfg(not(unix))]
+    None
+}
+
+/// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory, but all
+/// of it counts against a limit on the address space.
+pub fn stack_bytes() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    address_space().map_or(u64::MAX, |bytes| bytes / 8 / cores.max(4)).clamp(8 << 20, 256 << 20) as usize
+}

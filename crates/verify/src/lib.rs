@@ -20,7 +20,7 @@ pub mod symbolic;
 mod system;
 
 pub use answer::{Answer, Bound, Census, Explored};
-pub use budget::{Budget, Limit, Progress};
+pub use budget::{Budget, Limit, Progress, address_space, stack_bytes};
 
 /// Where the search of an infinite state space ends if the user has set no limit.
 const UNBOUNDED_STATES: u64 = 10_000_000;

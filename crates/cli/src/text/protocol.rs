@@ -90,7 +90,7 @@ pub fn compat(report: &CompatReport) -> String {
     for mixes in report.mixes.chunk_by(|left, right| left.protocol == right.protocol) {
         say!(text, "protocol {}", mixes[0].protocol);
         for role in report.roles.iter().filter(|role| role.protocol == mixes[0].protocol) {
-            match (role.verdict, &role.reason) {
+            match (role.verdict, &role.message) {
                 (_, Some(reason)) => {
                     say!(text, "the new {} does not conform to the old: {reason}", role.role)
                 }

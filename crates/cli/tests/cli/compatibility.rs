@@ -30,11 +30,21 @@ fn covers(now: &Value, then: &Value) -> bool {
 fn sources_and_command_lines_give_the_json_that_they_gave() {
     for line in frozen("calls-v1.jsonl").lines() {
         let call: Value = serde_json::from_str(line).unwrap();
-        let files = call["files"].as_object().unwrap().iter().map(|(name, text)| (name.as_str(), text.as_str().unwrap()));
-        let arguments: Vec<&str> = call["arguments"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+        let files = call["files"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.as_str().unwrap()));
+        let arguments: Vec<&str> =
+            call["arguments"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
         let outcome = Folder::with(&Vec::from_iter(files)).run(&arguments);
-        let printed = Value::from_iter(outcome.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
-        assert!(call["status"] == outcome.status && covers(&printed, &call["printed"]), "{call}\n{printed}\n{}", outcome.err);
+        let printed =
+            Value::from_iter(outcome.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+        assert!(
+            call["status"] == outcome.status && covers(&printed, &call["printed"]),
+            "{call}\n{printed}\n{}",
+            outcome.err
+        );
     }
 }
 

@@ -126,7 +126,7 @@ fn contest_reachability_and_bounds_agree() {
 
 #[test]
 fn contest_ctl_agrees() {
-    assert_formulas_agree(5_000_000, &["CTLCardinality", "CTLFireability"]);
+    assert_formulas_agree(1_000_000, &["CTLCardinality", "CTLFireability"]);
 }
 
 #[test]

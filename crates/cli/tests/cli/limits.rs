@@ -5,7 +5,8 @@ use std::process::Command;
 
 use crate::{Folder, Outcome, root};
 
-const MODELS: [(&str, &str); 2] = [("m.net", "pl p (1) tr t p -> p"), ("m.cq", "protocol P { expect r: a => b }")];
+const MODELS: [(&str, &str); 2] =
+    [("m.net", "pl p (1) tr t p -> p"), ("m.cq", "protocol P { expect r: a => b }")];
 
 /// `{}` in the arguments is the name.
 fn capped(arguments: &str, name: &str, contents: impl AsRef<[u8]>) -> Outcome {
@@ -21,7 +22,10 @@ fn assert_named(arguments: &str, name: &str, contents: impl AsRef<[u8]>, cause: 
     let Outcome { status, out, err } = capped(arguments, name, contents);
     let told = err + &out;
     let start: String = told.chars().take(600).collect();
-    assert!(status == 2 && told.contains(name) && told.contains(cause), "{arguments} {name}: {status}, {start}");
+    assert!(
+        status == 2 && told.contains(name) && told.contains(cause),
+        "{arguments} {name}: {status}, {start}"
+    );
     assert!(told.len() < 50_000, "{arguments} {name} says {} bytes: {start}", told.len());
 }
 
@@ -45,15 +49,37 @@ fn a_hundred_thousand_levels() {
         assert_named("check {}", "deep.cq", &source, "nested");
         assert_named("fmt {}", "deep.cq", &source, "nested");
     }
-    assert_named("check {}", "deep.pnml", nested("<pnml><net id='n'>", "<page>", "</page>", "</net></pnml>"), "nested");
-    assert_named("check m.net --formulas {}", "deep.xml", nested("<property-set>", "<negation>", "</negation>", ""), "nested");
-    assert_named("monitor m.cq {}", "deep.xes", nested("<log><trace><event>", "<list>", "</list>", ""), "nested");
+    assert_named(
+        "check {}",
+        "deep.pnml",
+        nested("<pnml><net id='n'>", "<page>", "</page>", "</net></pnml>"),
+        "nested",
+    );
+    assert_named(
+        "check m.net --formulas {}",
+        "deep.xml",
+        nested("<property-set>", "<negation>", "</negation>", ""),
+        "nested",
+    );
+    assert_named(
+        "monitor m.cq {}",
+        "deep.xes",
+        nested("<log><trace><event>", "<list>", "</list>", ""),
+        "nested",
+    );
     for format in ["acl", "kqml"] {
         let message = nested("(inform :language ", "(", ")", ")");
         assert_named(&format!("convert {{}} --from {format} --to json"), "deep.txt", message, "nested");
     }
-    for command in ["monitor m.cq {}", "monitor std::mcp {}", "replay m.net {}", "convert {} --from json --to acl"] {
-        assert_named(command, "deep.jsonl", nested("{\"act\":\"a\",\"content\":{\"x\":", "[", "]", "}}\n"), "");
+    for command in
+        ["monitor m.cq {}", "monitor std::mcp {}", "replay m.net {}", "convert {} --from json --to acl"]
+    {
+        assert_named(
+            command,
+            "deep.jsonl",
+            nested("{\"act\":\"a\",\"content\":{\"x\":", "[", "]", "}}\n"),
+            "",
+        );
     }
     let formula = format!("check {{}} --formula={}p", "!".repeat(100_000));
     capped(&formula, MODELS[0].0, MODELS[0].1).assert_refused("nested");
@@ -61,7 +87,8 @@ fn a_hundred_thousand_levels() {
 
 #[test]
 fn an_entity_bomb() {
-    let levels: String = (1..10).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(10))).collect();
+    let levels: String =
+        (1..10).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(10))).collect();
     let bomb = |body: &str| format!("<!DOCTYPE x [<!ENTITY e0 'ha'>{levels}]>\n{body}");
     assert_named("check {}", "bomb.pnml", bomb("<pnml><net id='n'><place id='&e9;'/></net></pnml>"), "e9");
     assert_named("check m.net --formulas {}", "bomb.xml", bomb("<property-set>&e9;</property-set>"), "e9");
@@ -76,7 +103,14 @@ fn a_gzip_bomb() {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
     };
-    let starts = ["", "{\"act\":\"a\"}\n", "case,act\n1,a\n", "<log><trace>", "(inform :content \"a\")\n", "{\"resourceSpans\":["];
+    let starts = [
+        "",
+        "{\"act\":\"a\"}\n",
+        "case,act\n1,a\n",
+        "<log><trace>",
+        "(inform :content \"a\")\n",
+        "{\"resourceSpans\":[",
+    ];
     for filler in *b"\0\n a" {
         // Members of one file are read as one text, here of 100 GiB.
         let rest = packed(&vec![filler; 1 << 22]).repeat(25_600);
@@ -88,7 +122,13 @@ fn a_gzip_bomb() {
 
 #[test]
 fn an_endless_line() {
-    for command in ["monitor m.cq", "monitor std::mcp", "replay m.net", "convert --from acl --to json", "check m.net --formulas"] {
+    for command in [
+        "monitor m.cq",
+        "monitor std::mcp",
+        "replay m.net",
+        "convert --from acl --to json",
+        "check m.net --formulas",
+    ] {
         let outcome = capped(&format!("{command} /dev/zero"), "unused", "");
         assert!(outcome.status == 2 && (outcome.err + &outcome.out).contains("/dev/zero"), "{command}");
     }
@@ -112,7 +152,11 @@ fn an_unfolding_that_is_too_large() {
     assert_eq!(capped("analyze {} --json", "small.pnml", net(3, 2)).json()["max_tokens_in_marking"], "9");
     for (end, width) in [(1000, 4), (4_000_000_000, 2), (2, 100), (3100, 2)] {
         let outcome = capped("check {}", "wide.pnml", net(end, width));
-        assert!([2, 3].contains(&outcome.status) && outcome.err.contains("wide.pnml"), "{end}: {}", outcome.err);
+        assert!(
+            [2, 3].contains(&outcome.status) && outcome.err.contains("wide.pnml"),
+            "{end}: {}",
+            outcome.err
+        );
     }
     let counters = "system S { var a: 0..999 = 0; var b: 0..999 = 0; var c: 0..999 = 0\n\
         transition { pick n in 0..999; a = (b + c + n) % 1000; b = n; c = a } }";

@@ -1,13 +1,17 @@
 //! Runs the examples of the README and the manual.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{Folder, root};
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let files = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|file| file.extension().is_some_and(|own| own == "md")).chain([root().join("README.md")])
+}
+
 /// The fenced blocks in this language, from every page.
 fn blocks(language: &str) -> Vec<String> {
-    let pages = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.chain([root().join("README.md")]).map(|page| std::fs::read_to_string(page).unwrap());
+    let pages = pages().map(|page| std::fs::read_to_string(page).unwrap());
     let opening = format!("```{language}\n");
     let in_page = |page: String| -> Vec<String> {
         page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
@@ -78,6 +82,30 @@ fn each_source_example_is_tidy_and_checks() {
             let is_quiet =
                 outcome.err.is_empty() || outcome.err.contains("has no flow and no actions to check");
             assert!(outcome.status == 0 && is_quiet, "{example}{}{}", outcome.out, outcome.err);
+        }
+    }
+}
+
+fn has_heading(page: &str, anchor: &str) -> bool {
+    let anchor_of = |heading: &str| {
+        let kept = heading
+            .trim_start_matches(['#', ' '])
+            .replace(|own: char| !own.is_alphanumeric() && !" -_".contains(own), "");
+        kept.to_lowercase().replace(' ', "-")
+    };
+    page.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+}
+
+#[test]
+fn each_link_leads_somewhere() {
+    for page in pages() {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_there = target.exists()
+                && (anchor.is_empty() || has_heading(&std::fs::read_to_string(target).unwrap(), anchor));
+            assert!(is_there, "{}: {link}", page.display());
         }
     }
 }

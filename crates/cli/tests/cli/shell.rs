@@ -6,8 +6,13 @@ use crate::{Folder, Outcome, colloquy, root};
 
 pub fn commands() -> Vec<String> {
     let help = colloquy(&["--help"]).out;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").map(String::from).collect()
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    listed
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| *name != "help")
+        .map(String::from)
+        .collect()
 }
 
 #[test]
@@ -15,9 +20,19 @@ fn the_starter_does_what_its_comments_say_and_replaces_nothing() {
     let folder = Folder::with(&[]);
     assert_eq!(folder.run(&["new", "my shop"]).status, 0);
     let (file, text) = ("my shop/main.cq", folder.read("my shop/main.cq"));
-    for arguments in [&["check", file][..], &["run", file, "--trace=t"], &["monitor", file, "t"], &["fmt", "--check", file]] {
+    for arguments in [
+        &["check", file][..],
+        &["run", file, "--trace=t"],
+        &["monitor", file, "t"],
+        &["fmt", "--check", file],
+    ] {
         let outcome = folder.run(arguments);
-        assert!(outcome.status == 0 && outcome.err.is_empty(), "{arguments:?}: {}{}", outcome.out, outcome.err);
+        assert!(
+            outcome.status == 0 && outcome.err.is_empty(),
+            "{arguments:?}: {}{}",
+            outcome.out,
+            outcome.err
+        );
     }
     std::fs::write(folder.path(file), text.replace("talk.send pay", "")).unwrap();
     folder.run(&["new", "my shop"]).assert_refused("exists");
@@ -26,7 +41,8 @@ fn the_starter_does_what_its_comments_say_and_replaces_nothing() {
 
 #[test]
 fn each_command_has_an_example_a_man_page_a_completion_and_its_flags_in_the_manual() {
-    let (folder, manual) = (Folder::with(&[]), std::fs::read_to_string(root().join("docs/commands.md")).unwrap());
+    let (folder, manual) =
+        (Folder::with(&[]), std::fs::read_to_string(root().join("docs/commands.md")).unwrap());
     assert_eq!(folder.run(&["man", "man1"]).status, 0);
     let scripts = ["bash", "zsh", "fish"].map(|shell| colloquy(&["completions", shell]).out);
     assert!(commands().len() > 10);
@@ -34,7 +50,9 @@ fn each_command_has_an_example_a_man_page_a_completion_and_its_flags_in_the_manu
         let help = colloquy(&[&command, "--help"]).out;
         assert!(help.contains(&format!("Example: colloquy {command}")), "{command}");
         assert!(folder.read(&format!("man1/colloquy-{command}.1")).contains(".SH OPTIONS"), "{command}");
-        assert!(scripts.iter().all(|script| script.contains(&command)) && manual.contains(&format!("`{command}")));
+        assert!(
+            scripts.iter().all(|script| script.contains(&command)) && manual.contains(&format!("`{command}"))
+        );
         for flag in flags(&help) {
             assert!(manual.contains(&format!("`{flag}")), "the manual lacks {command} {flag}");
         }
@@ -50,7 +68,9 @@ pub fn flags(help: &str) -> Vec<&str> {
 fn no_color_is_obeyed() {
     let has_colours = |no_color: &str| {
         let folder = Folder::with(&[]);
-        Outcome::of(folder.command(&["--help"]).env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color)).out.contains('\x1b')
+        Outcome::of(folder.command(&["--help"]).env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color))
+            .out
+            .contains('\x1b')
     };
     assert!(has_colours("") && !has_colours("1"));
 }

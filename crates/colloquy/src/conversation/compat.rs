@@ -67,7 +67,7 @@ impl SourceFile {
         let roles = [1, 0].map(|version| &versions.roles[version][who.role.index()]);
         let found = conformance((old, &self.definitions), who, roles, &self.letters(old, budget)?, budget);
         let narrator = Narrator::new(self, self.setup(old, false)?);
-        let (verdict, trace, reason) = match found {
+        let (verdict, trace, message) = match found {
             Err(_) => (Verdict::Unknown, Vec::new(), None),
             Ok(None) => (Verdict::Holds, Vec::new(), None),
             Ok(Some((path, breach))) => {
@@ -95,7 +95,7 @@ impl SourceFile {
             protocol: old.name.clone(),
             role: old[who.role].name.clone(),
             verdict,
-            reason,
+            message,
             trace,
         })
     }

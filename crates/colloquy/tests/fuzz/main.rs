@@ -56,10 +56,12 @@ fn pieces(text: &str) -> Vec<&str> {
 
 fn damaged(samples: &[Vec<&str>], rng: &mut Rng) -> String {
     let own = &samples[rng.usize(..samples.len())];
-    let (mut text, spare) = (own.clone(), if rng.bool() { own } else { &samples[rng.usize(..samples.len())] });
+    let (mut text, spare) =
+        (own.clone(), if rng.bool() { own } else { &samples[rng.usize(..samples.len())] });
     for _ in 0..rng.usize(1..3) {
         let (at, from) = (rng.usize(..=text.len()), rng.usize(..spare.len()));
-        let numbers = (0..text.len()).filter(|at| text[*at].starts_with(|first: char| first.is_ascii_digit()));
+        let numbers =
+            (0..text.len()).filter(|at| text[*at].starts_with(|first: char| first.is_ascii_digit()));
         let (at, cut, pasted) = match rng.u8(..8) {
             0 => (at, rng.usize(..2), &EXTREMES[rng.usize(..EXTREMES.len())..][..1]),
             1 => (rng.choice(Vec::from_iter(numbers)).unwrap_or(at), 1, &EXTREMES[rng.usize(..11)..][..1]),
@@ -83,7 +85,8 @@ fn fuzz(rounds: u64, samples: &[impl AsRef<str>], read: impl Fn(&str, &mut Rng) 
     let is_accepted = |seed: &u64| {
         let mut rng = Rng::with_seed(*seed);
         let text = damaged(&samples, &mut rng);
-        catch_unwind(AssertUnwindSafe(|| read(&text, &mut rng))).unwrap_or_else(|_| panic!("on this text:\n{text}"))
+        catch_unwind(AssertUnwindSafe(|| read(&text, &mut rng)))
+            .unwrap_or_else(|_| panic!("on this text:\n{text}"))
     };
     assert!((1..rounds as usize).contains(&(0..rounds).filter(is_accepted).count()));
 }

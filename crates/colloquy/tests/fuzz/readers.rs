@@ -32,11 +32,15 @@ fn formulas() {
         "bound(left + 3 * right)",
     ];
     let systems = ["AG (n < 2 -> EF p(1))", "forall i in 0..2: G F (n == i || p(_))", "bound(n + 1)"];
-    let programs = ["[_*; pay] <deliver + pay*> paid", "at A (G !paid U[pay; _] paid)", "valid G (paid -> [pay] false)"];
+    let programs =
+        ["[_*; pay] <deliver + pay*> paid", "at A (G !paid U[pay; _] paid)", "valid G (paid -> [pay] false)"];
     let system = "system S { var n: 0..2 = 0; place p: Int = [1]; transition { n = (n + 1) % 3 } }";
-    let protocol = "protocol P { role A, B; fact paid; action A -> B: pay { initiates paid }; action B -> A: deliver }";
+    let protocol =
+        "protocol P { role A, B; fact paid; action A -> B: pay { initiates paid }; action B -> A: deliver }";
     let net = model("m.net", &file("examples/nets/two_locks.net"));
-    for (model, samples) in [(net, &nets[..]), (model("m.cq", system), &systems), (model("m.cq", protocol), &programs)] {
+    for (model, samples) in
+        [(net, &nets[..]), (model("m.cq", system), &systems), (model("m.cq", protocol), &programs)]
+    {
         fuzz(500, samples, |text, _| {
             let mut options = small_search();
             options.formulas.push(text.into());
@@ -50,11 +54,17 @@ fn contest_formulas() {
     let count = "<integer-le><integer-constant>1</integer-constant><tokens-count><place>left</place></tokens-count></integer-le>";
     let enabled = "<is-fireable><transition>ann_takes_left</transition></is-fireable>";
     let samples = [
-        format!("<all-paths><until><before>{count}</before><reach><negation>{enabled}</negation></reach></until></all-paths>"),
-        format!("<all-paths><globally><finally><disjunction>{count}{enabled}</disjunction></finally></globally></all-paths>"),
+        format!(
+            "<all-paths><until><before>{count}</before><reach><negation>{enabled}</negation></reach></until></all-paths>"
+        ),
+        format!(
+            "<all-paths><globally><finally><disjunction>{count}{enabled}</disjunction></finally></globally></all-paths>"
+        ),
         "<place-bound><place>left</place><place>right</place></place-bound>".into(),
     ];
-    let samples = samples.map(|own| format!("<property-set><property><id>f</id><formula>{own}</formula></property></property-set>"));
+    let samples = samples.map(|own| {
+        format!("<property-set><property><id>f</id><formula>{own}</formula></property></property-set>")
+    });
     let net = model("m.net", &file("examples/nets/two_locks.net"));
     fuzz(1000, &samples, |text, rng| {
         with_file(&bytes(text, rng), |path| {
@@ -68,14 +78,17 @@ fn contest_formulas() {
 #[test]
 fn nets() {
     let tina = "net {a b}\npl p : {label} (2K) t -> u\npl q\ntr t [0,w[ p*2 q?1 q?-3 -> q*2\ntr u q -> p\n";
-    let written = |format: NetFormat, text: &str| format.write(&NetFormat::Tina.read(text.as_bytes()).unwrap().net).unwrap();
+    let written = |format: NetFormat, text: &str| {
+        format.write(&NetFormat::Tina.read(text.as_bytes()).unwrap().net).unwrap()
+    };
     let locks = file("examples/nets/two_locks.net");
     let pipe = "<pnml><net id='n'><place id='p'><graphics><position x='1.5' y='2'/></graphics><capacity><value>3</value></capacity>\
         <initialMarking><value>Default,2</value></initialMarking></place><page id='g'><referencePlace id='r' ref='p'/></page>\
         <transition id='t'/><arc source='r' target='t'><inscription><text>2</text></inscription><type value='inhibitor'/></arc></net></pnml>";
     let ina = "P M PRE,POST NETZ 1:n\n 1 2 , 7: 2\n 2 0 7\n@\nplace nr. name capacity time\n 1: a 3 0\n 2: b oo 0\n@\n\
         trans nr. name priority time\n 7: t 0 0\n@";
-    let lola = "PLACE { c } SAFE 2: a; b;\nMARKING a: 2;\nTRANSITION t STRONG FAIR /* x */ CONSUME a: 2; PRODUCE b;";
+    let lola =
+        "PLACE { c } SAFE 2: a; b;\nMARKING a: 2;\nTRANSITION t STRONG FAIR /* x */ CONSUME a: 2; PRODUCE b;";
     let formats = [
         ("m.net", vec![tina.into(), locks.clone()]),
         ("m.lola", vec![lola.into(), written(NetFormat::Lola, &locks)]),
@@ -108,7 +121,9 @@ fn messages_which_then_survive_every_format() {
         };
         fuzz(3000, &[typed, format.write_all(&messages)], |text, _| {
             let Ok((read, _)) = format.read_all(text) else { return false };
-            formats.iter().for_each(|other| assert_eq!(other.read_all(&other.write_all(&read)).unwrap().0, read));
+            formats
+                .iter()
+                .for_each(|other| assert_eq!(other.read_all(&other.write_all(&read)).unwrap().0, read));
             true
         });
     }
@@ -165,7 +180,9 @@ fn traces() {
         let sample = |extension| file(&format!("crates/cli/tests/frozen/{name}-v1.{extension}"));
         let model = model(&format!("{name}-v1.cq"), &sample("cq"));
         fuzz(500, &[sample("jsonl")], |text, rng| {
-            with_file(&bytes(text, rng), |path| colloquy::draw_trace(path, "a.svg").is_ok() & model.replay(path).is_ok())
+            with_file(&bytes(text, rng), |path| {
+                colloquy::draw_trace(path, "a.svg").is_ok() & model.replay(path).is_ok()
+            })
         });
     }
 }

@@ -54,6 +54,7 @@ fn agents_tiers_and_wires_with_their_diagnostics() {
         "examples/semantics/payment_policy.cq",
         "examples/guard/payments.cq",
     ];
-    let loads = |text: &str, _: &mut Rng| Model::from_bytes("m.cq", text.as_bytes(), &LoadOptions::default()).is_ok();
+    let loads =
+        |text: &str, _: &mut Rng| Model::from_bytes("m.cq", text.as_bytes(), &LoadOptions::default()).is_ok();
     fuzz(300, &models.map(file), loads);
 }

@@ -3,6 +3,7 @@
 mod columns;
 mod json;
 mod messages;
+mod packed;
 mod spans;
 mod table;
 mod time;
@@ -245,9 +246,20 @@ fn read_json(input: &mut dyn BufRead, line: usize, feed: &mut Feed) -> Result<()
 pub fn read(input: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
     let (mut start, mut input) = (Vec::new(), BufReader::with_capacity(1 << 16, input));
     input.by_ref().take(2).read_to_end(&mut start).map_err(|error| unreadable(1, error))?;
-    let (is_packed, whole) = (start == [0x1f, 0x8b], Cursor::new(start).chain(input));
-    let bytes: Box<dyn Read> =
-        if is_packed { Box::new(flate2::bufread::MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    let (is_packed, mut whole) = (start == [0x1f, 0x8b], Cursor::new(start).chain(input));
+    if !is_packed {
+        return read_text(&mut whole, options, sink);
+    }
+    let (decoder, in_vain) = (flate2::bufread::MultiGzDecoder::new(whole), &Default::default());
+    read_text(&mut packed::Unpacked { decoder, in_vain }, options, &mut |item| {
+        if !matches!(item, Item::Broken(_)) {
+            in_vain.set(0);
+        }
+        sink(item)
+    })
+}
+
+fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> {
     let text =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     let (mut input, mut line) = (BufReader::with_capacity(1 << 16, text), 1);

@@ -28,7 +28,6 @@ const STATES_FOR_A_TRACE: u64 = 3_000_000;
 const FIRST_ROUND: Duration = Duration::from_millis(25);
 /// Without a time limit, an unbounded net gets no longer round than this.
 const LAST_ROUND: Duration = Duration::from_secs(8);
-const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
@@ -83,11 +82,12 @@ fn side_by_side<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() - 1).stack_size(STACK_BYTES);
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(rayon::current_num_threads() - 1)
+        .stack_size(crate::stack_bytes());
     std::thread::scope(|scope| {
         let other = std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
+            .stack_size(crate::stack_bytes())
             .spawn_scoped(scope, second)
             .expect("a thread can be started");
         (

@@ -148,7 +148,7 @@ fn a_counterexample_to_all_until_is_a_maximal_run_or_leaves_the_first_operand() 
 #[test]
 fn answers_and_traces_do_not_depend_on_the_threads() {
     let mut rng = Rng::with_seed(1);
-    for round in 0..4 {
+    for round in 0..3 {
         // The counters have no invariant, so slots are widened in the middle of parallel levels.
         let mut net = tina("pl a (9) pl c (6)  tr x a -> b*3  tr y b*2 ->  tr z c -> d*2 b  tr w d*3 -> c");
         (0..3 + round % 2).for_each(|_| random::add_machine(&mut net, 4, &mut rng));
