@@ -448,7 +448,10 @@ impl CheckResult {
     /// The trace as the text of a trace file.
     pub fn trace_file(&self) -> Option<String> {
         let line = |(index, event)| colloquy_formats::trace::line(event, index, self.loop_from) + "\n";
-        Some(self.trace.as_ref()?.iter().enumerate().map(line).collect())
+        Some(match self.trace.as_deref()? {
+            [] => colloquy_formats::trace::NO_STEPS.into(),
+            events => events.iter().enumerate().map(line).collect(),
+        })
     }
 }
 

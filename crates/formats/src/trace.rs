@@ -1,7 +1,7 @@
 //! Trace files: one event a line, as JSON.
 //!
 //! The first event carries the format's `version` (1 if absent), and the first event of a cycle has
-//! `"loop": true`. Fields that are not known are left alone.
+//! `"loop": true`. A trace with no steps is its version alone. Fields that are not known are left alone.
 
 use colloquy_model::event::{Event, Trace};
 use serde_json::Value;
@@ -10,8 +10,15 @@ use crate::{Result, decode, fail};
 
 pub(crate) const VERSION: u64 = 1;
 
+pub const NO_STEPS: &str = "{\"version\":1}\n";
+
 /// The events, each with its line.
 pub fn read(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {
+    if decode(bytes)?.trim().is_empty() { fail(1, "the trace is empty") } else { read_so_far(bytes) }
+}
+
+/// The same, of a file that a run is writing.
+pub fn read_so_far(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {
     let mut trace = Trace::finite(Vec::new());
     for (text, line) in decode(bytes)?.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty()) {
         let fields = match serde_json::from_str(text) {
@@ -24,6 +31,9 @@ pub fn read(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {
                 line,
                 format!("the trace has version {version}; this release reads version {VERSION}"),
             );
+        }
+        if fields.len() == 1 && fields.contains_key("version") {
+            continue;
         }
         if fields.get("loop") == Some(&Value::Bool(true)) {
             trace.loop_from = Some(trace.steps.len());

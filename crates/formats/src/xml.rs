@@ -74,6 +74,12 @@ pub fn escaped(text: &str, is_attribute: bool) -> String {
     text.char_indices().map(one).collect()
 }
 
+/// The library's own text names only the kind of error.
+pub fn malformed(line: usize, error: &quick_xml::Error) -> Problem {
+    let cause = std::error::Error::source(error).unwrap_or(error).to_string();
+    Problem { line, message: format!("malformed XML: {}", String::from_iter(cause.chars().take(200))) }
+}
+
 pub fn parse(bytes: &[u8], may_go_on: Permit) -> Result<Element> {
     let (document, last_line) = walk(bytes, 1, may_go_on, &mut |element| Ok(Some(element)), true)?;
     root(document, last_line)
@@ -114,8 +120,7 @@ fn walk(
         if events.is_multiple_of(1 << 17) {
             may_go_on().or_else(|message| fail(line, message))?;
         }
-        let malformed =
-            |error: quick_xml::Error| Problem { line, message: format!("malformed XML: {error}") };
+        let malformed = |error| malformed(line, &error);
         buffer.clear();
         let depth = open.len();
         let current = &mut open[depth - 1];

@@ -206,3 +206,10 @@ fn each_rule_of_meaning_has_its_message() {
         model(&format!("protocol P {{ role A, B\n{body} }}")).run(&["check", "m.cq"]).assert_refused(message);
     }
 }
+
+#[test]
+fn a_formula_for_a_protocol_is_not_asked_of_a_system() {
+    let file = crate::root().join("examples/tutorial/booking.cq");
+    crate::colloquy(&["check", file.to_str().unwrap(), "--protocol=Booking", "--formula=AG true"])
+        .assert_refused("property name");
+}

@@ -47,6 +47,11 @@ impl SourceFile {
                 "--formulas applies only to net files; use --formula or `property`",
             ));
         }
+        if !options.formulas.is_empty() && (self.program.is_none() || self.options.protocol.is_some()) {
+            let advice =
+                "--formula is about a system or a net; in a protocol, write `property name: formula`";
+            return Err(Error::in_file(&self.path, advice));
+        }
         let has_protocols = !self.protocols_to_check()?.is_empty() && options.formulas.is_empty();
         let has_agents = self.program.as_ref().is_some_and(|program| program.society.is_some());
         if !has_protocols

@@ -24,7 +24,8 @@ use crate::{DrawOptions, Error, Event, Limits, Model, MonitorOptions, Notice, Su
 
 /// The events of a trace file's lines, and the one from which they repeat.
 pub fn read_trace(path: &Path, bytes: &[u8]) -> Result<(Vec<Event>, Option<usize>), Error> {
-    let trace = colloquy_formats::trace::read(bytes).map_err(|problem| Error::at_line(path, problem))?;
+    let trace =
+        colloquy_formats::trace::read_so_far(bytes).map_err(|problem| Error::at_line(path, problem))?;
     let trace = trace.map(|(_, event)| event);
     Ok((trace.steps, trace.loop_from))
 }

@@ -32,15 +32,9 @@ fn formulas() {
         "bound(left + 3 * right)",
     ];
     let systems = ["AG (n < 2 -> EF p(1))", "forall i in 0..2: G F (n == i || p(_))", "bound(n + 1)"];
-    let programs =
-        ["[_*; pay] <deliver + pay*> paid", "at A (G !paid U[pay; _] paid)", "valid G (paid -> [pay] false)"];
     let system = "system S { var n: 0..2 = 0; place p: Int = [1]; transition { n = (n + 1) % 3 } }";
-    let protocol =
-        "protocol P { role A, B; fact paid; action A -> B: pay { initiates paid }; action B -> A: deliver }";
     let net = model("m.net", &file("examples/nets/two_locks.net"));
-    for (model, samples) in
-        [(net, &nets[..]), (model("m.cq", system), &systems), (model("m.cq", protocol), &programs)]
-    {
+    for (model, samples) in [(net, &nets[..]), (model("m.cq", system), &systems)] {
         fuzz(500, samples, |text, _| {
             let mut options = small_search();
             options.formulas.push(text.into());

@@ -2,7 +2,7 @@
 
 use colloquy::{LoadOptions, Model};
 use colloquy_compiler::{Options, Program, Source, compile};
-use colloquy_model::diagnostic::FileId;
+use colloquy_model::diagnostic::{FileId, Severity};
 use colloquy_syntax::{format, parse_file};
 use fastrand::Rng;
 
@@ -24,7 +24,8 @@ fn compiles(text: &str, rng: &mut Rng) -> bool {
     }
     let source = Source { name: "m".into(), text: text.into() };
     let compiled = compile(source, &mut |_, _| Err("absent".into()), Options::default());
-    compiled.program.map(|program| walk(&program, rng)).is_some()
+    compiled.program.iter().for_each(|program| walk(program, rng));
+    compiled.diagnostics.iter().all(|own| own.severity != Severity::Error)
 }
 
 #[test]

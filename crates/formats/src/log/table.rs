@@ -179,7 +179,9 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
             return Ok(());
         }
         let inside = memchr::memchr_iter(b'\n', row.as_slice()).count();
-        let is_unclosed = std::mem::take(&mut rows.get_mut().is_in_quotes) && inside > 0;
+        // A lone quote within a cell, as in `5" pipe`, is text.
+        let is_unclosed = std::mem::take(&mut rows.get_mut().is_in_quotes)
+            && (inside > 0 || !row.as_slice().contains(&b'"'));
         let Ok(text) = std::str::from_utf8(row.as_slice()) else {
             feed.broken(line, "this row is not UTF-8; save the file as UTF-8".into())?;
             continue;
@@ -203,6 +205,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
                 |time| if is_date { feed.clock.parse_date(time) } else { feed.clock.parse(time) },
             );
         let fault = match moment.map(|moment| feed.moment = moment) {
+            _ if is_unclosed && inside == 0 => Some("the log ends inside a quote".into()),
             _ if is_unclosed => Some(format!("a quote is not closed, and swallows the next {inside} lines")),
             _ if row.len() < header.len() || (header.len()..row.len()).any(|at| !cell(at).is_empty()) => {
                 Some(format!("this row has {} cells, and the header has {}", row.len(), header.len()))

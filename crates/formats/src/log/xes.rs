@@ -8,7 +8,7 @@ use quick_xml::{Reader, XmlVersion};
 
 use super::columns::{PARTS, Part};
 use super::{Feed, MAX_RECORD_BYTES, datum};
-use crate::{Problem, Result, fail};
+use crate::{Result, fail};
 
 const MAX_DEPTH: usize = 500;
 /// The standard's keys, in the order of the parts.
@@ -71,8 +71,7 @@ pub fn read(input: &mut dyn BufRead, mut line: usize, feed: &mut Feed) -> Result
     reader.config_mut().expand_empty_elements = true;
     let (mut open, mut trace, mut traces, mut fault) = (Vec::new(), feed.record.clone(), 0, None);
     loop {
-        let malformed =
-            |error: quick_xml::Error| Problem { line, message: format!("malformed XML: {error}") };
+        let malformed = |error| crate::xml::malformed(line, &error);
         buffer.clear();
         reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
         match reader.read_event_into(&mut buffer).map_err(malformed)? {

@@ -40,7 +40,7 @@ struct Unfolder<'u> {
 type Visit<'v> = &'v mut dyn FnMut(&[u64]) -> Result<(), String>;
 
 fn too_large() -> String {
-    "its unfolding is larger than the limit of 20 million places, transitions and arcs, or of two billion bindings tried".into()
+    "its unfolding is larger than the limit of 5 million places, 20 million nodes and arcs, or two billion bindings tried".into()
 }
 
 impl<'t> Plan<'t> {
@@ -142,11 +142,21 @@ pub fn unfold(
     let sizes = Vec::from_iter(known.variables.values().map(|(_, sort)| known.size(sort)));
     let (plans, initial) = (
         Vec::from_iter(transitions.iter().map(|own| Plan::of(own, &sizes))),
-        Vec::from_iter(places.iter().map(|own| own.initial.value(&[]))),
+        places
+            .iter()
+            .map(|own| may_go_on().map(|()| own.initial.value(&[])).map_err(|why| own.element.problem(why)))
+            .collect::<Result<Vec<_>>>()?,
     );
     let possible = initial.iter().map(|own| own.iter().map(|(colour, _)| *colour).collect()).collect();
     let mut unfolder = Unfolder { binding: vec![0; sizes.len()], sizes, possible, tries: 0, may_go_on };
     unfolder.spread(transitions, &plans)?;
+    // A place costs about as much as a transition with its arcs.
+    if let Some(place) = places
+        .first()
+        .filter(|_| unfolder.possible.iter().map(FxHashSet::len).sum::<usize>() > MOST_NODES / 4)
+    {
+        return fail(place.element.line, too_large());
+    }
     let (mut net, mut folding, mut namer) = (Net::default(), Folding::default(), Namer::default());
     let colours = Vec::from_iter(
         unfolder.possible.iter().map(|own| Vec::from_iter(BTreeSet::from_iter(own.iter().copied()))),
@@ -160,6 +170,9 @@ pub fn unfold(
     for ((place, colours), initial) in places.iter().zip(&colours).zip(initial) {
         let own = family(place.element, net.places.len()..net.places.len() + colours.len());
         for colour in colours {
+            if net.places.len().is_multiple_of(1 << 13) {
+                may_go_on().map_err(|why| place.element.problem(why))?;
+            }
             let is_plain = known.size(&place.sort) == 1;
             net.add_place(
                 if is_plain {
