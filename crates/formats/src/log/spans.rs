@@ -111,7 +111,11 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
             for span in group.scopes.iter().flat_map(|scope| &scope.spans) {
                 count += 1;
                 match record(span, &group.resource, count, feed) {
-                    Ok(record) if record.act.is_empty() => {}
+                    Ok(record) if record.act.is_empty() && feed.options.columns.stated("act").is_some() => {}
+                    Ok(record) if record.act.is_empty() => (feed.sink)(Item::Broken(Problem {
+                        line: count,
+                        message: "this span has no name".into(),
+                    }))?,
                     Ok(record) => (named, ()) = (named + 1, records.push(record)),
                     Err(message) => (feed.sink)(Item::Broken(Problem { line: count, message }))?,
                 }
