@@ -14,7 +14,7 @@ pub trait Choose: Args {
 #[derive(Args)]
 #[group(skip)]
 pub struct Input<Choices: Choose = AnyModel> {
-    /// A .cq source file, a module such as std::fipa, or a net: .pnml, .xml, .tapn, .net, .lola or .pnt
+    /// A .cq source file or a module such as std::fipa; where a net makes sense, also .pnml, .xml, .tapn, .net, .lola or .pnt
     pub file: PathBuf,
     #[command(flatten)]
     pub choices: Choices,

@@ -42,7 +42,19 @@ impl Graph {
 
     /// Puts each node where an editor had the one of its name.
     pub fn positioned(mut self, position: impl Fn(&str) -> Option<[f64; 2]>) -> Self {
-        self.nodes.iter_mut().for_each(|node| node.position = position(&node.name));
+        let mut taken = std::collections::HashMap::<_, f64>::new();
+        for node in &mut self.nodes {
+            // WoPeD saves the branches of a split at one spot, so they are set apart.
+            node.position = position(&node.name).map(|[left, top]| {
+                let drop =
+                    taken.entry([left, top].map(f64::to_bits)).and_modify(|drop| *drop += 26.0).or_default();
+                if matches!(node.shape, Shape::Transition) {
+                    [left + *drop, top + *drop]
+                } else {
+                    [left, top]
+                }
+            });
+        }
         self
     }
 }

@@ -36,6 +36,8 @@ pub enum Report {
     Warning(String),
 }
 
+const UNSUITED: &str = "a number may be missing, or written as text";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub triggered: u64,
@@ -150,7 +152,7 @@ impl<'a> Watch<'a> {
         for subject in self.findings.mismatches.drain(..) {
             if !std::mem::replace(&mut tallies[subject.position()].has_mismatched, true) {
                 let name = subject.name(self.meaning);
-                self.reports.push(Report::Warning(format!("line {line}: a value does not suit what `{name}` does with it (is a number written as text?), so that condition is taken to be false")));
+                self.reports.push(Report::Warning(format!("line {line}: a value does not suit what `{name}` does with it ({UNSUITED}), so that condition is taken to be false")));
             }
         }
         for violation in self.findings.violations.drain(..) {
@@ -305,6 +307,18 @@ impl<'a> Watch<'a> {
         if let Some(route) = act.map(|act| (act, own.observer.ends(meaning, act, record))) {
             own.observer.foresee(meaning, route, record, false, &mut found);
             self.spanning.foresee(meaning, route, record, true, &mut found);
+        }
+        // Otherwise a sender could slip past `amount > 100` by writing the number as text.
+        found.mismatches.dedup();
+        for subject in found.mismatches.drain(..).filter(|own| matches!(own, Subject::Rule(_))) {
+            let message = format!("the rule cannot be applied to `{}`: {UNSUITED}", record.act);
+            found.violations.push(Violation::new(
+                subject,
+                record.line,
+                record.from.clone(),
+                message,
+                "a value that it can compare".into(),
+            ));
         }
         found.violations.retain(|own| !own.subject.is_advice(meaning));
         let has_any = !found.violations.is_empty();

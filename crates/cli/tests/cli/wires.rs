@@ -355,3 +355,27 @@ fn reports_for_ci_keep_text_as_text() {
         .run(&["monitor", "r.cq", "a b.csv", "--junit", "a b.csv"])
         .assert_refused("this is the input file");
 }
+
+#[test]
+fn an_enforcing_guard_refuses_what_a_rule_cannot_compare() {
+    let rules = "use std::mcp\nprotocol Sizes extends Mcp {
+        wire grow(size: params.arguments.size) when method == \"tools/call\"
+        expect small: never grow(size) when size > 100\n}";
+    let call = |(id, size): (usize, &Value)| {
+        let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+        format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "grow", "arguments": {"size": size}, "_meta": meta}})
+        )
+    };
+    let calls =
+        Vec::from_iter([json!(500), json!("600"), json!(null), json!(7)].iter().enumerate().map(call));
+    let folder = Folder::with(&[("m.cq", rules), ("calls", &calls.concat())]);
+    let mut guard = folder.command(&["guard", "m.cq", "--enforce", "--", "sh", "-c", "cat > heard"]);
+    let outcome = crate::Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()));
+    assert_eq!(
+        (folder.read("heard"), outcome.out.matches("Refused by the guard: small").count()),
+        (calls[3].clone(), 3)
+    );
+    assert!(folder.run(&["check", "m.cq"]).out.contains("left to `monitor` and `guard`"));
+}

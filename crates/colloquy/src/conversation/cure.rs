@@ -1,5 +1,6 @@
 //! Guesses why a conversation went wrong, and what would mend it.
 
+use colloquy_model::protocol::Trigger;
 use colloquy_model::protocol::{
     Flow, Kind, Letter, Mishap, Order, Participant, RoleId, SiteId, State, Status,
 };
@@ -77,7 +78,7 @@ impl Narrator<'_> {
         let is_handled = |part: &Flow| {
             part.message(self.protocol).is_some_and(|own| own.send.site == site && !own.late.is_empty())
         };
-        let is_timed = matches!(block.trigger, colloquy_model::protocol::Trigger::Timer(_));
+        let is_timed = matches!(block.trigger, Trigger::Timer(_));
         let has_timed_out = found.steps.iter().any(|step| step.event.kind == Kind::Timeout);
         match self.protocol.flows().any(|flow| self.protocol.any(flow, is_handled)) {
             _ if is_timed && !has_timed_out => Some(format!(
@@ -86,8 +87,9 @@ impl Narrator<'_> {
             )),
             true => None,
             false => Some(format!(
-                "the message is late; handle it with `late {} {{ ... }}` after the block at {}",
+                "the message is late; handle it with `late {} {{ ... }}` in the `{}` of the block at {}",
                 self.protocol[letter.act],
+                if matches!(block.trigger, Trigger::Interrupt(..)) { "interrupt" } else { "else" },
                 self.at(block.site)
             )),
         }

@@ -179,6 +179,17 @@ impl SourceFile {
         };
         let mut assumes: Vec<Assumption> =
             conversation.assumes.iter().cloned().map(|(kind, text)| Assumption { kind, text }).collect();
+        let checked: Vec<&str> = names(conversation).collect();
+        let rules = (0..meaning.rules.len()).map(Subject::Rule).filter(|own| !own.is_advice(meaning));
+        let left: Vec<&str> =
+            rules.map(|own| own.name(meaning)).filter(|own| !checked.contains(own)).collect();
+        assumes.extend((!left.is_empty()).then(|| Assumption {
+            kind: "wires",
+            text: format!(
+                "rules on acts that only wires give are left to `monitor` and `guard`: {}",
+                left.join(", ")
+            ),
+        }));
         if let Some(graph) = &graph {
             assumes.extend(graph.reached_bound.then(|| super::check::channel_bound(setup.bound)));
             assumes.extend(
