@@ -55,7 +55,7 @@ pub struct Options<'a> {
     pub variation: Variation<'a>,
     /// A semantics for a system of agents, in place of its own.
     pub semantics: Option<&'a str>,
-    /// Which system to build, if the file has several.
+    /// Which system to build, if not the first.
     pub system: Option<&'a str>,
     /// Constants to replace, each with the text of its new value.
     pub settings: &'a [(String, String)],
@@ -83,6 +83,8 @@ pub struct Compiled {
 }
 
 pub struct Program {
+    /// The names of all the file's systems.
+    pub systems: Vec<String>,
     pub model: Model,
     pub initial: Marking,
     pub usage: Usage,

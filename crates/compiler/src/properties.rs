@@ -53,6 +53,7 @@ impl Compiler {
         }
         // The properties were checked with the system as it is written.
         let has_properties = self.subject.is_none();
+        let all = self.names_of(&systems);
         for system in systems.into_iter().filter(|system| Some(*system) != chosen && has_properties) {
             Lowering::new(self, system, None).properties(Vec::new());
         }
@@ -77,6 +78,7 @@ impl Compiler {
         let (initial, formulas) =
             (initial.filter(|_| !self.has_errors())?, formulas.into_iter().collect::<Option<_>>()?);
         Some(Program {
+            systems: all,
             subject: self.subject_place(system),
             has_agents: self.has_agents(Some(&initial)),
             society: self.society(),
@@ -98,28 +100,20 @@ impl Compiler {
                 && self.agents.is_loaded()
     }
 
+    fn names_of(&self, systems: &[usize]) -> Vec<String> {
+        systems.iter().map(|system| self.classes[*system].name.clone()).collect()
+    }
+
     fn choose_system(&mut self, systems: &[usize], wanted: Option<&str>) -> Option<usize> {
-        let names: Vec<String> = systems.iter().map(|system| self.classes[*system].name.clone()).collect();
-        match (wanted, systems) {
-            (None, [] | [_]) => return systems.first().copied(),
-            (None, [_, second, ..]) => {
-                let help = format!("choose one with --system: {}", names.join(", "));
-                self.error_with_help(
-                    self.classes[*second].node.part(0).span(),
-                    "this file has several systems",
-                    help,
-                );
-            }
-            (Some(wanted), _) => match names.iter().position(|name| name == wanted) {
-                Some(position) => return Some(systems[position]),
-                None => {
-                    let file = self.add_source(Source { name: "--system".into(), text: wanted.into() });
-                    let message = unknown_name("system", wanted, names.iter().map(String::as_str));
-                    self.error(Span { file, start: 0, end: wanted.len() as u32 }, message);
-                }
-            },
+        let names = self.names_of(systems);
+        let Some(wanted) = wanted else { return systems.first().copied() };
+        let position = names.iter().position(|name| name == wanted);
+        if position.is_none() {
+            let file = self.add_source(Source { name: "--system".into(), text: wanted.into() });
+            let message = unknown_name("system", wanted, names.iter().map(String::as_str));
+            self.error(Span { file, start: 0, end: wanted.len() as u32 }, message);
         }
-        None
+        position.map(|at| systems[at])
     }
 }
 

@@ -135,3 +135,18 @@ fn the_readmes_picture_is_the_tools() {
         std::fs::read_to_string(root().join("docs/counterexample.svg")).unwrap()
     );
 }
+
+#[test]
+fn several_systems_share_a_sheet_but_not_a_check() {
+    let folder = Folder::with(&[(
+        "m.cq",
+        "protocol P { role A, B; A -> B: x }\nsystem First { place a }\nsystem Second { place b }\n",
+    )]);
+    assert_eq!(folder.run(&["draw", "m.cq", "-o", "m.svg"]).status, 0);
+    assert!(["system First", "system Second"].iter().all(|title| folder.read("m.svg").contains(title)));
+    for command in
+        [&["check"][..], &["analyze"], &["run"], &["export", "-o", "m.net"], &["export", "-o", "m.aut"]]
+    {
+        folder.run(&[command, &["m.cq"]].concat()).assert_refused("--system: First, Second");
+    }
+}

@@ -202,6 +202,18 @@ impl SourceFile {
     }
 
     pub fn program(&self) -> Result<&Program, Error> {
+        if let Some(Program { systems, .. }) = &self.program
+            && systems.len() > 1
+            && self.options.system.is_none()
+        {
+            return Err(Error::in_file(
+                &self.path,
+                format_args!(
+                    "this file has several systems; choose one with --system: {}",
+                    systems.join(", ")
+                ),
+            ));
+        }
         self.program.as_ref().ok_or_else(|| {
             let message = match self.conversations.is_empty() {
                 true => {

@@ -36,7 +36,7 @@ pub fn views(model: &Model) -> Vec<View> {
     let has_flows = source.conversations.iter().any(|own| own.protocol.flows().next().is_some());
     let has = |view: &View| match view {
         View::Roles => has_flows,
-        View::States => source.program.is_some() || source.only_protocol().is_ok_and(|only| only.is_some()),
+        View::States => source.program().is_ok() || source.only_protocol().is_ok_and(|only| only.is_some()),
         _ => {
             let options = DrawOptions { view: Some(*view), ..DrawOptions::default() };
             model
