@@ -59,6 +59,13 @@ def crowds(rounds: int) -> None:
     row("Seconds to compile, start 100,000 agents, report and exit", f"{statistics.median(starts):.2f}")
 
 
+def tenfold() -> None:
+    header("Ring", "Messages", "Seconds", "Peak MB")
+    for size, messages in [(1000, 500_000), (10_000, 5_000_000)]:
+        measured = measure(run("ring", N=size, MESSAGES=messages))
+        row(f"{size:,} agents", f"{messages:,}", f"{measured.seconds:.2f}", measured.peak_bytes >> 20)
+
+
 def report(title: str, runs: list[Measurement], messages: int) -> None:
     wall, cpu = max(own.seconds for own in runs), sum(own.cpu_seconds for own in runs)
     row(title, f"{messages / wall:,.0f}", f"{messages / cpu:,.0f}")
@@ -96,6 +103,7 @@ def main() -> None:
     build()
     beside_the_peer(rounds)
     crowds(rounds)
+    tenfold()
     with tempfile.TemporaryDirectory() as folder:
         durable(folder)
 

@@ -59,10 +59,11 @@ async function edit(page) {
   const times = [];
   for (let round = 0; round < ROUNDS; round += 1) {
     const untilShown = (/** @type {HTMLTextAreaElement} */ area, /** @type {string} */ name) => {
-      const [started, problems] = [performance.now(), document.querySelectorAll(".problems")[0]];
       const at = area.value.indexOf("talk.send tell(", area.value.length / 2) + "talk.send tell(".length;
-      area.setRangeText(name, at, area.value.indexOf(")", at));
-      area.dispatchEvent(new Event("input"));
+      area.focus();
+      area.setSelectionRange(at, area.value.indexOf(")", at));
+      const [started, problems] = [performance.now(), document.querySelectorAll(".problems")[0]];
+      document.execCommand("insertText", false, name);
       return new Promise((done) => {
         const observer = new MutationObserver(() => problems.textContent?.includes(name) && done(performance.now() - started));
         observer.observe(problems, { childList: true });

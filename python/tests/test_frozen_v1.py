@@ -2,9 +2,8 @@
 
 import asyncio
 
-import pytest
-
 import colloquy
+import pytest
 
 SOURCE = """
 const MOST = 2

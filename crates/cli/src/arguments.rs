@@ -370,11 +370,14 @@ pub enum Engine {
 }
 
 impl Search {
-    pub fn engine(&self) -> colloquy::Engine {
+    pub fn engine(&self) -> Result<colloquy::Engine, &'static str> {
         match self.engine {
-            Engine::Auto => colloquy::Engine::Auto,
-            Engine::Explicit => colloquy::Engine::Explicit,
-            Engine::Symbolic => colloquy::Engine::Symbolic,
+            Engine::Auto => Ok(colloquy::Engine::Auto),
+            Engine::Explicit => Ok(colloquy::Engine::Explicit),
+            Engine::Symbolic if self.limits.max_states.is_some() => Err(
+                "error: --engine symbolic counts no states as it goes; use --time-limit in place of --max-states",
+            ),
+            Engine::Symbolic => Ok(colloquy::Engine::Symbolic),
         }
     }
 }

@@ -54,7 +54,7 @@ fn limits(search: &crate::arguments::Limits, started: Instant) -> Limits {
 fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let mut options = CheckOptions::default();
     options.limits = limits(&arguments.search.limits, started);
-    (options.formulas, options.engine) = (arguments.formula, arguments.search.engine());
+    (options.formulas, options.engine) = (arguments.formula, arguments.search.engine()?);
     options.formula_files = arguments.formulas;
     (options.property, options.no_reduce) = (arguments.property, arguments.search.no_reduce);
     let mut loading = arguments.input.choices.options();
@@ -208,7 +208,7 @@ fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Fai
 fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let mut options = AnalyzeOptions::default();
     options.limits = limits(&arguments.search.limits, started);
-    (options.count_only, options.engine) = (arguments.count, arguments.search.engine());
+    (options.count_only, options.engine) = (arguments.count, arguments.search.engine()?);
     options.structure = arguments.structure;
     let mut loading = arguments.input.choices.options();
     loading.limits = options.limits.clone();

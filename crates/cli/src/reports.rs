@@ -219,7 +219,7 @@ impl Findings {
 
     fn save(mut self) -> Result<(), Failure> {
         let [sarif, junit] = std::mem::take(&mut self.files);
-        sarif.map_or(Ok(()), |file| file.save(&self.sarif()))?;
-        junit.map_or(Ok(()), |file| file.save(&self.junit()))
+        sarif.map_or(Ok(()), |file| file.save(self.sarif()))?;
+        junit.map_or(Ok(()), |file| file.save(self.junit()))
     }
 }

@@ -21,7 +21,7 @@ use crate::{
 pub struct Model(pub(crate) Loaded);
 
 pub(crate) enum Loaded {
-    Net(NetFile),
+    Net(Box<NetFile>),
     Source(Box<SourceFile>),
 }
 
@@ -48,7 +48,7 @@ impl Model {
                     "--protocol, --channels and --channel-bound apply only to protocols",
                 ));
             }
-            Some(format) => Loaded::Net(NetFile::read(path, format, bytes, options)?),
+            Some(format) => Loaded::Net(NetFile::read(path, format, bytes, options)?.into()),
             None if extension == "cq" => Loaded::Source(SourceFile::read(path, bytes, options)?.into()),
             None => {
                 return Err(Error::in_file(

@@ -65,7 +65,8 @@ export class Editor {
   typed() {
     this.isAhead = true;
     this.paint(this.area.value.split("\n").map((text) => [[text, ""]]), textOf);
-    this.area.scrollTo(0, 0);
+    // Scrolling lays the text out, which the question to the server need not wait for.
+    requestAnimationFrame(() => this.area.scrollTo(0, 0));
     this.flush().catch((error) => fill(this.banner, explained(error)));
   }
 

@@ -125,6 +125,6 @@ pub fn address_space() -> Option<u64> {
 /// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory, but all
 /// of it counts against a limit on the address space.
 pub fn stack_bytes() -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
-    address_space().map_or(u64::MAX, |bytes| bytes / 8 / cores.max(4)).clamp(8 << 20, 256 << 20) as usize
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    address_space().map_or(u64::MAX, |bytes| bytes / 8 / cores().max(4)).clamp(8 << 20, 256 << 20) as usize
 }

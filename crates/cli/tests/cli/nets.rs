@@ -195,3 +195,11 @@ fn a_coloured_place_counts_all_its_colours_together() {
         [&json!(false), &json!("1"), &json!(["spare"])]
     );
 }
+
+#[test]
+fn a_net_with_odd_names_is_written_as_source_that_compiles() {
+    let folder = Folder::with(&[("m.net", "pl {x²} (1) tr {take} {x²} -> {Ünï 1}")]);
+    assert_eq!(folder.run(&["export", "m.net", "-o", "m.cq"]).status, 0);
+    assert_eq!(folder.run(&["analyze", "m.cq", "--count", "--json"]).json()["states"], "2");
+    folder.run(&["check", "m.cq", "--engine=symbolic", "--max-states=9"]).assert_refused("--time-limit");
+}

@@ -31,6 +31,8 @@ pub struct Agents {
     /// The modules of the library that are loaded. Without agents, claims or tiers there are none.
     pub files: Vec<FileId>,
     glossary: glossary::Glossary,
+    /// What `in_agents` has found.
+    nodes: std::cell::RefCell<FxHashMap<Kind, Vec<Node>>>,
     /// The system that is built, and its semantics.
     pub semantics: Option<(Span, usize)>,
     channels: Channels,
@@ -65,6 +67,8 @@ impl Compiler {
     /// Every node of this kind, in any agent.
     pub fn in_agents(&self, kind: Kind) -> Vec<Node> {
         let agents = self.classes.iter().filter(|class| class.node.kind() == Kind::Agent);
-        agents.flat_map(|class| class.node.descendants()).filter(|node| node.kind() == kind).collect()
+        let find =
+            || agents.flat_map(|class| class.node.descendants()).filter(|node| node.kind() == kind).collect();
+        self.agents.nodes.borrow_mut().entry(kind).or_insert_with(find).clone()
     }
 }

@@ -144,6 +144,9 @@ impl Compiler {
                 help,
             );
         }
+        if self.members(class, Kind::Refine).is_empty() {
+            return;
+        }
         let own = self.lineage_nodes(planner);
         let literals = own.iter().flat_map(Node::descendants).filter(|call| call.kind() == Kind::Call);
         let asked = literals

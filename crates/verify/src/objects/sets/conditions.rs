@@ -22,6 +22,8 @@ struct Endings {
 
 /// A node, and the slots that the routine has changed on its way there.
 type Position = (NodeId, Writes);
+/// `None` where it is not known yet.
+type Sequel = Option<Vec<Position>>;
 
 impl Whole<'_, '_> {
     fn learner(&mut self) -> Learner<'_> {
@@ -53,7 +55,7 @@ impl Whole<'_, '_> {
     }
 
     /// The set's parts, by what follows the node in them.
-    fn split(&mut self, position: &Position, set: Set) -> Result<Vec<(Option<Vec<Position>>, Set)>, Limit> {
+    fn split(&mut self, position: &Position, set: Set) -> Result<Vec<(Sequel, Set)>, Limit> {
         let node = &self.lessons.scratch.cache.nodes[position.0 as usize];
         let latest =
             position.1.iter().rfind(|(slot, _)| *slot == node.slot && matches!(node.action, Action::Change));

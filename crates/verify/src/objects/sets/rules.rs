@@ -71,7 +71,10 @@ impl Rules {
             Tree::Branch(slot, children) => (slot, children),
         };
         let Some(place) = self.slots.get_index_of(slot) else {
-            return self.add(lessons, subject, &children[0].1, path);
+            // What nothing writes keeps its first value.
+            let first =
+                children.iter().find(|(value, _)| *value == 0).map_or(&Tree::Unknown, |(_, child)| child);
+            return self.add(lessons, subject, first, path);
         };
         let mut least = 0;
         for (value, child) in children {
