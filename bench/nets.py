@@ -74,7 +74,7 @@ def against_spin(corpus: Path, rounds: int) -> None:
 
 def growth(corpus: Path, rounds: int) -> None:
     """The same net with more cards in each cell, which multiplies its states."""
-    header("Kanban cards", "States", "Arcs", "ns for each arc")
+    header("Kanban cards", "States", "Arcs", "Seconds", "Peak MB", "ns for each arc")
     with tempfile.TemporaryDirectory() as scratch:
         net = Path(scratch) / "kanban.net"
         subprocess.run([COLLOQUY, "export", corpus / "mcc/Kanban-PT-00005/model.pnml", "-o", net], check=True)
@@ -83,7 +83,7 @@ def growth(corpus: Path, rounds: int) -> None:
             net.write_text(text.replace("(5)", f"({cards})"))
             [run] = side_by_side([analyze(net, 1, "--count")], rounds)
             arcs = run.figure("arcs")
-            row(cards, f"{run.figure('states'):,}", f"{arcs:,}", f"{run.seconds / arcs * 1e9:.1f}")
+            row(cards, f"{run.figure('states'):,}", f"{arcs:,}", f"{run.seconds:.2f}", run.peak_bytes >> 20, f"{run.seconds / arcs * 1e9:.1f}")
 
 
 def main() -> None:

@@ -2,18 +2,28 @@
 
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
 
-pub struct Background(Option<Runtime>);
+pub struct Background {
+    tasks: Handle,
+    _ends_the_thread: oneshot::Sender<()>,
+}
 
 impl Background {
     pub fn start() -> Result<Self, String> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        runtime.map(|runtime| Self(Some(runtime))).map_err(|error| error.to_string())
+        let runtime =
+            Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
+        let (tasks, (_ends_the_thread, end)) = (runtime.handle().clone(), oneshot::channel());
+        let thread = std::thread::Builder::new().spawn(move || {
+            let _is_dropped = runtime.block_on(end);
+            runtime.shutdown_background();
+        });
+        thread.map(|_| Self { tasks, _ends_the_thread }).map_err(|error| error.to_string())
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.0.as_ref().map(|runtime| runtime.spawn(task));
+        self.tasks.spawn(task);
     }
 
     /// Unlike `block_on`, this may be called from a host's own asynchronous code.
@@ -24,12 +34,6 @@ impl Background {
         let (sender, receiver) = std::sync::mpsc::channel();
         self.spawn(async move { _ = sender.send(task.await) });
         receiver.recv().map_err(|error| error.to_string())?
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 
