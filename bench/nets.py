@@ -83,7 +83,14 @@ def growth(corpus: Path, rounds: int) -> None:
             net.write_text(text.replace("(5)", f"({cards})"))
             [run] = side_by_side([analyze(net, 1, "--count")], rounds)
             arcs = run.figure("arcs")
-            row(cards, f"{run.figure('states'):,}", f"{arcs:,}", f"{run.seconds:.2f}", run.peak_bytes >> 20, f"{run.seconds / arcs * 1e9:.1f}")
+            row(
+                cards,
+                f"{run.figure('states'):,}",
+                f"{arcs:,}",
+                f"{run.seconds:.2f}",
+                run.peak_bytes >> 20,
+                f"{run.seconds / arcs * 1e9:.1f}",
+            )
 
 
 def main() -> None:
