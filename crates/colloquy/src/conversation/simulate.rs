@@ -65,7 +65,7 @@ impl SourceFile {
                 break Outcome::Error;
             }
         };
-        trace.as_mut().map(TraceFile::flush).transpose()?;
+        trace.as_mut().map(TraceFile::finish).transpose()?;
         let (violations, messages) =
             (u64::from(matches!(outcome, Outcome::Deadlock | Outcome::Error)), narrator.messages as u64);
         Ok(RunReport {

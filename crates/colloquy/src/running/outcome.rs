@@ -55,7 +55,7 @@ impl Running<'_> {
         self.is_urgent = true;
         self.publish(true)?;
         self.disconnect()?;
-        self.tracer.as_mut().map(|tracer| tracer.file.flush()).transpose()?;
+        self.tracer.as_mut().map(|tracer| tracer.file.finish()).transpose()?;
         let stuck = if is_quiet { self.stuck() } else { Vec::new() };
         let outcome = match self.ending {
             _ if self.account.has_failed => Outcome::Error,

@@ -65,6 +65,14 @@ impl TraceFile {
         }
     }
 
+    /// What stands for no steps lies beyond the extent, so a run that goes on replaces it.
+    pub fn finish(&mut self) -> Result<Extent, Error> {
+        if self.extent.lines == 0 && self.outcome.is_ok() {
+            self.outcome = self.writer.write_all(colloquy_formats::trace::NO_STEPS.as_bytes());
+        }
+        self.flush()
+    }
+
     pub fn flush(&mut self) -> Result<Extent, Error> {
         self.outcome.as_ref().map_err(|error| cannot_write(&self.path, error))?;
         self.writer.flush().map(|()| self.extent).map_err(|error| cannot_write(&self.path, &error))
