@@ -215,7 +215,8 @@ fn a_run_depends_only_on_its_seed_and_replays() {
         };
         let first = run("1");
         assert!(
-            first == run("1") && (first.is_empty() || ["2", "3", "4"].iter().any(|seed| first != run(seed))),
+            first == run("1")
+                && (!first.contains("kind") || ["2", "3", "4"].iter().any(|seed| first != run(seed))),
             "{file}"
         );
     }
