@@ -63,10 +63,11 @@ def library(rounds: int) -> None:
 
 
 def small() -> None:
-    model = ROOT / "examples" / "protocols" / "contract_net_faulty.cq"
-    (run,) = side_by_side([[COLLOQUY, "check", model]], 21)
+    names = ["tutorial/race.cq", "protocols/contract_net_faulty.cq"]
+    runs = side_by_side([[COLLOQUY, "check", ROOT / "examples" / name] for name in names], 21)
     header("Small protocol", "Milliseconds")
-    row(model.name, f"{run.seconds * 1000:.1f}")
+    for name, run in zip(names, runs, strict=True):
+        row(name, f"{run.seconds * 1000:.1f}")
 
 
 def main() -> None:
