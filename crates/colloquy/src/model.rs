@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use colloquy_formats::NetFormat;
 use colloquy_model::diagnostic::unknown_name;
@@ -22,7 +23,7 @@ pub struct Model(pub(crate) Loaded);
 
 pub(crate) enum Loaded {
     Net(Box<NetFile>),
-    Source(Box<SourceFile>),
+    Source(Arc<SourceFile>),
 }
 
 impl Model {
@@ -113,7 +114,7 @@ impl Model {
         }
     }
 
-    pub(crate) fn source(&self) -> Result<&SourceFile, Error> {
+    pub(crate) fn source(&self) -> Result<&Arc<SourceFile>, Error> {
         if let Loaded::Source(source) = &self.0 {
             Ok(source)
         } else {

@@ -12,10 +12,18 @@ pub struct Background {
 
 impl Background {
     pub fn start() -> Result<Self, String> {
+        Self::on(std::thread::Builder::new())
+    }
+
+    pub fn with_stack(bytes: usize) -> Result<Self, String> {
+        Self::on(std::thread::Builder::new().stack_size(bytes))
+    }
+
+    fn on(thread: std::thread::Builder) -> Result<Self, String> {
         let runtime =
             Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
         let (tasks, (_ends_the_thread, end)) = (runtime.handle().clone(), oneshot::channel());
-        let thread = std::thread::Builder::new().spawn(move || {
+        let thread = thread.spawn(move || {
             let _is_dropped = runtime.block_on(end);
             runtime.shutdown_background();
         });

@@ -27,10 +27,11 @@ pub struct Judge<'a> {
     conversation: &'a Conversation,
     watch: Watch<'a>,
     translator: Translator<'a>,
-    listener: &'a mut dyn FnMut(Notice),
+    /// For the caller to take away.
+    pub notices: Vec<Notice>,
     recording: Option<Recording>,
     enforces: bool,
-    pub blocks_on_failure: bool,
+    blocks_on_failure: bool,
     /// What has gone wrong with the guard itself. After a panic it judges no more.
     failure: Option<String>,
     has_panicked: bool,
@@ -58,25 +59,24 @@ fn refusal(message: &Json, answered: Option<&Json>, why: &str) -> Ruling {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(
-        file: &'a SourceFile,
-        conversation: &'a Conversation,
-        options: &GuardOptions,
-        listener: &'a mut dyn FnMut(Notice),
-    ) -> Result<Self, Error> {
-        let Conversation { protocol, meaning, .. } = conversation;
+    pub fn new(file: &'a SourceFile, options: &GuardOptions) -> Result<Self, Error> {
+        let conversation @ Conversation { protocol, meaning, .. } = file.monitored()?;
+        if meaning.wiring.is_empty() {
+            let why = format_args!("`{}` has no `wire`s; add some, or extend `Mcp` or `A2a`", protocol.name);
+            return Err(Error::in_file(&file.path, why));
+        }
         Ok(Self {
             conversation,
             watch: Watch::new(protocol, &file.definitions, meaning, file.setup(protocol, false)?.channels),
             translator: Translator::new(meaning),
-            listener,
+            notices: Vec::new(),
             recording: options
                 .trace
                 .as_ref()
                 .map(|path| Recording::create(path, &options.redact))
                 .transpose()?,
             enforces: options.enforce,
-            blocks_on_failure: options.block_on_failure.unwrap_or(options.enforce),
+            blocks_on_failure: options.blocks_on_failure(),
             failure: None,
             has_panicked: false,
             counts: Counts::default(),
@@ -87,8 +87,8 @@ impl<'a> Judge<'a> {
         })
     }
 
-    pub fn note(&mut self, message: String) {
-        (self.listener)(Notice::Status { message });
+    fn note(&mut self, message: String) {
+        self.notices.push(Notice::Status { message });
     }
 
     fn now(&self) -> SystemTime {
@@ -126,7 +126,7 @@ impl<'a> Judge<'a> {
             if let Notice::Violation { rule, message, .. } = &notice {
                 first.get_or_insert_with(|| format!("{rule}: {message}"));
             }
-            (self.listener)(notice);
+            self.notices.push(notice);
         }
         first.unwrap_or_default()
     }
@@ -158,12 +158,14 @@ impl<'a> Judge<'a> {
         self.unbooked = Some(reading);
     }
 
-    fn book(&mut self) {
+    pub fn book(&mut self) {
         let Some(reading) = self.unbooked.take() else { return };
-        reading.records.iter().for_each(|record| self.watch.observe(record));
-        self.translator.commit(reading);
-        self.pass_on();
-        self.watch.surplus(MOST_SESSIONS).iter().for_each(|name| self.watch.forget(name));
+        self.survive(|judge| {
+            reading.records.iter().for_each(|record| judge.watch.observe(record));
+            judge.translator.commit(reading);
+            judge.pass_on();
+            judge.watch.surplus(MOST_SESSIONS).iter().for_each(|name| judge.watch.forget(name));
+        });
     }
 
     fn place(&self, passage: &Passage) -> String {
@@ -180,7 +182,7 @@ impl<'a> Judge<'a> {
             self.place(passage),
             if is_refused { "is refused" } else { "passes unjudged" }
         );
-        (self.listener)(Notice::Broken { line: self.line + 1, message });
+        self.notices.push(Notice::Broken { line: self.line + 1, message });
         if !is_refused {
             return Ruling::Pass;
         }
@@ -305,11 +307,9 @@ impl<'a> Judge<'a> {
         outcome
     }
 
-    pub fn hear(&mut self, passage: Passage) {
+    pub fn hear(&mut self, passage: &Passage) -> Ruling {
         self.clock = self.clock.max(passage.seen);
-        let ruling = self.survive(|judge| judge.ruling(&passage)).unwrap_or_else(|| self.ruling(&passage));
-        passage.rule(ruling);
-        self.survive(Self::book);
+        self.survive(|judge| judge.ruling(passage)).unwrap_or_else(|| self.ruling(passage))
     }
 
     pub fn idle(&mut self) {
@@ -328,9 +328,9 @@ impl<'a> Judge<'a> {
         Summary::of(self.conversation, &self.watch.totals, self.counts.broken)
     }
 
-    pub fn finish(mut self) -> Result<Summary, Error> {
+    pub fn finish(&mut self) -> Result<Summary, Error> {
         self.idle();
-        if let Some(why) = self.failure {
+        if let Some(why) = &self.failure {
             return Err(Error::new(format_args!("the guard has failed: {why}")));
         }
         self.watch.finish(true);

@@ -4,16 +4,16 @@ mod judge;
 mod metrics;
 mod outline;
 mod recording;
+mod seat;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::TryRecvError;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use colloquy_transport::proxy::{Court, HttpProxy, Passage, PipeProxy, Sight};
-use judge::Judge;
+use colloquy_transport::proxy::{Court, HttpProxy, PipeProxy};
+use seat::Seat;
 
 use crate::source::SourceFile;
 use crate::{Error, Notice, Progress, Summary};
@@ -41,35 +41,39 @@ pub struct GuardOptions {
     pub progress: Arc<Progress>,
 }
 
+impl GuardOptions {
+    fn blocks_on_failure(&self) -> bool {
+        self.block_on_failure.unwrap_or(self.enforce)
+    }
+}
+
 impl SourceFile {
-    pub fn guard(&self, options: &GuardOptions, listener: &mut dyn FnMut(Notice)) -> Result<Summary, Error> {
-        let conversation = self.monitored()?;
-        if conversation.meaning.wiring.is_empty() {
-            let why = format_args!(
-                "`{}` has no `wire`s; add some, or extend `Mcp` or `A2a`",
-                conversation.protocol.name
-            );
-            return Err(Error::in_file(&self.path, why));
-        }
-        let mut judge = Judge::new(self, conversation, options, listener)?;
-        let (court, passages) = Court::open(options.enforce || judge.blocks_on_failure);
-        let web = HttpProxy::new(court.clone()).map_err(Error::new)?;
+    pub fn guard(
+        self: &Arc<Self>,
+        options: &GuardOptions,
+        listener: &mut dyn FnMut(Notice),
+    ) -> Result<Summary, Error> {
+        let waits = options.enforce || options.blocks_on_failure();
+        let court = Court::open(Seat::new(self, options)?, waits, colloquy_verify::stack_bytes());
+        let (web, mut note) = (HttpProxy::new(court.public()).map_err(Error::new)?, |message| {
+            listener(Notice::Status { message })
+        });
         if let Some(address) = options.metrics {
-            judge.note(format!(
+            note(format!(
                 "the metrics are at http://{}/metrics",
                 web.serve_metrics(address).map_err(Error::new)?
             ));
         }
         let _server = match (&options.http, options.command.split_first()) {
             (Some((address, upstream)), None) => {
-                judge.note(format!(
+                note(format!(
                     "the guard listens at http://{}",
                     web.relay(*address, upstream).map_err(Error::new)?
                 ));
                 None
             }
             (None, Some((program, arguments))) => {
-                let started = PipeProxy::start(program, arguments, court);
+                let started = PipeProxy::start(program, arguments, court.public());
                 Some(started.map_err(|error| {
                     Error::new(format_args!("cannot start `{}`: {error}", program.display()))
                 })?)
@@ -80,27 +84,18 @@ impl SourceFile {
                 ));
             }
         };
-        // Whoever waits for a ruling must be let go before the server is ended.
-        let (passages, mut trouble, mut glanced) = (passages, None, Instant::now());
-        while !options.progress.is_interrupted() {
-            match passages.try_recv() {
-                Ok(Passage { sight: Sight::Ended(why), .. }) => {
-                    trouble = why;
-                    break;
-                }
-                Ok(passage) => judge.hear(passage),
-                Err(TryRecvError::Empty) => {
-                    if glanced.elapsed() >= GLANCE {
-                        judge.idle();
-                        glanced = Instant::now();
-                    }
-                    std::thread::park_timeout(GLANCE);
-                }
-                Err(TryRecvError::Disconnected) => break,
-            }
+        // A listener that is slow holds the traffic up, so that notices cannot pile up.
+        let mut glance = |seat: &mut Seat| {
+            seat.report(listener);
+            seat.ending.is_none() && !options.progress.is_interrupted()
+        };
+        while court.sit(&mut glance) {
+            std::thread::park_timeout(GLANCE);
         }
-        passages.try_iter().take(1000).for_each(|passage| judge.hear(passage));
-        let summary = judge.finish()?;
-        trouble.map_or(Ok(summary), |why| Err(Error::new(format_args!("the server has ended, with {why}"))))
+        let (summary, ending) = court.sit(|seat| (seat.vacate(listener), seat.ending.take()));
+        let summary = summary?;
+        ending
+            .flatten()
+            .map_or(Ok(summary), |why| Err(Error::new(format_args!("the server has ended, with {why}"))))
     }
 }

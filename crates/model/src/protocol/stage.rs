@@ -1,6 +1,6 @@
 //! A whole conversation, and how it moves: the participants' terms joined by channels.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -81,7 +81,7 @@ pub struct Move {
 #[derive(Clone, Debug, Default)]
 pub struct Moves {
     pub all: Vec<Move>,
-    pub outlook: Rc<Outlook>,
+    pub outlook: Arc<Outlook>,
     /// A send has been left out, since its channel is at the bound.
     pub is_at_bound: bool,
     /// A step has been left out, since what is left to do keeps growing.
@@ -92,7 +92,7 @@ pub struct Stage<'a> {
     pub terms: Terms<'a>,
     pub options: Options,
     pub(super) has_delays: bool,
-    outlooks: FxHashMap<(Term, Participant, Vec<Event>), Rc<Outlook>>,
+    outlooks: FxHashMap<(Term, Participant, Vec<Event>), Arc<Outlook>>,
     stops: FxHashMap<(Term, Participant), bool>,
     /// The span and the forks of the largest term at the start.
     size: (u32, u32),
@@ -209,13 +209,13 @@ impl<'a> Stage<'a> {
         state.letters.is_empty() && state.views.iter().all(|view| self.may_stop(view))
     }
 
-    fn outlook(&mut self, view: &View, inbox: Vec<Event>) -> Rc<Outlook> {
+    fn outlook(&mut self, view: &View, inbox: Vec<Event>) -> Arc<Outlook> {
         let (View { who, term, .. }, terms) = (*view, &mut self.terms);
         let work_out = |(.., inbox): &(_, _, Vec<Event>)| {
             let mut outlook = terms.outlook(term, who, inbox);
             outlook.offers.iter_mut().for_each(|offer| offer.next = terms.tidied(offer.next, &[who]));
             outlook.offers.retain(|offer| offer.next != Term::FAIL);
-            Rc::new(outlook)
+            Arc::new(outlook)
         };
         self.outlooks.entry((term, who, inbox)).or_insert_with_key(work_out).clone()
     }
@@ -261,13 +261,13 @@ impl<'a> Stage<'a> {
                 let mut offer = self.terms.after(state.view(who).term, event)?;
                 offer.next =
                     Some(self.terms.tidied(offer.next, &[who])).filter(|next| *next != Term::FAIL)?;
-                self.moves_in(state, who, Rc::new(Outlook { offers: vec![offer], ..Outlook::default() }))
+                self.moves_in(state, who, Arc::new(Outlook { offers: vec![offer], ..Outlook::default() }))
             }
         };
         moves.all.into_iter().find(is_wanted)
     }
 
-    fn moves_in(&mut self, state: &State, who: Participant, outlook: Rc<Outlook>) -> Moves {
+    fn moves_in(&mut self, state: &State, who: Participant, outlook: Arc<Outlook>) -> Moves {
         let view = *state.view(who);
         let mut moves = Moves { outlook: outlook.clone(), ..Moves::default() };
 

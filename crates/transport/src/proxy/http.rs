@@ -140,9 +140,7 @@ impl Relay {
         };
         let (is_message, is_too_large) =
             (matches!(sight, Some(Sight::Message(_))), matches!(sight, Some(Sight::TooLarge(_))));
-        let ruling =
-            if let Some(sight) = sight { closer.ask(Side::Client, sight).await } else { Ruling::Pass };
-        let body = match ruling {
+        let body = match sight.map_or(Ruling::Pass, |sight| closer.show(Side::Client, sight)) {
             Ruling::Pass => body,
             _ if is_too_large => {
                 return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, "it is larger than the limit of 16 MiB"));
@@ -211,7 +209,7 @@ async fn judged_whole(body: Incoming, mut closer: Closer) -> Result<Body, Respon
         }
         Err(body) => (Sight::TooLarge(Bytes::new()), body),
     };
-    match closer.ask(Side::Server, sight).await {
+    match closer.show(Side::Server, sight) {
         Ruling::Pass => Ok(body),
         Ruling::Replace(text) => Err(error_of_protocol(text)),
         _ => Err(refusal(StatusCode::BAD_GATEWAY, "the guard has refused the upstream's response")),
@@ -230,7 +228,7 @@ async fn serve<Answer: Future<Output = Response>>(
 
 impl HttpProxy {
     pub fn new(court: Court) -> Result<Self, String> {
-        Ok(Self { background: Background::start()?, court })
+        Ok(Self { background: Background::with_stack(court.stack_bytes)?, court })
     }
 
     /// Gives the address that it has got.
@@ -255,7 +253,7 @@ impl HttpProxy {
         self.listen(address, move |_| {
             let court = court.clone();
             async move {
-                match court.ask(Side::Client, Sight::Scrape, None).await {
+                match court.show(Side::Client, Sight::Scrape, None) {
                     Ruling::Answer(text) => {
                         response(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text)
                     }

@@ -4,18 +4,16 @@ mod http;
 mod pipes;
 mod stream;
 
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
-use std::thread::Thread;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 pub use http::HttpProxy;
 use hyper::body::Bytes;
 pub use pipes::PipeProxy;
-use tokio::sync::oneshot;
 
-/// With more than this waiting for the judge, the traffic waits too.
-const MOST_WAITING: usize = 256;
+/// With more than this left for the next sitting, the traffic waits until they are heard.
+const MOST_UNHEARD: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -60,53 +58,84 @@ pub struct Passage {
     pub sight: Sight,
     pub exchange: Option<Arc<Exchange>>,
     pub seen: Instant,
-    ruler: Option<oneshot::Sender<Ruling>>,
 }
 
-#[derive(Clone)]
-pub struct Court {
-    passages: SyncSender<Passage>,
-    /// Whether a message waits for its ruling.
+pub trait Judge: Send + 'static {
+    fn rule(&mut self, passage: Passage) -> Ruling;
+
+    /// Does what the last ruling did not have to wait for. It is called before the next one, at the latest.
+    fn book(&mut self);
+}
+
+struct Bench<J: ?Sized> {
+    unheard: Receiver<Passage>,
+    judge: J,
+}
+
+/// Whichever thread needs a ruling does the judging, since waking another costs a call more than judging does.
+pub struct Court<J: ?Sized = dyn Judge> {
+    bench: Arc<Mutex<Bench<J>>>,
+    unheard: SyncSender<Passage>,
+    /// Whether a message waits for its ruling. Otherwise it is heard at the next sitting.
     waits: bool,
-    judge: Thread,
+    /// What the judge needs of a thread.
+    stack_bytes: usize,
 }
 
-impl Passage {
-    pub fn rule(self, ruling: Ruling) {
-        let _its_sender_may_have_left = self.ruler.map(|ruler| ruler.send(ruling));
+fn locked<T: ?Sized>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<J: ?Sized> Clone for Court<J> {
+    fn clone(&self) -> Self {
+        Self { bench: self.bench.clone(), unheard: self.unheard.clone(), ..*self }
+    }
+}
+
+impl<J: Judge> Court<J> {
+    pub fn open(judge: J, waits: bool, stack_bytes: usize) -> Self {
+        let (sender, unheard) = sync_channel(MOST_UNHEARD);
+        Self { bench: Arc::new(Mutex::new(Bench { unheard, judge })), unheard: sender, waits, stack_bytes }
+    }
+
+    /// The same court, for a proxy.
+    pub fn public(&self) -> Court {
+        let Self { bench, unheard, waits, stack_bytes } = self.clone();
+        Court { bench, unheard, waits, stack_bytes }
+    }
+}
+
+impl<J: Judge + ?Sized> Court<J> {
+    /// Hears all that has been shown so far, and then lends the judge.
+    pub fn sit<T>(&self, business: impl FnOnce(&mut J) -> T) -> T {
+        let Bench { unheard, judge } = &mut *locked(&self.bench);
+        judge.book();
+        for passage in unheard.try_iter().take(MOST_UNHEARD) {
+            judge.rule(passage);
+            judge.book();
+        }
+        business(judge)
     }
 }
 
 impl Court {
-    /// The calling thread judges. It is unparked only when someone waits for it, since waking a thread costs a
-    /// call more than judging does; for the rest it has to look by itself.
-    pub fn open(waits: bool) -> (Self, Receiver<Passage>) {
-        let (passages, receiver) = sync_channel(MOST_WAITING);
-        (Self { passages, waits, judge: std::thread::current() }, receiver)
-    }
-
-    fn show(
-        &self,
-        from: Side,
-        sight: Sight,
-        exchange: Option<&Arc<Exchange>>,
-    ) -> Option<oneshot::Receiver<Ruling>> {
+    fn show(&self, from: Side, sight: Sight, exchange: Option<&Arc<Exchange>>) -> Ruling {
         let is_asked = matches!(sight, Sight::Scrape)
             || self.waits && matches!(sight, Sight::Message(_) | Sight::TooLarge(_));
-        let (ruler, ruling) = is_asked.then(oneshot::channel).unzip();
-        let passage = Passage { from, sight, exchange: exchange.cloned(), seen: Instant::now(), ruler };
-        if let Err(TrySendError::Full(passage)) = self.passages.try_send(passage) {
-            self.judge.unpark();
-            let _then_there_is_no_ruling = self.passages.send(passage);
-        }
+        let passage = Passage { from, sight, exchange: exchange.cloned(), seen: Instant::now() };
         if is_asked {
-            self.judge.unpark();
+            return self.sit(|judge| judge.rule(passage));
         }
-        ruling
+        if let Err(TrySendError::Full(passage)) = self.unheard.try_send(passage) {
+            self.sit(|judge| judge.rule(passage));
+        }
+        Ruling::Pass
     }
 
-    async fn ask(&self, from: Side, sight: Sight, exchange: Option<&Arc<Exchange>>) -> Ruling {
-        let Some(ruling) = self.show(from, sight, exchange) else { return Ruling::Pass };
-        ruling.await.unwrap_or(Ruling::Drop)
+    /// For when a message has gone on, so that the next need not wait for its booking.
+    fn catch_up(&self) {
+        if self.waits {
+            self.sit(|_| {});
+        }
     }
 }

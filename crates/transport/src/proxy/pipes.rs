@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{Court, Ruling, Side, Sight};
+use super::{Court, Ruling, Side, Sight, locked};
 use crate::web::MAX_MESSAGE_BYTES;
 
 /// For how long a server may go on once its input is closed.
@@ -19,10 +19,6 @@ type Outlet = Arc<Mutex<Option<Box<dyn Write + Send>>>>;
 pub struct PipeProxy {
     child: Arc<Mutex<Child>>,
     to_server: Outlet,
-}
-
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn write(outlet: &Outlet, bytes: &[u8]) -> io::Result<()> {
@@ -39,19 +35,12 @@ fn pump(input: impl Read, court: &Court, from: Side, [onward, back]: [&Outlet; 2
         let (is_cut, line) =
             (line.len() == MAX_MESSAGE_BYTES && !line.ends_with(b"\n"), super::Bytes::from(line));
         let ruling = match rest_passes {
-            Some(passes) => {
-                if passes {
-                    Ruling::Pass
-                } else {
-                    Ruling::Drop
-                }
-            }
+            Some(true) => Ruling::Pass,
+            Some(false) => Ruling::Drop,
             None if line.trim_ascii().is_empty() && !is_cut => Ruling::Pass,
             None => {
                 let sight = if is_cut { Sight::TooLarge(line.clone()) } else { Sight::Message(line.clone()) };
-                court
-                    .show(from, sight, None)
-                    .map_or(Ruling::Pass, |ruling| ruling.blocking_recv().unwrap_or(Ruling::Drop))
+                court.show(from, sight, None)
             }
         };
         rest_passes = is_cut.then_some(matches!(ruling, Ruling::Pass));
@@ -61,6 +50,7 @@ fn pump(input: impl Read, court: &Court, from: Side, [onward, back]: [&Outlet; 2
             Ruling::Answer(text) => write(back, (text + "\n").as_bytes())?,
             Ruling::Drop => {}
         }
+        court.catch_up();
     }
 }
 
@@ -92,7 +82,7 @@ impl PipeProxy {
         {
             let (child, court, to_server, to_client) =
                 (child.clone(), court.clone(), to_server.clone(), to_client.clone());
-            std::thread::Builder::new().spawn(move || {
+            std::thread::Builder::new().stack_size(court.stack_bytes).spawn(move || {
                 let (side, input) = from;
                 let outlets =
                     if side == Side::Client { [&to_server, &to_client] } else { [&to_client, &to_server] };

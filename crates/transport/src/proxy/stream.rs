@@ -24,8 +24,16 @@ impl Closer {
         (self.by, self.trouble) = (Side::Server, Some(why));
     }
 
-    pub async fn ask(&mut self, from: Side, sight: Sight) -> Ruling {
-        self.court.ask(from, sight, Some(&self.exchange)).await
+    pub fn show(&self, from: Side, sight: Sight) -> Ruling {
+        let (court, ruling) = (self.court.clone(), self.court.show(from, sight, Some(&self.exchange)));
+        if court.waits {
+            // A task that yields comes after those that pass the message on.
+            tokio::spawn(async move {
+                tokio::task::yield_now().await;
+                court.catch_up();
+            });
+        }
+        ruling
     }
 }
 
@@ -83,16 +91,11 @@ impl Events {
                 },
             };
             let ruling = match (self.rest_passes, is_cut) {
-                (Some(passes), _) => {
-                    if passes {
-                        Ruling::Pass
-                    } else {
-                        Ruling::Drop
-                    }
-                }
-                (_, true) => self.closer.ask(Side::Server, Sight::TooLarge(Bytes::new())).await,
+                (Some(true), _) => Ruling::Pass,
+                (Some(false), _) => Ruling::Drop,
+                (_, true) => self.closer.show(Side::Server, Sight::TooLarge(Bytes::new())),
                 _ if let Some(message) = data(&event) => {
-                    self.closer.ask(Side::Server, Sight::Message(message.into())).await
+                    self.closer.show(Side::Server, Sight::Message(message.into()))
                 }
                 _ => Ruling::Pass,
             };
