@@ -1,6 +1,6 @@
 //! Each command: arguments to library calls, and reports to output and an exit status.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use colloquy::{
@@ -44,7 +44,9 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
 fn limits(search: &crate::arguments::Limits, started: Instant) -> Limits {
     let mut limits = Limits::default();
     limits.threads = search.threads.map(usize::from);
-    limits.deadline = search.time_limit.and_then(|limit| started.checked_add(limit));
+    // Giving a search's memory back takes time too.
+    let for_searching = |limit: Duration| limit - (limit / 20).min(Duration::from_secs(1));
+    limits.deadline = search.time_limit.and_then(|limit| started.checked_add(for_searching(limit)));
     limits.max_states = search.max_states;
     limits.memory = search.memory_limit;
     progress::stop_on_interrupt(&limits.progress);
