@@ -25,6 +25,13 @@ pub fn transition(name: &str, is_fair: bool, statements: &[String]) -> String {
     format!("\n  {}transition {name} {{\n{body}  }}\n", if is_fair { "" } else { "unfair " })
 }
 
+/// A net without transitions is in a deadlock, whereas such a system would be at rest.
+pub fn ending(namer: &mut Namer, transitions: usize) -> String {
+    let stuck =
+        (transitions == 0).then(|| transition(&quoted(namer, "Never"), false, &["when false".into()]));
+    stuck.unwrap_or_default() + "}\n"
+}
+
 fn statements(link: &Link, place: &str, capacity: Option<Tokens>) -> impl Iterator<Item = String> + use<> {
     let room = capacity.filter(|most| if link.reset { link.put > *most } else { link.gain() > 0 });
     let room = room.map(|most| if link.reset { -1 } else { i64::from(most) - link.gain() });
@@ -51,5 +58,5 @@ pub fn write(net: &Net) -> String {
         let body = Vec::from_iter(own.links().iter().flat_map(of_link));
         text += &transition(&quoted(&mut namer, &own.name), own.fairness != Fairness::None, &body);
     }
-    text + "}\n"
+    text + &ending(&mut namer, net.transitions.len())
 }

@@ -10,17 +10,25 @@ use crate::{Result, decode, fail};
 
 pub(crate) const VERSION: u64 = 1;
 
-pub const NO_STEPS: &str = "{\"version\":1}\n";
+/// The whole text of a trace that has no events.
+pub fn no_steps() -> String {
+    format!("{}\n", serde_json::json!({"version": VERSION}))
+}
 
 /// The events, each with its line.
 pub fn read(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {
-    if decode(bytes)?.trim().is_empty() { fail(1, "the trace is empty") } else { read_so_far(bytes) }
+    let text = decode(bytes)?;
+    if text.trim().is_empty() { fail(1, "the trace is empty") } else { events(&text) }
 }
 
 /// The same, of a file that a run is writing.
 pub fn read_so_far(bytes: &[u8]) -> Result<Trace<(usize, Event)>> {
+    events(&decode(bytes)?)
+}
+
+fn events(text: &str) -> Result<Trace<(usize, Event)>> {
     let mut trace = Trace::finite(Vec::new());
-    for (text, line) in decode(bytes)?.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty()) {
+    for (text, line) in text.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty()) {
         let fields = match serde_json::from_str(text) {
             Ok(Value::Object(fields)) if !fields.contains_key("results") => fields,
             Ok(_) => return fail(line, "expected one event on each line, as `check --trace` writes them"),

@@ -203,3 +203,16 @@ fn a_net_with_odd_names_is_written_as_source_that_compiles() {
     assert_eq!(folder.run(&["analyze", "m.cq", "--count", "--json"]).json()["states"], "2");
     folder.run(&["check", "m.cq", "--engine=symbolic", "--max-states=9"]).assert_refused("--time-limit");
 }
+
+#[test]
+fn a_net_without_transitions_keeps_its_deadlock_as_source() {
+    let folder = Folder::with(&[("m.net", "pl Never (1)")]);
+    assert_eq!(folder.run(&["export", "m.net", "-o", "m.cq"]).status, 0);
+    for file in ["m.net", "m.cq"] {
+        assert_eq!(
+            folder.run(&["check", file, "--json"]).json()["results"][0]["verdict"],
+            "violated",
+            "{file}"
+        );
+    }
+}

@@ -152,7 +152,7 @@ impl CheckResult {
     pub fn trace_file(&self) -> Option<String> {
         let line = |(index, event)| colloquy_formats::trace::line(event, index, self.loop_from) + "\n";
         Some(match self.trace.as_deref()? {
-            [] => colloquy_formats::trace::NO_STEPS.into(),
+            [] => colloquy_formats::trace::no_steps(),
             events => events.iter().enumerate().map(line).collect(),
         })
     }

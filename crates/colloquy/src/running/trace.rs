@@ -68,7 +68,7 @@ impl TraceFile {
     /// What stands for no steps lies beyond the extent, so a run that goes on replaces it.
     pub fn finish(&mut self) -> Result<Extent, Error> {
         if self.extent.lines == 0 && self.outcome.is_ok() {
-            self.outcome = self.writer.write_all(colloquy_formats::trace::NO_STEPS.as_bytes());
+            self.outcome = self.writer.write_all(colloquy_formats::trace::no_steps().as_bytes());
         }
         self.flush()
     }

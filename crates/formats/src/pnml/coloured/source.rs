@@ -7,7 +7,7 @@ use super::sorts::{Declarations, Sort};
 use super::terms::{Bag, Colour, Guard};
 use super::{Place, Transition};
 use crate::builder::Namer;
-use crate::source::{quoted, times, transition};
+use crate::source::{ending, quoted, times, transition};
 
 /// Operations on multisets, by their names.
 const HELPERS: [(&str, &str); 2] = [
@@ -239,5 +239,5 @@ pub fn write(known: &Declarations, places: &[Place], transitions: &[Transition])
         text += &transition(name, false, &statements);
     }
     let used = HELPERS.iter().filter(|(name, _)| text.contains(&format!("{name}("))).map(|(_, code)| *code);
-    Ok(String::from_iter(used) + &text + "}\n")
+    Ok(String::from_iter(used) + &text + &ending(&mut namer, transitions.len()))
 }
