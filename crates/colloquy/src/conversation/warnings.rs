@@ -35,22 +35,21 @@ impl SourceFile {
         let mut warnings: Vec<Diagnostic> = dead
             .map(|(span, _)| Diagnostic::warning(span, format!("this can never happen{within}")))
             .collect();
-        let mut untold = Vec::from_iter(
-            sightings.untold.iter().filter(|_| !protocol.may_end && protocol.expires.is_none()),
-        );
+        let mut untold =
+            Vec::from_iter(sightings.untold().filter(|_| !protocol.may_end && protocol.expires.is_none()));
         untold.sort();
-        untold.dedup_by_key(|(role, _)| role);
+        untold.dedup_by_key(|(role, _)| *role);
         for (id, site) in untold {
             let creates = |part: &Flow| {
-                part.message(protocol).is_some_and(|own| own.creates_receiver && own.to().role == *id)
+                part.message(protocol).is_some_and(|own| own.creates_receiver && own.to().role == id)
             };
-            if !protocol[*id].is_optional && !protocol.flows().any(|flow| protocol.any(flow, creates)) {
+            if !protocol[id].is_optional && !protocol.flows().any(|flow| protocol.any(flow, creates)) {
                 let message = format!(
                     "{} is not always told that the protocol has ended, and may wait here for ever",
-                    protocol[*id].name
+                    protocol[id].name
                 );
                 let help = "send it a last message (`all` includes dropped members); or, if that is meant, say `optional`, `may end` or `expires`";
-                warnings.push(Diagnostic::warning(protocol[*site].span, message).help(help.to_owned()));
+                warnings.push(Diagnostic::warning(protocol[site].span, message).help(help.to_owned()));
             }
         }
         for site in &sightings.only_timeouts {

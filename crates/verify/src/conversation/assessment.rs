@@ -1,10 +1,11 @@
 //! What can be told from one state.
 
 use colloquy_model::protocol::{
-    Flow, Kind, Letter, Move, Moves, Participant, RoleId, Run, Stage, Standstill, State, Status, Trigger,
+    Flow, Kind, Letter, Move, Moves, Participant, RoleId, Run, SiteId, Stage, Standstill, State, Status,
+    Trigger,
 };
 
-use super::{Check, Sightings};
+use super::{Check, Sightings, Wait};
 
 /// Something that is waiting to be served. Under symmetry, a member is known only by how much it has left to do.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -86,6 +87,12 @@ impl Assessment {
 }
 
 impl Sightings {
+    /// Where a role cannot tell that all is over, since in another run a message still comes to it there.
+    pub fn untold(&self) -> impl Iterator<Item = (RoleId, SiteId)> {
+        let is_in_doubt = |wait: &&Wait| wait.2.is_none() || self.served.contains(wait);
+        self.listening.iter().filter(is_in_doubt).map(|(role, site, _)| (*role, *site))
+    }
+
     pub(super) fn note_step(&mut self, stage: &Stage, step: &Move) {
         self.fired.extend(step.with_partner().flat_map(|part| &part.sites));
         self.went_wrong |= step.fault.is_some();
@@ -100,6 +107,15 @@ impl Sightings {
         self.reached_depth |= stage.terms.recursion_was_cut || moves.iter().any(|own| own.is_too_deep);
         if stage.options.channels.lossy || state.views.iter().any(|view| view.status == Status::Crashed) {
             return;
+        }
+        let has_views = protocol.roles.iter().all(|role| role.size.is_none());
+        let wait_at = |who: Participant, site| (who.role, site, has_views.then(|| state.view(who).term));
+        if has_views {
+            for part in
+                steps.clone().flat_map(Move::with_partner).filter(|part| part.event.kind == Kind::Receive)
+            {
+                self.served.extend(part.sites.iter().map(|site| wait_at(part.event.who, *site)));
+            }
         }
         if steps.peek().is_some() {
             if steps.clone().all(|step| step.event.kind == Kind::Timeout || step.is_accident()) {
@@ -118,7 +134,7 @@ impl Sightings {
             };
             for (view, own) in state.views.iter().zip(moves) {
                 let waits = own.outlook.waits.iter().filter(|wait| !wait.is_late && !is_interrupt(wait.site));
-                self.untold.extend(waits.map(|wait| (view.who.role, wait.site)).take(1));
+                self.listening.extend(waits.map(|wait| wait_at(view.who, wait.site)));
             }
         }
     }

@@ -12,7 +12,8 @@ mod witness;
 
 use colloquy_model::kernel::Model;
 use colloquy_model::protocol::{
-    Channels, Delivery, Flow, Letter, Move, Options, Order, Participant, Protocol, RoleId, SiteId, Trigger,
+    Channels, Delivery, Flow, Letter, Move, Options, Order, Participant, Protocol, RoleId, SiteId, Term,
+    Trigger,
 };
 pub use conformance::{Breach, conformance};
 use rustc_hash::FxHashSet;
@@ -65,12 +66,17 @@ pub struct Sightings {
     pub went_wrong: bool,
     pub fired: FxHashSet<SiteId>,
     /// Where a role still listens when all is over.
-    pub untold: FxHashSet<(RoleId, SiteId)>,
+    listening: FxHashSet<Wait>,
+    /// Where a role takes a message.
+    served: FxHashSet<Wait>,
     /// The timers that are at some point all that the conversation waits for.
     pub only_timeouts: FxHashSet<SiteId>,
     /// Each kind of letter, with its ends as members of their roles.
     pub letters: FxHashSet<Letter>,
 }
+
+/// A role at a receive, with its view. Symmetry renames views, so a protocol with sets has none.
+type Wait = (RoleId, SiteId, Option<Term>);
 
 pub struct Checked {
     /// One for each check that was asked for.

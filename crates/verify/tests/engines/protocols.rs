@@ -61,6 +61,27 @@ fn reductions_change_no_verdict() {
     assert!(holds >= 60 && violated >= 60, "{holds} hold and {violated} are violated");
 }
 
+#[test]
+fn reductions_change_no_warning_of_a_role_left_in_doubt() {
+    let mut warned = 0;
+    for seed in seeds(300) {
+        let text = Writer::protocol(seed);
+        let Some(compiled) = compile(&text) else { continue };
+        let [reduced, plain] = [true, false].map(|reduce| {
+            let (protocol, model) = (&compiled.conversations[0].protocol, &compiled.definitions);
+            let setup = Setup { protocol, model, channels: Channels::default(), bound: 2, reduce };
+            let checked = check(setup, &Check::ALL, &Budget { max_states: Some(1000), ..Budget::default() });
+            let is_whole = checked.verdicts.iter().all(|own| matches!(own, Verdict::Holds));
+            is_whole.then(|| BTreeSet::from_iter(checked.sightings.untold().map(|(role, _)| role)))
+        });
+        if let Some((reduced, plain)) = reduced.zip(plain) {
+            assert_eq!(reduced, plain, "seed {seed}\n{text}");
+            warned += usize::from(!plain.is_empty());
+        }
+    }
+    assert!(warned >= 5, "only {warned} have a warning");
+}
+
 fn is_violated_either_way(text: &str, wanted: Check) -> bool {
     let compiled = compile(text).unwrap();
     [true, false]
