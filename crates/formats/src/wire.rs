@@ -6,7 +6,7 @@
 use colloquy_model::meaning::wire::{Probe, Reading as Manner, Source, Wire};
 use colloquy_model::meaning::{Calc, Datum, Meaning, Record, is_called};
 use compact_str::{CompactString, ToCompactString, format_compact};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value as Json;
 
 /// Of a guard's recording.
@@ -35,9 +35,11 @@ pub struct Translator<'a> {
     by_exchange: FxHashMap<CompactString, Key>,
     /// Who spoke first in each conversation, where names tell no roles.
     openers: FxHashMap<CompactString, CompactString>,
+    /// The probes that have drawn a warning.
+    missed: FxHashSet<usize>,
 }
 
-/// What a line says. Nothing is remembered of it until it is committed.
+/// What a line says. Nothing that bears on a verdict is remembered of it until it is committed.
 #[derive(Default)]
 pub struct Reading {
     /// One for each layer of wires that has an act for it.
@@ -45,6 +47,7 @@ pub struct Reading {
     pub conversation: CompactString,
     /// The id of the open request that it answers.
     pub answered: Option<Json>,
+    pub warnings: Vec<String>,
     opens: Option<(Key, Pending)>,
     ends: Option<Key>,
 }
@@ -96,8 +99,8 @@ pub fn is_request(message: &Json) -> bool {
 
 impl<'a> Translator<'a> {
     pub fn new(meaning: &'a Meaning) -> Self {
-        let (pending, by_exchange, openers) = Default::default();
-        Self { meaning, pending, by_exchange, openers }
+        let (pending, by_exchange, openers, missed) = Default::default();
+        Self { meaning, pending, by_exchange, openers, missed }
     }
 
     fn request_of(
@@ -167,6 +170,22 @@ impl<'a> Translator<'a> {
             }
             Source::Request | Source::Role => &Json::Null,
         }
+    }
+
+    /// One for each part of a message, the first time that a wire takes it and it is not there.
+    fn warnings(&mut self, wires: &[&Wire], values: &[Datum]) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for wire in wires {
+            for (probe, part) in &wire.expected {
+                if values[*probe] == Datum::Text("".into()) && self.missed.insert(*probe) {
+                    warnings.push(format!(
+                        "this `{}` has no `{part}`, so its wire gives \"\"; if that may be so, write `either({part}, \"\")`",
+                        self.meaning.acts[wire.act]
+                    ));
+                }
+            }
+        }
+        warnings
     }
 
     pub fn read(&mut self, line: &Json, number: u64) -> Reading {
@@ -249,6 +268,7 @@ impl<'a> Translator<'a> {
             records: wires.iter().map(record).collect(),
             answered: request.map(|own| own.id.clone()),
             ends: key.filter(|_| wires.iter().all(|wire| holds(&wire.until, &values))),
+            warnings: self.warnings(&wires, &values),
             conversation,
             opens,
         }

@@ -184,6 +184,43 @@ fn warnings_leave_the_status_at_zero() {
 }
 
 #[test]
+fn only_a_role_that_an_interrupt_leaves_in_doubt_is_warned_of() {
+    for (afterwards, is_warned) in [("B -> C: release", false), ("", true)] {
+        let outcome = check(&format!(
+            "protocol P {{ role A, B, C; A -> B: book; B -> C: reserve
+               try {{ C -> A: confirm; A -> B: pay; B -> C: keep }} interrupt A -> B: cancel {{ late confirm {{}}; {afterwards} }} }}"
+        ));
+        assert_eq!(
+            (outcome.status, outcome.err.contains("C is not always told")),
+            (0, is_warned),
+            "{}",
+            outcome.err
+        );
+    }
+}
+
+#[test]
+fn a_misspelt_name_in_a_rule_draws_a_warning() {
+    let cases = [
+        ("confrim", "there is no message `confrim`; did you mean `confirm`?"),
+        ("confirm(rom = 1)", "there is no field of `confirm` `rom`; did you mean `room`?"),
+        ("Hotle -> _: confirm", "there is no role `Hotle`; did you mean `Hotel`?"),
+        ("Hotel -> Alice: confirm(room = 1)", ""),
+    ];
+    for (event, warning) in cases {
+        let outcome = check(&format!(
+            "protocol P {{ role Guest, Hotel; Guest -> Hotel: cancel; Hotel -> Guest: confirm(room: 1..2)
+               expect r: cancel => never {event} }}"
+        ));
+        assert!(
+            outcome.err.contains(warning) && outcome.err.is_empty() == warning.is_empty(),
+            "{event}\n{}",
+            outcome.err
+        );
+    }
+}
+
+#[test]
 fn the_channel_bound_is_an_assumption_and_never_a_deadlock() {
     let stream = model("protocol P { role A, B; repeat * { A -> B: item }; A -> B: done }");
     let report = stream.run(&["check", "m.cq", "--json", "--no-reduce"]).json();

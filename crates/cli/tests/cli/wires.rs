@@ -379,3 +379,21 @@ fn an_enforcing_guard_refuses_what_a_rule_cannot_compare() {
     );
     assert!(folder.run(&["check", "m.cq"]).out.contains("left to `monitor` and `guard`"));
 }
+
+#[test]
+fn a_field_that_a_wire_does_not_find_draws_one_warning() {
+    let calls = [1, 2].map(|id| ask(id, "write", json!({"path": "a"})));
+    for (part, warnings) in [("params.pth", 1), ("params.path", 0), ("either(params.pth, \"\")", 0)] {
+        let source = format!(
+            "protocol P {{ wire write(path: {part}) when has(method)\n expect r: never write(path = \"b\") }}"
+        );
+        let outcome =
+            Folder::with(&[("m.cq", &source), ("l", &log("server", &calls))]).run(&["monitor", "m.cq", "l"]);
+        assert_eq!(
+            (outcome.status, outcome.err.matches("has no `params.pth`").count()),
+            (0, warnings),
+            "{}",
+            outcome.err
+        );
+    }
+}

@@ -150,6 +150,8 @@ impl<'a> Judge<'a> {
     fn read(&mut self, line: &Json) -> Reading {
         let (mut reading, now) = (self.translator.read(line, self.line + 1), self.nanoseconds());
         reading.records.iter_mut().for_each(|record| record.time = Some(now));
+        let placed = |why| Notice::Warning { message: format!("message {}: {why}", self.line + 1) };
+        self.notices.extend(reading.warnings.drain(..).map(placed));
         reading
     }
 

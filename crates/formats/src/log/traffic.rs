@@ -27,6 +27,9 @@ fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed
         Err(fault) => return feed.broken(number, fault),
     };
     let (mut reading, is_refused) = (translator.read(line, number as u64), line["refused"] == true);
+    for message in std::mem::take(&mut reading.warnings) {
+        (feed.sink)(Item::Warning(Problem { line: number, message }))?;
+    }
     for record in std::mem::take(&mut reading.records) {
         (feed.record, feed.moment) = (record, moment);
         if is_refused {

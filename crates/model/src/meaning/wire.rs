@@ -18,6 +18,8 @@ pub struct Wire {
     pub guard: Option<Calc>,
     /// A response is its request's last, unless this is false.
     pub until: Option<Calc>,
+    /// The probes that a user's wire takes as fields just as they are, each as it is written. One that is missing may be misspelt.
+    pub expected: Vec<(usize, String)>,
 }
 
 /// One value of a message or of its circumstances. What is missing, or `null`, is the empty text.

@@ -90,14 +90,19 @@ impl Author<'_, '_> {
     }
 
     fn wire(&mut self, node: &Node) -> Option<Wire> {
-        let (act, mut fields) = (self.act(&node.part(0)), Vec::new());
+        let (act, mut fields, mut expected) = (self.act(&node.part(0)), Vec::new(), Vec::new());
+        let is_users = !self.lowering.compiler.sources[node.span().file.index()].name.starts_with("std::");
         for field in node.listed(Kind::Args) {
             let (name, value) = match field.simple_name() {
                 Some(name) => (name, field),
                 None if field.kind() == Kind::Labelled => (field.part(0).word().into(), field.part(1)),
                 None => return self.error(&field, "name the field, as in `tool: params.name`"),
             };
-            fields.push((intern(&mut self.meaning.fields, &name), self.calc(&value, &[])?));
+            let calc = self.calc(&value, &[])?;
+            if let (Calc::Variable(probe), true) = (&calc, is_users) {
+                expected.push((*probe, value.text().to_string()));
+            }
+            fields.push((intern(&mut self.meaning.fields, &name), calc));
         }
         let declared = self.meaning.actions.iter().filter(|own| own.act == act).flat_map(|own| &own.fields);
         if let Some(&lacking) = declared.into_iter().find(|field| fields.iter().all(|(own, _)| own != *field))
@@ -109,7 +114,7 @@ impl Author<'_, '_> {
         }
         let [guard, until] = [Kind::Guard, Kind::Deadline]
             .map(|kind| node.inside(kind).map_or(Some(None), |written| self.calc(&written, &[]).map(Some)));
-        Some(Wire { act, fields, guard: guard?, until: until? })
+        Some(Wire { act, fields, guard: guard?, until: until?, expected })
     }
 
     pub(super) fn wires(&mut self, layers: &[Vec<Node>]) {
