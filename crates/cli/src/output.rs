@@ -13,7 +13,8 @@ pub fn printable(text: &str) -> String {
 }
 
 pub fn diagnose(text: &str) {
-    let _nowhere_to_complain = writeln!(io::stderr(), "{}", printable(text));
+    // One write, since a guarded server shares the stream.
+    let _nowhere_to_complain = io::stderr().write_all(format!("{}\n", printable(text)).as_bytes());
 }
 
 /// Prints a report as JSON or as text. A reader that has gone away is not an error.
