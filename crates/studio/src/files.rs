@@ -108,7 +108,10 @@ pub fn described(draft: &Draft, about: impl Fn(&str) -> Json) -> Json {
         own["lines"] = json!((source.text.len() <= MAX_SHOWN_BYTES).then(|| coloured(draft, at)));
         own
     };
-    json!({"files": Vec::from_iter(own_sources(draft).map(file)), "diagnostics": diagnostics(draft), "compiles": draft.model.is_ok()})
+    let mut all = json!({"diagnostics": diagnostics(draft), "compiles": draft.model.is_ok()});
+    // The macro would copy every piece of every line.
+    all["files"] = own_sources(draft).map(file).collect();
+    all
 }
 
 impl Files {

@@ -94,7 +94,7 @@ impl Node {
 
     /// The name, if this is a `Path` with a single one.
     pub fn simple_name(&self) -> Option<String> {
-        let mut names = self.children().filter(|_| self.kind() == Kind::Path);
+        let mut names = (self.kind() == Kind::Path).then(|| self.children())?;
         let first = names.next().filter(|name| name.kind() == Kind::Name)?;
         names.next().is_none().then(|| first.word().to_owned())
     }
@@ -106,17 +106,24 @@ impl Node {
 
     /// The node without the parentheses around it.
     pub fn unwrapped(&self) -> Node {
-        let mut inner = self.children().filter(|_| self.kind() == Kind::Tuple && !self.has_token(","));
-        inner.next().map_or_else(|| self.clone(), |inner| inner.unwrapped())
+        let is_wrapper = self.kind() == Kind::Tuple && !self.has_token(",");
+        is_wrapper
+            .then(|| self.children().next())
+            .flatten()
+            .map_or_else(|| self.clone(), |inner| inner.unwrapped())
     }
 
     /// Whether a node of this kind occurs here or below.
     pub fn contains(&self, kind: Kind) -> bool {
-        fn search(node: &rowan::GreenNodeData, kind: u16) -> bool {
-            node.kind().0 == kind
-                || node.children().filter_map(rowan::NodeOrToken::into_node).any(|child| search(child, kind))
+        self.contains_any(&[kind])
+    }
+
+    pub fn contains_any(&self, kinds: &[Kind]) -> bool {
+        fn search(node: &rowan::GreenNodeData, kinds: &[Kind]) -> bool {
+            kinds.iter().any(|kind| node.kind().0 == *kind as u16)
+                || node.children().filter_map(rowan::NodeOrToken::into_node).any(|child| search(child, kinds))
         }
-        search(self.syntax.green(), kind as u16)
+        search(self.syntax.green(), kinds)
     }
 }
 

@@ -73,8 +73,12 @@ impl SourceFile {
             checks.push(Check::NoErrors);
             checked.verdicts.extend(conversation::check(setup, &[Check::NoErrors], budget).verdicts);
         }
+        let mut narrator = Narrator::new(self, setup);
         for (&check, verdict) in checks.iter().zip(&checked.verdicts) {
-            let (name, narrator) = (PROTOCOL_CHECKS[check as usize], Narrator::new(self, setup));
+            if narrator.stage.terms.is_overwhelmed {
+                narrator = Narrator::new(self, setup);
+            }
+            let name = PROTOCOL_CHECKS[check as usize];
             let (answer, diagram, notes) = match verdict {
                 Verdict::Holds => (Answer::Holds(None), None, Vec::new()),
                 Verdict::Unknown(limit) => (Answer::unknown(*limit), None, Vec::new()),

@@ -21,6 +21,8 @@ pub struct Narrator<'a> {
     /// The letters on their way, each with its id and the statement that sent it.
     pub sent: Vec<(Letter, String, SiteId)>,
     pub messages: usize,
+    /// Where the counterexamples start, once one has been told.
+    initial: Option<State>,
 }
 
 pub fn listed(items: impl IntoIterator<Item = String>, conjunction: &str) -> String {
@@ -36,7 +38,7 @@ pub fn listed(items: impl IntoIterator<Item = String>, conjunction: &str) -> Str
 impl<'a> Narrator<'a> {
     pub fn new(file: &'a SourceFile, setup: Setup<'a>) -> Self {
         let stage = Stage::new(setup.protocol, setup.model, setup.options(false));
-        Self { file, protocol: setup.protocol, stage, sent: Vec::new(), messages: 0 }
+        Self { file, protocol: setup.protocol, stage, sent: Vec::new(), messages: 0, initial: None }
     }
 
     pub fn name(&self, who: Participant) -> String {
@@ -189,11 +191,13 @@ impl<'a> Narrator<'a> {
 
     /// The events, their diagram, and sentences about where they end.
     pub fn counterexample(
-        mut self,
+        &mut self,
         check: Check,
         found: &Counterexample,
     ) -> (Vec<Event>, Option<String>, Vec<String>) {
-        let mut state = self.stage.initial(&self.protocol.participants(u32::MAX));
+        (self.sent, self.messages) = (Vec::new(), 0);
+        let project = || self.stage.initial(&self.protocol.participants(u32::MAX));
+        let mut state = self.initial.get_or_insert_with(project).clone();
         state.run = if check == Check::Faithful { state.run } else { Run::Untracked };
         let (mut events, mut before) = (Vec::new(), state.clone());
         for step in &found.steps {

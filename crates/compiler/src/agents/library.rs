@@ -32,7 +32,7 @@ const NOTATIONS: [(&str, &[&str]); 11] = [
 ];
 
 pub fn has_agents(root: &Node) -> bool {
-    root.contains(Kind::Agent) || root.contains(Kind::External)
+    root.contains_any(&[Kind::Agent, Kind::External])
 }
 
 /// The name, if the node is one with or without arguments.
@@ -51,7 +51,7 @@ pub fn is_plain_attitude(node: &Node) -> bool {
 /// The modules that a file or a formula needs without naming them.
 pub fn needed_by(root: &Node) -> Vec<&'static str> {
     let is_nested = |node: Node| node.kind() == Kind::Attitude && !is_plain_attitude(&node);
-    let has_claims = [Kind::That, Kind::Semantics, Kind::Adheres].into_iter().any(|kind| root.contains(kind))
+    let has_claims = root.contains_any(&[Kind::That, Kind::Semantics, Kind::Adheres])
         || root.contains(Kind::Attitude) && root.descendants().any(is_nested);
     let needs =
         [(has_agents(root), USUAL_PLANNER), (has_claims, COMPLIANCE), (root.contains(Kind::Tier), TIERS)];

@@ -8,16 +8,18 @@ use colloquy_model::kernel::{Expr, Op, Pattern, Pc, Reg};
 pub fn of(code: &[Op]) -> Vec<Arc<[Reg]>> {
     let mut live: Vec<Arc<[Reg]>> = vec![Arc::from([]); code.len()];
     let (mut changed, mut needed) = (true, Vec::new());
+    // Without a loop, one pass backwards settles everything.
+    let has_loop = (0..).zip(code).any(|(pc, op)| successors(op, pc).any(|next| next <= pc));
     while std::mem::take(&mut changed) {
         for (pc, op) in code.iter().enumerate().rev() {
             needed.clear();
-            successors(op, pc as Pc).for_each(|next| needed.extend(live[next as usize].iter()));
+            successors(op, pc as Pc).for_each(|next| needed.extend_from_slice(&live[next as usize]));
             transfer(op, &mut needed);
             needed.sort_unstable();
             needed.dedup();
             if *live[pc] != *needed {
                 let same_as_next = live.get(pc + 1).filter(|next| ***next == *needed).cloned();
-                (live[pc], changed) = (same_as_next.unwrap_or_else(|| needed.as_slice().into()), true);
+                (live[pc], changed) = (same_as_next.unwrap_or_else(|| needed.as_slice().into()), has_loop);
             }
         }
     }

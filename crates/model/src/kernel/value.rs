@@ -116,8 +116,21 @@ impl Hash for Items {
 
 impl Measured {
     #[inline(always)]
+    fn empty() -> UniqueArc<Self> {
+        UniqueArc::new(Self { values: SmallVec::new(), hash: 1, size: 1, depth: 1, has_refs: false })
+    }
+
+    #[inline(always)]
     fn push(&mut self, value: Value) {
-        let (own, size, depth, has_refs) = match &value {
+        self.values.push(value);
+        self.measure(self.values.len() - 1);
+    }
+
+    /// Takes account of the value at this position.
+    #[inline(always)]
+    fn measure(&mut self, position: usize) {
+        let value = &self.values[position];
+        let (own, size, depth, has_refs) = match value {
             Value::Variant(id, Items(inner)) => {
                 (inner.hash ^ u64::from(id.0), inner.size, inner.depth, inner.has_refs)
             }
@@ -130,11 +143,28 @@ impl Measured {
             other => (FxBuildHasher.hash_one(other), other.size(), 0, false),
         };
         (self.hash, self.size) = (
-            FxBuildHasher.hash_one((self.hash, std::mem::discriminant(&value), own)),
+            FxBuildHasher.hash_one((self.hash, std::mem::discriminant(value), own)),
             self.size.saturating_add(size),
         );
         (self.depth, self.has_refs) = (self.depth.max(depth + 1), self.has_refs | has_refs);
-        self.values.push(value);
+    }
+}
+
+impl Items {
+    /// Each value is made in its slot. Pushing it would copy it while it is half written, on which the processor stalls.
+    #[inline(always)]
+    pub fn of<T>(sources: &[T], mut make: impl FnMut(&T) -> Value) -> Self {
+        let mut items = Measured::empty();
+        if sources.len() > INLINE {
+            items.values.reserve_exact(sources.len());
+        }
+        items.values.extend(sources.iter().map(|_| Value::Unbound));
+        for (slot, source) in items.values.iter_mut().zip(sources) {
+            // `Unbound` owns nothing.
+            std::mem::forget(std::mem::replace(slot, make(source)));
+        }
+        (0..sources.len()).for_each(|position| items.measure(position));
+        Self(items.shareable())
     }
 }
 
@@ -142,8 +172,7 @@ impl FromIterator<Value> for Items {
     /// It is filled where it will stay, which is much faster than moving it there.
     #[inline]
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
-        let empty = Measured { values: SmallVec::new(), hash: 1, size: 1, depth: 1, has_refs: false };
-        let (values, mut items) = (values.into_iter(), UniqueArc::new(empty));
+        let (values, mut items) = (values.into_iter(), Measured::empty());
         if values.size_hint().0 > INLINE {
             items.values.reserve_exact(values.size_hint().0);
         }
@@ -278,5 +307,23 @@ impl Value {
     #[inline]
     pub fn key(&self) -> &Value {
         if let Self::Tuple(fields) = self { &fields[0] } else { self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_made_in_their_slots_are_measured_as_collected_ones_are() {
+        let nested = Value::option(Some(Value::text("two")));
+        let values =
+            [Value::Int(1), nested, Value::Unit, Value::Bool(true), Value::text("five"), Value::Int(6)];
+        for length in 0..=values.len() {
+            let (made, collected): (_, Items) =
+                (Items::of(&values[..length], Value::clone), values[..length].iter().cloned().collect());
+            assert_eq!(made, collected);
+            assert_eq!((made.0.size, made.0.depth), (collected.0.size, collected.0.depth));
+        }
     }
 }

@@ -17,7 +17,7 @@ pub struct Recasting {
 impl Casting for Recasting {
     fn all(&self, member: Participant) -> SmallVec<[Participant; 2]> {
         let found = self.changes.iter().find(|(other, _)| *other == member);
-        found.map_or_else(|| [member][..].into(), |(_, images)| images.clone())
+        found.map_or_else(|| SmallVec::from_slice(&[member]), |(_, images)| images.clone())
     }
 
     fn one(&self, member: Participant) -> Option<Participant> {
@@ -36,7 +36,7 @@ impl Recasting {
 
     fn copies(&self, member: Participant) -> SmallVec<[Participant; 2]> {
         let pinned = self.pinned.iter().find(|(other, _)| *other == member);
-        pinned.map_or_else(|| self.all(member), |(_, copy)| [*copy][..].into())
+        pinned.map_or_else(|| self.all(member), |(_, copy)| SmallVec::from_slice(&[*copy]))
     }
 
     fn within(&self, member: Participant, copy: Participant) -> Self {
@@ -136,7 +136,7 @@ impl Stage<'_> {
                 own.changes
                     .iter_mut()
                     .filter(|(member, _)| *member == view.who)
-                    .for_each(|(_, images)| *images = [who][..].into());
+                    .for_each(|(_, images)| *images = SmallVec::from_slice(&[who]));
                 let status = match view.status {
                     Status::Awaiting(peer) => Status::Awaiting(own.one(peer)?),
                     other => other,

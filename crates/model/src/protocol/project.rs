@@ -55,7 +55,7 @@ impl Context {
 impl Casting for Context {
     fn all(&self, written: Participant) -> SmallVec<[Participant; 2]> {
         match self.bound.iter().rev().find(|(placeholder, _)| *placeholder == written) {
-            Some((_, member)) => [*member][..].into(),
+            Some((_, member)) => SmallVec::from_slice(&[*member]),
             None => {
                 self.cast.iter().copied().filter(|participant| participant.role == written.role).collect()
             }

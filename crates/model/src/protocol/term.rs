@@ -122,14 +122,14 @@ impl Term {
 impl Node {
     pub fn children(&self) -> SmallVec<[Term; 4]> {
         match self {
-            Self::Seq(first, rest) => [*first, *rest][..].into(),
-            Self::Alt(parts) | Self::Par(parts) => parts[..].into(),
+            Self::Seq(first, rest) => SmallVec::from_slice(&[*first, *rest]),
+            Self::Alt(parts) | Self::Par(parts) => SmallVec::from_slice(parts),
             Self::Each(threads) => threads.iter().map(|(_, thread)| *thread).collect(),
             Self::Star(body)
             | Self::Forever(body)
             | Self::Catch(_, body)
             | Self::Scope(.., body)
-            | Self::Detached(body) => [*body][..].into(),
+            | Self::Detached(body) => SmallVec::from_slice(&[*body]),
             _ => SmallVec::new(),
         }
     }

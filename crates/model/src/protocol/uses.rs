@@ -120,17 +120,20 @@ impl Terms<'_> {
                 let (first, rest) = (self.uses(*first), self.uses(*rest));
                 let is_bound =
                     |used: &Use| matches!(*used, Use::Free(who, name) if first.has(&Use::Binds(who, name)));
-                uses.extend(first.iter().chain(rest.iter().filter(|used| !is_bound(used))));
+                uses.reserve(first.0.len() + rest.0.len());
+                uses.extend_from_slice(&first.0);
+                uses.extend(rest.iter().filter(|used| !is_bound(used)));
             }
-            Node::Scope(var, _, body) => uses.extend(
-                self.uses(*body).iter().filter(|used| used.slot().is_none_or(|slot| slot.var != *var)),
-            ),
+            Node::Scope(var, _, body) => {
+                uses = self.uses(*body).0.to_vec();
+                uses.retain(|used| used.slot().is_none_or(|slot| slot.var != *var));
+            }
             Node::Call(call) => {
                 call.arguments.iter().for_each(|(who, _, operand)| of_operand(*who, operand, &mut uses));
                 uses.extend(call.outer_uses(self));
                 uses.push(Use::Unknown);
             }
-            _ => node.children().into_iter().for_each(|child| uses.extend(self.uses(child).iter())),
+            _ => node.children().into_iter().for_each(|child| uses.extend_from_slice(&self.uses(child).0)),
         }
         uses.sort();
         uses.dedup();

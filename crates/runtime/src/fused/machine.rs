@@ -67,7 +67,7 @@ impl Machine {
     }
 
     fn items(&mut self, shift: &Shift, operands: &[Source]) -> Items {
-        operands.iter().map(|operand| self.get(shift, operand)).collect()
+        Items::of(operands, |operand| self.get(shift, operand))
     }
 
     #[inline(always)]
