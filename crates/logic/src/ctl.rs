@@ -123,6 +123,14 @@ impl<Atom> Ctl<Atom> {
         }
     }
 
+    /// For `EF goal` or its negation: the goal, and the formula's value once that is reached.
+    pub fn witnessed_by(&self) -> Option<(&Self, bool)> {
+        match self {
+            Self::Not(inner) => inner.reachability_goal().map(|goal| (goal, false)),
+            _ => self.reachability_goal().map(|goal| (goal, true)),
+        }
+    }
+
     /// Evaluates a propositional formula in up to 64 states at once, one for each bit of `wanted`.
     pub fn evaluate(&self, wanted: u64, atom: &mut impl FnMut(&Atom) -> u64) -> u64 {
         if wanted == 0 {
@@ -142,16 +150,21 @@ impl<Atom> Ctl<Atom> {
     }
 
     pub fn map<Other>(&self, convert: &mut impl FnMut(&Atom) -> Other) -> Ctl<Other> {
-        let mut boxed = |inner: &Self| Box::new(inner.map(convert));
+        self.substituted(&mut |atom| Ctl::Atom(convert(atom)))
+    }
+
+    /// With a formula in the place of each atom.
+    pub fn substituted<Other>(&self, convert: &mut impl FnMut(&Atom) -> Ctl<Other>) -> Ctl<Other> {
+        let mut boxed = |inner: &Self| Box::new(inner.substituted(convert));
         match self {
             Self::Bool(value) => Ctl::Bool(*value),
             Self::Not(inner) => Ctl::Not(boxed(inner)),
             Self::ExistsNext(inner) => Ctl::ExistsNext(boxed(inner)),
             Self::ExistsUntil(hold, goal) => Ctl::ExistsUntil(boxed(hold), boxed(goal)),
             Self::AllUntil(hold, goal) => Ctl::AllUntil(boxed(hold), boxed(goal)),
-            Self::Atom(atom) => Ctl::Atom(convert(atom)),
-            Self::And(parts) => Ctl::And(parts.iter().map(|part| part.map(convert)).collect()),
-            Self::Or(parts) => Ctl::Or(parts.iter().map(|part| part.map(convert)).collect()),
+            Self::Atom(atom) => convert(atom),
+            Self::And(parts) => Ctl::And(parts.iter().map(|part| part.substituted(convert)).collect()),
+            Self::Or(parts) => Ctl::Or(parts.iter().map(|part| part.substituted(convert)).collect()),
         }
     }
 }

@@ -168,7 +168,12 @@ impl<Atom> Ltl<Atom> {
     }
 
     pub fn map<Other>(&self, convert: &mut impl FnMut(&Atom) -> Other) -> Ltl<Other> {
-        let conditions = self.conditions.iter().map(|condition| condition.map(convert)).collect();
+        self.substituted(&mut |atom| Ctl::Atom(convert(atom)))
+    }
+
+    /// With a propositional formula in the place of each atom.
+    pub fn substituted<Other>(&self, convert: &mut impl FnMut(&Atom) -> Ctl<Other>) -> Ltl<Other> {
+        let conditions = self.conditions.iter().map(|condition| condition.substituted(convert)).collect();
         Ltl { conditions, nodes: self.nodes.clone(), negation: self.negation }
     }
 }

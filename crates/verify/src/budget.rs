@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
+use crate::memory::{Gauge, free_bytes, resident_bytes};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
     Time,
@@ -67,20 +69,28 @@ pub struct Budget {
     pub progress: Arc<Progress>,
     /// Set once another technique has made this search needless.
     pub is_needless: Arc<AtomicBool>,
+    /// How many other searches may be asking for the same free memory.
+    pub neighbours: u64,
+    pub gauge: Arc<Gauge>,
 }
 
-/// Room for buffers and stacks, which are not counted one by one.
-const HEADROOM: u64 = 4 << 20;
-
 impl Budget {
+    /// Once it has failed, it always does.
     pub fn poll(&self) -> Result<(), Limit> {
         if self.progress.is_interrupted() || self.is_needless.load(Relaxed) {
             Err(Limit::Interrupted)
         } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             Err(Limit::Time)
+        } else if self.memory.is_some_and(|limit| self.gauge.is_full(limit)) {
+            Err(Limit::Memory)
         } else {
             Ok(())
         }
+    }
+
+    /// Whether there is time and memory left.
+    pub fn allows(&self) -> Result<(), Limit> {
+        self.poll().and_then(|()| self.afford(0))
     }
 
     /// The same, for at most so long.
@@ -89,6 +99,11 @@ impl Budget {
             deadline: self.deadline.into_iter().chain(Instant::now().checked_add(time)).min(),
             ..self.clone()
         }
+    }
+
+    /// The same, for one of so many searches that go on at once.
+    pub(crate) fn among(&self, searches: usize) -> Self {
+        Self { neighbours: self.neighbours + searches.saturating_sub(1) as u64, ..self.clone() }
     }
 
     /// Whether the user has said when to give up on an infinite state space.
@@ -101,30 +116,16 @@ impl Budget {
     }
 
     pub(crate) fn free_bytes(&self) -> u64 {
-        self.memory.map_or(u64::MAX / 2, |limit| limit.saturating_sub(resident_bytes() + HEADROOM))
+        self.memory.map_or(u64::MAX / 2, |limit| free_bytes(limit) / (self.neighbours + 1))
     }
 
     /// Whether the process may grow by this much.
     pub fn afford(&self, bytes: usize) -> Result<(), Limit> {
-        if bytes as u64 <= self.free_bytes() { Ok(()) } else { Err(Limit::Memory) }
+        if (bytes as u64) < self.free_bytes() { Ok(()) } else { Err(Limit::Memory) }
     }
-}
 
-fn resident_bytes() -> u64 {
-    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
-}
-
-/// The limit that `ulimit -v` sets.
-pub fn address_space() -> Option<u64> {
-    #[cfg(unix)]
-    return rustix::process::getrlimit(rustix::process::Resource::As).current;
-    #[cfg(not(unix))]
-    None
-}
-
-/// Enough for the deepest nesting and the longest protocol that the compiler accepts. Only what is used takes memory, but all
-/// of it counts against a limit on the address space.
-pub fn stack_bytes() -> usize {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from) as u64;
-    address_space().map_or(u64::MAX, |bytes| bytes / 8 / cores().max(4)).clamp(8 << 20, 256 << 20) as usize
+    /// A system's trace is replayed and told with all its states.
+    pub(crate) fn afford_trace(&self, steps: usize, slots: usize) -> Result<(), Limit> {
+        self.afford(steps.saturating_mul(slots).saturating_mul(200))
+    }
 }

@@ -10,6 +10,7 @@ mod explicit;
 pub mod guided;
 mod layout;
 pub mod lts;
+mod memory;
 pub mod objects;
 pub mod portfolio;
 pub mod pt;
@@ -20,7 +21,8 @@ pub mod symbolic;
 mod system;
 
 pub use answer::{Answer, Bound, Census, Explored};
-pub use budget::{Budget, Limit, Progress, address_space, stack_bytes};
+pub use budget::{Budget, Limit, Progress};
+pub use memory::{Gauge, address_space, stack_bytes};
 
 /// Where the search of an infinite state space ends if the user has set no limit.
 const UNBOUNDED_STATES: u64 = 10_000_000;

@@ -151,7 +151,7 @@ fn a_step_that_blocks_midway_is_a_deadlock_however_busy_its_object_is() {
 fn a_model_that_keeps_growing_is_told_where() {
     for (members, message) in [
         (
-            "place calm = 1; place pile; transition { read calm; put pile }",
+            "place calm = 1; place pile; transition { when pile + calm > 0; put pile }",
             "`pile` keeps growing (m.cq:2): it has reached 1001 tokens",
         ),
         ("var n = 0; transition { n = n + 1 }", "`n` keeps growing"),
@@ -165,6 +165,17 @@ fn a_model_that_keeps_growing_is_told_where() {
         .run(&["check", "m.cq"]);
         assert!(outcome.status == 3 && outcome.out.contains(message), "{}{}", outcome.out, outcome.err);
     }
+}
+
+#[test]
+fn a_model_that_keeps_growing_is_answered_if_it_is_a_net() {
+    let text = "system S { place calm = 1; place pile; transition { read calm; put pile }; property most: bound(pile) }";
+    let outcome = model(text).run(&["check", "m.cq"]);
+    assert!(
+        outcome.status == 0
+            && outcome.out.contains("no_deadlock: holds")
+            && outcome.out.contains("most: inf")
+    );
 }
 
 #[test]

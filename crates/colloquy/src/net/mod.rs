@@ -41,7 +41,7 @@ impl NetFile {
         let (budget, stopped) =
             (std::cell::LazyCell::new(|| options.limits.budget()), std::cell::Cell::new(None));
         let may_go_on = || {
-            stopped.set(budget.poll().and_then(|()| budget.afford(0)).err().map(StopReason::of));
+            stopped.set(budget.allows().err().map(StopReason::of));
             stopped.get().map_or(Ok(()), |reason| Err(format!("{reason} while the file was being read")))
         };
         let read = format

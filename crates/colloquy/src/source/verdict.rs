@@ -6,7 +6,6 @@ use colloquy_logic::Question;
 use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::kernel::{Marking, Names, Party};
 use colloquy_verify::objects::{Checked, Growth, Query, Run, Verdict, Waiter};
-use colloquy_verify::portfolio::Technique;
 use colloquy_verify::{Answer, Budget, Limit};
 
 use super::SourceFile;
@@ -191,9 +190,8 @@ impl SourceFile {
                 _ => Some(narrator.growth(growth)),
             }));
         }
-        let technique = if verdict.is_symbolic { Technique::Symbolic } else { Technique::Explicit };
         CheckResult {
-            technique: (!matches!(answer, Answer::Unknown { .. })).then(|| technique.name()),
+            technique: (!matches!(answer, Answer::Unknown { .. })).then(|| verdict.technique.name()),
             assumes: self.assumed(program, &narrator, &check, checked),
             diagram: answer.trace().filter(|_| program.has_agents).and_then(|trace| diagram(&trace.steps)),
             notes,

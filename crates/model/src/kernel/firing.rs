@@ -66,7 +66,7 @@ pub enum Need {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Firing {
     instance: Instance,
-    frame: Frame,
+    pub(super) frame: Frame,
     callers: Vec<Frame>,
     /// How far an operation that has several needs has come.
     progress: u32,
@@ -125,6 +125,10 @@ impl Firing {
     /// The routine that is running, with its variables, unless the firing is only being tested.
     pub fn in_earnest(&self) -> Option<(RoutineId, Pc, &[Value])> {
         (!self.is_tested).then_some((self.frame.routine, self.frame.pc, &self.frame.regs))
+    }
+
+    pub(super) fn is_outermost(&self) -> bool {
+        self.callers.is_empty()
     }
 
     /// Lifts the limit on needs, for the one long step that creates the initial marking.
@@ -188,7 +192,7 @@ impl Firing {
     }
 
     /// Carries out one operation, unless it has a need.
-    fn operate(&mut self, model: &Model) -> Outcome<Option<Need>> {
+    pub(super) fn operate(&mut self, model: &Model) -> Outcome<Option<Need>> {
         let frame = &mut self.frame;
         let mut next = frame.pc + 1;
         let need = match &model[frame.routine].code[frame.pc as usize] {
@@ -377,7 +381,7 @@ impl Firing {
         };
     }
 
-    fn accept(&mut self, model: &Model, answer: &Value) -> Outcome<bool> {
+    pub(super) fn accept(&mut self, model: &Model, answer: &Value) -> Outcome<bool> {
         let frame = &mut self.frame;
         let mut next = frame.pc + 1;
         match &model[frame.routine].code[frame.pc as usize] {

@@ -37,6 +37,6 @@ pub use skeleton::{Outline, skeleton};
 pub use sort::{Case, Sort, SortId, Sorts};
 pub use start::{Foundation, found};
 pub use step::{Choice, Effect, Step, Tokens, answers, evaluate, find_steps, with_stack};
-pub use unfold::{Unfolding, unfold};
+pub use unfold::{Decisions, Next, Term, Unfolding, unfold};
 pub use value::{Items, Value, VariantId};
 pub use work::Party;

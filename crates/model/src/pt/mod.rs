@@ -126,6 +126,14 @@ impl Transition {
         &self.links
     }
 
+    /// A nameless one with these arcs, after each link that resets has been changed to take so many instead.
+    pub fn without_resets(&self, take: impl Fn(&Link) -> Tokens) -> Self {
+        let plain =
+            |own: &Link| if own.reset { Link { reset: false, take: take(own), ..*own } } else { *own };
+        let links = self.links.iter().map(plain).filter(|own| own.arcs().next().is_some()).collect();
+        Self { links, ..Self::default() }
+    }
+
     /// Parallel ordinary arcs add up; of parallel tests, the stricter one stays.
     pub fn connect(&mut self, kind: ArcKind, place: PlaceId, weight: Tokens) -> Result<(), TooManyTokens> {
         let at = self.links.binary_search_by_key(&place, |link| link.place).unwrap_or_else(|at| {

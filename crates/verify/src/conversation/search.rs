@@ -427,12 +427,13 @@ impl<'a> Search<'a> {
             Ok(verdict) => Ok(verdict),
         };
         let (otherwise, mut verdicts) = (settled(self.run().map(|()| Verdict::Holds))?, Vec::new());
+        let mut theatre = None;
         for &check in self.checks {
             verdicts.push(match (self.found[check as usize].take(), &otherwise) {
                 (Some((node, starved)), _) => {
-                    let witness = self
-                        .path(node)
-                        .and_then(|steps| witness::confirm(self.setup, self.method, check, steps, &starved));
+                    let witness = self.path(node).and_then(|steps| {
+                        witness::confirm(&mut theatre, self.setup, self.method, check, steps, &starved)
+                    });
                     settled(witness.map(Verdict::Violated))?
                 }
                 (None, Verdict::Holds) if self.open[check as usize] => Verdict::Unknown(Limit::ChannelBound),

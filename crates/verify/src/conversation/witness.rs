@@ -9,13 +9,26 @@ use crate::Limit;
 /// Trying to leave out each step takes a replay.
 const LONGEST_SHORTENED: usize = 150;
 
-struct Player<'a> {
+/// Projecting the roles costs as much as a small search, so the counterexamples of one search share it.
+pub struct Theatre<'a> {
     stage: Stage<'a>,
+    initial: State,
+}
+
+impl<'a> Theatre<'a> {
+    fn new(setup: Setup<'a>) -> Self {
+        let mut stage = Stage::new(setup.protocol, setup.model, setup.options(setup.has_rival_timers()));
+        Self { initial: stage.initial(&setup.protocol.participants(u32::MAX)), stage }
+    }
+}
+
+struct Player<'t, 'a> {
+    stage: &'t mut Stage<'a>,
     initial: State,
     check: Check,
 }
 
-impl Player<'_> {
+impl Player<'_, '_> {
     /// The steps that can be taken, and where they lead. One that the check does not get past is the last.
     fn play(&mut self, steps: &[Move]) -> (Vec<Move>, State) {
         let (mut state, mut taken) = (self.initial.clone(), Vec::new());
@@ -35,7 +48,7 @@ impl Player<'_> {
         let moves = if matches!(self.check, Check::Faithful | Check::NoErrors) {
             Vec::new()
         } else {
-            all_moves(&mut self.stage, state)
+            all_moves(self.stage, state)
         };
         violations(state, &self.stage.standstill(state, &moves))[self.check as usize]
     }
@@ -56,16 +69,18 @@ impl Player<'_> {
 }
 
 /// `starved` are those whom the search saw never served from the last state on, if it could name them.
-pub fn confirm(
-    setup: Setup,
+pub fn confirm<'a>(
+    theatre: &mut Option<Theatre<'a>>,
+    setup: Setup<'a>,
     method: Method,
     check: Check,
     steps: Vec<Move>,
     starved: &[Party],
 ) -> Result<Counterexample, Halt> {
-    let is_timed = setup.has_rival_timers();
-    let mut stage = Stage::new(setup.protocol, setup.model, setup.options(is_timed));
-    let mut initial = stage.initial(&setup.protocol.participants(u32::MAX));
+    // An overwhelmed stage has kept worthless answers.
+    theatre.take_if(|used| used.stage.terms.is_overwhelmed);
+    let Theatre { stage, initial } = theatre.get_or_insert_with(|| Theatre::new(setup));
+    let (is_timed, mut initial) = (stage.options.is_timed, initial.clone());
     initial.run = if check == Check::Faithful { initial.run } else { Run::Untracked };
     let mut player = Player { stage, initial, check };
     let (mut taken, mut state) = player.play(&steps);
@@ -81,8 +96,7 @@ pub fn confirm(
         let shorter = player.shorten(taken);
         (taken, state) = player.play(&shorter);
     }
-    let (stage, mut found) =
-        (&mut player.stage, Counterexample { steps: taken, ..Counterexample::default() });
+    let (stage, mut found) = (player.stage, Counterexample { steps: taken, ..Counterexample::default() });
     let moves = all_moves(stage, &state);
     if is_evident {
         let standstill = stage.standstill(&state, &moves);

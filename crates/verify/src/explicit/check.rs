@@ -101,6 +101,19 @@ impl<'a, S: System> Check<'a, S> {
         }
     }
 
+    /// Leaves questions to another technique, if that spares a search: this one, or an LTL formula's own.
+    pub fn leave(&mut self, is_answered: impl Fn(usize) -> bool) {
+        let is_needless =
+            self.tasks.iter().enumerate().all(|(at, task)| is_answered(at) || self.is_settled(task));
+        for at in (0..self.tasks.len()).filter(|at| is_answered(*at)) {
+            match self.tasks[at] {
+                Task::Linear(_) => self.tasks[at] = Task::Answered(Answer::unknown(Limit::Interrupted)),
+                _ if is_needless => self.supply(at, Answer::unknown(Limit::Interrupted)),
+                _ => {}
+            }
+        }
+    }
+
     fn is_decided(&self) -> bool {
         self.tasks.iter().all(|task| self.is_settled(task))
     }
@@ -165,7 +178,8 @@ impl<'a, S: System> Check<'a, S> {
             .par_iter()
             .filter_map(|task| if let Task::Linear(formula) = task { Some(*formula) } else { None });
         let space = &search.space;
-        let linear = formulas.map(|formula| ltl::check(space.system, formula, None, &space.budget, cap));
+        let budget = space.budget.among(formulas.clone().count().min(rayon::current_num_threads()));
+        let linear = formulas.map(|formula| ltl::check(space.system, formula, None, &budget, cap));
         let mut linear = linear.collect::<Vec<_>>().into_iter();
         let answer = |task: &Task<S>| {
             let trace = self.witness(task).and_then(|_| paths.next()).map(Trace::finite);

@@ -269,7 +269,7 @@ impl Store {
         }
         // Growing in steps lets the budget see what else has grown meanwhile.
         let wanted = budget.max_states.map_or(usize::MAX, |most| most.saturating_add(1) as usize);
-        let capacity = capacity.min(wanted.min(self.len() + states_in(64 << 20)).max(least));
+        let capacity = capacity.min(wanted.min(self.len() + states_in((free / 4).min(64 << 20))).max(least));
         self.states.grow(capacity)?;
         if entries > self.table.len() {
             self.reindex(Block::zeroed(entries)?);

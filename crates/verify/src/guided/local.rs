@@ -6,61 +6,45 @@
 use std::collections::VecDeque;
 
 use colloquy_logic::Ctl;
-use colloquy_model::pt::Tokens;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
-use super::Markings;
-use crate::pt::lean::{Goal, Lean};
+use super::Territory;
 use crate::{Budget, Limit};
 
 type Truth = Result<Option<bool>, Limit>;
 
-struct Local<'a> {
-    net: &'a Lean,
+struct Local<'a, T> {
+    territory: &'a mut T,
     budget: &'a Budget,
-    seen: Markings,
-    marking: Vec<Tokens>,
-    /// The state that `marking` is.
-    loaded: u32,
     /// By the address of an until, and a state.
     known: FxHashMap<(usize, u32), bool>,
     random: Rng,
 }
 
-fn size(formula: &Goal) -> usize {
+fn size<Atom>(formula: &Ctl<Atom>) -> usize {
     let own = if matches!(formula, Ctl::ExistsUntil(..) | Ctl::AllUntil(..)) { 1000 } else { 1 };
     own + formula.parts().map(size).sum::<usize>()
 }
 
-impl Local<'_> {
-    fn load(&mut self, state: u32) {
-        if std::mem::replace(&mut self.loaded, state) != state {
-            self.seen.read(state, &mut self.marking);
-        }
-    }
-
+impl<Atom, T: Territory<Atom = Atom>> Local<'_, T> {
     fn successors(&mut self, state: u32) -> Result<Vec<u32>, Limit> {
         self.budget.poll()?;
-        self.load(state);
-        let mut steps = Vec::from_iter(self.net.enabled(&self.marking));
-        self.random.shuffle(&mut steps);
-        let after = |step| {
-            self.net.fire(step, 1, &mut self.marking).ok_or(Limit::Tokens)?;
-            let next = self.seen.add(&self.marking, self.budget)?.0;
-            self.net.fire(step, -1, &mut self.marking);
-            Ok(next)
-        };
-        steps.into_iter().map(after).collect()
+        let mut next = self.territory.successors(state, self.budget)?;
+        self.random.shuffle(&mut next);
+        Ok(next)
     }
 
     /// Whether one of the cases has the decisive value; the other value if all have that.
     fn any<'f>(
         &mut self,
-        cases: impl Iterator<Item = (&'f Goal, u32)>,
+        cases: impl Iterator<Item = (&'f Ctl<Atom>, u32)>,
         decisive: bool,
         effort: usize,
-    ) -> Truth {
+    ) -> Truth
+    where
+        Atom: 'f,
+    {
         let mut outcome = Some(!decisive);
         for (formula, state) in cases {
             match self.value(formula, state, effort)? {
@@ -71,13 +55,10 @@ impl Local<'_> {
         Ok(outcome)
     }
 
-    fn value(&mut self, formula: &Goal, state: u32, effort: usize) -> Truth {
+    fn value(&mut self, formula: &Ctl<Atom>, state: u32, effort: usize) -> Truth {
         let key = std::ptr::from_ref(formula).addr();
         match formula {
-            Ctl::Bool(_) | Ctl::Atom(_) => {
-                self.load(state);
-                Ok(Some(self.net.holds(formula, &self.marking)))
-            }
+            Ctl::Bool(_) | Ctl::Atom(_) => self.territory.holds(formula, state).map(Some),
             Ctl::Not(inner) => Ok(self.value(inner, state, effort)?.map(|value| !value)),
             Ctl::And(parts) | Ctl::Or(parts) => {
                 self.any(parts.iter().map(|part| (part, state)), matches!(formula, Ctl::Or(_)), effort)
@@ -100,7 +81,7 @@ impl Local<'_> {
         Ok(Some(value))
     }
 
-    fn some_path(&mut self, key: usize, [hold, goal]: [&Goal; 2], start: u32, effort: usize) -> Truth {
+    fn some_path(&mut self, key: usize, [hold, goal]: [&Ctl<Atom>; 2], start: u32, effort: usize) -> Truth {
         let (mut parents, mut queue, mut is_whole) =
             (FxHashMap::from_iter([(start, start)]), VecDeque::from([start]), true);
         let (is_deep, inner) = (self.random.bool(), effort.isqrt() * 4);
@@ -130,7 +111,7 @@ impl Local<'_> {
     }
 
     /// Looks, depth first, for a path without the goal that ends, loops or leaves the first operand.
-    fn every_path(&mut self, key: usize, [hold, goal]: [&Goal; 2], start: u32, effort: usize) -> Truth {
+    fn every_path(&mut self, key: usize, [hold, goal]: [&Ctl<Atom>; 2], start: u32, effort: usize) -> Truth {
         let (mut is_on_path, mut is_whole, inner) =
             (FxHashMap::<u32, bool>::default(), true, effort.isqrt() * 4);
         let (mut path, mut choices) = (Vec::new(), vec![vec![start]]);
@@ -166,7 +147,7 @@ impl Local<'_> {
 }
 
 /// Cheap operands come first.
-fn arranged(formula: &Goal) -> Goal {
+fn arranged<Atom: Clone>(formula: &Ctl<Atom>) -> Ctl<Atom> {
     let mut own = formula.with_parts(arranged);
     if let Ctl::And(parts) | Ctl::Or(parts) = &mut own {
         parts.sort_by_cached_key(size);
@@ -174,18 +155,14 @@ fn arranged(formula: &Goal) -> Goal {
     own
 }
 
-pub fn decide_locally(net: &Lean, formula: &Goal, seed: u64, budget: &Budget) -> Result<bool, Limit> {
-    let (marking, known, formula) = (net.initial.clone(), FxHashMap::default(), arranged(formula));
-    let mut local = Local {
-        net,
-        budget,
-        seen: Markings::default(),
-        marking,
-        loaded: 0,
-        known,
-        random: Rng::with_seed(seed),
-    };
-    local.seen.add(&net.initial, budget)?;
+pub fn decide_locally<Atom: Clone>(
+    territory: &mut impl Territory<Atom = Atom>,
+    formula: &Ctl<Atom>,
+    seed: u64,
+    budget: &Budget,
+) -> Result<bool, Limit> {
+    let mut local = Local { territory, budget, known: FxHashMap::default(), random: Rng::with_seed(seed) };
+    let formula = arranged(formula);
     let mut efforts = (4..usize::BITS).map(|power| local.value(&formula, 0, 1 << power));
     efforts.find_map(Result::transpose).unwrap_or(Err(Limit::Size))
 }

@@ -16,6 +16,13 @@ pub struct Markings {
 }
 
 impl Markings {
+    /// With this one as number 0.
+    pub fn starting_at(marking: &[Tokens]) -> Self {
+        let mut all = Self::default();
+        all.add(marking, &Budget::default()).expect("no limit applies");
+        all
+    }
+
     fn stored(&self, number: u32) -> &[u8] {
         let end = self.starts.get(number as usize + 1).copied();
         &self.bytes[self.starts[number as usize]..end.unwrap_or(self.bytes.len())]

@@ -9,6 +9,7 @@ use num_bigint::BigUint;
 use super::check::{Setup, outgrows};
 use super::registry::Growth;
 use super::sets::Sets;
+use super::share::Share;
 use super::system::{ObjectSystem, Quantity};
 use crate::explicit::Survey;
 use crate::portfolio::{Engine, is_final};
@@ -86,12 +87,11 @@ pub fn analyze(
             |own| own.census.limit.is_some_and(|limit| !is_final(limit)),
         )
     };
+    let mut share = Share::new(HEAD_START, PARTS);
     let enumerated = (engine != Engine::Symbolic).then(|| {
         enumerate(setup, transitions, places, budget, || {
-            if let Some(turn) =
-                sets.due(HEAD_START, PARTS).filter(|_| engine == Engine::Auto && is_open(&found))
-            {
-                found = survey(&mut sets, &turn);
+            if engine == Engine::Auto && is_open(&found) {
+                share.take_turn(budget, |turn| found = survey(&mut sets, turn));
             }
             found.is_ok()
         })

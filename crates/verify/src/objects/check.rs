@@ -15,10 +15,10 @@ use super::reduced::Reduced;
 use super::registry::{Growth, Waiter};
 use super::symmetry::Symmetry;
 use super::system::{Atom, ObjectSystem, Quantity, Step};
-use super::waiting::{OfObjects, Waiting};
+use super::waiting::{OfObjects, Waiting, is_one_party};
 use crate::explicit::Check;
 use crate::explicit::stuck::Stuck;
-use crate::portfolio::Engine;
+use crate::portfolio::{Engine, Technique};
 use crate::{Answer, Budget, Explored, Limit, UNBOUNDED_STATES};
 
 #[derive(Clone, Copy)]
@@ -42,8 +42,7 @@ pub struct Verdict {
     pub stuck: Vec<Waiter>,
     /// The property itself goes wrong there.
     pub fault: Option<Fault>,
-    /// Whether decision diagrams have decided it.
-    pub is_symbolic: bool,
+    pub technique: Technique,
 }
 
 #[derive(Default)]
@@ -65,7 +64,8 @@ struct Attempt<'a, S> {
     searched: &'a S,
     is_symmetric: bool,
     explored: Explored,
-    at_checkpoint: &'a dyn Fn(),
+    /// Gives the other techniques a turn, and says which of this search's questions they have answered.
+    at_checkpoint: &'a dyn Fn() -> Vec<bool>,
 }
 
 /// Searches until the end, or says that the model has kept growing for too long.
@@ -89,7 +89,7 @@ impl Verdict {
             last: None,
             stuck: Vec::new(),
             fault: None,
-            is_symbolic: false,
+            technique: Technique::Explicit,
         }
     }
 
@@ -121,7 +121,12 @@ impl Verdict {
 }
 
 impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
-    fn new(setup: Setup<'a>, searched: &'a S, is_symmetric: bool, at_checkpoint: &'a dyn Fn()) -> Self {
+    fn new(
+        setup: Setup<'a>,
+        searched: &'a S,
+        is_symmetric: bool,
+        at_checkpoint: &'a dyn Fn() -> Vec<bool>,
+    ) -> Self {
         Self {
             setup,
             system: searched.objects(),
@@ -166,15 +171,12 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
         Some(verdict)
     }
 
-    /// With a single party, it is stuck only where nothing can move, and the search has covered that.
     fn is_alone(&self) -> bool {
         let registry = self.system.registry();
-        let parties: Vec<_> = registry
-            .groups
-            .iter()
-            .map(|(instance, transition)| self.setup.model.party(instance, *transition))
-            .collect();
-        parties.windows(2).all(|pair| pair[0] == pair[1])
+        is_one_party(
+            self.setup.model,
+            registry.groups.iter().map(|(instance, transition)| (instance, *transition)),
+        )
     }
 
     fn find_stuck(&self, check: &Check<S>, waiting: &[Option<Waiting>], verdicts: &mut [Option<Verdict>]) {
@@ -213,8 +215,10 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
             Ok(check) => check,
             Err(limit) => return questions.iter().map(|_| Some(Verdict::unknown(limit))).collect(),
         };
-        let go_on =
-            |states: &u64| (check.run_until(*states) && !self.is_stale()).then(self.at_checkpoint).is_some();
+        let go_on = |states: &u64| {
+            let answered = (check.run_until(*states) && !self.is_stale()).then(self.at_checkpoint);
+            answered.map(|own| check.leave(|at| own.get(at) == Some(&true))).is_some()
+        };
         if outgrows(self.system, go_on) {
             check.stop(Limit::Unbounded);
         }
@@ -240,6 +244,7 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
         let Some(routine) = query.routines().into_iter().find(|routine| faulty.contains(routine)) else {
             return Some(verdict);
         };
+        self.at_checkpoint = &Vec::new;
         let mut verdict = self.answer(&[never(Ctl::Atom(Atom::Faults(routine)))], &[]).pop()??;
         let (model, mut last) = (self.setup.model, verdict.last.as_ref());
         verdict.fault = last.as_mut().and_then(|last| {
@@ -265,12 +270,12 @@ impl<'a, S: OfObjects<'a>> Attempt<'a, S> {
     }
 }
 
-/// `at_checkpoint` is called whenever a search has doubled its states.
+/// `at_checkpoint` is called whenever a search has doubled its states. It says which queries others have answered.
 pub(super) fn enumerate(
     setup: Setup,
     queries: &[Query],
     budget: &Budget,
-    at_checkpoint: &dyn Fn(),
+    at_checkpoint: &dyn Fn() -> Vec<bool>,
 ) -> Checked {
     let Setup { model, initial, .. } = setup;
     let ownership =
@@ -279,14 +284,18 @@ pub(super) fn enumerate(
     let symmetric = symmetry.as_ref().map(|symmetry| (ownership.as_ref(), Some(symmetry)));
     let methods =
         symmetric.into_iter().chain(ownership.as_ref().map(|own| (Some(own), None))).chain([(None, None)]);
-    let (mut checked, mut verdicts) = (Checked::default(), Vec::from_iter(queries.iter().map(|_| None)));
+    let (mut checked, mut verdicts) =
+        (Checked::default(), Vec::from_iter(queries.iter().map(|_| None::<Verdict>)));
     for (ownership, symmetry) in methods {
         let suits = |query: &Query| {
             !(ownership.is_some() && query.counts_steps() || symmetry.is_some() && query.singles_out(model))
         };
-        let open =
-            verdicts.iter_mut().zip(queries).filter(|(verdict, query)| verdict.is_none() && suits(query));
-        let (open, asked): (Vec<&mut Option<Verdict>>, Vec<&Query>) = open.unzip();
+        let open = queries.iter().enumerate().filter(|(at, query)| verdicts[*at].is_none() && suits(query));
+        let (open, asked): (Vec<usize>, Vec<&Query>) = open.unzip();
+        let at_checkpoint = &|| {
+            let answered = at_checkpoint();
+            open.iter().map(|at| answered.get(*at) == Some(&true)).collect()
+        };
         if asked.is_empty() {
             continue;
         }
@@ -307,7 +316,7 @@ pub(super) fn enumerate(
                 break (system, found);
             }
         };
-        open.into_iter().zip(found).for_each(|(verdict, found)| *verdict = found);
+        open.iter().zip(found).for_each(|(at, found)| verdicts[*at] = found);
         let registry = system.registry();
         checked.explored = further(checked.explored, explored);
         checked.growth = registry.growth().or(checked.growth);

@@ -2,7 +2,7 @@
 
 use colloquy_logic::{Ctl, Question};
 use colloquy_model::kernel::{Marking, Model, Unfolding, unfold};
-use colloquy_model::pt::{Condition, Net};
+use colloquy_model::pt::Net;
 
 use crate::Budget;
 
@@ -14,9 +14,10 @@ pub fn unfolded(model: &Model, initial: &Marking, budget: &Budget) -> Result<Net
     let budget = Budget { max_states: Some(MOST_STATES), ..budget.clone() };
     let mut calls = 1;
     loop {
-        let Unfolding { mut net, escapes } = unfold(model, initial, calls)?;
+        let unfolding = unfold(model, initial, calls, &[], &|| budget.allows().is_ok())?;
+        let escape = unfolding.escape();
+        let Unfolding { mut net, escapes, .. } = unfolding;
         let first = net.transitions.len() - escapes.len();
-        let escape = Condition::Fireable(net.transition_ids().skip(first).collect());
         if escapes.is_empty() {
             return Ok(net);
         }

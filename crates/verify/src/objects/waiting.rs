@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use colloquy_model::event::Trace;
-use colloquy_model::kernel::{Instance, Marking, Model, Selector, Tokens, answers};
+use colloquy_model::kernel::{Instance, Marking, Model, Selector, Tokens, TransitionId, answers};
 
 use super::registry::Waiter;
 use super::system::{Atom, ObjectSystem, Quantity, Step};
@@ -47,6 +47,15 @@ impl Waiting {
         let instances = marking.instances().filter(|_| marking.fault.is_none());
         instances.flat_map(|instance| self.of(model, &mut &*marking, instance)).collect()
     }
+}
+
+/// A single party is stuck only where nothing can move.
+pub(super) fn is_one_party<'a>(
+    model: &Model,
+    groups: impl Iterator<Item = (&'a Instance, TransitionId)>,
+) -> bool {
+    let parties = Vec::from_iter(groups.map(|(instance, transition)| model.party(instance, transition)));
+    parties.windows(2).all(|pair| pair[0] == pair[1])
 }
 
 fn numbered(system: &ObjectSystem, waiters: Vec<Waiter>) -> Vec<PartyId> {

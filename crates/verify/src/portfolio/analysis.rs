@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use colloquy_model::pt::{Net, PlaceId, Sum};
 use num_bigint::BigUint;
 
-use super::{Engine, FIRST_STATES, is_final, side_by_side, take_turns, up_to};
+use super::{Engine, FIRST_STATES, is_final, own_budget, side_by_side, take_turns, up_to};
 use crate::pt::lean::Lean;
 use crate::pt::{self, Analysis};
 use crate::symbolic::{Race, Space};
@@ -65,7 +65,7 @@ pub fn analyze(net: &Net, count_only: bool, engine: Engine, budget: &Budget) -> 
     let Some(lean) = Lean::of(net).filter(|_| is_auto || engine == Engine::Symbolic) else {
         return enumerated(net, count_only, budget);
     };
-    let own = Budget { is_needless: Default::default(), ..budget.clone() };
+    let own = own_budget(is_auto, budget);
     let is_whole = |Overview { analysis, sizes }: &Overview| {
         let is_counted =
             analysis.census.limit.is_none() && (analysis.census.explored.complete || sizes.is_some());

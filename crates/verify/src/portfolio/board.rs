@@ -157,9 +157,7 @@ impl<'a> Board<'a> {
                 *formula =
                     at_the_start(net, &simpler, &|goal| matches!(fates.get(goal), Some(Fate::Reached(_))));
                 let Ctl::Bool(holds) = formula else { return None };
-                let witness =
-                    (if let Ctl::Not(inner) = &simpler { inner } else { &simpler }).reachability_goal();
-                let run = witness.and_then(|goal| {
+                let run = simpler.witnessed_by().and_then(|(goal, _)| {
                     if let Some(Fate::Reached(own)) = fates.get(goal) {
                         own.clone()
                     } else {

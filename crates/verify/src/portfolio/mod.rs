@@ -4,6 +4,7 @@
 
 mod analysis;
 mod board;
+mod resets;
 mod simplify;
 mod techniques;
 
@@ -13,7 +14,8 @@ use std::time::Duration;
 pub use analysis::{Overview, analyze};
 use board::{Asked, Board};
 use colloquy_logic::Question;
-use colloquy_model::pt::{Fairness, Net};
+use colloquy_model::pt::{Fairness, Net, TransitionId};
+pub use resets::Leaking;
 use techniques::{Searches, Sets, Table};
 
 use crate::pt::lean::Lean;
@@ -97,12 +99,17 @@ fn side_by_side<A: Send, B: Send>(
     })
 }
 
+fn own_budget(is_auto: bool, budget: &Budget) -> Budget {
+    let searches = if is_auto { rayon::current_num_threads().min(2) } else { 1 };
+    Budget { is_needless: Default::default(), ..budget.among(searches) }
+}
+
 fn up_to(states: u64, budget: &Budget) -> Budget {
     Budget { max_states: Some(states), ..budget.clone() }
 }
 
 /// Calls each technique in each round, until none is worth calling again.
-fn take_turns(budget: &Budget, mut round: impl FnMut(Duration) -> bool) {
+pub(crate) fn take_turns(budget: &Budget, mut round: impl FnMut(Duration) -> bool) {
     rounds().take_while(|_| budget.poll().is_ok()).all(|time| {
         // The last round is cut to fit, so that each technique has its share of it.
         let left =
@@ -113,16 +120,33 @@ fn take_turns(budget: &Budget, mut round: impl FnMut(Duration) -> bool) {
 
 /// Each answer that is not unknown comes with its technique.
 pub fn check(net: &Net, questions: &[Asked], engine: Engine, budget: &Budget) -> (Checked, Vec<Technique>) {
-    let is_auto = engine.within(budget) == Engine::Auto;
-    let Some(lean) = Lean::of(net).filter(|_| is_auto || engine == Engine::Symbolic) else {
-        return (pt::check(net, questions, budget), vec![Technique::Explicit; questions.len()]);
+    let engine = engine.within(budget);
+    let (mut checked, techniques) = match (Lean::of(net), engine) {
+        (None, Engine::Auto) => resets::check(net, questions, budget),
+        (Some(lean), Engine::Auto | Engine::Symbolic) => {
+            at_the_board(net, &lean, questions, engine == Engine::Auto, budget)
+        }
+        _ => (pt::check(net, questions, budget), vec![Technique::Explicit; questions.len()]),
     };
-    let own = Budget { is_needless: Default::default(), ..budget.clone() };
+    if engine == Engine::Auto && budget.deadline.is_none() {
+        shorten_traces(net, questions, &mut checked.answers, &techniques, budget);
+    }
+    (checked, techniques)
+}
+
+fn at_the_board(
+    net: &Net,
+    lean: &Lean,
+    questions: &[Asked],
+    is_auto: bool,
+    budget: &Budget,
+) -> (Checked, Vec<Technique>) {
+    let own = own_budget(is_auto, budget);
     let is_fair = net.transitions.iter().any(|transition| transition.fairness != Fairness::None);
     let table = Table {
         net,
-        lean: &lean,
-        board: Mutex::new(Board::new(&lean, questions, &own)),
+        lean,
+        board: Mutex::new(Board::new(lean, questions, &own)),
         budget: &own,
         is_fair,
         is_unbounded: false.into(),
@@ -150,10 +174,20 @@ pub fn check(net: &Net, questions: &[Asked], engine: Engine, budget: &Budget) ->
         let at_least = matches!(task.question, Question::Bound(_)).then_some(task.best);
         task.answer.unwrap_or((Answer::Unknown { limit, at_least }, Technique::Explicit))
     };
-    let (mut answers, techniques): (Vec<_>, Vec<_>) =
+    let (answers, techniques): (Vec<_>, Vec<_>) =
         std::mem::take(&mut table.board().tasks).into_iter().map(outcome).unzip();
+    (Checked { answers, explored, pump }, techniques)
+}
+
+fn shorten_traces(
+    net: &Net,
+    questions: &[Asked],
+    answers: &mut [Answer<TransitionId>],
+    techniques: &[Technique],
+    budget: &Budget,
+) {
     let is_worth_a_search = |at: &usize| match &answers[*at] {
-        _ if techniques[*at] == Technique::Explicit || !is_auto || budget.deadline.is_some() => false,
+        _ if techniques[*at] == Technique::Explicit => false,
         Answer::Violated(None) => true,
         answer => answer.trace().is_some_and(|trace| !trace.steps.is_empty()) && answer.truth().is_some(),
     };
@@ -171,7 +205,6 @@ pub fn check(net: &Net, questions: &[Asked], engine: Engine, budget: &Budget) ->
             answers[at] = answer;
         }
     }
-    (Checked { answers, explored, pump }, techniques)
 }
 
 pub(crate) fn is_final(limit: Limit) -> bool {

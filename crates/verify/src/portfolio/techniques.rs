@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::board::{Asked, Board, above};
 use super::{LAST_ROUND, Technique, is_final};
-use crate::guided::{decide_locally, search_stubbornly, walk};
+use crate::guided::{OfNet, decide_locally, search_stubbornly, walk};
 use crate::pt::lean::{Goal, Lean};
 use crate::pt::{self, Pump};
 use crate::structural::equation::is_unreachable;
@@ -216,22 +216,15 @@ impl<'a> Searches<'a> {
 
     fn search_temporal(&mut self, time: Duration) {
         let (table, mut open) = (self.table, self.table.board().open());
-        let is_reachability = |own: &Goal| {
-            own.reachability_goal()
-                .or(own
-                    .parts()
-                    .next()
-                    .filter(|_| matches!(own, Goal::Not(_)))
-                    .and_then(Goal::reachability_goal))
-                .is_some()
-        };
         open.retain(|(_, own)| {
-            matches!(own, Question::Ltl(_)) || matches!(own, Question::Ctl(own) if !is_reachability(own))
+            matches!(own, Question::Ltl(_))
+                || matches!(own, Question::Ctl(own) if own.witnessed_by().is_none())
         });
         table.share(time, open, |(task, question), budget| {
             let (answer, technique) = match &question {
                 Question::Ctl(formula) => {
-                    let holds = decide_locally(table.lean, formula, self.random.u64(..), budget);
+                    let holds =
+                        decide_locally(&mut OfNet::new(table.lean), formula, self.random.u64(..), budget);
                     (
                         holds.map_or_else(Answer::unknown, |holds| Answer::verdict(holds, None)),
                         Technique::Local,

@@ -87,7 +87,7 @@ pub fn check_stubbornly(
 
 /// Replays a trace by the plain firing rule, so that a fault in the engine cannot show a false run.
 /// Returns the marking at which it ends.
-fn confirm(net: &Net, trace: &Trace<TransitionId>) -> Marking {
+pub(crate) fn confirm(net: &Net, trace: &Trace<TransitionId>) -> Marking {
     let (mut marking, mut loop_start) = (net.initial_marking(), None);
     for (index, transition) in trace.steps.iter().enumerate() {
         if trace.loop_from == Some(index) {

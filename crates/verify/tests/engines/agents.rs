@@ -3,13 +3,13 @@
 use colloquy_compiler::Program;
 use colloquy_verify::Budget;
 use colloquy_verify::objects::{self, Query, Setup};
-use colloquy_verify::portfolio::Engine;
+use colloquy_verify::portfolio::{Engine, Technique};
 
 use crate::classes::{assert_reports_agree, compile, engine_sizes, explore, setup, sizes};
 use crate::random_agents::Writer;
 use crate::seeds;
 
-fn queries(program: &Program) -> Vec<Query> {
+pub fn queries(program: &Program) -> Vec<Query> {
     let society = program.society.as_ref().unwrap();
     let duties = [(society.misunderstood, society.unread), (society.breached, society.unmet)];
     let built_in = duties
@@ -77,7 +77,9 @@ fn decision_diagrams_give_the_enumerated_verdicts() {
         assert_reports_agree(&program, &text);
         let [explicit, symbolic] = [Engine::Explicit, Engine::Symbolic]
             .map(|engine| objects::check(Setup { engine, ..plain }, &queries, &Budget::default()).verdicts);
-        for (own, other) in symbolic.iter().zip(explicit).filter(|(own, _)| own.is_symbolic) {
+        for (own, other) in
+            symbolic.iter().zip(explicit).filter(|(own, _)| own.technique == Technique::Symbolic)
+        {
             // An enumeration that ends at a violation may not have met the channel bound.
             assert!(own.answer.truth().is_none() || own.answer.truth() == other.answer.truth(), "{text}");
             own.answer.truth().into_iter().for_each(|holds| counts[usize::from(holds)] += 1);

@@ -8,7 +8,7 @@ use colloquy_model::kernel::{
     Atom, Firing, Instance, Marking, Model, Party, PlaceId, PlaceKind, TransitionId, Value, evaluate,
 };
 use colloquy_verify::objects::{self, Query, Setup};
-use colloquy_verify::portfolio::Engine;
+use colloquy_verify::portfolio::{Engine, Technique};
 use colloquy_verify::reference::{StateGraph, explore_net};
 use colloquy_verify::{Budget, Limit};
 use fastrand::Rng;
@@ -149,7 +149,7 @@ fn verdicts_on_systems_that_create_and_abandon_are_the_reference_explorers() {
             assert_eq!(found, expected, "{engine:?}\n{text}");
             verdicts
         });
-        assert!(symbolic[..2].iter().all(|verdict| verdict.is_symbolic), "{text}");
+        assert!(symbolic[..2].iter().all(|verdict| verdict.technique == Technique::Symbolic), "{text}");
         assert_eq!(symbolic[0].stuck.is_empty(), expected[0], "{text}");
         seen.extend(expected.into_iter().enumerate().chain([(9, verdicts[0].stuck.is_empty())]));
     }
@@ -201,7 +201,8 @@ fn decision_diagrams_count_and_check_what_cannot_be_enumerated() {
     let setup = Setup { engine: Engine::Auto, ..setup(model, initial, true) };
     assert!(objects::analyze(setup, &[], None, &Budget::default()).sizes.unwrap()[0].bits() > 80);
     let verdicts = objects::check(setup, &[Query::NoDeadlock, Query::NoErrors], &Budget::default()).verdicts;
-    assert!(verdicts.iter().all(|own| own.is_symbolic && own.answer.truth() == Some(true)));
+    assert!(verdicts.iter().all(|own| own.answer.truth() == Some(true)));
+    assert_eq!(verdicts[0].technique, Technique::Symbolic);
 }
 
 #[test]

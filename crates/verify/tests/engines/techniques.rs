@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use colloquy_logic::{Ctl, Ltl, Question};
 use colloquy_model::pt::{Condition, Marking, Net, TransitionId};
-use colloquy_verify::guided::{decide_locally, search_stubbornly, walk, without_loops};
+use colloquy_verify::guided::{OfNet, decide_locally, search_stubbornly, walk, without_loops};
 use colloquy_verify::portfolio::{self, Engine};
 use colloquy_verify::pt::lean::{Goal, Lean};
 use colloquy_verify::structural::equation::is_unreachable;
@@ -117,7 +117,7 @@ fn local_and_symbolic_ctl_are_the_reference_explorers() {
             assert_eq!(answer.truth(), Some(expected), "{formula:?} on {net:?}");
             if let Question::Ctl(own) = question {
                 assert_eq!(
-                    decide_locally(&lean, own, rng.u64(..), &Budget::default()),
+                    decide_locally(&mut OfNet::new(&lean), own, rng.u64(..), &Budget::default()),
                     Ok(expected),
                     "{own:?} on {net:?}"
                 );
@@ -201,7 +201,7 @@ fn a_siphon_rules_out_a_cycle_that_never_gets_a_token() {
 #[test]
 fn the_portfolio_gives_the_explicit_answers() {
     let mut others = 0;
-    for (mut net, _, _, mut rng) in lean_nets(150) {
+    for (mut net, _, mut rng) in bounded_nets(150) {
         let mut questions = vec![Question::Bound(random::sum(&net, &mut rng))];
         questions.extend((0..4).map(|_| Question::of(&random::ctl(&net, 2, &mut rng)).unwrap()));
         let formula = ltl::formula(2, &mut rng, &|rng| random::condition(&net, rng));
@@ -229,4 +229,21 @@ fn the_portfolio_gives_the_explicit_answers() {
         others += techniques.iter().filter(|own| **own != portfolio::Technique::Explicit).count();
     }
     assert!(others > 100, "{others}");
+}
+
+#[test]
+fn the_state_equation_rules_out_nothing_that_a_reset_makes_possible() {
+    let mut proofs = 0;
+    for (net, graph, mut rng) in bounded_nets(3000).filter(|(net, ..)| Lean::of(net).is_none()) {
+        let leaking = portfolio::Leaking::of(&net);
+        for goal in (0..8).map(|_| goal(&net, 2, &mut rng)) {
+            let is_proved = leaking.as_ref().is_some_and(|own| own.rules_out(&goal, &Budget::default()));
+            assert!(
+                !is_proved || !graph.states.iter().any(|own| holds(&net, &goal, own)),
+                "{goal:?} on {net:?}"
+            );
+            proofs += usize::from(is_proved);
+        }
+    }
+    assert!(proofs > 200, "{proofs}");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Ending, Unfolder, Unfolding, Way};
+use super::{CUT_SHORT, Ending, Unfolder, Unfolding, Way};
 use crate::kernel::{Instance, Marking, Names, Op, PlaceId, PlaceKind, Step, TransitionId, Value};
 use crate::pt::{self, ArcKind};
 
@@ -20,7 +20,7 @@ impl Unfolder<'_> {
             ..Default::default()
         };
         let stops = self.model.routines.iter().flat_map(|routine| &routine.code).any(|op| *op == Op::End);
-        let ids: Vec<Option<pt::PlaceId>> = self
+        let meanings: Vec<pt::Sum> = self
             .places
             .iter()
             .map(|(cell, token)| {
@@ -38,13 +38,18 @@ impl Unfolder<'_> {
                 };
                 let copies = u32::try_from(copies.map_or(0, |(_, copies)| *copies))
                     .map_err(|_| format!("`{name}` starts with too many tokens"))?;
-                Ok((!is_constant || !cell.owner.is_initial()).then(|| net.place(name, copies)))
+                Ok(match is_constant && cell.owner.is_initial() {
+                    true => pt::Sum::constant(copies.into()),
+                    false => pt::Sum::of([net.place(name, copies)]),
+                })
             })
             .collect::<Result<_, String>>()?;
+        let ids = Vec::from_iter(meanings.iter().map(|sum| sum.terms.first().map(|(place, _)| *place)));
         let has_faults = ways.iter().any(|(_, _, (_, ending, _))| matches!(ending, Ending::Fault(_)));
         let sound = has_faults.then(|| net.place("no_error".into(), 1));
-        let (mut faults, mut escapes) = (BTreeMap::new(), Vec::new());
-        for (instance, transition, (path, ending, binding)) in ways {
+        let (mut faults, mut escapes, mut origins) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for (at, (instance, transition, (path, ending, binding))) in ways.iter().enumerate() {
+            (at % 256 < 255 || (self.permit)()).then_some(()).ok_or(CUT_SHORT)?;
             let done = matches!(ending, Ending::Done(_));
             let mut arcs: Vec<(ArcKind, Option<pt::PlaceId>, u32)> = vec![(ArcKind::Read, sound, 1)];
             for (place, (least, below)) in &path.ranges {
@@ -66,7 +71,7 @@ impl Unfolder<'_> {
                 })),
                 Ending::Fault(fault) => {
                     let place = *faults
-                        .entry(fault)
+                        .entry(fault.clone())
                         .or_insert_with(|| net.place(format!("error: {}", fault.message), 0));
                     arcs.extend([(ArcKind::Take, sound, 1), (ArcKind::Put, Some(place), 1)]);
                 }
@@ -85,8 +90,17 @@ impl Unfolder<'_> {
                 outcome: Ok(Value::Unit),
             };
             net.transition(self.title(instance, *transition, &step, names), &arcs)?;
+            origins.push((Instance::clone(instance), *transition));
         }
-        Ok(Unfolding { net: net.net, escapes })
+        Ok(Unfolding {
+            net: net.net,
+            escapes,
+            origins,
+            instances: Vec::new(),
+            faults,
+            conditions: BTreeMap::new(),
+            tokens: self.places.iter().cloned().zip(meanings).collect(),
+        })
     }
 
     fn title(&self, instance: &Instance, transition: TransitionId, step: &Step, names: &Names) -> String {

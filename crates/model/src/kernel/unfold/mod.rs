@@ -5,25 +5,39 @@
 //! is visited, and some places and transitions may turn out dead.
 
 mod assemble;
+mod conditions;
 
 use std::collections::BTreeMap;
 
+pub use conditions::{Decisions, Next, Term};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Cell, Fault, Firing, Instance, Marking, Model, Names, Need, PlaceId, PlaceKind, TransitionId, Value,
+    Cell, Fault, Firing, Instance, Marking, Model, Names, Need, PlaceId, PlaceKind, RoutineId, TransitionId,
+    Value,
 };
 use crate::pt;
 
 /// Needs answered, over all rounds: a few seconds.
 const MAX_WORK: u64 = 6_000_000;
 const MAX_TRANSITIONS: usize = 1_000_000;
+const CUT_SHORT: &str = "time or memory has run out";
 
 pub struct Unfolding {
     pub net: pt::Net,
     /// The net's last transitions stand for what it cannot express, each for the reason given. The rest of
     /// the net is a true unfolding only if none of these is ever enabled.
     pub escapes: Vec<String>,
+    /// For each of the net's transitions, whose step it is.
+    pub origins: Vec<(Instance, TransitionId)>,
+    /// All that could come to exist.
+    pub instances: Vec<Instance>,
+    /// A place for each way to go wrong.
+    pub faults: BTreeMap<Fault, pt::PlaceId>,
+    /// The routines that were asked for, as far as a net can express them.
+    pub conditions: BTreeMap<RoutineId, Decisions>,
+    /// Each token that a cell could hold, with its number of copies.
+    tokens: Vec<((Cell, Value), pt::Sum)>,
 }
 
 /// What a way through a firing asks of the unfolded places, and does to them.
@@ -51,10 +65,19 @@ struct Unfolder<'a> {
     /// Whether the transition at hand is a step of a thread, which has one call under way at most.
     sequential: bool,
     work: u64,
+    permit: &'a dyn Fn() -> bool,
+    /// The work at which the permit is next asked.
+    next_look: u64,
 }
 
-/// `calls` is how many calls from one site may be under way at once, side by side or nested.
-pub fn unfold(model: &Model, initial: &Marking, calls: u64) -> Result<Unfolding, String> {
+/// `calls` is how many calls from one site may be under way at once, side by side or nested. It gives up once `permit` is false.
+pub fn unfold(
+    model: &Model,
+    initial: &Marking,
+    calls: u64,
+    routines: &[RoutineId],
+    permit: &dyn Fn() -> bool,
+) -> Result<Unfolding, String> {
     let mut unfolder = Unfolder {
         model,
         places: IndexSet::new(),
@@ -62,6 +85,8 @@ pub fn unfold(model: &Model, initial: &Marking, calls: u64) -> Result<Unfolding,
         calls,
         sequential: false,
         work: 0,
+        permit,
+        next_look: 0,
     };
     for (cell, contents) in &initial.cells {
         contents.0.iter().for_each(|(token, _)| _ = unfolder.place(cell, token));
@@ -80,7 +105,8 @@ pub fn unfold(model: &Model, initial: &Marking, calls: u64) -> Result<Unfolding,
                 ways.extend(
                     unfolder.ways_of(instance, transition).into_iter().map(|way| (instance, transition, way)),
                 );
-                if unfolder.work > MAX_WORK || ways.len() > MAX_TRANSITIONS {
+                if !unfolder.may_go_on() || ways.len() > MAX_TRANSITIONS {
+                    permit().then_some(()).ok_or(CUT_SHORT)?;
                     let largest = unfolder.by_cell.iter().max_by_key(|(_, tokens)| tokens.len());
                     let (cell, count) =
                         largest.map_or((String::new(), 0), |(cell, tokens)| (names.cell(cell), tokens.len()));
@@ -96,7 +122,12 @@ pub fn unfold(model: &Model, initial: &Marking, calls: u64) -> Result<Unfolding,
                 .filter(|instance| !instance.is_initial())
                 .for_each(|instance| names.introduce(instance));
             ways.sort_by_key(|(_, _, (_, ending, _))| matches!(ending, Ending::Escape(_)));
-            return unfolder.assemble(initial, &ways, &names);
+            let mut unfolding = unfolder.assemble(initial, &ways, &names)?;
+            let meanings = Vec::from_iter(unfolding.tokens.iter().map(|(_, copies)| copies.clone()));
+            let decisions = |routine: &RoutineId| Some((*routine, unfolder.decisions(*routine, &meanings)?));
+            unfolding.conditions = routines.iter().filter_map(decisions).collect();
+            permit().then_some(()).ok_or(CUT_SHORT)?;
+            return Ok(Unfolding { instances, ..unfolding });
         }
     }
 }
@@ -141,6 +172,15 @@ impl Path {
 }
 
 impl Unfolder<'_> {
+    /// Once false it stays so, and the ways found since are incomplete.
+    fn may_go_on(&mut self) -> bool {
+        if self.work >= self.next_look {
+            self.next_look = self.work + 1024;
+            self.work += if (self.permit)() { 0 } else { MAX_WORK + 1 };
+        }
+        self.work <= MAX_WORK
+    }
+
     fn place(&mut self, cell: &Cell, token: &Value) -> usize {
         let (place, is_new) = self.places.insert_full((cell.clone(), token.clone()));
         if is_new {
@@ -166,7 +206,7 @@ impl Unfolder<'_> {
 
     fn ways(&mut self, firing: Firing, path: Path) -> Vec<Way> {
         let (mut open, mut ways) = (vec![(firing, path)], Vec::new());
-        while let Some((mut firing, path)) = open.pop().filter(|_| self.work <= MAX_WORK) {
+        while let Some((mut firing, path)) = open.pop().filter(|_| self.may_go_on()) {
             let need = firing.run(self.model);
             for (path, answer) in self.answers(need, path, &firing).into_iter().rev() {
                 self.work += 1;
@@ -189,7 +229,7 @@ impl Unfolder<'_> {
             Need::Take { cell, .. } | Need::Read { cell, .. } if is_queue(&cell) => {
                 Err(Ending::Escape("it uses a queue"))
             }
-            Need::Done(_) if firing.puts.iter().any(|(cell, ..)| is_queue(cell)) => {
+            Need::Done(_) if firing.backlog > 0 || firing.puts.iter().any(|(cell, ..)| is_queue(cell)) => {
                 Err(Ending::Escape("it uses a queue"))
             }
             Need::Take { cell, key, times } => return self.offer_tokens(&path, &cell, key, times),
@@ -284,4 +324,22 @@ impl Unfolder<'_> {
 impl Unfolding {
     /// The one escape that a greater `calls` may remove.
     pub const TOO_MANY_CALLS: &str = "too many calls of one method can be under way at once";
+
+    /// That one of the escapes is enabled.
+    pub fn escape(&self) -> pt::Condition {
+        let first = self.net.transitions.len() - self.escapes.len();
+        pt::Condition::Fireable(self.net.transition_ids().skip(first).collect())
+    }
+
+    /// The model's state that a marking of the net stands for.
+    pub fn marking(&self, model: &Model, tokens: &[pt::Tokens]) -> Marking {
+        let fault = self.faults.iter().find(|(_, place)| tokens[place.index()] > 0);
+        let mut marking = Marking { fault: fault.map(|(fault, _)| fault.clone()), ..Marking::default() };
+        for ((cell, token), copies) in &self.tokens {
+            if let copies @ 1.. = copies.value(tokens) as u32 {
+                marking.cells.entry(cell.clone()).or_default().put(model[cell.place].kind, token, copies);
+            }
+        }
+        marking
+    }
 }

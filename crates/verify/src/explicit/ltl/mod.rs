@@ -78,9 +78,10 @@ fn search<S: System>(product: &mut Product<S>) -> Result<Answer<S::Step>, Limit>
             }
             None => {
                 if positions.len().is_multiple_of(4096) {
-                    // A table that doubles holds its old and its new entries at once.
+                    // A table or a stack that doubles holds its old and its new entries at once.
                     let grows = positions.len() + 4096 > positions.capacity();
-                    product.afford(if grows { positions.len() * 32 } else { 0 })?;
+                    let stacks = size_of_val(&*stack) + size_of_val(&*roots) + size_of_val(&*path);
+                    product.afford(stacks + if grows { positions.len() * 32 } else { 0 })?;
                 }
                 let position = u32::try_from(stack.len()).map_err(|_| Limit::Memory)?;
                 positions.insert(edge.target, position);

@@ -100,9 +100,10 @@ impl<'a, S: System> Product<'a, S> {
         (self.space.store.len() as u64).min(self.space.budget.max_states.unwrap_or(u64::MAX))
     }
 
+    /// Beside a copy of its own lists.
     pub fn afford(&self, bytes: usize) -> Result<(), Limit> {
         self.space.budget.report(self.space.store.len());
-        self.space.budget.afford(bytes)
+        self.space.budget.afford(bytes + size_of_val(&*self.arcs) + size_of_val(&*self.expanded))
     }
 
     pub fn moves(&mut self, (state, automaton_state): Pair) -> Result<Moves, Limit> {

@@ -30,8 +30,6 @@ pub struct Sets<'a> {
     lessons: Lessons<'a>,
     /// The slots in the order that has ended first, and the time that this took.
     winner: (Vec<u32>, Duration),
-    started: Instant,
-    spent: Duration,
 }
 
 /// All the reachable states.
@@ -54,20 +52,11 @@ impl<'a> Sets<'a> {
         Self {
             lessons: Lessons::new(ObjectSystem::new(model, initial, channel_bound, budget), concerns),
             winner: Default::default(),
-            started: Instant::now(),
-            spent: Duration::ZERO,
         }
     }
 
     pub fn system(&self) -> &ObjectSystem<'a> {
         &self.lessons.system
-    }
-
-    /// Beside an enumeration, which has a head start, it gets one part of the time in so many.
-    pub fn due(&self, head_start: Duration, parts: u32) -> Option<Budget> {
-        let elapsed = self.started.elapsed();
-        let time = (elapsed / parts).checked_sub(self.spent).filter(|_| elapsed > head_start)?;
-        Some(self.system().budget.slice(time))
     }
 
     fn saturated<'n>(&mut self, rules: &'n Rules, budget: &Budget) -> Result<Space<'n>, Limit> {
@@ -93,7 +82,8 @@ impl<'a> Sets<'a> {
         Ok(space)
     }
 
-    fn complete<T>(
+    /// Does the work if it gets as far as all the states.
+    pub fn with_all<T>(
         &mut self,
         budget: &Budget,
         work: impl FnOnce(Whole) -> Result<T, Limit>,
@@ -117,17 +107,5 @@ impl<'a> Sets<'a> {
                 idle = if self.lessons.study_from(state, budget)? { 0 } else { idle + 1 };
             }
         }
-    }
-
-    /// Does the work if it gets as far as all the states.
-    pub fn with_all<T>(
-        &mut self,
-        budget: &Budget,
-        work: impl FnOnce(Whole) -> Result<T, Limit>,
-    ) -> Result<T, Limit> {
-        let started = Instant::now();
-        let outcome = self.complete(budget, work);
-        self.spent += started.elapsed();
-        outcome
     }
 }
