@@ -13,6 +13,7 @@ use crate::arguments::{
     Replay,
 };
 use crate::choices::{Choose, Input};
+use crate::watchdog::Watchdog;
 use crate::{Failure, Status, output, progress, text};
 
 pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
@@ -41,7 +42,7 @@ pub fn run(command: Command, started: Instant) -> Result<Status, Failure> {
     }
 }
 
-fn limits(search: &crate::arguments::Limits, started: Instant) -> Limits {
+fn limits(search: &crate::arguments::Limits, started: Instant) -> (Limits, Watchdog) {
     let mut limits = Limits::default();
     limits.threads = search.threads.map(usize::from);
     // Giving a search's memory back takes time too.
@@ -50,12 +51,14 @@ fn limits(search: &crate::arguments::Limits, started: Instant) -> Limits {
     limits.max_states = search.max_states;
     limits.memory = search.memory_limit;
     progress::stop_on_interrupt(&limits.progress);
-    limits
+    let watchdog = Watchdog::start(search, started, &limits.progress);
+    (limits, watchdog)
 }
 
 fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let mut options = CheckOptions::default();
-    options.limits = limits(&arguments.search.limits, started);
+    let watchdog;
+    (options.limits, watchdog) = limits(&arguments.search.limits, started);
     (options.formulas, options.engine) = (arguments.formula, arguments.search.engine()?);
     options.formula_files = arguments.formulas;
     (options.property, options.no_reduce) = (arguments.property, arguments.search.no_reduce);
@@ -66,6 +69,7 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
     let mut findings = arguments.reports.open(&[&arguments.input.file])?;
     let report = progress::shown_during(&options.limits.progress, || model.check(&options))?;
+    drop(watchdog);
     if let Some(page) = findings.page.take() {
         page.save(colloquy_studio::check_report(
             (&arguments.input.file, &arguments.input.choices.options()),
@@ -96,9 +100,12 @@ fn status<'a>(mut results: impl Iterator<Item = &'a CheckResult> + Clone) -> Sta
 
 fn compat(arguments: Compat, started: Instant) -> Result<Status, Failure> {
     let (mut options, loading) = (CheckOptions::default(), arguments.choices.options());
-    (options.limits, options.no_reduce) = (limits(&arguments.limits, started), arguments.no_reduce);
+    let watchdog;
+    ((options.limits, watchdog), options.no_reduce) =
+        (limits(&arguments.limits, started), arguments.no_reduce);
     let compare = || colloquy::compat(&arguments.old, &arguments.new, &loading, &options);
     let report = progress::shown_during(&options.limits.progress, compare)?;
+    drop(watchdog);
     report.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::print(&report, arguments.json, || text::compat(&report))?;
     Ok(status(report.mixes.iter().flat_map(|mix| &mix.results)))
@@ -156,9 +163,11 @@ fn monitor(arguments: Monitor) -> Result<Status, Failure> {
 fn plan(arguments: Plan, started: Instant) -> Result<Status, Failure> {
     let mut options = PlanOptions::default();
     (options.map, options.dates) = log_reading(arguments.reading);
-    (options.limits, options.runs, options.after) =
+    let watchdog;
+    ((options.limits, watchdog), options.runs, options.after) =
         (limits(&arguments.limits, started), arguments.runs as usize, arguments.after);
     let plan = arguments.input.load()?.plan(&options)?;
+    drop(watchdog);
     output::print(&plan, arguments.json, || text::plan(&plan))?;
     Ok(match plan.runs.len() {
         count if count < options.runs && plan.reason.is_some() => Status::Undecided,
@@ -209,13 +218,15 @@ fn save_trace(report: &CheckReport, file: output::Destination) -> Result<(), Fai
 
 fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let mut options = AnalyzeOptions::default();
-    options.limits = limits(&arguments.search.limits, started);
+    let watchdog;
+    (options.limits, watchdog) = limits(&arguments.search.limits, started);
     (options.count_only, options.engine) = (arguments.count, arguments.search.engine()?);
     options.structure = arguments.structure;
     let mut loading = arguments.input.choices.options();
     loading.limits = options.limits.clone();
     let model = arguments.input.load_with(&loading)?;
     let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
+    drop(watchdog);
     output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;
     Ok(if report.reason.is_some() { Status::Undecided } else { Status::Success })
 }
@@ -246,8 +257,10 @@ fn replay(arguments: Replay) -> Result<Status, Failure> {
 fn export(arguments: Export, started: Instant) -> Result<Status, Failure> {
     let mut options = colloquy::ExportOptions::default();
     (options.skeleton, options.agent) = (arguments.skeleton, arguments.agent);
-    options.limits = limits(&arguments.limits, started);
+    let watchdog;
+    (options.limits, watchdog) = limits(&arguments.limits, started);
     let exported = arguments.input.load()?.export(&arguments.output, &options)?;
+    drop(watchdog);
     exported.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::Destination::open(arguments.output, &arguments.input.file)?.save(&exported.text)?;
     Ok(Status::Success)

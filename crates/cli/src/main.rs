@@ -11,6 +11,7 @@ mod running;
 mod setup;
 mod studio;
 mod text;
+mod watchdog;
 
 use std::process::ExitCode;
 

@@ -2,10 +2,11 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use tempfile::NamedTempFile;
 
-use crate::Failure;
+use crate::{Failure, Status};
 
 /// Names come from users' files, and must not reach a terminal as control sequences.
 pub fn printable(text: &str) -> String {
@@ -74,6 +75,15 @@ impl Stream {
     }
 }
 
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Ends the program at once, and leaves no unfinished file.
+pub fn abandon() -> ! {
+    let drafts = DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
+    drafts.iter().for_each(|draft| _ = std::fs::remove_file(draft));
+    std::process::exit(Status::Undecided as i32)
+}
+
 /// A file that appears whole or not at all.
 pub struct Destination {
     path: PathBuf,
@@ -108,8 +118,11 @@ impl Destination {
         builder.permissions(
             old.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
         );
+        let mut drafts = DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
         let draft = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")));
-        Ok(Self { draft: io::BufWriter::new(draft.map_err(|error| cannot_write(&path, &error))?), path })
+        let draft = draft.map_err(|error| cannot_write(&path, &error))?;
+        drafts.push(draft.path().into());
+        Ok(Self { draft: io::BufWriter::new(draft), path })
     }
 
     pub fn save(mut self, contents: impl AsRef<[u8]>) -> Result<(), Failure> {

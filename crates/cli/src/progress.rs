@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use colloquy::Progress;
 use indicatif::{HumanCount, ProgressBar};
 
-use crate::Status;
+use crate::output;
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -18,7 +18,7 @@ pub fn stop_on_interrupt(progress: &Arc<Progress>) {
     let _then_ctrl_c_just_kills = ctrlc::set_handler(move || {
         progress.interrupt();
         if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
-            std::process::exit(Status::Undecided as i32);
+            output::abandon();
         }
     });
 }

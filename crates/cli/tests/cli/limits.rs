@@ -201,3 +201,17 @@ fn an_empty_or_cut_off_file() {
         assert_named(command, name, &whole[..whole.trim_ascii_end().len() - 2], "");
     }
 }
+
+#[test]
+fn a_limit_ends_even_the_reading_of_a_net_and_leaves_no_file() {
+    let net = String::from_iter((0..400_000).map(|at| format!("tr t{at} p{at} -> p{} q{at}\n", at + 1)));
+    let folder = Folder::with(&[("large.net", &net)]);
+    for (flag, cause) in [("--memory-limit=60M", "memory limit"), ("--time-limit=1ms", "time limit")] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_colloquy"));
+        let Outcome { status, out, err } = Outcome::of(
+            command.args(["check", "large.net", "--trace=t.jsonl", flag]).current_dir(folder.path("")),
+        );
+        assert!(status == 3 && (err + &out).contains(cause), "{flag}");
+        assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
+    }
+}
