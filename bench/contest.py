@@ -5,13 +5,11 @@ import csv
 import json
 import random
 import statistics
-import subprocess
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from measure import COLLOQUY, build, header, row
+from measure import COLLOQUY, build, header, measure, row
 
 KINDS = ["Reachability", "UpperBounds", "LTL", "CTL"]
 VERDICTS = {"holds": "TRUE", "violated": "FALSE"}
@@ -21,25 +19,27 @@ Answers = dict[tuple[str, str], dict[str, str]]
 
 
 class Score:
-    def __init__(self, corpus: Path, flags: list[str]) -> None:
-        self.corpus, self.flags = corpus, flags
+    def __init__(self, corpus: Path, mebibytes: int, flags: list[str]) -> None:
+        self.corpus, self.memory_limit, self.flags = corpus.resolve(), mebibytes << 20, flags
         self.answers: Answers = defaultdict(dict)
         for known in table(corpus / "answers.tsv"):
             self.answers[known["instance"], known["examination"]][known["key"]] = known["value"].lstrip("+")
         self.wrong: list[str] = []
         self.techniques: Counter[str] = Counter()
         self.overrun = 0.0
+        self.peak_bytes = 0
 
     def run(self, command: str, instance: str, seconds: float, *flags: str | Path) -> tuple[dict[str, Any], float]:
-        limit = f"--time-limit={seconds}"
-        arguments = [COLLOQUY, command, self.corpus / instance / "model.pnml", "--json", limit, *flags, *self.flags]
-        started = time.perf_counter()
-        done = subprocess.run(arguments, capture_output=True, text=True, check=False)
-        taken = time.perf_counter() - started
-        self.overrun = max(self.overrun, taken / seconds - 1)
-        if done.returncode not in (0, 1, 3):
-            self.wrong.append(f"{instance}: {done.stderr}")
-        return json.loads(done.stdout or "{}"), taken
+        limits = [f"--time-limit={seconds}", f"--memory-limit={self.memory_limit}"]
+        model = self.corpus / instance / "model.pnml"
+        done = measure([COLLOQUY, command, model, "--json", *limits, *flags, *self.flags], statuses=range(256))
+        self.overrun = max(self.overrun, done.seconds / seconds - 1)
+        self.peak_bytes = max(self.peak_bytes, done.peak_bytes)
+        if done.status not in (0, 1, 3):
+            self.wrong.append(f"{instance}: exit status {done.status}")
+        if done.peak_bytes > self.memory_limit:
+            self.wrong.append(f"{instance} {' '.join(map(str, flags))}: took {done.peak_bytes >> 20} MiB")
+        return json.loads(done.output or "{}"), done.seconds
 
     def is_right(self, what: str, found: str | None, known: str | None) -> bool:
         if None not in (found, known) and found != known:
@@ -116,10 +116,11 @@ def main() -> None:
     parser.add_argument("--files", type=float, help="the share of the formula files to score")
     parser.add_argument("--sizes", action="store_true", help="count each state space")
     parser.add_argument("--seconds", type=float, help="for each run [default: 2 for a formula, and otherwise 30]")
+    parser.add_argument("--mebibytes", type=int, default=6144, help="the memory limit, which no run may pass")
     parser.add_argument("--seed", type=int, default=1)
     options, flags = parser.parse_known_args()
     build()
-    score = Score(options.corpus, flags)
+    score = Score(options.corpus, options.mebibytes, flags)
     if options.formulas:
         score.formulas(options.formulas, options.seconds or 2)
     if options.files:
@@ -127,9 +128,9 @@ def main() -> None:
     if options.sizes:
         score.sizes(options.seconds or 30)
     print("\nDecided by:", dict(score.techniques.most_common()))
-    print(
-        f"The time limit was passed by at most {score.overrun:.0%}.\nWrong: {len(score.wrong)}", *score.wrong, sep="\n"
-    )
+    print(f"The time limit was passed by at most {score.overrun:.0%}.")
+    print(f"The greatest peak was {score.peak_bytes / score.memory_limit:.0%} of the memory limit.")
+    print(f"Wrong: {len(score.wrong)}", *score.wrong, sep="\n")
     raise SystemExit(bool(score.wrong))
 
 

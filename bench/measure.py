@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,7 @@ class Measurement:
     peak_bytes: int
     output: str
     cpu_seconds: float
+    status: int
 
     def figure(self, name: str) -> int:
         """A count from Colloquy's JSON."""
@@ -31,7 +32,7 @@ def build() -> None:
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
 
 
-def measure(command: Command, folder: Path = ROOT) -> Measurement:
+def measure(command: Command, folder: Path = ROOT, statuses: Container[int] = (0, 1)) -> Measurement:
     """Wall time from start to exit, and peak resident memory."""
     # GNU time starts the command, since a child of Python would inherit Python's peak.
     with tempfile.NamedTemporaryFile("r") as peak:
@@ -39,10 +40,10 @@ def measure(command: Command, folder: Path = ROOT) -> Measurement:
         started = time.perf_counter()
         run = subprocess.run(timed, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
         seconds = time.perf_counter() - started
-        if run.returncode not in (0, 1):
+        if run.returncode not in statuses:
             raise subprocess.CalledProcessError(run.returncode, command)
         kilobytes, user, system = peak.read().split()
-        return Measurement(seconds, int(kilobytes) * 1024, run.stdout, float(user) + float(system))
+        return Measurement(seconds, int(kilobytes) * 1024, run.stdout, float(user) + float(system), run.returncode)
 
 
 def side_by_side(commands: Sequence[Command], rounds: int, folder: Path = ROOT) -> list[Measurement]:
