@@ -109,6 +109,21 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text)
 }
 
+const BARE_RETURNS: &str = "the lines end in a bare carriage return; save the file with LF or CRLF";
+
+fn has_bare_return(line: &[u8]) -> bool {
+    line.trim_ascii().contains(&b'\r')
+}
+
+/// Why a line of JSON Lines could not be parsed.
+fn not_json(line: &[u8], column: usize) -> String {
+    if has_bare_return(line) {
+        BARE_RETURNS.into()
+    } else {
+        format!("not a whole JSON object (column {column})")
+    }
+}
+
 fn parse_tokens(text: &str, what: &str, line: usize) -> Result<Tokens> {
     text.trim().parse().or_else(|_| {
         fail(

@@ -6,7 +6,7 @@
 use colloquy_model::event::{Event, Trace};
 use serde_json::Value;
 
-use crate::{Result, decode, fail};
+use crate::{Result, decode, fail, not_json};
 
 pub(crate) const VERSION: u64 = 1;
 
@@ -32,7 +32,7 @@ fn events(text: &str) -> Result<Trace<(usize, Event)>> {
         let fields = match serde_json::from_str(text) {
             Ok(Value::Object(fields)) if !fields.contains_key("results") => fields,
             Ok(_) => return fail(line, "expected one event on each line, as `check --trace` writes them"),
-            Err(error) => return fail(line, format!("not a whole JSON event (column {})", error.column())),
+            Err(error) => return fail(line, not_json(text.as_bytes(), error.column())),
         };
         if let Some(version) = fields.get("version").filter(|version| **version != VERSION) {
             return fail(

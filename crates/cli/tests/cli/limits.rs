@@ -203,6 +203,21 @@ fn an_empty_or_cut_off_file() {
 }
 
 #[test]
+fn lines_that_end_in_a_bare_carriage_return() {
+    let readers = [
+        ("replay m.net {}", "f.jsonl", r#"{"kind":"fire","transition":"t"}"#),
+        ("draw {} -o out.svg", "f.jsonl", r#"{"act":"a"}"#),
+        ("convert {} --from json --to acl", "f.jsonl", r#"{"act":"inform"}"#),
+        ("monitor m.cq {}", "f.jsonl", r#"{"act":"b"}"#),
+        ("monitor m.cq {}", "f.csv", "case,act"),
+        ("monitor std::mcp {}", "f.jsonl", r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#),
+    ];
+    for (command, name, line) in readers {
+        assert_named(command, name, format!("{line}\r{line}\r"), "bare carriage return");
+    }
+}
+
+#[test]
 fn a_limit_ends_even_the_reading_of_a_net_and_leaves_no_file() {
     let net = String::from_iter((0..400_000).map(|at| format!("tr t{at} p{at} -> p{} q{at}\n", at + 1)));
     let folder = Folder::with(&[("large.net", &net)]);

@@ -85,7 +85,7 @@ fn replay_says_why_a_trace_is_not_a_run() {
     folder
         .run(&["replay", "n.net", "misspelt"])
         .assert_refused("misspelt:1: there is no transition `strat`; did you mean `start`?");
-    folder.run(&["replay", "n.net", "cut"]).assert_refused("cut:1: not a whole JSON event");
+    folder.run(&["replay", "n.net", "cut"]).assert_refused("cut:1: not a whole JSON object");
 }
 
 #[test]

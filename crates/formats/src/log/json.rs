@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::columns::{PARTS, Part};
 use super::{Feed, read_line, unreadable};
-use crate::{Result, fail};
+use crate::{Result, fail, not_json};
 
 #[derive(Default)]
 struct Keys(FxHashMap<CompactString, Key>);
@@ -250,9 +250,7 @@ impl Reader {
             Ok(Outcome { is_hidden: true, .. }) => Ok(()),
             Ok(Outcome { fault, .. }) => feed.finish(fault),
             Err(_) if line.0.trim_ascii().is_empty() => Ok(()),
-            Err(error) => {
-                feed.broken(number, format!("not a whole JSON object (column {})", error.index + 1))
-            }
+            Err(error) => feed.broken(number, not_json(line.0, error.index + 1)),
         }
     }
 }

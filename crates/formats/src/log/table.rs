@@ -6,7 +6,7 @@ use colloquy_model::meaning::folded;
 
 use super::columns::{PARTS, Part};
 use super::{Feed, Item, MAX_RECORD_BYTES, Options, datum, read_line, unreadable};
-use crate::{Problem, Result, excerpt, fail};
+use crate::{BARE_RETURNS, Problem, Result, excerpt, fail, has_bare_return};
 
 const MOST_TITLE_LINES: usize = 30;
 
@@ -78,8 +78,8 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
         {
             break;
         }
-        if text.trim_ascii().contains(&b'\r') {
-            return fail(line, "the lines end in a bare carriage return; save the file with LF or CRLF");
+        if has_bare_return(&text) {
+            return fail(line, BARE_RETURNS);
         }
         if likely.is_none() && text.starts_with(b"{\"") {
             return fail(

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::{Feed, Item, read_line};
 use crate::wire::{Translator, VERSION};
-use crate::{Problem, Result, fail};
+use crate::{Problem, Result, fail, not_json};
 
 /// Without the keys of an envelope in another letter case or under another name.
 fn tidied(line: serde_json::Map<String, Json>, feed: &Feed) -> Json {
@@ -58,7 +58,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
             Ok(line) => tidied(line, feed),
             Err(_) if buffer.trim_ascii().is_empty() => continue,
             Err(error) => {
-                feed.broken(number, format!("not a whole JSON object (column {})", error.column()))?;
+                feed.broken(number, not_json(&buffer, error.column()))?;
                 continue;
             }
         };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{AgentId, Found, Message, Sink};
-use crate::{Problem, Result, fail};
+use crate::{Problem, Result, fail, not_json};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Line {
@@ -68,7 +68,7 @@ pub fn read(input: &mut dyn BufRead, first: usize, sink: Sink) -> Result<()> {
             Err(error) if error.is_data() => {
                 return fail(number, format!("not an event: {}", error.to_string().replace(" line 1 ", " ")));
             }
-            Err(error) => return fail(number, format!("not a whole JSON event (column {})", error.column())),
+            Err(error) => return fail(number, not_json(text.as_bytes(), error.column())),
         };
         let kind = line
             .kind
