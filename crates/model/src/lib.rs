@@ -20,6 +20,7 @@ macro_rules! index_type {
                 Self(u32::try_from(index).expect("input limits keep indices below 2^32"))
             }
 
+            #[inline]
             pub fn index(self) -> usize {
                 self.0 as usize
             }
@@ -33,6 +34,7 @@ macro_rules! index_by {
         impl std::ops::Index<$id> for $owner {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self.$field[id.index()]
             }

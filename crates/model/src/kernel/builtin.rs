@@ -1,6 +1,6 @@
 //! The primitive operations on values. The compiler has checked their operands' types.
 
-use super::{Value, VariantId};
+use super::{Items, Value, VariantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
@@ -147,12 +147,12 @@ impl Builtin {
             (Self::Text, [Value::Float(number)]) => Value::text(format!("{:?}", number.0)),
             (Self::Text, [Bool(holds)]) => Value::text(holds.to_string()),
             (Self::Text, [text]) => text.clone(),
-            (Self::Tuple, [_, _, ..]) => Value::Tuple(all().collect()),
+            (Self::Tuple, [_, _, ..]) => Value::Tuple(Items::of(operands, Value::clone)),
             (Self::Tuple, _) => Value::tuple(all().collect()),
-            (Self::List, _) => Value::List(all().collect()),
+            (Self::List, _) => Value::List(Items::of(operands, Value::clone)),
             (Self::Set, _) => Value::set(all().collect()),
             (Self::Map, _) => map(operands.chunks(2).map(|pair| Value::tuple(pair.to_vec()))),
-            (Self::Variant(id), _) => Value::Variant(id, all().collect()),
+            (Self::Variant(id), _) => Value::Variant(id, Items::of(operands, Value::clone)),
             (Self::Range, [Int(low), Int(high)]) if high.saturating_sub(*low) >= Value::MAX_SIZE.into() => {
                 return Err(Failure::TooLarge);
             }
@@ -262,6 +262,7 @@ impl Builtin {
             }
             (Self::Keys, _) => Set(column(0)),
             (Self::Values, _) => in_order(items.iter().map(Value::key)).map(|()| List(column(1)))?,
+            (Self::ToSet, [set @ Set(_)]) => set.clone(),
             (Self::ToSet, _) => Value::set(items.to_vec()),
             (Self::ToList, [List(items)]) => List(items.clone()),
             (Self::ToList, [Set(items)]) => in_order(items.iter()).map(|()| List(items.clone()))?,

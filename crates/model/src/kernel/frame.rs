@@ -25,7 +25,18 @@ impl Frame {
         owner.cell(cell.place)
     }
 
+    /// Most expressions are a variable or a constant, which is not worth a call.
+    #[inline(always)]
     pub fn evaluate(&self, model: &Model, expr: &Expr) -> Outcome<Value> {
+        let value = match expr {
+            Expr::Const(value) => value,
+            Expr::Reg(reg) if !matches!(self.regs[reg.index()], Value::Unbound) => &self.regs[reg.index()],
+            _ => return self.work_out(model, expr),
+        };
+        Ok(value.clone())
+    }
+
+    fn work_out(&self, model: &Model, expr: &Expr) -> Outcome<Value> {
         match expr {
             Expr::Const(value) => Ok(value.clone()),
             Expr::Root => Ok(Value::Ref(model.root())),

@@ -29,6 +29,14 @@ pub struct Cell {
     pub place: PlaceId,
 }
 
+impl Identity {
+    /// Out of line, so that comparing values can be inlined.
+    #[inline(never)]
+    fn is_alike(&self, other: &Self) -> bool {
+        self == other
+    }
+}
+
 impl Instance {
     fn new(net: NetId, origin: Option<(Instance, RoutineId, Pc)>, number: u64) -> Self {
         let hash = rustc_hash::FxBuildHasher.hash_one((net, &origin, number));
@@ -82,6 +90,7 @@ impl Instance {
     }
 
     /// Those that exist from the start are never collected.
+    #[inline]
     pub fn is_initial(&self) -> bool {
         self.0.origin.is_none()
     }
@@ -99,7 +108,7 @@ impl Instance {
 impl PartialEq for Instance {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0.hash == other.0.hash && self.0 == other.0
+        Arc::ptr_eq(&self.0, &other.0) || self.0.hash == other.0.hash && self.0.is_alike(&other.0)
     }
 }
 
@@ -118,6 +127,7 @@ impl PartialOrd for Instance {
 }
 
 impl Hash for Instance {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.0.hash);
     }

@@ -1,15 +1,12 @@
 //! The values that tokens and variables hold. All are immutable, and compared by content.
 
-use std::cmp::Ordering;
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use ordered_float::OrderedFloat;
 use rustc_hash::FxBuildHasher;
-use smallvec::SmallVec;
-use triomphe::UniqueArc;
 
-use super::Instance;
+use super::{Instance, Items};
 
 crate::index_type!(
     /// A constructor of an enum, or a record.
@@ -40,21 +37,6 @@ pub enum Value {
     Ref(Instance),
 }
 
-#[derive(Clone, Debug)]
-pub struct Items(triomphe::Arc<Measured>);
-
-/// Most values have no more parts than this.
-const INLINE: usize = 4;
-
-#[derive(Clone, Debug)]
-struct Measured {
-    values: SmallVec<[Value; INLINE]>,
-    hash: u64,
-    size: u32,
-    depth: u16,
-    has_refs: bool,
-}
-
 /// As it would be derived, but always inlined.
 impl Clone for Value {
     #[inline(always)]
@@ -80,116 +62,6 @@ impl Clone for Value {
 impl VariantId {
     pub const NONE: Self = Self(0);
     pub const SOME: Self = Self(1);
-}
-
-impl PartialEq for Items {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        triomphe::Arc::ptr_eq(&self.0, &other.0)
-            || self.0.hash == other.0.hash && self.0.values == other.0.values
-    }
-}
-
-impl Eq for Items {}
-
-impl Ord for Items {
-    fn cmp(&self, other: &Self) -> Ordering {
-        if triomphe::Arc::ptr_eq(&self.0, &other.0) {
-            Ordering::Equal
-        } else {
-            self.0.values.cmp(&other.0.values)
-        }
-    }
-}
-
-impl PartialOrd for Items {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Hash for Items {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.hash);
-    }
-}
-
-impl Measured {
-    #[inline(always)]
-    fn empty() -> UniqueArc<Self> {
-        UniqueArc::new(Self { values: SmallVec::new(), hash: 1, size: 1, depth: 1, has_refs: false })
-    }
-
-    #[inline(always)]
-    fn push(&mut self, value: Value) {
-        self.values.push(value);
-        self.measure(self.values.len() - 1);
-    }
-
-    /// Takes account of the value at this position.
-    #[inline(always)]
-    fn measure(&mut self, position: usize) {
-        let value = &self.values[position];
-        let (own, size, depth, has_refs) = match value {
-            Value::Variant(id, Items(inner)) => {
-                (inner.hash ^ u64::from(id.0), inner.size, inner.depth, inner.has_refs)
-            }
-            Value::Tuple(Items(inner))
-            | Value::List(Items(inner))
-            | Value::Set(Items(inner))
-            | Value::Map(Items(inner)) => (inner.hash, inner.size, inner.depth, inner.has_refs),
-            Value::Int(number) => (*number as u64, 1, 0, false),
-            Value::Ref(instance) => (FxBuildHasher.hash_one(instance), 1, 0, true),
-            other => (FxBuildHasher.hash_one(other), other.size(), 0, false),
-        };
-        (self.hash, self.size) = (
-            FxBuildHasher.hash_one((self.hash, std::mem::discriminant(value), own)),
-            self.size.saturating_add(size),
-        );
-        (self.depth, self.has_refs) = (self.depth.max(depth + 1), self.has_refs | has_refs);
-    }
-}
-
-impl Items {
-    /// Each value is made in its slot. Pushing it would copy it while it is half written, on which the processor stalls.
-    #[inline(always)]
-    pub fn of<T>(sources: &[T], mut make: impl FnMut(&T) -> Value) -> Self {
-        let mut items = Measured::empty();
-        if sources.len() > INLINE {
-            items.values.reserve_exact(sources.len());
-        }
-        items.values.extend(sources.iter().map(|_| Value::Unbound));
-        for (slot, source) in items.values.iter_mut().zip(sources) {
-            // `Unbound` owns nothing.
-            std::mem::forget(std::mem::replace(slot, make(source)));
-        }
-        (0..sources.len()).for_each(|position| items.measure(position));
-        Self(items.shareable())
-    }
-}
-
-impl FromIterator<Value> for Items {
-    /// It is filled where it will stay, which is much faster than moving it there.
-    #[inline]
-    fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
-        let (values, mut items) = (values.into_iter(), Measured::empty());
-        if values.size_hint().0 > INLINE {
-            items.values.reserve_exact(values.size_hint().0);
-        }
-        for value in values {
-            items.push(value);
-        }
-        Self(items.shareable())
-    }
-}
-
-impl std::ops::Deref for Items {
-    type Target = [Value];
-
-    #[inline]
-    fn deref(&self) -> &[Value] {
-        &self.0.values
-    }
 }
 
 impl Value {
@@ -222,10 +94,19 @@ impl Value {
         )
     }
 
+    /// Assigns to a slot that is `Unbound`. An ordinary assignment, or a `push`, would first write the value
+    /// elsewhere and copy it while it is half written, on which the processor stalls.
+    #[inline(always)]
+    pub fn bind(&mut self, value: Self) -> &Self {
+        debug_assert_eq!(*self, Self::Unbound);
+        std::mem::forget(std::mem::replace(self, value));
+        self
+    }
+
     /// Adds to a list. `None` if that passes the limits.
     pub(super) fn append(&mut self, value: Value) -> Option<()> {
-        let Self::List(Items(list)) = self else { unreachable!("only a list is appended to") };
-        triomphe::Arc::make_mut(list).push(value);
+        let Self::List(list) = self else { unreachable!("only a list is appended to") };
+        list.push(value);
         (!self.is_too_large()).then_some(())
     }
 
@@ -252,13 +133,25 @@ impl Value {
     pub fn size(&self) -> u32 {
         match self {
             Self::Str(text) => 1 + text.len() as u32,
-            _ => self.items().map_or(1, |items| items.0.size),
+            _ => self.items().map_or(1, |items| items.measures().size),
         }
     }
 
     #[inline]
     pub fn depth(&self) -> u16 {
-        self.items().map_or(0, |items| items.0.depth)
+        self.items().map_or(0, |items| items.measures().depth)
+    }
+
+    /// A hash that is quick to get. Values of different kinds may well share it.
+    #[inline(always)]
+    pub fn digest(&self) -> u64 {
+        match (self, self.items()) {
+            (Self::Variant(id, _), Some(items)) => items.measures().hash ^ u64::from(id.0),
+            (_, Some(items)) => items.measures().hash,
+            (Self::Ref(instance), _) => FxBuildHasher.hash_one(instance),
+            (Self::Int(number), _) => *number as u64,
+            _ => FxBuildHasher.hash_one(self),
+        }
     }
 
     #[inline]
@@ -273,7 +166,7 @@ impl Value {
 
     #[inline]
     pub fn has_refs(&self) -> bool {
-        matches!(self, Self::Ref(_)) || self.items().is_some_and(|items| items.0.has_refs)
+        matches!(self, Self::Ref(_)) || self.items().is_some_and(|items| items.measures().has_refs)
     }
 
     pub fn for_each_ref(&self, visit: &mut impl FnMut(&Instance)) {
@@ -307,23 +200,5 @@ impl Value {
     #[inline]
     pub fn key(&self) -> &Value {
         if let Self::Tuple(fields) = self { &fields[0] } else { self }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn items_made_in_their_slots_are_measured_as_collected_ones_are() {
-        let nested = Value::option(Some(Value::text("two")));
-        let values =
-            [Value::Int(1), nested, Value::Unit, Value::Bool(true), Value::text("five"), Value::Int(6)];
-        for length in 0..=values.len() {
-            let (made, collected): (_, Items) =
-                (Items::of(&values[..length], Value::clone), values[..length].iter().cloned().collect());
-            assert_eq!(made, collected);
-            assert_eq!((made.0.size, made.0.depth), (collected.0.size, collected.0.depth));
-        }
     }
 }

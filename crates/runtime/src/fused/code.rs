@@ -154,18 +154,18 @@ pub enum Kind {
 pub struct Outline;
 
 impl Outline {
-    #[inline]
+    #[inline(always)]
     pub fn of(value: &Value) -> u64 {
-        let (tag, parts) = match value {
-            Value::Variant(id, fields) => (7 | u64::from(id.0) << 32, fields.len()),
-            Value::Bool(holds) => (1 + u64::from(*holds), 0),
-            Value::Tuple(fields) => (3, fields.len()),
-            Value::List(items) => (4, items.len().min(SHORT_LIST + 1)),
-            Value::Set(items) => (5, items.len().min(SMALL_SET + 1)),
-            Value::Map(items) => (6, items.len().min(SMALL_SET + 1)),
-            _ => (0, 0),
+        let (tag, most) = match value {
+            Value::Variant(id, fields) => return 7 | u64::from(id.0) << 32 | (fields.len() as u64) << 3,
+            Value::Bool(holds) => return 1 + u64::from(*holds),
+            Value::Tuple(_) => (3, usize::MAX),
+            Value::List(_) => (4, SHORT_LIST + 1),
+            Value::Set(_) => (5, SMALL_SET + 1),
+            Value::Map(_) => (6, SMALL_SET + 1),
+            _ => return 0,
         };
-        tag | (parts as u64) << 3
+        tag | (value.parts().len().min(most) as u64) << 3
     }
 
     pub fn read(outline: u64) -> (Kind, Option<usize>) {

@@ -44,30 +44,51 @@ fn held(shift: &mut Shift, at: Address) -> Result<u64, Stop> {
     Ok((handle as u64) << 32 | u64::from(shift.object(handle).instance().ok_or(Stop::Plain)?.net().0))
 }
 
+#[inline(always)]
+fn read<'v>(results: &'v [Value], shift: &'v Shift, source: &'v Source) -> &'v Value {
+    let root = if let Root::Token(handle, cell) = &source.root {
+        shift.held[*handle as usize].1.cells[*cell as usize].first().expect("a guard has seen it")
+    } else if let Root::Result(at) | Root::Spent(at) = &source.root {
+        &results[*at as usize]
+    } else {
+        return whole(shift, &source.root);
+    };
+    source.path.steps().iter().fold(root, |whole, at| &whole.parts()[*at as usize])
+}
+
+#[inline(always)]
+fn whole<'v>(shift: &'v Shift, root: &'v Root) -> &'v Value {
+    match root {
+        Root::Const(value) => value,
+        Root::Object(handle) => &shift.held[*handle as usize].1.me,
+        _ => unreachable!("this may have a path"),
+    }
+}
+
+#[inline(always)]
+fn get(results: &mut [Value], shift: &Shift, source: &Source) -> Value {
+    match source.root {
+        Root::Spent(at) => std::mem::take(&mut results[at as usize]),
+        _ => read(results, shift, source).clone(),
+    }
+}
+
 impl Machine {
     #[inline(always)]
     fn read<'v>(&'v self, shift: &'v Shift, source: &'v Source) -> &'v Value {
-        let root = match &source.root {
-            Root::Const(value) => return value,
-            Root::Result(at) | Root::Spent(at) => &self.results[*at as usize],
-            Root::Token(handle, cell) => {
-                shift.held[*handle as usize].1.cells[*cell as usize].first().expect("a guard has seen it")
-            }
-            Root::Object(handle) => &shift.held[*handle as usize].1.me,
-        };
-        source.path.steps().iter().fold(root, |whole, at| &whole.parts()[*at as usize])
+        read(&self.results, shift, source)
     }
 
+    /// Adds a result, which is made only once it has its slot.
     #[inline(always)]
-    fn get(&mut self, shift: &Shift, source: &Source) -> Value {
-        match source.root {
-            Root::Spent(at) => std::mem::take(&mut self.results[at as usize]),
-            _ => self.read(shift, source).clone(),
-        }
+    fn keep(&mut self, result: impl FnOnce() -> Value) {
+        self.results.push_mut(Value::Unbound).bind(result());
     }
 
-    fn items(&mut self, shift: &Shift, operands: &[Source]) -> Items {
-        Items::of(operands, |operand| self.get(shift, operand))
+    #[inline(never)]
+    fn items(&mut self, shift: &Shift, operands: &[Source]) -> Result<Items, Stop> {
+        let items = Items::of(operands, |operand| get(&mut self.results, shift, operand));
+        if items.is_too_large() { Err(Stop::Plain) } else { Ok(items) }
     }
 
     #[inline(always)]
@@ -113,49 +134,16 @@ impl Machine {
         } else {
             stock.token(key, *position)
         };
-        let (token, copies) = found.map_or((Value::Unbound, 0), |(token, copies)| (token.clone(), copies));
-        self.results.push(token);
+        let (token, copies) = found.unwrap_or((&Value::Unbound, 0));
+        self.results.push_mut(Value::Unbound).bind(token.clone());
         copies.min(*most)
     }
 
     #[inline]
     pub fn compute(&mut self, shift: &mut Shift, compute: &Compute) -> Result<(), Stop> {
         let result = match compute {
-            Compute::Apply(builtin, operands) => {
-                let result = match (builtin, &operands[..]) {
-                    (Builtin::Variant(id), _) => Value::Variant(*id, self.items(shift, operands)),
-                    (Builtin::List, _) => Value::List(self.items(shift, operands)),
-                    (Builtin::Tuple, [_, _, ..]) => Value::Tuple(self.items(shift, operands)),
-                    (Builtin::Set, [_]) => Value::Set(self.items(shift, operands)),
-                    (Builtin::Add | Builtin::Subtract, [left, right])
-                        if let (Value::Int(left), Value::Int(right)) =
-                            (self.read(shift, left), self.read(shift, right)) =>
-                    {
-                        let result = if *builtin == Builtin::Add {
-                            left.checked_add(*right)
-                        } else {
-                            left.checked_sub(*right)
-                        };
-                        Value::Int(result.ok_or(Stop::Plain)?)
-                    }
-                    (_, [only]) => builtin
-                        .apply(std::slice::from_ref(self.read(shift, only)))
-                        .map_err(|_| Stop::Plain)?,
-                    (_, [left, right]) => builtin
-                        .apply(&[self.get(shift, left), self.get(shift, right)])
-                        .map_err(|_| Stop::Plain)?,
-                    _ => {
-                        let values: SmallVec<[Value; 4]> =
-                            operands.iter().map(|own| self.get(shift, own)).collect();
-                        builtin.apply(&values).map_err(|_| Stop::Plain)?
-                    }
-                };
-                if result.is_too_large() {
-                    return Err(Stop::Plain);
-                }
-                result
-            }
-            Compute::Ask(question, operands) => self.ask(shift, *question, operands)?,
+            Compute::Apply(builtin, operands) => return self.apply(shift, *builtin, operands),
+            Compute::Ask(question, operands) => return self.ask(shift, *question, operands),
             Compute::Count(handle, cell) => Value::Int(shift.held[*handle].1.cells[*cell].count() as i64),
             Compute::Random => Value::Int(shift.worker.random.u32(..).into()),
             Compute::Due { delay, token } => {
@@ -183,31 +171,63 @@ impl Machine {
                 Value::Unit
             }
         };
-        self.results.push(result);
+        self.keep(move || result);
         Ok(())
     }
 
-    fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<Value, Stop> {
-        let (oracle, mut memo) =
-            (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, std::mem::take(&mut self.memo));
-        let (mut all, count) = ([&Value::Unbound; 4], operands.len());
-        all.iter_mut().zip(operands).for_each(|(argument, operand)| *argument = self.read(shift, operand));
-        let mut general = None;
-        if let Some(wildcard) = oracle.wildcard(all[count - 1]) {
-            let mut all = all;
-            all[count - 1] = wildcard;
-            general =
-                memo.ask(oracle, question, &all[..count]).filter(|answer| !matches!(answer, Value::Unbound));
+    #[inline(always)]
+    fn apply(&mut self, shift: &Shift, builtin: Builtin, operands: &[Source]) -> Result<(), Stop> {
+        let result = match (builtin, operands) {
+            (Builtin::Variant(id), _) => {
+                return self.items(shift, operands).map(|own| self.keep(move || Value::Variant(id, own)));
+            }
+            (Builtin::List, _) => {
+                return self.items(shift, operands).map(|own| self.keep(move || Value::List(own)));
+            }
+            (Builtin::Tuple, [_, _, ..]) => {
+                return self.items(shift, operands).map(|own| self.keep(move || Value::Tuple(own)));
+            }
+            (Builtin::Set, [_]) => {
+                return self.items(shift, operands).map(|own| self.keep(move || Value::Set(own)));
+            }
+            (Builtin::Add | Builtin::Subtract | Builtin::Multiply, [left, right])
+                if let (Value::Int(left), Value::Int(right)) =
+                    (self.read(shift, left), self.read(shift, right)) =>
+            {
+                let result = match builtin {
+                    Builtin::Add => left.checked_add(*right),
+                    Builtin::Subtract => left.checked_sub(*right),
+                    _ => left.checked_mul(*right),
+                };
+                return result.map(|number| self.keep(move || Value::Int(number))).ok_or(Stop::Plain);
+            }
+            (_, [only]) => builtin.apply(std::slice::from_ref(self.read(shift, only))),
+            (_, [left, right]) => {
+                builtin.apply(&[get(&mut self.results, shift, left), get(&mut self.results, shift, right)])
+            }
+            _ => {
+                let values = operands.iter().map(|own| get(&mut self.results, shift, own));
+                builtin.apply(&values.collect::<SmallVec<[Value; 4]>>())
+            }
+        };
+        result.map(|value| self.keep(move || value)).map_err(|_| Stop::Plain)
+    }
+
+    fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<(), Stop> {
+        let (oracle, mut all) =
+            (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, [&Value::Unbound; 4]);
+        for (argument, operand) in all.iter_mut().zip(operands) {
+            *argument = read(&self.results, shift, operand);
         }
-        let answer = general.or_else(|| memo.ask(oracle, question, &all[..count]));
-        self.memo = memo;
-        answer.ok_or(Stop::Plain)
+        let answer = self.memo.ask(oracle, question, &mut all[..operands.len()]).ok_or(Stop::Plain)?;
+        self.results.push_mut(Value::Unbound).bind(answer.clone());
+        Ok(())
     }
 
     pub fn end(&mut self, shift: &mut Shift, ending: &Ending) -> Outcome {
-        for source in &ending.values {
-            let value = self.get(shift, source);
-            self.values.push(value);
+        self.values.resize_with(ending.values.len(), Value::default);
+        for (slot, source) in self.values.iter_mut().zip(&ending.values) {
+            slot.bind(get(&mut self.results, shift, source));
         }
         let mut values = self.values.drain(..);
         let mut next = || values.next().expect("there is one for each use");

@@ -43,6 +43,10 @@ pub struct Recorder<'s, 'r> {
     pub line: Vec<Instruction>,
     pub terms: Vec<Term>,
     pub unequal: FxHashSet<(Node, Node)>,
+    /// The terms that have parts, and that the machine has without building them again.
+    pub at_hand: Vec<Node>,
+    /// The computations that would give the same again, by their positions in the line.
+    computed: Vec<(usize, Node)>,
     pub things: Vec<Thing>,
     /// How many more instructions the attempt in hand may have, if it is only a look ahead.
     pub fuel: Option<usize>,
@@ -59,7 +63,8 @@ pub struct Recorder<'s, 'r> {
 
 impl<'s, 'r> Recorder<'s, 'r> {
     pub fn new(shift: &'s mut Shift<'r>, machine: &'s mut Machine) -> Self {
-        let (line, terms, unequal, things, rolls, seen, delays, calls, taken) = Default::default();
+        let (line, terms, unequal, at_hand, computed, things, rolls, seen, delays, calls, taken) =
+            Default::default();
         let (model, net) = (shift.world.model, shift.object(0).net());
         let mut recorder = Self {
             model,
@@ -68,6 +73,8 @@ impl<'s, 'r> Recorder<'s, 'r> {
             line,
             terms,
             unequal,
+            at_hand,
+            computed,
             things,
             fuel: None,
             operations: 0,
@@ -113,14 +120,21 @@ impl<'s, 'r> Recorder<'s, 'r> {
     }
 
     pub fn compute(&mut self, compute: Compute) -> Recorded<Node> {
+        let is_same = |at: usize| matches!(&self.line[at], Instruction::Compute(own) if *own == compute);
+        if let Some((_, earlier)) = self.computed.iter().find(|(at, _)| is_same(*at)) {
+            return Ok(*earlier);
+        }
         self.make_room()?;
         // If it fails now, it need not fail for all who come this way, so the line is not kept.
         self.machine.compute(self.shift, &compute).map_err(|stop| match stop {
             Stop::Plain => Stop::Unlucky,
             other => other,
         })?;
+        let (result, is_pure) =
+            (self.latest_result(), matches!(compute, Compute::Apply(..) | Compute::Ask(..)));
+        self.computed.extend(is_pure.then_some((self.line.len(), result)));
         self.line.push(Instruction::Compute(compute));
-        Ok(self.latest_result())
+        Ok(result)
     }
 
     pub fn latest_result(&mut self) -> Node {

@@ -121,7 +121,10 @@ impl Recorder<'_, '_> {
         let known = match kind {
             Kind::Bool(holds) => self.constant(Value::Bool(holds)),
             _ if kind != Kind::Simple && length == Some(0) => self.compound(kind, Vec::new()),
-            _ => return Ok((kind, length)),
+            _ => {
+                self.at_hand.extend((kind != Kind::Simple).then_some(node));
+                return Ok((kind, length));
+            }
         };
         self.term_mut(node).same = Some(known);
         Ok((kind, length))
@@ -160,22 +163,32 @@ impl Recorder<'_, '_> {
                 self.things[thing].handle = Some(handle);
                 Root::Object(handle as u16).into()
             }
-            Term { kind, parts, .. } => {
-                let (kind, parts): (_, Vec<Node>) = (*kind, parts.iter().map(|(_, part)| *part).collect());
-                let (builtin, parts) = match kind {
-                    Some(Kind::Variant(id)) => (Builtin::Variant(id), parts),
-                    Some(Kind::Tuple) => (Builtin::Tuple, parts),
-                    Some(Kind::List) => (Builtin::List, parts),
-                    Some(Kind::Set) => (Builtin::Set, parts),
-                    _ => (Builtin::Map, vec![self.part(parts[0], 0)?, self.part(parts[0], 1)?]),
-                };
-                let operands = self.sources(&parts)?;
-                let built = self.compute(Compute::Apply(builtin, operands))?;
-                self.source(built)?
-            }
+            _ => self.built(node)?,
         };
         self.term_mut(node).source = Some(source.clone());
         Ok(source)
+    }
+
+    fn built(&mut self, node: Node) -> Recorded<Source> {
+        for at in 0..self.at_hand.len() {
+            if self.evidently_equal(node, self.at_hand[at]) == Some(true)
+                && let Some(source) = &self.term(self.at_hand[at]).source
+            {
+                return Ok(source.clone());
+            }
+        }
+        let parts: Vec<Node> = self.term(node).parts.iter().map(|(_, part)| *part).collect();
+        let (builtin, parts) = match self.term(node).kind {
+            Some(Kind::Variant(id)) => (Builtin::Variant(id), parts),
+            Some(Kind::Tuple) => (Builtin::Tuple, parts),
+            Some(Kind::List) => (Builtin::List, parts),
+            Some(Kind::Set) => (Builtin::Set, parts),
+            _ => (Builtin::Map, vec![self.part(parts[0], 0)?, self.part(parts[0], 1)?]),
+        };
+        let operands = self.sources(&parts)?;
+        let built = self.compute(Compute::Apply(builtin, operands))?;
+        self.at_hand.push(node);
+        self.source(built)
     }
 
     pub fn meet(
