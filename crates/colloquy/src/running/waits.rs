@@ -90,8 +90,8 @@ impl Running<'_> {
                 None => format!("{who} stands{within} at {at}"),
             }
         };
-        let pending = self.live_instances().flat_map(|instance| model.pending(&mut &*world, &instance));
-        let mut pending = pending.filter(|(party, _)| party.thread.is_some());
+        let threads = |instance| model.pending_among(&mut &*world, &instance, |thread| thread.is_some());
+        let mut pending = self.live_instances().flat_map(threads);
         let shown: Vec<String> = pending.by_ref().take(MOST_LISTED).map(line).collect();
         shown
             .into_iter()

@@ -48,12 +48,24 @@ impl Model {
 
     /// The parties of an instance that have work pending. A `rest when` that faults does not hold.
     pub fn pending(&self, tokens: &mut impl Tokens, instance: &Instance) -> Vec<(Party, Span)> {
+        self.pending_among(tokens, instance, |_| true)
+    }
+
+    /// The same, of the threads that are wanted.
+    pub fn pending_among(
+        &self,
+        tokens: &mut impl Tokens,
+        instance: &Instance,
+        is_wanted: impl Fn(Option<ThreadId>) -> bool,
+    ) -> Vec<(Party, Span)> {
+        let mut threads = self.unfinished(instance, |place| tokens.count(&instance.cell(place)) > 0);
+        threads.retain(|(thread, _)| is_wanted(*thread));
         let principal = self.principal(instance);
-        let rest = self[principal.net()].rest.map(|rest| Firing::of_routine(self, rest, principal));
-        if rest.is_some_and(|rest| evaluate(self, tokens, rest) == Ok(Value::Bool(true))) {
+        let rest = self[principal.net()].rest.filter(|_| !threads.is_empty());
+        let rest = rest.map(|rest| evaluate(self, tokens, Firing::of_routine(self, rest, principal)));
+        if rest == Some(Ok(Value::Bool(true))) {
             return Vec::new();
         }
-        let threads = self.unfinished(instance, |place| tokens.count(&instance.cell(place)) > 0);
         threads
             .into_iter()
             .map(|(thread, span)| (Party { instance: instance.clone(), thread }, span))
