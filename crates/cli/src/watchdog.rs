@@ -5,6 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use colloquy::Progress;
+use colloquy::workbench::time_to_fill;
 
 use crate::arguments::Limits;
 use crate::output;
@@ -13,7 +14,6 @@ use crate::output;
 const EARLIEST: Duration = Duration::from_millis(1500);
 /// What can be filled between two looks, near the limit.
 const MARGIN: u64 = 2 << 20;
-const BYTES_PER_MICROSECOND: u64 = 32 << 10;
 
 /// It watches until it is dropped.
 pub struct Watchdog(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
@@ -40,7 +40,7 @@ impl Watchdog {
                 ));
                 output::abandon();
             }
-            let pause = Duration::from_micros((room / BYTES_PER_MICROSECOND).max(500));
+            let pause = time_to_fill(room).max(Duration::from_micros(500));
             if finished.recv_timeout(pause.min(left)) != Err(mpsc::RecvTimeoutError::Timeout) {
                 break;
             }

@@ -195,12 +195,10 @@ pub struct AnalyzeOptions {
     pub engine: Engine,
 }
 
-pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(stack_bytes()).spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| Error::new(format_args!("cannot start a thread: {error}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+/// It stays on the caller's thread, since a new one starts with a cold heap.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    let bytes = stack_bytes();
+    stacker::maybe_grow(bytes - bytes / 16, bytes, work)
 }
 
 impl Limits {

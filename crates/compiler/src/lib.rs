@@ -146,7 +146,8 @@ pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
     compiler.build_nets();
     let conversations = compiler.conversations();
     let versions = if options.earlier.is_some() { compiler.versions() } else { Vec::new() };
-    let definitions = if conversations.is_empty() { Model::empty() } else { compiler.model.clone() };
+    let is_needed = !conversations.is_empty() && !compiler.has_errors();
+    let definitions = if is_needed { compiler.model.clone() } else { Model::empty() };
     let program = compiler.program(options);
     compiler.diagnostics.sort();
     compiler.diagnostics.dedup();

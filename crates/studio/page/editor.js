@@ -15,6 +15,13 @@ function textOf(line) {
   return line.map(([text]) => text).join("");
 }
 
+/** @type {(one: Line, other: Line) => boolean} */
+const haveSameText = (one, other) => textOf(one) === textOf(other);
+
+/** @type {(one: Line, other: Line) => boolean} */
+const lookAlike = (one, other) =>
+  one.length === other.length && one.every(([text, classes], at) => text === other[at][0] && classes === other[at][1]);
+
 export class Editor {
   /**
    * @param {HTMLElement} parent
@@ -48,13 +55,13 @@ export class Editor {
   /**
    * Replaces only the lines that differ.
    * @param {Line[]} lines
-   * @param {(line: Line) => string} key
+   * @param {(one: Line, other: Line) => boolean} isSame
    */
-  paint(lines, key) {
+  paint(lines, isSame) {
     const [old, most] = [this.shown, Math.min(this.shown.length, lines.length)];
     let [first, kept] = [0, 0];
-    while (first < most && key(old[first]) === key(lines[first])) first += 1;
-    while (first + kept < most && key(old[old.length - 1 - kept]) === key(lines[lines.length - 1 - kept])) kept += 1;
+    while (first < most && isSame(old[first], lines[first])) first += 1;
+    while (first + kept < most && isSame(old[old.length - 1 - kept], lines[lines.length - 1 - kept])) kept += 1;
     const [rows, fresh, made] = [[...this.lines.children], lines.slice(first, lines.length - kept), new DocumentFragment()];
     rows.slice(first, old.length - kept).forEach((row) => row.remove());
     fresh.forEach((line) => made.append(html("div", {}, line.map(([text, own]) => (own ? html("span", { class: own }, text) : text)))));
@@ -64,7 +71,7 @@ export class Editor {
 
   typed() {
     this.isAhead = true;
-    this.paint(this.area.value.split("\n").map((text) => [[text, ""]]), textOf);
+    this.paint(this.area.value.split("\n").map((text) => [[text, ""]]), haveSameText);
     // Scrolling lays the text out, which the question to the server need not wait for.
     requestAnimationFrame(() => this.area.scrollTo(0, 0));
     this.flush().catch((error) => fill(this.banner, explained(error)));
@@ -114,7 +121,7 @@ export class Editor {
         this.area.value = text;
         this.area.setSelectionRange(caret, caret);
       }
-      this.paint(lines, JSON.stringify);
+      this.paint(lines, lookAlike);
       this.base = file.base ?? "";
     }
     this.area.readOnly = !file.is_editable || !file.lines;

@@ -7,12 +7,12 @@ use std::time::SystemTime;
 
 use colloquy::workbench::{self, Draft, Source};
 use colloquy::{Error, LoadOptions};
-use colloquy_syntax::Colour;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::Saver;
+use crate::colouring::coloured;
 
 /// A larger file is not shown.
 const MAX_SHOWN_BYTES: usize = 2 << 20;
@@ -51,39 +51,6 @@ fn plain(text: &str) -> String {
 
 fn revision(text: &str) -> String {
     format!("{:x}", rustc_hash::FxBuildHasher.hash_one(text))
-}
-
-/// Each line as pieces of text, each with its classes.
-pub fn coloured(draft: &Draft, file: usize) -> Vec<Vec<(&str, String)>> {
-    let Source { name, text } = &draft.sources[file];
-    let mut marks = vec![("", ""); text.len()];
-    let root = workbench::is_source(Path::new(name))
-        .then(|| colloquy_syntax::parse_file(text, Default::default()).root);
-    for (range, colour) in root.iter().flat_map(colloquy_syntax::colours) {
-        marks[range].fill(match colour {
-            Colour::Keyword => ("keyword", ""),
-            Colour::Comment => ("comment", ""),
-            Colour::Text | Colour::Number => ("literal", ""),
-            Colour::Type => ("type", ""),
-            Colour::Act => ("act", ""),
-            Colour::Name => ("", ""),
-        });
-    }
-    for own in draft.diagnostics.iter().filter(|own| own.span.file.index() == file) {
-        let marked = marks.iter_mut().take(own.span.end as usize).skip(own.span.start as usize);
-        marked.for_each(|(_, mark)| *mark = if own.is_error() { " wrong" } else { " odd" });
-    }
-    let mut start = 0;
-    let line = |line: &str| {
-        let (mut next, own) = (start, &marks[start..][..line.trim_end_matches('\r').len()]);
-        start += line.len() + 1;
-        let piece = |same: &[(&str, &str)]| {
-            next += same.len();
-            (text.get(next - same.len()..next).unwrap_or_default(), [same[0].0, same[0].1].concat())
-        };
-        own.chunk_by(|left, right| left == right).map(piece).collect()
-    };
-    text.split('\n').map(line).collect()
 }
 
 fn diagnostics(draft: &Draft) -> Vec<Json> {

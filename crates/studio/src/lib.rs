@@ -1,6 +1,7 @@
 //! The studio, and the reports that are one copy of its page. Both are thin fronts on the library.
 
 mod checking;
+mod colouring;
 mod files;
 mod log;
 mod page;

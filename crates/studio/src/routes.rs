@@ -230,8 +230,7 @@ impl Routes {
             }
             ("log", Some(body)) => self.take_log(&body),
             ("ask", Some(body)) => match serde_json::from_slice(&body) {
-                Ok(question) => workbench::with_deep_stack(|| Ok(self.reply(question)))
-                    .unwrap_or_else(|error| Err(error.to_string())),
+                Ok(question) => workbench::with_deep_stack(|| self.reply(question)),
                 Err(error) => return Response::text(400, &error.to_string()),
             },
             _ => return Response::text(404, "there is no such page"),

@@ -22,7 +22,7 @@ mod system;
 
 pub use answer::{Answer, Bound, Census, Explored};
 pub use budget::{Budget, Limit, Progress};
-pub use memory::{Gauge, address_space, stack_bytes};
+pub use memory::{Gauge, address_space, stack_bytes, time_to_fill};
 
 /// Where the search of an infinite state space ends if the user has set no limit.
 const UNBOUNDED_STATES: u64 = 10_000_000;

@@ -5,10 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
-
-/// More than all cores together can fill.
-const BYTES_PER_MICROSECOND: u64 = 32 << 10;
+use std::time::{Duration, Instant};
 
 #[derive(Debug)]
 pub struct Gauge {
@@ -29,11 +26,16 @@ impl Gauge {
         let now = self.started.elapsed().as_micros() as u64;
         if now >= self.next_look.load(Relaxed) {
             let room = limit.saturating_sub(resident_bytes() + reserve(limit));
-            self.next_look.store(now + (room / BYTES_PER_MICROSECOND).max(250), Relaxed);
+            self.next_look.store(now + (time_to_fill(room).as_micros() as u64).max(250), Relaxed);
             self.is_full.fetch_or(room == 0, Relaxed);
         }
         self.is_full.load(Relaxed)
     }
+}
+
+/// Less than all cores together need.
+pub fn time_to_fill(bytes: u64) -> Duration {
+    Duration::from_micros(bytes / (32 << 10))
 }
 
 /// For what is taken until each search has seen the gauge, and for the report.

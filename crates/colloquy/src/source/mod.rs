@@ -71,12 +71,7 @@ fn load_module(user: &Source, names: &[String], open: &[Source]) -> Result<Sourc
 }
 
 /// Compiles with these texts in place of the files of their names.
-pub fn compiled(
-    root: Source,
-    open: &[Source],
-    options: &LoadOptions,
-    more: Options,
-) -> Result<Compiled, Error> {
+pub fn compiled(root: Source, open: &[Source], options: &LoadOptions, more: Options) -> Compiled {
     let channels = options
         .channels
         .as_deref()
@@ -84,7 +79,7 @@ pub fn compiled(
     let (system, semantics) = (options.system.as_deref(), options.semantics.as_deref());
     let wanted = Options { system, semantics, settings: &options.settings, channels, ..more };
     with_deep_stack(|| {
-        Ok(colloquy_compiler::compile(root, &mut |user, names| load_module(user, names, open), wanted))
+        colloquy_compiler::compile(root, &mut |user, names| load_module(user, names, open), wanted)
     })
 }
 
@@ -163,7 +158,7 @@ impl SourceFile {
     }
 
     fn compile(path: &Path, root: Source, options: &LoadOptions, more: Options) -> Result<Self, Error> {
-        Self::of(path, compiled(root, &[], options, more)?, options)
+        Self::of(path, compiled(root, &[], options, more), options)
     }
 
     pub fn of(path: &Path, compiled: Compiled, options: &LoadOptions) -> Result<Self, Error> {
@@ -196,7 +191,7 @@ impl SourceFile {
     pub fn varied(&self, more: Options) -> Result<Self, Error> {
         Self::of(
             &self.path,
-            compiled(self.sources[0].clone(), &self.sources, &self.options, more)?,
+            compiled(self.sources[0].clone(), &self.sources, &self.options, more),
             &self.options,
         )
     }

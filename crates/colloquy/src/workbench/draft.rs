@@ -39,7 +39,7 @@ impl Draft {
         let compiled = input::is_source(&path)
             .then(|| source::compiled(root.clone(), open, options, Options::default()));
         let (sources, mut diagnostics, model) = match compiled {
-            Some(Ok(own)) => {
+            Some(own) => {
                 let (sources, diagnostics) = (own.sources.clone(), own.diagnostics.clone());
                 (
                     sources,
@@ -47,7 +47,6 @@ impl Draft {
                     SourceFile::of(&path, own, options).map(|file| Model(Loaded::Source(file.into()))),
                 )
             }
-            Some(Err(error)) => (vec![root], Vec::new(), Err(error)),
             None => (vec![root.clone()], Vec::new(), Model::from_bytes(&path, root.text.as_bytes(), options)),
         };
         let unexplained = model.as_ref().err().filter(|_| !diagnostics.iter().any(Diagnostic::is_error));

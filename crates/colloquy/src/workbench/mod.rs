@@ -1,4 +1,4 @@
-//! For the studio and the language server, which have the same version as this crate. None of it is a promise.
+//! For the command, the studio and the language server, which have the same version as this crate. None of it is a promise.
 
 mod draft;
 mod ledger;
@@ -13,6 +13,7 @@ use std::path::Path;
 
 pub use colloquy_compiler::{Source, standard_modules};
 use colloquy_diagram::Format;
+pub use colloquy_verify::time_to_fill;
 pub use draft::Draft;
 pub use scene::Scene;
 pub use tour::{Row, Subject, Tour, rows};
