@@ -221,6 +221,19 @@ impl<'r> Shift<'r> {
         self.object(handle).cells[cell].take(token, times);
     }
 
+    /// As `clear` and then `put`, for a cell that is not timed.
+    #[inline(always)]
+    pub fn replace(&mut self, handle: Handle, cell: CellId, token: Value) {
+        self.changed(handle, cell, &token);
+        if let Stock::One(slot, _) = &mut self.object(handle).cells[cell] {
+            let old = std::mem::replace(slot, token);
+            self.changed(handle, cell, &old);
+        } else {
+            self.clear(handle, cell);
+            self.put(handle, cell, token, 1);
+        }
+    }
+
     #[inline]
     pub fn clear(&mut self, handle: Handle, cell: CellId) {
         match std::mem::take(&mut self.object(handle).cells[cell]) {

@@ -42,14 +42,14 @@ impl Measures {
 
 impl Items {
     #[inline(always)]
-    fn with_room(slots: usize) -> Self {
-        Self(ThinArc::from_header_and_iter(Measures::EMPTY, (0..slots).map(|_| Value::Unbound)))
+    fn with_room(slots: impl ExactSizeIterator) -> Self {
+        Self(ThinArc::from_header_and_iter(Measures::EMPTY, slots.map(|_| Value::Unbound)))
     }
 
     /// One for each source.
     #[inline(always)]
     pub fn of<T>(sources: &[T], mut make: impl FnMut(&T) -> Value) -> Self {
-        let mut items = Self::with_room(sources.len());
+        let mut items = Self::with_room(sources.iter().map(|_| ()));
         items.measure(|slots| {
             let mut measures = Measures::EMPTY;
             for (slot, source) in slots.iter_mut().zip(sources) {
@@ -104,10 +104,8 @@ impl FromIterator<Value> for Items {
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
         let values = values.into_iter();
         let (least, most) = values.size_hint();
-        let mut items = Self::with_room(least.max(most.unwrap_or(FEW).min(FEW)));
-        for value in values {
-            items.push(value);
-        }
+        let mut items = Self::with_room(0..least.max(most.unwrap_or(FEW).min(FEW)));
+        values.for_each(|value| items.push(value));
         items
     }
 }

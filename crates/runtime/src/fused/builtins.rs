@@ -112,6 +112,9 @@ impl Recorder<'_, '_> {
                 Some(self.part(whole, *at as usize)?)
             }
             _ if self.is_worth_opening(builtin, operands) => self.on_parts(builtin, operands)?,
+            (Builtin::Push, &[list, item]) => {
+                self.is_empty_list(list)?.then(|| self.compound(Kind::List, vec![item]))
+            }
             _ => None,
         };
         match known {

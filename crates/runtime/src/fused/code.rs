@@ -7,6 +7,9 @@ use crate::object::CellId;
 use crate::shift::Handle;
 use crate::turn::Outcome;
 
+/// The most instructions of one turn.
+pub const MAX_LINE: usize = 4000;
+
 /// The longest list, and the largest set or map, whose elements are followed one by one.
 pub const SHORT_LIST: usize = 4;
 pub const SMALL_SET: usize = 1;
@@ -136,6 +139,8 @@ pub enum Write {
     Clear,
     Take,
     Put,
+    /// The one token of a cell in which no delay asks for its arrival.
+    Replace,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

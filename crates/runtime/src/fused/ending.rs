@@ -34,10 +34,9 @@ impl Recorder<'_, '_> {
             false => holdings.taken.iter().map(|token| (Write::Take, Some(*token))).collect(),
         };
         match (found, &added[..]) {
-            (Found::One(old), [new])
-                if !removals.is_empty() && !is_timed && self.evidently_equal(old, *new) == Some(true) =>
-            {
-                Vec::new()
+            (Found::One(old), &[new]) if !removals.is_empty() && !is_timed => {
+                let has_changed = self.evidently_equal(old, new) != Some(true);
+                Vec::from_iter(has_changed.then_some((Write::Replace, Some(new))))
             }
             _ => {
                 removals.into_iter().chain(added.into_iter().map(|token| (Write::Put, Some(token)))).collect()

@@ -3,7 +3,7 @@
 use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Value};
 use smallvec::SmallVec;
 
-use super::code::{Compute, Ending, Fetch, Outline, Root, Source, Test, Write};
+use super::code::{Compute, Ending, Fetch, MAX_LINE, Outline, Root, Source, Test, Write};
 use super::memo::Memo;
 use crate::object::{Address, Object, address};
 use crate::shift::{Conflict, Shift};
@@ -28,9 +28,35 @@ impl From<Conflict> for Stop {
     }
 }
 
+/// Those of the turn in hand. The slots beyond them are `Unbound`.
+pub struct Results {
+    slots: Box<[Value]>,
+    pub count: usize,
+}
+
+impl Default for Results {
+    fn default() -> Self {
+        Self { slots: vec![Value::Unbound; MAX_LINE].into(), count: 0 }
+    }
+}
+
+impl Results {
+    /// It is made only once it has its slot.
+    #[inline(always)]
+    fn keep(&mut self, result: impl FnOnce() -> Value) {
+        self.slots[self.count].bind(result());
+        self.count += 1;
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.slots[..std::mem::take(&mut self.count)].iter_mut().for_each(|slot| *slot = Value::Unbound);
+    }
+}
+
 #[derive(Default)]
 pub struct Machine {
-    pub results: Vec<Value>,
+    pub results: Results,
     values: Vec<Value>,
     memo: Memo,
 }
@@ -45,11 +71,11 @@ fn held(shift: &mut Shift, at: Address) -> Result<u64, Stop> {
 }
 
 #[inline(always)]
-fn read<'v>(results: &'v [Value], shift: &'v Shift, source: &'v Source) -> &'v Value {
+fn read<'v>(results: &'v Results, shift: &'v Shift, source: &'v Source) -> &'v Value {
     let root = if let Root::Token(handle, cell) = &source.root {
         shift.held[*handle as usize].1.cells[*cell as usize].first().expect("a guard has seen it")
     } else if let Root::Result(at) | Root::Spent(at) = &source.root {
-        &results[*at as usize]
+        &results.slots[*at as usize]
     } else {
         return whole(shift, &source.root);
     };
@@ -66,9 +92,9 @@ fn whole<'v>(shift: &'v Shift, root: &'v Root) -> &'v Value {
 }
 
 #[inline(always)]
-fn get(results: &mut [Value], shift: &Shift, source: &Source) -> Value {
+fn get(results: &mut Results, shift: &Shift, source: &Source) -> Value {
     match source.root {
-        Root::Spent(at) => std::mem::take(&mut results[at as usize]),
+        Root::Spent(at) => std::mem::take(&mut results.slots[at as usize]),
         _ => read(results, shift, source).clone(),
     }
 }
@@ -77,12 +103,6 @@ impl Machine {
     #[inline(always)]
     fn read<'v>(&'v self, shift: &'v Shift, source: &'v Source) -> &'v Value {
         read(&self.results, shift, source)
-    }
-
-    /// Adds a result, which is made only once it has its slot.
-    #[inline(always)]
-    fn keep(&mut self, result: impl FnOnce() -> Value) {
-        self.results.push_mut(Value::Unbound).bind(result());
     }
 
     #[inline(never)]
@@ -135,7 +155,8 @@ impl Machine {
             stock.token(key, *position)
         };
         let (token, copies) = found.unwrap_or((&Value::Unbound, 0));
-        self.results.push_mut(Value::Unbound).bind(token.clone());
+        let token = token.clone();
+        self.results.keep(|| token);
         copies.min(*most)
     }
 
@@ -171,7 +192,7 @@ impl Machine {
                 Value::Unit
             }
         };
-        self.keep(move || result);
+        self.results.keep(move || result);
         Ok(())
     }
 
@@ -179,16 +200,18 @@ impl Machine {
     fn apply(&mut self, shift: &Shift, builtin: Builtin, operands: &[Source]) -> Result<(), Stop> {
         let result = match (builtin, operands) {
             (Builtin::Variant(id), _) => {
-                return self.items(shift, operands).map(|own| self.keep(move || Value::Variant(id, own)));
+                return self
+                    .items(shift, operands)
+                    .map(|own| self.results.keep(move || Value::Variant(id, own)));
             }
             (Builtin::List, _) => {
-                return self.items(shift, operands).map(|own| self.keep(move || Value::List(own)));
+                return self.items(shift, operands).map(|own| self.results.keep(move || Value::List(own)));
             }
             (Builtin::Tuple, [_, _, ..]) => {
-                return self.items(shift, operands).map(|own| self.keep(move || Value::Tuple(own)));
+                return self.items(shift, operands).map(|own| self.results.keep(move || Value::Tuple(own)));
             }
             (Builtin::Set, [_]) => {
-                return self.items(shift, operands).map(|own| self.keep(move || Value::Set(own)));
+                return self.items(shift, operands).map(|own| self.results.keep(move || Value::Set(own)));
             }
             (Builtin::Add | Builtin::Subtract | Builtin::Multiply, [left, right])
                 if let (Value::Int(left), Value::Int(right)) =
@@ -199,7 +222,7 @@ impl Machine {
                     Builtin::Subtract => left.checked_sub(*right),
                     _ => left.checked_mul(*right),
                 };
-                return result.map(|number| self.keep(move || Value::Int(number))).ok_or(Stop::Plain);
+                return result.map(|number| self.results.keep(move || Value::Int(number))).ok_or(Stop::Plain);
             }
             (_, [only]) => builtin.apply(std::slice::from_ref(self.read(shift, only))),
             (_, [left, right]) => {
@@ -210,7 +233,7 @@ impl Machine {
                 builtin.apply(&values.collect::<SmallVec<[Value; 4]>>())
             }
         };
-        result.map(|value| self.keep(move || value)).map_err(|_| Stop::Plain)
+        result.map(|value| self.results.keep(move || value)).map_err(|_| Stop::Plain)
     }
 
     fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<(), Stop> {
@@ -220,7 +243,7 @@ impl Machine {
             *argument = read(&self.results, shift, operand);
         }
         let answer = self.memo.ask(oracle, question, &mut all[..operands.len()]).ok_or(Stop::Plain)?;
-        self.results.push_mut(Value::Unbound).bind(answer.clone());
+        self.results.keep(|| answer.clone());
         Ok(())
     }
 
@@ -244,6 +267,7 @@ impl Machine {
             match write {
                 Write::Clear => shift.clear(handle, cell),
                 Write::Take => shift.take(handle, cell, &next(), 1),
+                Write::Replace => shift.replace(handle, cell, next()),
                 Write::Put => shift.put(handle, cell, next(), 1),
             }
         }

@@ -6,7 +6,7 @@ use colloquy_model::kernel::{Model, NetId, Pc, RoutineId, TransitionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cells::{Holdings, Spot};
-use super::code::{Compute, Ending, Instruction, Root, Test};
+use super::code::{Compute, Ending, Instruction, MAX_LINE, Root, Test};
 use super::machine::{Machine, NO_CALL, Stop};
 use super::steps::Draft;
 use super::terms::{Node, Term};
@@ -14,7 +14,6 @@ use crate::object::Layout;
 use crate::shift::{Handle, Shift};
 use crate::turn::Outcome;
 
-const MAX_LINE: usize = 4000;
 const MAX_OPERATIONS: usize = 200_000;
 const MAX_CALLS: usize = 6;
 
@@ -138,7 +137,7 @@ impl<'s, 'r> Recorder<'s, 'r> {
     }
 
     pub fn latest_result(&mut self) -> Node {
-        self.unknown(Root::Result(self.machine.results.len() as u32 - 1).into())
+        self.unknown(Root::Result(self.machine.results.count as u32 - 1).into())
     }
 
     /// Whether the attempt may succeed, as far as so many instructions show.

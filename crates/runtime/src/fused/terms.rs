@@ -317,6 +317,17 @@ impl Recorder<'_, '_> {
         Ok(is_equal)
     }
 
+    /// Unlike `open`, this forks the path only in two.
+    pub fn is_empty_list(&mut self, node: Node) -> Recorded<bool> {
+        let empty = self.compound(Kind::List, Vec::new());
+        let test = Test::Equal(self.source(node)?, self.source(empty)?.into());
+        let is_empty = self.guard(test)? == 1;
+        if is_empty {
+            self.unite(node, empty);
+        }
+        Ok(is_empty)
+    }
+
     pub fn less(&mut self, first: Node, second: Node) -> Recorded<bool> {
         if let Some((first, second)) = self.value(first).zip(self.value(second)) {
             return Ok(first < second);
