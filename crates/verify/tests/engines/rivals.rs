@@ -13,7 +13,7 @@ use crate::{agents, random_agents, seeds};
 
 fn number(rng: &mut Rng) -> String {
     let term = |rng: &mut Rng| {
-        *rng.choice(&["a", "b", "one.a", "two.b", "2 * two.a", "v", "one.v", "1", "b * 3"]).unwrap()
+        *rng.choice(&["a", "b", "one.a", "two.b", "2 * two.a", "v", "one.v", "1", "b * 3", "unused"]).unwrap()
     };
     format!("{} {} {}", term(rng), rng.choice(["+", "-", "+ 1 + "]).unwrap(), term(rng))
 }
@@ -101,7 +101,7 @@ fn on_random_systems(count: usize, mut test: impl FnMut(Setup, &[Query], &Checke
     for (text, ..) in systems(count, false).chain(systems(count / 8, true)) {
         let properties =
             String::from_iter((0..8).map(|at| format!("property r{at}: {}\n", formula(&mut rng))));
-        let text = text.replace("property p:", &(properties + "property p:"));
+        let text = text.replace("property p:", &(properties + "queue unused: Bit = [1, 0, 1]\nproperty p:"));
         let mut program = compile(&text);
         let is_fair = rng.bool();
         program.model.transitions.iter_mut().for_each(|transition| transition.fair &= is_fair);
@@ -186,6 +186,29 @@ fn an_unbounded_system_gets_real_answers() {
     assert_eq!(outcomes, [(Some(true), None), (None, Some(Bound::Infinite)), (Some(false), None)]);
     // Without `mail` the net is finite, so a search proves it if the turn of the state equation runs out.
     assert!(matches!(verdicts[0].technique, Technique::StateEquation | Technique::Stubborn));
+}
+
+#[test]
+fn the_unfolded_net_has_every_run_of_a_queue() {
+    let program = compile(
+        "system Main {
+           queue line: Int = [1, 2, 1]
+           place pile
+           transition { put pile }
+           property three: AG line == 3
+           property two: EF line == 2
+           property passed: EF pile == line
+           property most: bound(line)
+         }",
+    );
+    let plain = setup(&program.model, &program.initial, false);
+    let found =
+        objects::check_by(Rival::Net, plain, &queries(&program)[2..], &within(Duration::from_secs(30)));
+    let outcomes = Vec::from_iter(found.verdicts.iter().filter_map(outcome));
+    assert_eq!(
+        outcomes,
+        [(Some(true), None), (Some(false), None), (Some(true), None), (None, Some(Bound::Finite(3)))]
+    );
 }
 
 #[test]

@@ -27,17 +27,16 @@ impl Unfolder<'_> {
                 let is_constant = self.model[cell.place].kind == PlaceKind::Fixed
                     || cell.place == PlaceId::EXISTS
                     || cell.place == PlaceId::ACTIVE && !stops;
-                let copies = initial
-                    .cells
-                    .get(cell)
-                    .and_then(|contents| contents.0.iter().find(|(other, _)| other == token));
+                // A queue may have several runs of one token.
+                let runs = initial.cells.get(cell).into_iter().flat_map(|contents| &contents.0);
+                let copies: u64 = runs.filter(|(other, _)| other == token).map(|(_, copies)| copies).sum();
                 let name = if *token == Value::Unit {
                     names.cell(cell)
                 } else {
                     format!("{}={}", names.cell(cell), names.show(token))
                 };
-                let copies = u32::try_from(copies.map_or(0, |(_, copies)| *copies))
-                    .map_err(|_| format!("`{name}` starts with too many tokens"))?;
+                let copies =
+                    u32::try_from(copies).map_err(|_| format!("`{name}` starts with too many tokens"))?;
                 Ok(match is_constant && cell.owner.is_initial() {
                     true => pt::Sum::constant(copies.into()),
                     false => pt::Sum::of([net.place(name, copies)]),
@@ -99,6 +98,12 @@ impl Unfolder<'_> {
             instances: Vec::new(),
             faults,
             conditions: BTreeMap::new(),
+            queues: initial
+                .cells
+                .iter()
+                .filter(|(cell, _)| self.model[cell.place].kind == PlaceKind::Queue)
+                .map(|(cell, contents)| (cell.clone(), contents.clone()))
+                .collect(),
             tokens: self.places.iter().cloned().zip(meanings).collect(),
         })
     }

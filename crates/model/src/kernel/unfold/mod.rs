@@ -13,8 +13,8 @@ pub use conditions::{Decisions, Next, Term};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Cell, Fault, Firing, Instance, Marking, Model, Names, Need, PlaceId, PlaceKind, RoutineId, TransitionId,
-    Value,
+    Cell, Contents, Fault, Firing, Instance, Marking, Model, Names, Need, PlaceId, PlaceKind, RoutineId,
+    TransitionId, Value,
 };
 use crate::pt;
 
@@ -38,6 +38,8 @@ pub struct Unfolding {
     pub conditions: BTreeMap<RoutineId, Decisions>,
     /// Each token that a cell could hold, with its number of copies.
     tokens: Vec<((Cell, Value), pt::Sum)>,
+    /// As they start. A net has no order, and can do nothing to a queue but empty it.
+    queues: Vec<(Cell, Contents)>,
 }
 
 /// What a way through a firing asks of the unfolded places, and does to them.
@@ -339,6 +341,9 @@ impl Unfolding {
             if let copies @ 1.. = copies.value(tokens) as u32 {
                 marking.cells.entry(cell.clone()).or_default().put(model[cell.place].kind, token, copies);
             }
+        }
+        for (cell, first) in &self.queues {
+            marking.cells.get_mut(cell).into_iter().for_each(|contents| contents.clone_from(first));
         }
         marking
     }
