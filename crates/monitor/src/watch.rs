@@ -386,7 +386,7 @@ impl<'a> Watch<'a> {
         let is_idle = |index: &usize| {
             self.totals.tallies[Subject::Rule(*index).position()].triggered == 0
                 && !self.meaning.rules[*index].head.is_empty()
-                && self.meaning.rules[*index].reason.is_none()
+                && !self.meaning.rules[*index].is_standard
         };
         let idle = (0..self.meaning.rules.len())
             .filter(is_idle)

@@ -6,6 +6,7 @@
 mod format;
 mod grammar;
 mod highlight;
+mod hints;
 mod kind;
 mod lexer;
 mod parser;

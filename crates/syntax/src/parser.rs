@@ -3,6 +3,7 @@
 use colloquy_model::diagnostic::{Diagnostic, FileId, Span};
 use rowan::{Checkpoint, GreenNodeBuilder, Language};
 
+use crate::hints::hint;
 use crate::lexer::{Token, tokens};
 use crate::tree::Colloquy;
 use crate::{Kind, Node, Parsed};
@@ -134,16 +135,6 @@ impl<'a> Parser<'a> {
 
     pub fn expected(&mut self, what: &str) {
         let found = self.peek(0);
-        let help =
-            match found.text.chars().next().filter(|_| matches!(found.kind, Kind::Unknown | Kind::Equals)) {
-                Some('&') => Some("\"and\" is written `&&`"),
-                Some('|') => Some("\"or\" is written `||`"),
-                Some('=') => Some("to compare, write `==`"),
-                Some('#') => Some("a comment starts with `//`"),
-                Some('\'' | '“' | '”') => Some("text is written in straight double quotes"),
-                Some('"' | '`') => Some("the closing quote must be on the same line"),
-                _ => None,
-            };
         // Something missing at the end of a line is shown there, not at whatever comes next.
         let previous = self.next.checked_sub(1).map(|before| self.tokens[self.significant[before]]);
         match previous.filter(|_| found.kind == Kind::End || self.starts_line(0) && !what.starts_with("a ")) {
@@ -151,6 +142,7 @@ impl<'a> Parser<'a> {
             None if found.kind == Kind::End => self.report(found, format!("expected {what}"), None),
             None => {
                 let shown: String = found.text.chars().take(40).collect();
+                let help = hint(previous.filter(|_| !self.starts_line(0)).map_or("", |own| own.text), found);
                 self.report(found, format!("expected {what}, found `{shown}`"), help.map(String::from));
             }
         }

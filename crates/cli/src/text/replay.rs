@@ -57,7 +57,7 @@ pub fn replay(replay: &Replay, model: &Model) -> String {
         }
     }
     say!(text, "end    {}", marking(replay.last.iter()));
-    replay.error.iter().for_each(|error| say!(text, "The last step goes wrong. {error}"));
+    replay.error.iter().for_each(|error| say!(text, "The run goes wrong. {error}"));
     if replay.dead {
         say!(text, "Nothing can fire there.");
     }

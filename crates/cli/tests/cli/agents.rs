@@ -196,3 +196,16 @@ fn a_run_counts_its_messages_and_its_trace_can_be_monitored_and_drawn() {
     std::fs::write(folder.path("forged.jsonl"), trace.replacen("\"cfp\"", "\"accept\"", 1)).unwrap();
     assert!(folder.run(&["replay", &file, "forged.jsonl"]).out.contains("no step has the message `accept`"));
 }
+
+#[test]
+fn a_deadlock_names_the_message_that_holds_up_the_awaited_one() {
+    let source = "protocol P { role A, B\n A -> B: go\n B -> A: first\n B -> A: second }
+        agent Hasty(b: Agent) plays P.A {
+          goal ask
+          plan asking for ask { let talk = start P(B: b); talk.send go; receive talk { second => {} } }
+          plan other on talk: P.first {}
+        }
+        system S { b = external P.B; a = Hasty(b) }";
+    let outcome = Folder::with(&[("m.cq", source)]).run(&["check", "m.cq", "--property", "no_deadlock"]);
+    assert!(outcome.out.contains("a has not taken `first` from b"), "{}{}", outcome.out, outcome.err);
+}

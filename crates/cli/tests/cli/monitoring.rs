@@ -355,3 +355,14 @@ fn the_frozen_checkpoint_still_resumes() {
         "{resumed:?}"
     );
 }
+
+#[test]
+fn a_refused_message_says_whether_its_content_or_an_end_is_wrong() {
+    let source = "protocol P { role A, B, C\n A -> B: ask(id: 1..2)\n B -> A: tell(id)\n A -> C: bye }";
+    for (answer, message) in [
+        ("B,A,tell,2", "`tell` has the wrong content, with id = 2"),
+        ("B,C,tell,1", "`tell` has the wrong sender or receiver"),
+    ] {
+        assert_eq!(monitor(source, &format!("x,1,A,B,ask,1/x,2,{answer}"), &[])[0]["message"], message);
+    }
+}

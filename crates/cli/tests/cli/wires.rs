@@ -397,3 +397,16 @@ fn a_field_that_a_wire_does_not_find_draws_one_warning() {
         );
     }
 }
+
+#[test]
+fn an_own_rule_that_is_never_triggered_draws_a_warning_and_those_of_std_do_not() {
+    let source = r#"use std::mcp
+        protocol P extends Mcp {
+          wire write when method == "tools/call" && params.name == "misspelt"
+          wire seen when method == "ping"
+          expect read_first: write => earlier seen else "read it first"
+        }"#;
+    let calls = log("server", &[ask(1, "ping", json!({}))]);
+    let outcome = Folder::with(&[("m.cq", source), ("l", &calls)]).run(&["monitor", "m.cq", "l", "--open"]);
+    assert_eq!(outcome.err.trim(), "warning: the rule `read_first` was never triggered");
+}

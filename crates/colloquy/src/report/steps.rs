@@ -17,7 +17,7 @@ pub struct Replay {
     pub dead: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loop_from: Option<usize>,
-    /// The error in the model that the last step met.
+    /// What has first gone wrong in the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// Why the trace is not a run of the model, if it is not.

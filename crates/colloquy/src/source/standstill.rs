@@ -3,8 +3,9 @@
 use colloquy_compiler::Society;
 use colloquy_model::kernel::{Cell, Instance, Marking, Op, Party, PlaceId, PlaceKind, Value};
 use colloquy_verify::objects::{Run, Waiter};
+use indexmap::IndexSet;
 
-use super::narrator::Narrator;
+use super::narrator::{MOST_LISTED, Narrator};
 use super::story::{Lookup, Message};
 
 impl Narrator<'_> {
@@ -100,7 +101,18 @@ impl Narrator<'_> {
                 .party(society, marking, party)
                 .unwrap_or_else(|| self.waiting(marking, Some(std::slice::from_ref(party)))),
         };
-        super::narrator::first_few(waiters.iter().flat_map(lines).collect())
+        // A message that nobody takes holds up those behind it.
+        let unread = |waiter: &'w Waiter| {
+            let Waiter::Party(party) = waiter else { return None };
+            let agent = self.agent_of(&party.instance, &|cell| marking.value(cell).cloned())?;
+            (!waiters.iter().any(|other| is_about(other, &agent, "Unread_"))).then_some(())?;
+            let duty = marking.answers(self.model, &agent, society.unread).into_iter().next()?;
+            let Message { from, content, .. } = Message::of(self.opened(&duty).1.first()?);
+            let (name, content) = (self.names.instance(&agent), self.names.show(content));
+            Some(format!("{name} has not taken `{content}` from {}", self.names.show(from)))
+        };
+        let unread: IndexSet<String> = waiters.iter().take(MOST_LISTED).filter_map(unread).collect();
+        super::narrator::first_few(waiters.iter().flat_map(lines).chain(unread).collect())
     }
 
     /// The place, and those from which a token can get to it without one being there already.

@@ -180,6 +180,8 @@ pub struct Rule {
     /// To break it draws a warning, and is no violation.
     pub is_advice: bool,
     pub reason: Option<String>,
+    /// It comes with `std`, so it is no wonder if a log never triggers it.
+    pub is_standard: bool,
     pub variables: Vec<String>,
     /// The variables that all its patterns share, by which its events find each other.
     pub key: Vec<usize>,

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::Fate;
 use crate::flow::{Automaton, End, Label, Outcome, Speaker};
+use crate::social::bindings;
 use crate::symbols::Symbols;
 use crate::{Findings, Subject, Violation};
 
@@ -187,7 +188,7 @@ impl<'a> Follower<'a> {
         if thread.place == Place::Astray || act.is_some_and(|act| self.is_free[act]) {
             return Ok(());
         }
-        let mut outcome = Outcome::Refused;
+        let (mut outcome, mut has_wrong_ends) = (Outcome::Refused, false);
         if let Some(act) = act.filter(|_| thread.place != Place::Ended) {
             let ends = [self.end(thread, &record.from), self.end(thread, &record.to)];
             let vocabulary = &self.automaton.vocabulary;
@@ -199,6 +200,9 @@ impl<'a> Follower<'a> {
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");
             }
+            has_wrong_ends = outcome == Outcome::Refused
+                && self.automaton.step(thread.position(), &Label { ends: Default::default(), ..label })
+                    != Outcome::Refused;
         }
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
@@ -211,7 +215,7 @@ impl<'a> Follower<'a> {
                 _ => Place::At(position),
             },
             Outcome::Refused => {
-                findings.violations.push(self.refusal(thread, act.is_some(), record));
+                findings.violations.push(self.refusal(thread, act.is_some(), has_wrong_ends, record));
                 Place::Astray
             }
         };
@@ -227,7 +231,13 @@ impl<'a> Follower<'a> {
             .any(|(own, _)| own.0 == act)
     }
 
-    fn refusal(&mut self, thread: &Thread, is_known: bool, record: &Record) -> Violation {
+    fn refusal(
+        &mut self,
+        thread: &Thread,
+        is_known: bool,
+        has_wrong_ends: bool,
+        record: &Record,
+    ) -> Violation {
         let speakers = if thread.place == Place::Ended {
             Vec::new()
         } else {
@@ -240,12 +250,16 @@ impl<'a> Follower<'a> {
         };
         let mut sends = speakers.iter().filter(is_sender).flat_map(|speaker| &speaker.sends);
         let why = match thread.place {
-            _ if !is_known => "is not a message of the protocol",
-            Place::Ended => "comes after the end of the conversation",
-            _ if sends.any(|(act, _)| is_called(&record.act, &self.protocol[*act])) => {
-                "has the wrong content, sender or receiver"
+            _ if !is_known => "is not a message of the protocol".into(),
+            Place::Ended => "comes after the end of the conversation".into(),
+            _ if !sends.any(|(act, _)| is_called(&record.act, &self.protocol[*act])) => {
+                "is not allowed at this point".into()
             }
-            _ => "is not allowed at this point",
+            _ if has_wrong_ends => "has the wrong sender or receiver".into(),
+            _ => match bindings(self.meaning.fields.iter().zip(&record.fields)) {
+                none if none.is_empty() => "has the wrong content".into(),
+                with => format!("has the wrong content,{with}"),
+            },
         };
         let (message, expected) = (format!("`{}` {why}", record.act), self.expected(thread, &speakers));
         Violation::new(Subject::Flow, record.line, record.from.clone(), message, expected)
