@@ -212,6 +212,29 @@ fn the_unfolded_net_has_every_run_of_a_queue() {
 }
 
 #[test]
+fn the_unfolded_net_does_not_lose_a_step_that_is_too_heavy_for_it() {
+    for (fill, take) in
+        [("4294967295", "take p * 4294967295"), ("3000000000", "take p * 3000000000; take p * 3000000000")]
+    {
+        let program = compile(&format!(
+            "system Main {{
+               place p; place turns = 2; place done
+               transition {{ take turns; put p * {fill} }}
+               transition {{ {take}; put done }}
+               property never: AG done == 0
+             }}"
+        ));
+        let (plain, queries) = (setup(&program.model, &program.initial, false), &queries(&program)[2..]);
+        assert_eq!(
+            objects::check(plain, queries, &Budget::default()).verdicts[0].answer.truth(),
+            Some(false)
+        );
+        let found = objects::check_by(Rival::Net, plain, queries, &within(Duration::from_secs(1)));
+        assert_ne!(found.verdicts[0].answer.truth(), Some(true), "{take}");
+    }
+}
+
+#[test]
 fn a_walk_finds_an_error_that_is_too_deep_to_enumerate() {
     let program = compile(
         "class Log { queue seen: 1..30; port note(who: 1..30) { put seen(who); assert seen < 29 } }

@@ -21,6 +21,8 @@ use crate::pt;
 /// Needs answered, over all rounds: a few seconds.
 const MAX_WORK: u64 = 6_000_000;
 const MAX_TRANSITIONS: usize = 1_000_000;
+/// In a range, the next number stands for no limit.
+const MOST_TAKEN: u32 = u32::MAX - 1;
 const CUT_SHORT: &str = "time or memory has run out";
 
 pub struct Unfolding {
@@ -285,10 +287,15 @@ impl Unfolder<'_> {
         let offer = |&place: &usize| {
             let token = Some(&self.places[place].1)
                 .filter(|token| key.as_ref().is_none_or(|key| key == token.key()))?;
-            let taken = path.taken.get(&place).map_or(Some(times), |earlier| earlier.checked_add(times))?;
-            let mut path = path.narrowed(place, (if times == 0 { 1 } else { taken }, u32::MAX))?;
+            let taken = path.taken.get(&place).map_or(times, |earlier| earlier.saturating_add(times));
+            let mut path =
+                path.narrowed(place, (if times == 0 { 1 } else { taken.min(MOST_TAKEN) }, u32::MAX))?;
             path.taken.insert(place, taken);
-            (times == 0 || !path.cleared.contains(cell)).then(|| (path, Ok(token.clone())))
+            let answer = match taken > MOST_TAKEN {
+                true => Err(Ending::Escape("a step takes more tokens than an arc can")),
+                false => Ok(token.clone()),
+            };
+            (times == 0 || !path.cleared.contains(cell)).then_some((path, answer))
         };
         places.iter().filter_map(offer).collect()
     }
