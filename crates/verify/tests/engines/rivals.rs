@@ -225,10 +225,8 @@ fn the_unfolded_net_does_not_lose_a_step_that_is_too_heavy_for_it() {
              }}"
         ));
         let (plain, queries) = (setup(&program.model, &program.initial, false), &queries(&program)[2..]);
-        assert_eq!(
-            objects::check(plain, queries, &Budget::default()).verdicts[0].answer.truth(),
-            Some(false)
-        );
+        let expected = objects::check(plain, queries, &within(Duration::from_secs(30)));
+        assert_eq!(expected.verdicts[0].answer.truth(), Some(false));
         let found = objects::check_by(Rival::Net, plain, queries, &within(Duration::from_secs(1)));
         assert_ne!(found.verdicts[0].answer.truth(), Some(true), "{take}");
     }
