@@ -18,6 +18,13 @@ pub struct Source {
     pub text: String,
 }
 
+impl Source {
+    /// Whether it is a module of `std`.
+    pub fn is_standard(&self) -> bool {
+        self.name.starts_with("std::")
+    }
+}
+
 /// Finds the file that a source means by `use a::b`.
 pub type Loader<'a> = &'a mut dyn FnMut(&Source, &[String]) -> Result<Source, String>;
 

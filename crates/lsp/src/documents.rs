@@ -166,9 +166,10 @@ impl Documents {
         for (own, root) in self.open.values_mut().zip(&texts).filter(|(own, _)| own.sources.is_empty()) {
             let (draft, lines) =
                 (Draft::new(root.clone(), &texts, &LoadOptions::default()), LineIndex::new(&own.text));
-            let shown = draft.diagnostics.iter().filter(|own| {
-                !root.name.starts_with("std::") && (own.is_error() || own.span.file.index() == 0)
-            });
+            let shown = draft
+                .diagnostics
+                .iter()
+                .filter(|own| !root.is_standard() && (own.is_error() || own.span.file.index() == 0));
             let diagnostics = Vec::from_iter(shown.take(200).map(|own| diagnostic(&draft, &lines, own)));
             all.push(json!({"uri": own.uri, "version": own.version, "diagnostics": diagnostics}));
             own.sources = draft.sources;

@@ -99,7 +99,7 @@ pub fn rename(question @ Question { documents, index, params, .. }: &Question) -
         let lines = LineIndex::new(&source.text);
         let edit = |(start, end)| json!({"range": range(&lines, Span { start, end, ..Span::default() }), "newText": name});
         Some((
-            documents.uri_of(source).filter(|_| !source.name.starts_with("std::"))?,
+            documents.uri_of(source).filter(|_| !source.is_standard())?,
             Json::from_iter(spans.into_iter().map(edit)),
         ))
     };

@@ -64,7 +64,7 @@ fn diagnostics(draft: &Draft) -> Vec<Json> {
 
 /// The main file, and the modules that are not `std`'s.
 pub fn own_sources(draft: &Draft) -> impl Iterator<Item = (usize, &Source)> {
-    draft.sources.iter().enumerate().filter(|(at, source)| *at == 0 || !source.name.starts_with("std::"))
+    draft.sources.iter().enumerate().filter(|(at, source)| *at == 0 || !source.is_standard())
 }
 
 /// What the page needs of a model. `about` adds what is known of each file.

@@ -127,8 +127,7 @@ impl SourceFile {
 
     /// What the model says, whatever its comments and spacing, together with `more`.
     pub fn fingerprint(&self, more: &[&str]) -> u32 {
-        let own =
-            self.sources.iter().filter(|source| !source.name.starts_with("std::") || self.sources.len() == 1);
+        let own = self.sources.iter().filter(|source| !source.is_standard() || self.sources.len() == 1);
         let words = own.flat_map(|source| colloquy_syntax::words(&source.text)).chain(more.iter().copied());
         crc32fast::hash(words.collect::<Vec<_>>().join(" ").as_bytes())
     }

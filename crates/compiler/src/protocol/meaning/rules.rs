@@ -301,7 +301,7 @@ impl Author<'_, '_> {
         self.meaning.rules.push(Rule {
             is_advice: node.word() == "prefer",
             reason,
-            is_standard: self.lowering.compiler.sources[node.span().file.index()].name.starts_with("std::"),
+            is_standard: self.lowering.compiler.sources[node.span().file.index()].is_standard(),
             name,
             variables,
             key,

@@ -91,7 +91,7 @@ impl Author<'_, '_> {
 
     fn wire(&mut self, node: &Node) -> Option<Wire> {
         let (act, mut fields, mut expected) = (self.act(&node.part(0)), Vec::new(), Vec::new());
-        let is_users = !self.lowering.compiler.sources[node.span().file.index()].name.starts_with("std::");
+        let is_users = !self.lowering.compiler.sources[node.span().file.index()].is_standard();
         for field in node.listed(Kind::Args) {
             let (name, value) = match field.simple_name() {
                 Some(name) => (name, field),
