@@ -23,7 +23,7 @@ export class TourView {
     /** @type {Choice[]} */
     this.choices = [];
     [this.loaded, this.netVersion] = ["", -1];
-    this.lanes = new Lanes((position) => this.goTo(position));
+    this.lanes = new Lanes((position) => this.move(position));
     this.net = new Picture((shape) => this.play(this.choices.findIndex((own) => own.transition === shape.dataset.name)));
     this.showScene = merged(() => this.loadScene().catch((error) => fill(this.scene, html("p", { class: "remark" }, explained(error)))));
     /** @type {HTMLSelectElement} */
@@ -32,7 +32,7 @@ export class TourView {
     this.seed = html("input", { type: "number", min: 0, change: () => visit({ number: this.seed.value, step: null, cut: null, moves: null }) });
     this.seedLabel = html("label", {}, "Seed ", this.seed);
     /** @type {HTMLInputElement} */
-    this.slider = html("input", { type: "range", min: 0, "aria-label": "Step", input: () => this.goTo(Number(this.slider.value)) });
+    this.slider = html("input", { type: "range", min: 0, "aria-label": "Step", input: () => this.move(Number(this.slider.value)) });
     this.counter = html("span", { class: "remark", role: "status" });
     this.stopper = html("button", { click: () => ask("stop", { key: this.key }) }, "Stop");
     this.brancher = html("button", { click: () => this.branch() }, "Play from here");
@@ -40,7 +40,7 @@ export class TourView {
     this.scene = html("div", { class: "scroll padded scene" });
     /** @type {[string, string, number][]} */
     const moves = [["To the start", "|◀", -Infinity], ["Back", "◀", -1], ["Forwards", "▶", 1], ["To the end", "▶|", Infinity]];
-    const buttons = moves.map(([title, sign, move]) => html("button", { title, "aria-label": title, click: () => this.goTo(this.lanes.position + move) }, sign));
+    const buttons = moves.map(([title, sign, move]) => html("button", { title, "aria-label": title, click: () => this.move(this.lanes.position + move) }, sign));
     const bar = html("div", { class: "bar" }, this.chooser, this.seedLabel, buttons, this.slider, this.counter, this.stopper, this.brancher);
     this.element = html("div", { class: "view" }, bar, this.banner, this.lanes.element, this.scene);
   }
@@ -80,13 +80,26 @@ export class TourView {
     return position >= this.lanes.rows.length && position > 0 ? this.overview.steps : (this.lanes.rows[position - 1]?.step ?? 0);
   }
 
+  /** Whether it stays at the run's end unless the address names a step. */
+  followsEnd() {
+    return this.isPlaying() || this.overview.is_growing || this.key?.origin === "live";
+  }
+
+  /**
+   * While another run is on its way, a move in this one would put its step into that one's address.
+   * @param {number} position
+   */
+  move(position) {
+    if (JSON.stringify(this.wanted()) === JSON.stringify(this.key)) this.goTo(position);
+  }
+
   /** @param {number} wanted */
   goTo(wanted) {
     const position = Math.max(0, Math.min(this.lanes.rows.length, wanted));
     this.lanes.goTo(position);
     [this.slider.max, this.slider.value] = [String(this.lanes.rows.length), String(position)];
     fill(this.counter, `Step ${this.isAtEnd() ? this.overview.steps : this.stepAt(position)} of ${this.overview.steps}`);
-    remember({ step: (this.isPlaying() || this.overview.is_growing) && this.isAtEnd() ? null : this.stepAt(position) });
+    remember({ step: this.followsEnd() && this.isAtEnd() ? null : this.stepAt(position) });
     this.studio.editor.follow(this.lanes.rows[position - 1]?.source);
     return this.showScene();
   }
@@ -138,18 +151,18 @@ export class TourView {
   }
 
   async loadScene() {
-    const [key, { position }, isAtEnd] = [this.key, this.lanes, this.isAtEnd()];
+    const [key, overview, { position }, isAtEnd] = [this.key, this.overview, this.lanes, this.isAtEnd()];
     if (!key) return;
     const earlier = ask("scene", { key, step: this.stepAt(Math.max(0, position - 1)) }).catch(() => null);
-    const scene = await earlier.then(() => ask("scene", { key, step: isAtEnd ? this.overview.steps : this.stepAt(position) }));
+    const scene = await earlier.then(() => ask("scene", { key, step: isAtEnd ? overview.steps : this.stepAt(position) }));
     const [before, net, isChoosing] = [(await earlier) ?? scene, await this.netPicture(), this.isPlaying() && isAtEnd];
     const choices = isChoosing ? await ask("choices", { key }) : [];
     if (key !== this.key) return;
-    const notes = [scene.refusal, ...(isAtEnd ? this.overview.notes : [])].filter(Boolean);
+    const notes = [scene.refusal, ...(isAtEnd ? overview.notes : [])].filter(Boolean);
     [this.choices, this.scene.ariaBusy] = [choices, null];
     this.net.play(scene, before.tokens);
     const [ending, focused] = [notes.length > 0 && html("section", { class: "wide" }, notes.map((text) => html("p", {}, text))), document.activeElement];
-    const [properties, ...others] = sceneParts(scene, before, isAtEnd ? this.overview.breaks : null);
+    const [properties, ...others] = sceneParts(scene, before, isAtEnd ? overview.breaks : null);
     refill(this.scene, ending, isChoosing && this.game(), properties, net, others);
     if (focused instanceof SVGElement) focused.focus({ preventScroll: true });
   }
@@ -184,7 +197,7 @@ export class TourView {
       const isSame = loading === this.loaded;
       const hasChanged = (!isSame || this.overview.is_growing) && (await this.load(key, isSame));
       const [step, { rows }] = [setting("step"), this.lanes];
-      const usual = this.isPlaying() || this.overview.is_growing ? rows.length : 0;
+      const usual = this.followsEnd() ? rows.length : 0;
       const position = step === null ? usual : rows.findLastIndex((row) => row.step <= Number(step)) + 1;
       this.loaded = loading;
       fill(this.banner, key.origin === "check" && (news.check?.version ?? 0) < (editor.model.version ?? 0) && "The source has changed since this check.");

@@ -173,6 +173,14 @@ test("agents are inspected in a game, a simulation and a live run", { timeout: 1
   await shoot(page, "live");
 });
 
+test("a live run is followed to its end, and stays there", async (t) => {
+  const slow = "system S { var n = 0; transition { when n == 0; n = 1; after 1s; n = 2 } }";
+  const page = await studio(t, folderWith([], { "m.cq": slow }), ["m.cq"], "#tab=steps&origin=live");
+  await shown(page, /^The run has/);
+  await page.getByRole("button", { name: "Stop", exact: true }).waitFor({ state: "hidden" });
+  assert.match(await page.getByText(/^Step \d+ of/).textContent(), /^Step ([1-9]\d*) of \1$/);
+});
+
 test("a check can be cancelled", async (t) => {
   const endless = "system S { var a = 0; var b = 0; transition { a = (a * 31 + b) % 1000003 }; transition { b = (b * 17 + a + 1) % 1000003 } }";
   const page = await studio(t, folderWith([], { "m.cq": endless }), ["m.cq"], "#tab=check");
