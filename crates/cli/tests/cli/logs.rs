@@ -155,3 +155,29 @@ fn a_broken_line_is_reported_and_counted() {
         );
     }
 }
+
+#[test]
+fn a_name_in_two_spellings_draws_a_warning() {
+    let warnings = |second: &str| {
+        let outcome =
+            monitor(format!("case,act,time,from,to\nAnn,treat,1,José,lab\n{second}\n{second}\n"), &[]);
+        Vec::from_iter(outcome.err.lines().filter(|line| line.contains("differs from")).map(String::from))
+    };
+    assert_eq!(warnings("Bob,treat,2,lab,José"), [""; 0]);
+    for (second, names, things) in [
+        ("ANN,treat,2,José,lab", "`ANN` differs from `Ann` of line 2", "two conversations"),
+        ("Ann,treat,2,lab,josé", "`josé` differs from `José` of line 2", "two agents"),
+        ("Ann,treat,2,Jose\u{301},lab", "`Jose\u{301}` differs from `José` of line 2", "two agents"),
+    ] {
+        let [warning] = &warnings(second)[..] else { panic!("not one warning for {second}") };
+        assert!(warning.contains(names) && warning.contains(things), "{warning}");
+    }
+}
+
+#[test]
+fn roles_and_acts_are_matched_in_either_unicode_form() {
+    let source = "protocol P { role Café, B; Café -> B: résumé; B -> Café: ok }";
+    let log = "case,act,from,to\n1,re\u{301}sume\u{301},Cafe\u{301},B\n1,ok,B,Cafe\u{301}\n";
+    let outcome = Folder::with(&[("m.cq", source), ("log", log)]).run(&["monitor", "m.cq", "log"]);
+    assert_eq!((outcome.status, outcome.err.as_str()), (0, ""), "{}", outcome.out);
+}

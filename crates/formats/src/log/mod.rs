@@ -5,6 +5,7 @@ mod json;
 mod messages;
 mod packed;
 mod spans;
+mod spellings;
 mod table;
 mod time;
 mod traffic;
@@ -15,6 +16,7 @@ use std::io::{BufRead, BufReader, Cursor, Read};
 use colloquy_model::meaning::{Datum, Meaning, Record};
 pub use columns::Columns;
 use compact_str::CompactString;
+use spellings::Spellings;
 pub use time::DateOrder;
 use time::{Clock, Moment};
 
@@ -62,6 +64,8 @@ struct Feed<'f> {
     undated: Vec<(Record, Option<Moment>)>,
     broken: Option<Vec<Problem>>,
     warns_of_one_conversation: bool,
+    agents: Spellings,
+    conversations: Spellings,
 }
 
 /// A cell as a number or a truth value if that is plainly what it is. `007` stays text.
@@ -150,6 +154,18 @@ impl Feed<'_> {
         }
     }
 
+    fn check_spellings(&mut self) -> Result<()> {
+        let Record { line, conversation, from, to, .. } = &self.record;
+        let mut warn = |found: Option<String>| {
+            found.map_or(Ok(()), |message| {
+                (self.sink)(Item::Warning(Problem { line: *line as usize, message }))
+            })
+        };
+        warn(self.agents.note(from, *line, "agents"))?;
+        warn(self.agents.note(to, *line, "agents"))?;
+        warn(self.conversations.note(conversation, *line, "conversations"))
+    }
+
     fn ambiguous(&self) -> Result<()> {
         let message = "this date may have its day or its month first, and no other tells; say which with --dates dmy or --dates mdy";
         self.undated.first().map_or(Ok(()), |(record, _)| fail(record.line as usize, message))
@@ -177,6 +193,7 @@ impl Feed<'_> {
                 .flatten()
                 .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
         }
+        self.check_spellings()?;
         self.record.time = self.moment.and_then(|moment| self.clock.resolve(moment));
         if !self.clock.is_settled()
             && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
@@ -280,6 +297,8 @@ fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> 
         moment: None,
         clock: Clock::new(options.dates, options.uses_time, options.shows_time),
         warns_of_one_conversation: true,
+        agents: Spellings::default(),
+        conversations: Spellings::default(),
         undated: Vec::new(),
         broken: Some(Vec::new()),
     };

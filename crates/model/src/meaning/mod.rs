@@ -7,6 +7,7 @@ pub mod wire;
 use compact_str::CompactString;
 pub use datum::{Calc, Datum, Mismatch, Operator};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::protocol::RoleId;
 
@@ -193,10 +194,13 @@ pub struct Rule {
     pub text: String,
 }
 
-/// A name as it is compared with a log's: without letter case, spaces or punctuation.
+/// A name as it is compared with a log's: without letter case, spaces or punctuation, and with its accents composed.
 pub fn folded(name: &str) -> CompactString {
-    let letters: CompactString =
-        name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+    let letters: CompactString = if name.is_ascii() {
+        name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+    } else {
+        name.nfc().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    };
     if letters.is_empty() { name.into() } else { letters }
 }
 

@@ -1,0 +1,43 @@
+//! Notices a name that a log spells in two ways. Whether it means one thing or two, only its author knows.
+
+use compact_str::CompactString;
+use rustc_hash::{FxHashMap, FxHashSet};
+use unicode_normalization::UnicodeNormalization;
+
+/// A log with more names has them from a program, which keeps to one spelling.
+const MOST_NAMES: usize = 10_000;
+
+#[derive(Default)]
+pub struct Spellings {
+    seen: FxHashSet<CompactString>,
+    /// The first spelling of each name, and its line.
+    first: FxHashMap<CompactString, (CompactString, u64)>,
+    is_done: bool,
+}
+
+impl Spellings {
+    /// A warning, for the first name that is spelt anew. `things` is what the names stand for.
+    #[inline]
+    pub fn note(&mut self, name: &CompactString, line: u64, things: &str) -> Option<String> {
+        if self.is_done || name.is_empty() || self.seen.contains(name) {
+            return None;
+        }
+        self.note_new(name, line, things)
+    }
+
+    #[cold]
+    fn note_new(&mut self, name: &CompactString, line: u64, things: &str) -> Option<String> {
+        self.seen.insert(name.clone());
+        let plain = name.trim().nfc().flat_map(char::to_lowercase).collect();
+        let (first, first_line) = self.first.entry(plain).or_insert((name.clone(), line));
+        let warning = (first != name).then(|| {
+            format!(
+                "`{name}` differs from `{first}` of line {first_line} only in letter case, outer spaces or Unicode form, but they are taken for two {things}"
+            )
+        });
+        if warning.is_some() || self.seen.len() == MOST_NAMES {
+            *self = Self { is_done: true, ..Self::default() };
+        }
+        warning
+    }
+}
