@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use clap::{Args, ValueEnum};
 use colloquy::{GuardOptions, Notice};
@@ -27,7 +28,7 @@ pub struct Guard {
     /// What becomes of messages that cannot be judged or recorded [default: block with --enforce, or else pass]
     #[arg(long, value_enum, value_name = "FATE")]
     on_failure: Option<Fate>,
-    /// Record the messages in this new file, without credentials, for `monitor`
+    /// Record the messages for `monitor`, without credentials, in this new file or in a new file of this folder
     #[arg(long, value_name = "OUT")]
     trace: Option<PathBuf>,
     /// Also leave these keys' values out of the trace, as in card or arguments.card
@@ -50,12 +51,19 @@ enum Fate {
     Block,
 }
 
+/// Names sort by time, and have no colon, which Windows forbids.
+fn fresh_name() -> String {
+    let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
+    format!("{now}-{}.jsonl", std::process::id())
+}
+
 pub fn guard(arguments: Guard) -> Result<Status, Failure> {
     let (model, mut options) = (arguments.input.load()?, GuardOptions::default());
     (options.command, options.http) = (arguments.command, arguments.listen.zip(arguments.upstream));
     (options.enforce, options.block_on_failure) =
         (arguments.enforce, arguments.on_failure.map(|fate| fate == Fate::Block));
-    (options.trace, options.redact, options.metrics) = (arguments.trace, arguments.redact, arguments.metrics);
+    (options.redact, options.metrics) = (arguments.redact, arguments.metrics);
+    options.trace = arguments.trace.map(|out| if out.is_dir() { out.join(fresh_name()) } else { out });
     progress::stop_on_interrupt(&options.progress);
     let log = options.trace.clone().unwrap_or("guard".into());
     let tell = |json: serde_json::Value, text: String| {

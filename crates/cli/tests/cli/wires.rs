@@ -410,3 +410,28 @@ fn an_own_rule_that_is_never_triggered_draws_a_warning_and_those_of_std_do_not()
     let outcome = Folder::with(&[("m.cq", source), ("l", &calls)]).run(&["monitor", "m.cq", "l", "--open"]);
     assert_eq!(outcome.err.trim(), "warning: the rule `read_first` was never triggered");
 }
+
+#[test]
+fn a_response_to_a_name_in_another_case_is_explained() {
+    let log = log("server", &[ask(1, "ping", json!({})), reply(1, json!({}))]);
+    let changed = log.replace(r#""to":"client""#, r#""to":"Client""#);
+    let outcome = Folder::with(&[("l", &changed)]).run(&["monitor", "std::mcp", "l"]);
+    assert!(outcome.err.contains("`Client` differs from `client` of line 1"), "{}", outcome.err);
+}
+
+#[test]
+fn each_launch_of_a_guard_gets_a_trace_of_its_own_in_a_folder() {
+    let folder = Folder::with(&[("calls", "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n")]);
+    let launch = |out: &str| {
+        let mut guard =
+            folder.command(&["guard", "std::mcp", "--trace", out, "--", "sh", "-c", "cat > heard"]);
+        Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()))
+    };
+    std::fs::create_dir(folder.path("traces")).unwrap();
+    assert_eq!([launch("traces").status, launch("traces").status, launch("one").status], [0; 3]);
+    let traces = std::fs::read_dir(folder.path("traces")).unwrap();
+    let pings =
+        traces.map(|own| std::fs::read_to_string(own.unwrap().path()).unwrap().matches("ping").count());
+    assert_eq!(Vec::from_iter(pings), [1, 1]);
+    launch("one").assert_refused("give --trace a folder");
+}

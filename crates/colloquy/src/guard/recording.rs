@@ -64,7 +64,10 @@ impl Recording {
             .open(path)
             .map_err(|error| Error::in_file(path, format_args!("cannot write it: {error}")))?;
         if file.metadata().is_ok_and(|own| own.is_file() && own.len() > 0) {
-            return Err(Error::in_file(path, "this trace exists; move it away, or choose another name"));
+            return Err(Error::in_file(
+                path,
+                "this trace exists; choose another name, or give --trace a folder to get a new file each time",
+            ));
         }
         let chosen =
             redact.iter().map(|path| path.split('.').map(|key| folded(key).into()).collect()).collect();
