@@ -1,7 +1,7 @@
 //! Large zeroed arrays of atomics, straight from the operating system.
 //!
 //! They cost nothing until touched, grow without a copy on Linux, and ask for huge pages, since every
-//! lookup would otherwise miss the TLB. This file holds all the `unsafe` code of the project.
+//! lookup would otherwise miss the TLB. This file holds all the `unsafe` code of the libraries.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -30,8 +30,8 @@ pub const HUGE_PAGE: usize = 2 << 20;
 impl<T: Cell> Block<T> {
     pub fn zeroed(len: usize) -> Result<Self, Limit> {
         let map = MmapMut::map_anon(Self::bytes(len)).map_err(|_| Limit::Memory)?;
-        let block = Self { map: map.into(), len, cells: PhantomData };
-        block.prefer_huge_pages();
+        let mut block = Self { map: map.into(), len, cells: PhantomData };
+        block.choose_pages()?;
         Ok(block)
     }
 
@@ -41,9 +41,21 @@ impl<T: Cell> Block<T> {
         if bytes > HUGE_PAGE / 2 { bytes.next_multiple_of(HUGE_PAGE) } else { bytes }
     }
 
-    fn prefer_huge_pages(&self) {
-        #[cfg(target_os = "linux")]
+    /// Asks for huge pages, but gives back the rest of a last one that would be half empty.
+    #[cfg(target_os = "linux")]
+    fn choose_pages(&mut self) -> Result<(), Limit> {
         let _only_a_hint = self.map.advise(memmap2::Advice::HugePage);
+        let used = self.len * size_of::<T>();
+        if self.map.len() - used >= HUGE_PAGE / 2 {
+            // SAFETY: all the cells stay mapped where they are, and `&mut self` rules out live slices.
+            unsafe { self.map.remap(used, memmap2::RemapOptions::new()) }.map_err(|_| Limit::Memory)?;
+        }
+        Ok(())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn choose_pages(&mut self) -> Result<(), Limit> {
+        Ok(())
     }
 
     #[cfg(target_os = "linux")]
@@ -52,8 +64,7 @@ impl<T: Cell> Block<T> {
         // SAFETY: the mapping is anonymous, so all of it is backed, and `&mut self` rules out live slices.
         unsafe { self.map.remap(Self::bytes(len), anywhere) }.map_err(|_| Limit::Memory)?;
         self.len = len;
-        self.prefer_huge_pages();
-        Ok(())
+        self.choose_pages()
     }
 
     #[cfg(not(target_os = "linux"))]

@@ -1,7 +1,8 @@
 //! Maps places to slots, and transitions to tests and changes on slots.
 //!
 //! A place is usually a counter in a slot of its own. Places that an invariant shows to share a single
-//! token share one slot, which says where the token is. A place that never changes takes no room.
+//! token share one slot, which says where the token is. A place that never changes takes no room, and nor
+//! does one that has such a token whenever no other place has it, as a free lock does.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,10 @@ use colloquy_model::pt::{Link, Net, PlaceId, Tokens, Transition};
 use crate::layout::{SlotWidth, bits_for};
 use crate::structural::Bounds;
 
-#[derive(Clone, Copy, Debug)]
+/// A step that needs an implied place tests each of the others in its stead.
+const LARGEST_IMPLYING_SET: usize = 32;
+
+#[derive(Clone, Debug)]
 pub enum Code {
     Constant(Tokens),
     Counter {
@@ -20,6 +24,10 @@ pub enum Code {
     Choice {
         slot: usize,
         value: u32,
+    },
+    /// The place holds one token when these are all empty, and otherwise none. None of them is implied.
+    Implied {
+        others: Vec<PlaceId>,
     },
 }
 
@@ -76,6 +84,7 @@ impl Encoding {
             .map(|(put, bound)| put.is_some() && *bound != Some(0))
             .collect();
         encoding.add_choices(net, &bounds.one_token, &mut pending);
+        encoding.add_implied(net, &bounds.one_token, &mut pending);
         for place in net.place_ids().filter(|place| pending[place.index()]) {
             let (initial, bound) = (net[place].initial, bounds.places[place.index()]);
             let guess = initial.max(largest_put[place.index()].unwrap_or(0)).max(1);
@@ -116,6 +125,37 @@ impl Encoding {
         }
     }
 
+    /// Takes each place that is the last of a set to have no code.
+    fn add_implied(&mut self, net: &Net, sets: &[Vec<PlaceId>], pending: &mut [bool]) {
+        // That one of the others is marked is no conjunction of tests.
+        let mut must_be_empty = vec![false; net.places.len()];
+        for link in net.links().filter(|link| net.allows(link, 0) && !net.allows(link, 1)) {
+            must_be_empty[link.place.index()] = true;
+        }
+        for set in sets.iter().filter(|set| set.len() <= LARGEST_IMPLYING_SET) {
+            let (left, others): (Vec<PlaceId>, Vec<PlaceId>) =
+                set.iter().partition(|place| pending[place.index()]);
+            let is_implied = |other: &PlaceId| matches!(self.codes[other.index()], Code::Implied { .. });
+            if let [last] = left[..]
+                && !must_be_empty[last.index()]
+                && !others.iter().any(is_implied)
+            {
+                self.codes[last.index()] = Code::Implied { others };
+                pending[last.index()] = false;
+            }
+        }
+    }
+
+    fn require_empty(&self, place: PlaceId, rule: &mut Rule) {
+        match self.codes[place.index()] {
+            Code::Constant(tokens) => rule.never |= tokens > 0,
+            Code::Choice { slot, value } => {
+                rule.tests.push(Test { slot, low: value.into(), high: value.into(), outside: true })
+            }
+            _ => unreachable!("counters get their codes after the implied places"),
+        }
+    }
+
     fn rule(&self, net: &Net, transition: &Transition) -> Rule {
         let mut rule = Rule::default();
         for link in transition.links() {
@@ -132,6 +172,11 @@ impl Encoding {
                     if let Change::Add(sum) = rule.changes.entry(slot).or_insert(Change::Add(0)) {
                         *sum += link.gain().clamp(-2, 2) * i64::from(value);
                     }
+                }
+                Code::Implied { .. } if net.allows(link, 0) => {}
+                Code::Implied { ref others } => {
+                    rule.never |= !net.allows(link, 1);
+                    others.iter().for_each(|other| self.require_empty(*other, &mut rule));
                 }
             }
         }
@@ -181,5 +226,44 @@ impl Rule {
             });
         }
         Some(rule)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use colloquy_model::pt::ArcKind::{Inhibit, Put, Take};
+
+    use super::*;
+    use crate::Budget;
+
+    #[test]
+    fn a_lock_takes_no_room_unless_a_step_needs_it_held() {
+        let mut net = Net::default();
+        let lock = net.add_place("lock", 1);
+        for _ in 0..2 {
+            let [idle, waits, rests, works] = [1, 0, 0, 0].map(|tokens| net.add_place("p", tokens));
+            let steps: [(&[_], &[_]); 4] = [
+                (&[idle], &[waits]),
+                (&[waits, lock], &[works]),
+                (&[works], &[rests, lock]),
+                (&[rests], &[idle]),
+            ];
+            for (taken, put) in steps {
+                let step = net.add_transition("t").index();
+                let arcs =
+                    taken.iter().map(|place| (Take, place)).chain(put.iter().map(|place| (Put, place)));
+                arcs.for_each(|(kind, place)| net.transitions[step].connect(kind, *place, 1).unwrap());
+            }
+        }
+        let bits = |net: &Net| -> u32 {
+            Encoding::new(net, &Bounds::of(net, &Budget::default()))
+                .widths
+                .iter()
+                .map(|width| width.bits)
+                .sum()
+        };
+        assert_eq!(bits(&net), 4);
+        net.transitions[0].connect(Inhibit, lock, 1).unwrap();
+        assert_eq!(bits(&net), 5);
     }
 }

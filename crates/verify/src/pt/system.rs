@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use colloquy_model::pt::{Condition, Fairness, Net, Sum, TransitionId};
+use colloquy_model::pt::{Condition, Fairness, Net, PlaceId, Sum, TransitionId};
 
 use super::enabling::Enabling;
 use super::encoding::{Code, Encoding, Rule};
@@ -64,13 +64,18 @@ impl NetSystem {
     pub fn linear(&self, sum: &Sum) -> Linear {
         let greatest = &self.encoding.greatest;
         let (mut constant, mut counters, mut choices) = (sum.constant, BTreeMap::new(), BTreeMap::new());
-        for (place, weight) in &sum.terms {
+        let mut terms = sum.terms.clone();
+        while let Some((place, weight)) = terms.pop() {
             match self.encoding.codes[place.index()] {
                 Code::Constant(tokens) => constant += weight * i64::from(tokens),
                 Code::Counter { slot } => *counters.entry(slot).or_insert(0) += weight,
                 Code::Choice { slot, value } => {
                     let values = greatest[slot].map_or(0, |greatest| greatest as usize + 1);
                     choices.entry(slot).or_insert_with(|| vec![0; values])[value as usize] += weight;
+                }
+                Code::Implied { ref others } => {
+                    constant += weight;
+                    terms.extend(others.iter().map(|other| (*other, -weight)));
                 }
             }
         }
@@ -92,12 +97,17 @@ impl NetSystem {
     }
 
     pub fn marking(&self, layout: &Layout, state: &[u64]) -> Vec<u32> {
-        let tokens = |code: &Code| match *code {
+        self.encoding.codes.iter().map(|code| self.tokens(code, layout, state)).collect()
+    }
+
+    fn tokens(&self, code: &Code, layout: &Layout, state: &[u64]) -> u32 {
+        let is_empty = |place: &PlaceId| self.tokens(&self.encoding.codes[place.index()], layout, state) == 0;
+        match *code {
             Code::Constant(tokens) => tokens,
             Code::Counter { slot } => layout.fields[slot].get(state),
             Code::Choice { slot, value } => (layout.fields[slot].get(state) == value).into(),
-        };
-        self.encoding.codes.iter().map(tokens).collect()
+            Code::Implied { ref others } => others.iter().all(is_empty).into(),
+        }
     }
 
     fn plan_for(rules: &[Rule], layout: &Layout) -> Plan {

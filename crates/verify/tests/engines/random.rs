@@ -10,6 +10,7 @@ pub fn net(rng: &mut Rng) -> Net {
             let size = rng.usize(2..6);
             add_machine(&mut net, size, rng);
         }
+        (0..rng.usize(..3)).for_each(|_| add_lock(&mut net, rng));
     }
     let first_free = net.places.len();
     for _ in 0..rng.usize(1..5) {
@@ -47,6 +48,21 @@ pub fn add_machine(net: &mut Net, size: usize, rng: &mut Rng) {
         let transition = net.add_transition(format!("t{}", net.transitions.len()));
         net.transitions[transition.index()].connect(ArcKind::Take, places[from], 1).unwrap();
         net.transitions[transition.index()].connect(ArcKind::Put, places[to], 1).unwrap();
+    }
+}
+
+/// A place that is marked while none of some others is. The net must so far be of machines and locks.
+fn add_lock(net: &mut Net, rng: &mut Rng) {
+    let holders: Vec<_> = (0..rng.usize(1..4)).map(|_| PlaceId::new(rng.usize(..net.places.len()))).collect();
+    let is_held = holders.iter().any(|holder| net[*holder].initial > 0);
+    let lock = net.add_place(format!("p{}", net.places.len()), u32::from(!is_held));
+    for transition in &mut net.transitions {
+        let links = transition.links().iter().filter(|link| holders.contains(&link.place));
+        let gain: i64 = links.map(|link| link.gain()).sum();
+        if gain != 0 {
+            let kind = if gain > 0 { ArcKind::Take } else { ArcKind::Put };
+            transition.connect(kind, lock, gain.unsigned_abs() as u32).unwrap();
+        }
     }
 }
 
