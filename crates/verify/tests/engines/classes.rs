@@ -13,8 +13,8 @@ use colloquy_verify::reference::{StateGraph, explore_net};
 use colloquy_verify::{Budget, Limit};
 use fastrand::Rng;
 
-use crate::on_threads;
 use crate::random_classes::Writer;
+use crate::{on_threads, random_steps, seeds};
 
 pub type Graph = StateGraph<Marking, (Instance, TransitionId)>;
 
@@ -76,6 +76,23 @@ fn the_cached_engine_and_the_unfolded_net_have_the_reference_graph() {
         let unfolded = explore_net(&net, 500).unwrap();
         assert_eq!((sizes(&unfolded), &unfolded.depths), (sizes(&graph), &graph.depths), "{text}");
     }
+}
+
+#[test]
+fn steps_that_do_several_things_to_a_place_give_the_reference_graph() {
+    let mut unfolded = 0;
+    for text in seeds(600).map(random_steps::system) {
+        let program = compile(&text);
+        let Some(graph) = explore(&program, 5000) else { continue };
+        assert_eq!(engine_sizes(&program), sizes(&graph), "{text}");
+        assert_reports_agree(&program, &text);
+        if let Ok(net) = objects::unfolded(&program.model, &program.initial, &Budget::default()) {
+            let found = explore_net(&net, 5000).unwrap();
+            assert_eq!((sizes(&found), &found.depths), (sizes(&graph), &graph.depths), "{text}");
+            unfolded += usize::from(graph.states.len() > 3);
+        }
+    }
+    assert!(unfolded > 100, "{unfolded}");
 }
 
 /// A deadlock by its definition: from some state on, a party always has work pending and never moves.

@@ -9,11 +9,12 @@ use colloquy_verify::{Answer, Bound, Budget};
 use fastrand::Rng;
 
 use crate::classes::{compile, setup, systems};
-use crate::{agents, random_agents, seeds};
+use crate::{agents, random_agents, random_steps, seeds};
 
 fn number(rng: &mut Rng) -> String {
     let term = |rng: &mut Rng| {
-        *rng.choice(&["a", "b", "one.a", "two.b", "2 * two.a", "v", "one.v", "1", "b * 3", "unused"]).unwrap()
+        *rng.choice(&["a", "b", "one.a", "two.b", "2 * two.a", "v", "one.v", "1", "b * 3", "unused", "line"])
+            .unwrap()
     };
     format!("{} {} {}", term(rng), rng.choice(["+", "-", "+ 1 + "]).unwrap(), term(rng))
 }
@@ -98,7 +99,8 @@ fn compare(found: &Checked, expected: &Checked, counts: &mut [usize; 3], text: &
 
 fn on_random_systems(count: usize, mut test: impl FnMut(Setup, &[Query], &Checked, &str)) {
     let mut rng = Rng::with_seed(0);
-    for (text, ..) in systems(count, false).chain(systems(count / 8, true)) {
+    let texts = systems(count, false).chain(systems(count / 8, true)).map(|(text, ..)| text);
+    for text in texts.chain(seeds(count as u64).map(random_steps::system)) {
         let properties =
             String::from_iter((0..8).map(|at| format!("property r{at}: {}\n", formula(&mut rng))));
         let text = text.replace("property p:", &(properties + "queue unused: Bit = [1, 0, 1]\nproperty p:"));
