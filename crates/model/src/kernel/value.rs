@@ -156,7 +156,7 @@ impl Value {
 
     #[inline]
     pub fn is_too_large(&self) -> bool {
-        self.size() > Self::MAX_SIZE || self.depth() > Self::MAX_DEPTH
+        self.items().map_or_else(|| self.size() > Self::MAX_SIZE, Items::is_too_large)
     }
 
     #[inline]
