@@ -44,7 +44,10 @@ pub fn analysis(report: &AnalysisReport, count_only: bool) -> String {
     report.assumes.iter().for_each(|assumption| row(text, "assumes", Some(assumption.text.clone())));
     report.structure.iter().for_each(|found| structure(text, found));
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
-    report.reason.iter().for_each(|reason| say!(text, "Incomplete: {reason}. {}", coverage(&report.search)));
+    report
+        .reason
+        .iter()
+        .for_each(|reason| say!(text, "Incomplete: {reason}. {}", coverage(&report.search, false)));
     report.notes.iter().for_each(|note| say!(text, "  {note}"));
     std::mem::take(text)
 }

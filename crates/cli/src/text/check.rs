@@ -41,7 +41,10 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
     }
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
     if report.results.iter().any(|own| own.technique.is_none_or(|technique| technique == "explicit")) {
-        say!(text, "{}", coverage(&report.search));
+        let subjects = report
+            .results
+            .chunk_by(|left, right| (&left.protocol, &left.channels) == (&right.protocol, &right.channels));
+        say!(text, "{}", coverage(&report.search, subjects.count() > 1));
     }
     text
 }

@@ -62,9 +62,12 @@ fn step(event: &Event, model: &Model) -> String {
     if remarks.is_empty() { text } else { format!("{text}  ({})", remarks.join(", ")) }
 }
 
-fn coverage(search: &Search) -> String {
-    let states = counted(&search.states, "state");
+/// `is_total` if it sums up the searches of a system, its protocols, or several channel models.
+fn coverage(search: &Search, is_total: bool) -> String {
+    let states =
+        counted(&search.states, "state") + if is_total { " in all the searches together" } else { "" };
     match search.depth.checked_sub(1) {
+        _ if search.complete && is_total => format!("Searched each state space whole: {states}."),
         _ if search.complete => format!("Searched the whole state space: {states}."),
         Some(depth) => {
             format!("Found {states}, and examined all within {} of the start.", counted(depth, "step"))

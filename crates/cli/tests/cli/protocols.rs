@@ -336,3 +336,14 @@ fn a_counterexample_that_is_impossible_in_time_is_none() {
     };
     assert_eq!([nested("5s", "10s"), nested("10s", "5s")], [0, 1]);
 }
+
+#[test]
+fn the_last_line_says_when_it_adds_up_several_searches() {
+    let folder =
+        Folder::with(&[("m.cq", "protocol P { role A, B; A -> B: x }\nprotocol Q { role A, B; A -> B: y }")]);
+    let last = |flags: &[&str]| {
+        folder.run(&[&["check", "m.cq"], flags].concat()).out.lines().last().unwrap().to_owned()
+    };
+    assert_eq!(last(&["--protocol", "P"]), "Searched the whole state space: 3 states.");
+    assert_eq!(last(&[]), "Searched each state space whole: 6 states in all the searches together.");
+}
