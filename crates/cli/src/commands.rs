@@ -65,6 +65,7 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
     let mut loading = arguments.input.choices.options();
     (loading.fair, loading.limits) = (arguments.fair, options.limits.clone());
     let model = arguments.input.load_with(&loading)?;
+    crate::allocator::give_back_freed_memory();
     let trace_file =
         arguments.trace.map(|path| output::Destination::open(path, &arguments.input.file)).transpose()?;
     let mut findings = arguments.reports.open(&[&arguments.input.file])?;
@@ -225,6 +226,7 @@ fn analyze(arguments: Analyze, started: Instant) -> Result<Status, Failure> {
     let mut loading = arguments.input.choices.options();
     loading.limits = options.limits.clone();
     let model = arguments.input.load_with(&loading)?;
+    crate::allocator::give_back_freed_memory();
     let report = progress::shown_during(&options.limits.progress, || model.analyze(&options))?;
     drop(watchdog);
     output::print(&report, arguments.json, || text::analysis(&report, arguments.count))?;

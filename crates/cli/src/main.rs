@@ -1,5 +1,6 @@
 //! The `colloquy` command: a thin front on the library.
 
+mod allocator;
 mod arguments;
 mod choices;
 mod commands;
@@ -16,10 +17,6 @@ mod watchdog;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-// A run makes and drops many small values.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
