@@ -1,6 +1,7 @@
 """Enumerates contest nets beside SPIN. Needs `spin`, `gcc` and GNU `time`."""
 
 import argparse
+import os
 import re
 import subprocess
 import tempfile
@@ -20,6 +21,13 @@ NETS = [
 
 def analyze(net: Path, threads: int, *flags: str) -> Command:
     return [COLLOQUY, "analyze", net, "--json", "--engine", "explicit", "--no-reduce", f"--threads={threads}", *flags]
+
+
+def evict(program: Path) -> None:
+    """Linux may cache a file that has just been written in large pieces, and counts all of a piece as resident."""
+    with program.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def compile_spin(net: Path, folder: Path) -> Command:
@@ -99,6 +107,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     build()
+    evict(COLLOQUY)
     against_spin(arguments.corpus.resolve(), arguments.rounds)
     growth(arguments.corpus.resolve(), arguments.rounds)
 
