@@ -166,6 +166,8 @@ fn a_name_in_two_spellings_draws_a_warning() {
     assert_eq!(warnings("Bob,treat,2,lab,José"), [""; 0]);
     for (second, names, things) in [
         ("ANN,treat,2,José,lab", "`ANN` differs from `Ann` of line 2", "two conversations"),
+        ("Ann.,treat,2,José,lab", "`Ann.` differs from `Ann` of line 2", "two conversations"),
+        ("Ann,treat,2,José,ｌａｂ", "`ｌａｂ` differs from `lab` of line 2", "two agents"),
         ("Ann,treat,2,lab,josé", "`josé` differs from `José` of line 2", "two agents"),
         ("Ann,treat,2,Jose\u{301},lab", "`Jose\u{301}` differs from `José` of line 2", "two agents"),
     ] {

@@ -28,11 +28,11 @@ impl Spellings {
     #[cold]
     fn note_new(&mut self, name: &CompactString, line: u64, things: &str) -> Option<String> {
         self.seen.insert(name.clone());
-        let plain = name.trim().nfc().flat_map(char::to_lowercase).collect();
+        let plain = name.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
         let (first, first_line) = self.first.entry(plain).or_insert((name.clone(), line));
         let warning = (first != name).then(|| {
             format!(
-                "`{name}` differs from `{first}` of line {first_line} only in letter case, outer spaces or Unicode form, but they are taken for two {things}"
+                "`{name}` differs from `{first}` of line {first_line} only in letter case, Unicode form, outer spaces or a last period, but they are taken for two {things}"
             )
         });
         if warning.is_some() || self.seen.len() == MOST_NAMES {
