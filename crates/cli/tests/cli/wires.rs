@@ -414,9 +414,16 @@ fn an_own_rule_that_is_never_triggered_draws_a_warning_and_those_of_std_do_not()
 #[test]
 fn a_response_to_a_name_in_another_case_is_explained() {
     let log = log("server", &[ask(1, "ping", json!({})), reply(1, json!({}))]);
-    let changed = log.replace(r#""to":"client""#, r#""to":"Client""#);
-    let outcome = Folder::with(&[("l", &changed)]).run(&["monitor", "std::mcp", "l"]);
-    assert!(outcome.err.contains("`Client` differs from `client` of line 1"), "{}", outcome.err);
+    for receiver in [r#""to":"Client""#, r#""to":"Client","refused":true"#] {
+        let changed = log.replace(r#""to":"client""#, receiver);
+        let outcome = Folder::with(&[("l", &changed)]).run(&["monitor", "std::mcp", "l"]);
+        assert_eq!(
+            outcome.err.matches("`Client` differs from `client` of line 1").count(),
+            1,
+            "{}",
+            outcome.err
+        );
+    }
 }
 
 #[test]

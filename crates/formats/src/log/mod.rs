@@ -64,8 +64,7 @@ struct Feed<'f> {
     undated: Vec<(Record, Option<Moment>)>,
     broken: Option<Vec<Problem>>,
     warns_of_one_conversation: bool,
-    agents: Spellings,
-    conversations: Spellings,
+    spellings: Spellings,
 }
 
 /// A cell as a number or a truth value if that is plainly what it is. `007` stays text.
@@ -154,18 +153,6 @@ impl Feed<'_> {
         }
     }
 
-    fn check_spellings(&mut self) -> Result<()> {
-        let Record { line, conversation, from, to, .. } = &self.record;
-        let mut warn = |found: Option<String>| {
-            found.map_or(Ok(()), |message| {
-                (self.sink)(Item::Warning(Problem { line: *line as usize, message }))
-            })
-        };
-        warn(self.agents.note(from, *line, "agents"))?;
-        warn(self.agents.note(to, *line, "agents"))?;
-        warn(self.conversations.note(conversation, *line, "conversations"))
-    }
-
     fn ambiguous(&self) -> Result<()> {
         let message = "this date may have its day or its month first, and no other tells; say which with --dates dmy or --dates mdy";
         self.undated.first().map_or(Ok(()), |(record, _)| fail(record.line as usize, message))
@@ -193,7 +180,8 @@ impl Feed<'_> {
                 .flatten()
                 .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
         }
-        self.check_spellings()?;
+        let Record { line, from, to, conversation, .. } = &self.record;
+        self.spellings.check(*line, [from, to, conversation], self.sink)?;
         self.record.time = self.moment.and_then(|moment| self.clock.resolve(moment));
         if !self.clock.is_settled()
             && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
@@ -297,8 +285,7 @@ fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> 
         moment: None,
         clock: Clock::new(options.dates, options.uses_time, options.shows_time),
         warns_of_one_conversation: true,
-        agents: Spellings::default(),
-        conversations: Spellings::default(),
+        spellings: Spellings::default(),
         undated: Vec::new(),
         broken: Some(Vec::new()),
     };

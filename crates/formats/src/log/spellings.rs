@@ -4,11 +4,20 @@ use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::UnicodeNormalization;
 
+use super::{Item, Sink};
+use crate::{Problem, Result};
+
 /// A log with more names has them from a program, which keeps to one spelling.
 const MOST_NAMES: usize = 10_000;
 
 #[derive(Default)]
 pub struct Spellings {
+    agents: Names,
+    conversations: Names,
+}
+
+#[derive(Default)]
+struct Names {
     seen: FxHashSet<CompactString>,
     /// The first spelling of each name, and its line.
     first: FxHashMap<CompactString, (CompactString, u64)>,
@@ -16,9 +25,21 @@ pub struct Spellings {
 }
 
 impl Spellings {
+    #[inline]
+    pub fn check(&mut self, line: u64, [from, to, conversation]: [&str; 3], sink: Sink) -> Result<()> {
+        let mut warn = |found: Option<String>| {
+            found.map_or(Ok(()), |message| sink(Item::Warning(Problem { line: line as usize, message })))
+        };
+        warn(self.agents.note(from, line, "agents"))?;
+        warn(self.agents.note(to, line, "agents"))?;
+        warn(self.conversations.note(conversation, line, "conversations"))
+    }
+}
+
+impl Names {
     /// A warning, for the first name that is spelt anew. `things` is what the names stand for.
     #[inline]
-    pub fn note(&mut self, name: &CompactString, line: u64, things: &str) -> Option<String> {
+    fn note(&mut self, name: &str, line: u64, things: &str) -> Option<String> {
         if self.is_done || name.is_empty() || self.seen.contains(name) {
             return None;
         }
@@ -26,11 +47,11 @@ impl Spellings {
     }
 
     #[cold]
-    fn note_new(&mut self, name: &CompactString, line: u64, things: &str) -> Option<String> {
-        self.seen.insert(name.clone());
+    fn note_new(&mut self, name: &str, line: u64, things: &str) -> Option<String> {
+        self.seen.insert(name.into());
         let plain = name.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
-        let (first, first_line) = self.first.entry(plain).or_insert((name.clone(), line));
-        let warning = (first != name).then(|| {
+        let (first, first_line) = self.first.entry(plain).or_insert((name.into(), line));
+        let warning = (*first != name).then(|| {
             format!(
                 "`{name}` differs from `{first}` of line {first_line} only in letter case, Unicode form, outer spaces or a last period, but they are taken for two {things}"
             )

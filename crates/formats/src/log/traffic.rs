@@ -26,6 +26,9 @@ fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed
         Ok(moment) => moment,
         Err(fault) => return feed.broken(number, fault),
     };
+    // The names also matter in a message that is refused, or that no wire fits.
+    let names = ["from", "to", "conversation"].map(|key| line[key].as_str().unwrap_or_default());
+    feed.spellings.check(number as u64, names, feed.sink)?;
     let (mut reading, is_refused) = (translator.read(line, number as u64), line["refused"] == true);
     for message in std::mem::take(&mut reading.warnings) {
         (feed.sink)(Item::Warning(Problem { line: number, message }))?;
