@@ -51,10 +51,15 @@ enum Fate {
     Block,
 }
 
-/// Names sort by time, and have no colon, which Windows forbids.
-fn fresh_name() -> String {
+/// In a folder, names sort by time, and have no colon, which Windows forbids.
+fn trace_file(out: PathBuf) -> Result<PathBuf, Failure> {
+    if !out.is_dir() && !out.to_string_lossy().ends_with(std::path::is_separator) {
+        return Ok(out);
+    }
+    std::fs::create_dir_all(&out)
+        .map_err(|error| format!("error: {}: cannot make this folder: {error}", out.display()))?;
     let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
-    format!("{now}-{}.jsonl", std::process::id())
+    Ok(out.join(format!("{now}-{}.jsonl", std::process::id())))
 }
 
 pub fn guard(arguments: Guard) -> Result<Status, Failure> {
@@ -63,7 +68,7 @@ pub fn guard(arguments: Guard) -> Result<Status, Failure> {
     (options.enforce, options.block_on_failure) =
         (arguments.enforce, arguments.on_failure.map(|fate| fate == Fate::Block));
     (options.redact, options.metrics) = (arguments.redact, arguments.metrics);
-    options.trace = arguments.trace.map(|out| if out.is_dir() { out.join(fresh_name()) } else { out });
+    options.trace = arguments.trace.map(trace_file).transpose()?;
     progress::stop_on_interrupt(&options.progress);
     let log = options.trace.clone().unwrap_or("guard".into());
     let tell = |json: serde_json::Value, text: String| {

@@ -179,7 +179,7 @@ impl<'a> Translator<'a> {
             for (probe, part) in &wire.expected {
                 if values[*probe] == Datum::Text("".into()) && self.missed.insert(*probe) {
                     warnings.push(format!(
-                        "this `{}` has no `{part}`, so its wire gives \"\"; to leave such messages out, add `has({part})` to the wire's condition, and to take them so, write `either({part}, \"\")`",
+                        "this `{}` has no `{part}`, so its wire gives \"\"; is the name misspelt? If not: to leave such messages out, add `has({part})` to the wire's condition, and to take them so, write `either({part}, \"\")`",
                         self.meaning.acts[wire.act]
                     ));
                 }

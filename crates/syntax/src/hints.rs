@@ -11,6 +11,7 @@ pub fn hint(previous: &str, found: Token) -> Option<&'static str> {
         (.., Some('&')) | (_, "and", _) => "\"and\" is written `&&`",
         ("" | "}", "or", _) => return None,
         (.., Some('|')) | (_, "or", _) => "\"or\" is written `||`",
+        (_, "=>", _) => "in a formula, \"implies\" is written `->`",
         (.., Some('=')) => "to compare, write `==`",
         (.., Some('#')) => "a comment starts with `//`",
         (.., Some('\'' | '“' | '”')) => "text is written in straight double quotes",

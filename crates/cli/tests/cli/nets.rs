@@ -46,6 +46,7 @@ fn a_wrong_formula_is_explained() {
         ("EF (idle & busy)", "\"and\" is written `&&`"),
         ("G (idle and busy)", "\"and\" is written `&&`"),
         ("idle or busy", "\"or\" is written `||`"),
+        ("AG (idle => busy)", "\"implies\" is written `->`"),
         ("not idle", "\"not\" is written `!`"),
         ("idle <-> busy", "`(a -> b) && (b -> a)`"),
         ("[] <> idle", "\"always\" is written `G`"),

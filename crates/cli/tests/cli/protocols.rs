@@ -347,3 +347,19 @@ fn the_last_line_says_when_it_adds_up_several_searches() {
     assert_eq!(last(&["--protocol", "P"]), "Searched the whole state space: 3 states.");
     assert_eq!(last(&[]), "Searched each state space whole: 6 states in all the searches together.");
 }
+
+#[test]
+fn a_race_is_called_one_whoever_is_left_behind() {
+    let source = "protocol P { role A, B, C
+        choice { C -> B: confirmed; B -> A: voucher } or { A -> B: cancel; B -> A: cancelled } }";
+    let out = Folder::with(&[("m.cq", source)]).run(&["check", "m.cq", "--property", "no_deadlock"]).out;
+    assert!(out.contains("likely cure: a race: A and C can each start"), "{out}");
+}
+
+#[test]
+fn a_role_is_not_said_to_wait_for_what_has_come() {
+    let source = "protocol P { role A, B, C
+        try { C -> B: confirmed; B -> A: voucher } interrupt A -> B: cancel { B -> C: release; B -> A: cancelled } }";
+    let out = Folder::with(&[("m.cq", source)]).run(&["check", "m.cq", "--property", "no_deadlock"]).out;
+    assert!(out.contains("B has yet to take `cancel` from A"), "{out}");
+}

@@ -434,11 +434,14 @@ fn each_launch_of_a_guard_gets_a_trace_of_its_own_in_a_folder() {
             folder.command(&["guard", "std::mcp", "--trace", out, "--", "sh", "-c", "cat > heard"]);
         Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()))
     };
-    std::fs::create_dir(folder.path("traces")).unwrap();
-    assert_eq!([launch("traces").status, launch("traces").status, launch("one").status], [0; 3]);
+    assert_eq!([launch("traces/").status, launch("traces").status, launch("one").status], [0; 3]);
     let traces = std::fs::read_dir(folder.path("traces")).unwrap();
-    let pings =
-        traces.map(|own| std::fs::read_to_string(own.unwrap().path()).unwrap().matches("ping").count());
-    assert_eq!(Vec::from_iter(pings), [1, 1]);
+    let traces = Vec::from_iter(traces.map(|own| std::fs::read_to_string(own.unwrap().path()).unwrap()));
+    assert_eq!(Vec::from_iter(traces.iter().map(|own| own.matches("ping").count())), [1, 1]);
+    std::fs::write(folder.path("joined"), traces.concat()).unwrap();
+    folder.run(&["monitor", "std::mcp", "joined"]).assert_refused("joined:2: another recording starts here");
+    folder.run(&["monitor", "std::mcp", "traces"]).assert_refused("monitor each log in it on its own");
+    assert_eq!(folder.run(&["monitor", "std::mcp", "one", "--open"]).status, 0);
+    launch("calls/").assert_refused("cannot make this folder");
     launch("one").assert_refused("give --trace a folder");
 }

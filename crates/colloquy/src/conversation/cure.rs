@@ -62,7 +62,7 @@ impl Narrator<'_> {
         let ((choice, roles), name) = (self.choice_around(site)?, &self.protocol[who.role].name);
         let (at, names) =
             (self.at(choice), listed(roles.iter().map(|role| self.protocol[*role].name.clone()), "and"));
-        Some(match roles.len() > 1 && roles.contains(&who.role) {
+        Some(match roles.len() > 1 {
             true => format!(
                 "a race: {names} can each start a branch at {at}; let one role decide, or make it an `interrupt`"
             ),

@@ -226,7 +226,12 @@ impl<'a> Narrator<'a> {
                     culprits.extend([who].into_iter().chain(peers.take(1)));
                 }
                 for who in culprits.iter().filter(|who| !found.stuck.contains(who)).collect::<IndexSet<_>>() {
-                    notes.push(format!("{} {}", self.name(*who), self.situation(&state, *who)));
+                    let mut steps = self.stage.moves(&state, *who).all.into_iter();
+                    let situation = match steps.find(|step| step.event.kind == Kind::Receive) {
+                        Some(receipt) => format!("has yet to {}", self.doing(&receipt.event)),
+                        None => self.situation(&state, *who),
+                    };
+                    notes.push(format!("{} {situation}", self.name(*who)));
                 }
                 for letter in found.orphans.iter().take(MOST_CULPRITS) {
                     let (situation, [from, to]) = (

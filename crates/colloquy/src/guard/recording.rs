@@ -40,6 +40,7 @@ pub struct Recording {
     file: BufWriter<File>,
     /// Each is the last keys of a path.
     chosen: Vec<Vec<String>>,
+    is_empty: bool,
 }
 
 fn disguised(secret: &str) -> String {
@@ -71,7 +72,7 @@ impl Recording {
         }
         let chosen =
             redact.iter().map(|path| path.split('.').map(|key| folded(key).into()).collect()).collect();
-        Ok(Self { path: path.into(), file: BufWriter::with_capacity(1 << 16, file), chosen })
+        Ok(Self { path: path.into(), file: BufWriter::with_capacity(1 << 16, file), chosen, is_empty: true })
     }
 
     /// Whoever has a session's id can act in it.
@@ -124,6 +125,9 @@ impl Recording {
         let mut own = json!({"guard": colloquy_formats::wire::VERSION, "time": humantime::format_rfc3339_micros(time).to_string()});
         for (key, value) in line.as_object().into_iter().flatten() {
             own[key] = if key == "message" { self.redacted(value, &mut Vec::new()) } else { value.clone() };
+        }
+        if std::mem::take(&mut self.is_empty) {
+            own["first"] = true.into();
         }
         if is_refused {
             own["refused"] = true.into();

@@ -38,6 +38,9 @@ pub fn open<'i>(
     idle: impl FnMut() -> bool + 'i,
 ) -> Result<Box<dyn Read + 'i>, Error> {
     let failed = |error: io::Error| Error::in_file(path, format_args!("cannot read it: {error}"));
+    if path.is_dir() {
+        return Err(Error::in_file(path, "this is a folder; monitor each log in it on its own"));
+    }
     let file = (path != Path::new("-")).then(|| std::fs::File::open(path)).transpose().map_err(failed)?;
     let is_regular = file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|own| own.is_file()));
     let mut source: Box<dyn Read + Send> = match file {

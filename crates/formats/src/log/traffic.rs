@@ -51,6 +51,7 @@ fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed
 pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
     let (mut translator, mut buffer, mut warnings) =
         (Translator::new(feed.options.meaning), Vec::new(), Vec::new());
+    let mut has_begun = false;
     feed.warns_of_one_conversation = false;
     for number in first_line.. {
         buffer.clear();
@@ -65,6 +66,10 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
                 continue;
             }
         };
+        // What one launch of a guard has seen could excuse a fault in the next, or make one up.
+        if std::mem::replace(&mut has_begun, true) && line["first"] == true && line["guard"].is_u64() {
+            return fail(number, "another recording starts here; monitor each on its own");
+        }
         feed.record.line = 0;
         take(&line, number, &mut translator, feed)?;
         let doubts = [
