@@ -62,6 +62,15 @@ impl NetSystem {
     }
 
     pub fn linear(&self, sum: &Sum) -> Linear {
+        // In terms of slots, it is lost that an implied place never has fewer tokens than none.
+        let is_implied = |place: &PlaceId| matches!(self.encoding.codes[place.index()], Code::Implied { .. });
+        let mut at_most = sum.clone();
+        at_most.terms.retain(|(place, weight)| *weight > 0 || !is_implied(place));
+        let linear = self.in_slots(sum);
+        Linear { ceiling: linear.ceiling.into_iter().chain(self.in_slots(&at_most).ceiling).min(), ..linear }
+    }
+
+    fn in_slots(&self, sum: &Sum) -> Linear {
         let greatest = &self.encoding.greatest;
         let (mut constant, mut counters, mut choices) = (sum.constant, BTreeMap::new(), BTreeMap::new());
         let mut terms = sum.terms.clone();

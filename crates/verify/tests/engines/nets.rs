@@ -125,6 +125,20 @@ fn safety_traces_and_bounds_are_shortest_and_end_where_they_should() {
 }
 
 #[test]
+fn a_bound_on_a_lock_ends_the_search_once_it_is_reached() {
+    let user = |at| {
+        format!(
+            "pl i{at} (1) tr a{at} i{at} -> w{at} tr b{at} w{at} lock -> c{at} tr e{at} c{at} -> r{at} lock tr d{at} r{at} -> i{at} "
+        )
+    };
+    let net = tina(&format!("pl lock (1) {} {} tr g -> junk", user(1), user(2)));
+    let held = Sum { terms: vec![(PlaceId::new(0), -1)], constant: 1 };
+    let budget = Budget { max_states: Some(1000), ..Budget::default() };
+    let answer = pt::check(&net, &[Question::Bound(held)], &budget).answers.remove(0);
+    assert!(matches!(answer, Answer::Bound(Bound::Finite(1), _)), "{answer:?}");
+}
+
+#[test]
 fn a_counterexample_to_all_until_is_a_maximal_run_or_leaves_the_first_operand() {
     let mut lassos = 0;
     for (net, _, mut rng) in bounded_nets(2500) {
