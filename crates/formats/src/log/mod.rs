@@ -64,6 +64,8 @@ struct Feed<'f> {
     undated: Vec<(Record, Option<Moment>)>,
     broken: Option<Vec<Problem>>,
     warns_of_one_conversation: bool,
+    /// Its reader checks the spellings, once for each message.
+    is_traffic: bool,
     spellings: Spellings,
 }
 
@@ -181,7 +183,9 @@ impl Feed<'_> {
                 .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
         }
         let Record { line, from, to, conversation, .. } = &self.record;
-        self.spellings.check(*line, [from, to, conversation], self.sink)?;
+        if !self.is_traffic {
+            self.spellings.check(*line, [from, to, conversation], self.sink)?;
+        }
         self.record.time = self.moment.and_then(|moment| self.clock.resolve(moment));
         if !self.clock.is_settled()
             && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
@@ -285,6 +289,7 @@ fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> 
         moment: None,
         clock: Clock::new(options.dates, options.uses_time, options.shows_time),
         warns_of_one_conversation: true,
+        is_traffic: false,
         spellings: Spellings::default(),
         undated: Vec::new(),
         broken: Some(Vec::new()),

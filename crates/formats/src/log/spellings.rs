@@ -7,13 +7,14 @@ use unicode_normalization::UnicodeNormalization;
 use super::{Item, Sink};
 use crate::{Problem, Result};
 
-/// A log with more names has them from a program, which keeps to one spelling.
-const MOST_NAMES: usize = 10_000;
+/// A longer log comes from programs, whose spellings show early. Looking on would cost a tenth of the speed.
+const MOST_EVENTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Spellings {
     agents: Names,
     conversations: Names,
+    events: usize,
 }
 
 #[derive(Default)]
@@ -21,12 +22,16 @@ struct Names {
     seen: FxHashSet<CompactString>,
     /// The first spelling of each name, and its line.
     first: FxHashMap<CompactString, (CompactString, u64)>,
-    is_done: bool,
+    has_warned: bool,
 }
 
 impl Spellings {
     #[inline]
     pub fn check(&mut self, line: u64, [from, to, conversation]: [&str; 3], sink: Sink) -> Result<()> {
+        if self.events == MOST_EVENTS {
+            return Ok(());
+        }
+        self.events += 1;
         let mut warn = |found: Option<String>| {
             found.map_or(Ok(()), |message| sink(Item::Warning(Problem { line: line as usize, message })))
         };
@@ -38,16 +43,10 @@ impl Spellings {
 
 impl Names {
     /// A warning, for the first name that is spelt anew. `things` is what the names stand for.
-    #[inline]
     fn note(&mut self, name: &str, line: u64, things: &str) -> Option<String> {
-        if self.is_done || name.is_empty() || self.seen.contains(name) {
+        if self.has_warned || name.is_empty() || self.seen.contains(name) {
             return None;
         }
-        self.note_new(name, line, things)
-    }
-
-    #[cold]
-    fn note_new(&mut self, name: &str, line: u64, things: &str) -> Option<String> {
         self.seen.insert(name.into());
         let plain = name.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
         let (first, first_line) = self.first.entry(plain).or_insert((name.into(), line));
@@ -56,9 +55,7 @@ impl Names {
                 "`{name}` differs from `{first}` of line {first_line} only in letter case, Unicode form, outer spaces or a last period, but they are taken for two {things}"
             )
         });
-        if warning.is_some() || self.seen.len() == MOST_NAMES {
-            *self = Self { is_done: true, ..Self::default() };
-        }
+        self.has_warned = warning.is_some();
         warning
     }
 }

@@ -52,7 +52,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
     let (mut translator, mut buffer, mut warnings) =
         (Translator::new(feed.options.meaning), Vec::new(), Vec::new());
     let mut has_begun = false;
-    feed.warns_of_one_conversation = false;
+    (feed.warns_of_one_conversation, feed.is_traffic) = (false, true);
     for number in first_line.. {
         buffer.clear();
         if !read_line(input, &mut buffer, number)? {
