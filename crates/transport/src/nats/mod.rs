@@ -12,7 +12,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use async_nats::jetstream::{self, Context, kv, stream};
+use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind};
+use async_nats::jetstream::{self, Context, ErrorCode, kv, stream};
 use async_nats::{ConnectOptions, Event, ServerAddr};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 pub use publishing::Parcel;
@@ -157,8 +158,8 @@ impl Link {
                 ..Default::default()
             };
             let hint = |error: &dyn ToString| format!("{}; was it started with -js?", error.to_string());
-            let stream = context.get_or_create_stream(config).await.map_err(|error| hint(&error))?;
-            within(PATIENCE_SECONDS, context.get_or_create_stream(bucket_stream())).await?;
+            let stream = shared_stream(&context, config).await.map_err(|error| hint(&error))?;
+            within(PATIENCE_SECONDS, shared_stream(&context, bucket_stream())).await?;
             let bucket = within(PATIENCE_SECONDS, context.get_key_value(BUCKET)).await?;
             Ok((context, stream.cached_info().clone(), bucket, max_bytes))
         })?;
@@ -229,5 +230,23 @@ impl Link {
 
     pub fn update(&self, entry: String) {
         self.entry.send_replace(entry);
+    }
+}
+
+/// Of two processes that make a stream at the same moment, the server may tell one that its subjects are taken.
+async fn shared_stream(
+    context: &Context,
+    config: stream::Config,
+) -> Result<stream::Stream, CreateStreamError> {
+    let has_lost = |error: &CreateStreamError| {
+        let codes = [ErrorCode::STREAM_SUBJECT_OVERLAP, ErrorCode::STREAM_NAME_EXIST];
+        matches!(error.kind(), CreateStreamErrorKind::JetStream(own) if codes.contains(&own.error_code()))
+    };
+    match context.get_or_create_stream(config.clone()).await {
+        Err(error) if has_lost(&error) => {
+            tokio::time::sleep(PAUSE).await;
+            context.get_or_create_stream(config).await
+        }
+        outcome => outcome,
     }
 }
