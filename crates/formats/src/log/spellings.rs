@@ -1,7 +1,7 @@
 //! Notices a name that a log spells in two ways. Whether it means one thing or two, only its author knows.
 
 use compact_str::CompactString;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Item, Sink};
@@ -19,7 +19,6 @@ pub struct Spellings {
 
 #[derive(Default)]
 struct Names {
-    seen: FxHashSet<CompactString>,
     /// The first spelling of each name, and its line.
     first: FxHashMap<CompactString, (CompactString, u64)>,
     has_warned: bool,
@@ -44,10 +43,9 @@ impl Spellings {
 impl Names {
     /// A warning, for the first name that is spelt anew. `things` is what the names stand for.
     fn note(&mut self, name: &str, line: u64, things: &str) -> Option<String> {
-        if self.has_warned || name.is_empty() || self.seen.contains(name) {
+        if self.has_warned || name.is_empty() {
             return None;
         }
-        self.seen.insert(name.into());
         let plain = name.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
         let (first, first_line) = self.first.entry(plain).or_insert((name.into(), line));
         let warning = (*first != name).then(|| {

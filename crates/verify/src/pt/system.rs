@@ -67,6 +67,9 @@ impl NetSystem {
         let mut at_most = sum.clone();
         at_most.terms.retain(|(place, weight)| *weight > 0 || !is_implied(place));
         let linear = self.in_slots(sum);
+        if at_most.terms.len() == sum.terms.len() {
+            return linear;
+        }
         Linear { ceiling: linear.ceiling.into_iter().chain(self.in_slots(&at_most).ceiling).min(), ..linear }
     }
 
