@@ -2,6 +2,10 @@ use colloquy_logic::Formula;
 use colloquy_model::pt::{ArcKind, Condition, Net, PlaceId, Sum, TransitionId};
 use fastrand::Rng;
 
+pub fn one_of(rng: &mut Rng, options: &[&str]) -> String {
+    options[rng.usize(..options.len())].to_owned()
+}
+
 /// A small net with every kind of arc. Half of them are built on state machines, which have invariants.
 pub fn net(rng: &mut Rng) -> Net {
     let mut net = Net::default();

@@ -25,7 +25,7 @@ class Board {
 
 impl Writer {
     fn one_of(&mut self, texts: &[&str]) -> String {
-        texts[self.rng.usize(..texts.len())].into()
+        crate::random::one_of(&mut self.rng, texts)
     }
 
     fn condition(&mut self) -> String {

@@ -10,7 +10,7 @@ pub struct Writer {
 
 impl Writer {
     fn one_of(&mut self, options: &[&str]) -> String {
-        options[self.rng.usize(..options.len())].to_owned()
+        crate::random::one_of(&mut self.rng, options)
     }
 
     fn value(&mut self) -> String {

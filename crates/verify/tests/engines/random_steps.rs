@@ -2,9 +2,7 @@
 
 use fastrand::Rng;
 
-fn one_of(rng: &mut Rng, options: &[&str]) -> String {
-    options[rng.usize(..options.len())].to_owned()
-}
+use crate::random::one_of;
 
 fn tokens(rng: &mut Rng) -> String {
     format!("{:?}", Vec::from_iter((0..rng.usize(..5)).map(|_| rng.u8(..2))))
