@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::Block;
+use super::processor::{Intent, prefetch};
 use crate::Limit;
 use crate::layout::Layout;
 
@@ -53,8 +54,8 @@ impl States<'_> {
     fn short(self, id: usize) -> u64 {
         let bit = id * self.stride;
         let pair = &self.cells[bit / 64..][..2];
-        let both = u128::from(pair[1].load(Relaxed)) << 64 | u128::from(pair[0].load(Relaxed));
-        (both >> (bit % 64)) as u64 & u64::MAX >> (64 - self.stride)
+        let (low, high) = (pair[0].load(Relaxed), pair[1].load(Relaxed));
+        (low >> (bit % 64) | high << 1 << (!bit % 64)) & u64::MAX >> (64 - self.stride)
     }
 
     #[inline(always)]
@@ -63,10 +64,18 @@ impl States<'_> {
     }
 
     #[inline(always)]
+    pub fn prefetch(self, id: usize) {
+        prefetch(self.cells, id * self.stride / 64, Intent::Read);
+    }
+
+    #[inline(always)]
     pub fn is(self, id: usize, state: &[u64]) -> bool {
         match self.words {
             1 => self.short(id) == state[0],
-            _ => self.long(id..id + 1).iter().zip(state).all(|(cell, word)| cell.load(Relaxed) == *word),
+            _ => {
+                let pairs = self.long(id..id + 1).iter().zip(state);
+                pairs.fold(0, |difference, (cell, word)| difference | cell.load(Relaxed) ^ word) == 0
+            }
         }
     }
 

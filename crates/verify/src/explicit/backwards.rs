@@ -45,7 +45,7 @@ fn step_back<S: System>(
 ) -> Option<StateId> {
     space.revisit(plan, [child], bench);
     let mut parent = None;
-    space.store.find(&bench.batch.successors, &mut bench.hashes, |id| {
+    space.store.find(&bench.batch.successors, &mut bench.lookups, |id| {
         parent = id.filter(|id| level.contains(id)).or(parent);
     });
     parent
@@ -97,7 +97,7 @@ pub fn is_reversible<S: System>(space: &Space<S>) -> Result<Option<bool>, Limit>
             space.revisit(&plan, children.iter().copied(), bench);
             space
                 .store
-                .find(&bench.batch.successors, &mut bench.hashes, |id| found.extend(id.filter(is_new)));
+                .find(&bench.batch.successors, &mut bench.lookups, |id| found.extend(id.filter(is_new)));
         }
         space.budget.poll().map(|()| found)
     };

@@ -1,7 +1,7 @@
 //! Large zeroed arrays of atomics, straight from the operating system.
 //!
-//! They cost nothing until touched, grow without a copy on Linux, and ask for huge pages, since every
-//! lookup would otherwise miss the TLB. This file holds all the `unsafe` code of the libraries.
+//! A large one costs nothing until touched, grows without a copy on Linux, and asks for huge pages, since every
+//! lookup would otherwise miss the TLB.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -44,7 +44,9 @@ impl<T: Cell> Block<T> {
     /// Asks for huge pages, but gives back the rest of a last one that would be half empty.
     #[cfg(target_os = "linux")]
     fn choose_pages(&mut self) -> Result<(), Limit> {
-        let _only_a_hint = self.map.advise(memmap2::Advice::HugePage);
+        use memmap2::Advice::{HugePage, PopulateWrite};
+        // A small page that is read and then written faults twice, and the second time interrupts the other cores.
+        let _only_a_hint = self.map.advise(if self.map.len() < HUGE_PAGE { PopulateWrite } else { HugePage });
         let used = self.len * size_of::<T>();
         if self.map.len() - used >= HUGE_PAGE / 2 {
             // SAFETY: all the cells stay mapped where they are, and `&mut self` rules out live slices.
@@ -86,17 +88,4 @@ impl<T: Cell> std::ops::Deref for Block<T> {
         // SAFETY: the mapping is page-aligned, holds `len` cells, and lives as long as `self`.
         unsafe { std::slice::from_raw_parts(self.map.as_mut_ptr().cast(), self.len) }
     }
-}
-
-/// Starts to load a cell that will be needed soon. The index need not be in range.
-#[inline]
-pub fn prefetch<T>(cells: &[T], index: usize) {
-    let address = cells.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

@@ -97,9 +97,9 @@ impl Part {
         let mut truths = vec![0; formulas.len() * PART / 64];
         for start in (first..end).step_by(size) {
             space.revisit(&space.plan, start as StateId..end.min(start + size) as StateId, bench);
-            let Bench { scratch, batch, hashes } = bench;
+            let Bench { scratch, batch, lookups } = bench;
             part.starts.extend(batch.ends.iter().map(|end| part.targets.len() as u32 + end));
-            space.store.find(&batch.successors, hashes, |id| {
+            space.store.find(&batch.successors, lookups, |id| {
                 part.targets.push(id.expect("a complete space holds every successor"));
             });
             for (formula, words) in formulas.iter().zip(truths.chunks_mut(PART / 64)) {

@@ -13,10 +13,12 @@ mod ctl;
 mod graph;
 pub mod ltl;
 mod observer;
+mod processor;
 mod search;
 mod space;
 mod store;
 pub mod stuck;
+mod table;
 
 pub use census::Survey;
 pub use check::Check;

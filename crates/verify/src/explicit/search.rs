@@ -77,8 +77,8 @@ impl<S: System> Worker<S> {
             let ids = self.todo.start..self.todo.end.min(self.todo.start + size);
             space.expand(ids.clone(), &mut self.bench).map_err(Pause::Blocked)?;
             if round.storing {
-                let Bench { batch, hashes, .. } = &mut self.bench;
-                space.store.insert(&batch.successors, hashes, lease).map_err(|Full| Pause::Full)?;
+                let Bench { batch, lookups, .. } = &mut self.bench;
+                space.store.insert(&batch.successors, lookups, lease).map_err(|Full| Pause::Full)?;
             }
             self.observer.observe(space, &round.watch, ids.start, &mut self.bench);
             self.todo.start = ids.end;

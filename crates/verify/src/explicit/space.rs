@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::store::{StateId, Store};
+use super::table::Lookups;
 use crate::layout::Layout;
 use crate::system::{BATCH, Batch, Blocked, System};
 use crate::{Budget, Limit};
@@ -25,12 +26,12 @@ pub struct Space<'a, S: System> {
 pub struct Bench<S: System> {
     pub scratch: S::Scratch,
     pub batch: Batch,
-    pub hashes: Vec<u64>,
+    pub lookups: Lookups,
 }
 
 impl<S: System> Default for Bench<S> {
     fn default() -> Self {
-        Self { scratch: S::Scratch::default(), batch: Batch::default(), hashes: Vec::new() }
+        Self { scratch: S::Scratch::default(), batch: Batch::default(), lookups: Lookups::default() }
     }
 }
 
@@ -58,7 +59,7 @@ impl<'a, S: System> Space<'a, S> {
         let mut initial = vec![0; layout.words];
         layout.pack(system.initial(), &mut initial);
         let mut store = Store::new(&layout)?;
-        store.insert_alone(&initial, &mut Vec::new(), budget)?;
+        store.insert_alone(&initial, &mut Lookups::default(), budget)?;
         let plan = system.plan(&layout);
         Ok(Self { system, budget: budget.clone(), layout, plan, store, fan_out: 1, repacked: 0 })
     }

@@ -1,18 +1,19 @@
 //! An exact set of packed states, numbered in the order of arrival, that threads fill without locks.
 //!
-//! The states lie in one array. An open-addressed table of 32-bit entries finds them: an entry is a
-//! state's number plus one, with bits of its hash in the space left over. A thread writes a state
-//! under a number that it has leased, and only then publishes the entry.
+//! The states lie in one array, and a `Table` finds them. A thread writes a state under a number that it has
+//! leased, and only then publishes the entry.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use rayon::prelude::*;
 
-use super::array::{StateArray, States};
-use super::block::{Block, HUGE_PAGE, prefetch};
-use crate::layout::{Layout, bits_for};
+use super::array::StateArray;
+use super::block::{Block, HUGE_PAGE};
+use super::processor::BUCKET;
+use super::table::{Lookups, Table};
+use crate::layout::Layout;
 use crate::system::for_width;
 use crate::{Budget, Limit};
 
@@ -22,11 +23,10 @@ pub type StateId = u32;
 pub type Lease = Range<usize>;
 
 const LEASE: usize = 256;
-/// How many lookups ahead the table is prefetched.
-const AHEAD: usize = 16;
 const FIRST_TABLE: usize = 1 << 12;
 /// A smaller table grows fourfold; a larger one by half, since its memory matters more than its time.
 const LARGE_TABLE: usize = 1 << 20;
+const LARGEST_TABLE: usize = u32::MAX as usize / BUCKET * BUCKET;
 
 pub struct Store {
     states: StateArray,
@@ -42,85 +42,6 @@ struct Padded(AtomicUsize);
 /// The store must grow before it takes another state.
 pub struct Full;
 
-/// The store's arrays and sizes, copied so that they stay in registers.
-#[derive(Clone, Copy)]
-struct View<'a> {
-    states: States<'a>,
-    table: &'a [AtomicU32],
-    /// The bits of an entry that hold a number.
-    mask: u32,
-}
-
-#[inline(always)]
-fn hash(state: &[u64]) -> u64 {
-    let folded = state.iter().fold(0x2545_f491_4f6c_dd1d, |hash, word| {
-        let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
-        (product >> 64) as u64 ^ product as u64
-    });
-    folded.wrapping_mul(0xd6e8_feb8_6659_fd93)
-}
-
-impl View<'_> {
-    #[inline(always)]
-    fn home(self, hash: u64) -> usize {
-        (((hash >> 32) * self.table.len() as u64) >> 32) as usize
-    }
-
-    #[inline(always)]
-    fn tag(self, hash: u64) -> u32 {
-        hash as u32 & !self.mask
-    }
-
-    #[inline(always)]
-    fn after(self, at: usize) -> usize {
-        if at + 1 == self.table.len() { 0 } else { at + 1 }
-    }
-
-    /// The state's number and entry, or the empty entry at which the probe ended.
-    #[inline(always)]
-    fn probe(self, state: &[u64], hash: u64, mut at: usize) -> Result<(StateId, usize), usize> {
-        loop {
-            let entry = self.table[at].load(Acquire);
-            if entry == 0 {
-                return Err(at);
-            }
-            if entry & !self.mask == self.tag(hash) {
-                let id = (entry & self.mask) - 1;
-                if self.states.is(id as usize, state) {
-                    return Ok((id, at));
-                }
-            }
-            at = self.after(at);
-        }
-    }
-
-    #[inline(always)]
-    fn claim(self, at: usize, hash: u64, id: usize) -> bool {
-        self.table[at].compare_exchange(0, self.tag(hash) | (id as u32 + 1), Release, Relaxed).is_ok()
-    }
-
-    /// Visits each state with its hash, while the entries of later ones are on their way from memory.
-    #[inline(always)]
-    fn pipelined<E>(
-        self,
-        states: &[u64],
-        hashes: &mut Vec<u64>,
-        mut visit: impl FnMut(&[u64], u64) -> Result<(), E>,
-    ) -> Result<(), E> {
-        hashes.clear();
-        hashes.extend(states.chunks_exact(self.states.words).map(hash));
-        hashes.extend([0; AHEAD]);
-        hashes[..AHEAD].iter().for_each(|hash| prefetch(self.table, self.home(*hash)));
-        for ((state, hash), later) in
-            states.chunks_exact(self.states.words).zip(&*hashes).zip(&hashes[AHEAD..])
-        {
-            prefetch(self.table, self.home(*later));
-            visit(state, *hash)?;
-        }
-        Ok(())
-    }
-}
-
 impl Store {
     pub fn new(layout: &Layout) -> Result<Self, Limit> {
         let (states, table) = (StateArray::new(layout, LEASE)?, Block::zeroed(FIRST_TABLE)?);
@@ -128,9 +49,8 @@ impl Store {
     }
 
     #[inline(always)]
-    fn view<const W: usize>(&self) -> View<'_> {
-        let mask = u32::MAX >> (u32::BITS - bits_for(self.table.len() as u32));
-        View { states: self.states.view::<W>(), table: &self.table, mask }
+    fn view<const W: usize>(&self) -> Table<'_> {
+        Table::new(self.states.view::<W>(), &self.table)
     }
 
     /// The number of states, once the leases are settled; until then a little more.
@@ -158,45 +78,29 @@ impl Store {
     }
 
     /// Adds the states that are new. After `Full`, the same call can be repeated.
-    pub fn insert(&self, states: &[u64], hashes: &mut Vec<u64>, lease: &mut Lease) -> Result<(), Full> {
-        for_width!(self.states.words, self.insert_as(states, hashes, lease))
+    pub fn insert(&self, states: &[u64], lookups: &mut Lookups, lease: &mut Lease) -> Result<(), Full> {
+        for_width!(self.states.words, self.insert_as(states, lookups, lease))
     }
 
     fn insert_as<const W: usize>(
         &self,
         states: &[u64],
-        hashes: &mut Vec<u64>,
+        lookups: &mut Lookups,
         lease: &mut Lease,
     ) -> Result<(), Full> {
-        let view = self.view::<W>();
-        view.pipelined(states, hashes, |state, hash| {
-            let mut from = view.home(hash);
-            while let Err(empty) = view.probe(state, hash, from) {
-                if lease.start == lease.end {
-                    *lease = self.lease()?;
-                }
-                view.states.write(lease.start, state);
-                if view.claim(empty, hash, lease.start) {
-                    lease.start += 1;
-                    break;
-                }
-                // Another thread took the entry, perhaps for this very state.
-                from = empty;
-            }
-            Ok(())
-        })
+        self.view::<W>().insert(states, lookups, lease, || self.lease())
     }
 
     /// Adds states when no other thread does, and grows as needed.
     pub fn insert_alone(
         &mut self,
         states: &[u64],
-        hashes: &mut Vec<u64>,
+        lookups: &mut Lookups,
         budget: &Budget,
     ) -> Result<(), Limit> {
         loop {
             let mut lease = 0..0;
-            let inserted = self.insert(states, hashes, &mut lease);
+            let inserted = self.insert(states, lookups, &mut lease);
             self.settle(&mut [lease]);
             match inserted {
                 Ok(()) => return Ok(()),
@@ -206,21 +110,17 @@ impl Store {
     }
 
     /// Looks up each state, in order.
-    pub fn find(&self, states: &[u64], hashes: &mut Vec<u64>, found: impl FnMut(Option<StateId>)) {
-        for_width!(self.states.words, self.find_as(states, hashes, found));
+    pub fn find(&self, states: &[u64], lookups: &mut Lookups, found: impl FnMut(Option<StateId>)) {
+        for_width!(self.states.words, self.find_as(states, lookups, found));
     }
 
     fn find_as<const W: usize>(
         &self,
         states: &[u64],
-        hashes: &mut Vec<u64>,
-        mut found: impl FnMut(Option<StateId>),
+        lookups: &mut Lookups,
+        found: impl FnMut(Option<StateId>),
     ) {
-        let view = self.view::<W>();
-        let Ok(()) = view.pipelined::<std::convert::Infallible>(states, hashes, |state, hash| {
-            found(view.probe(state, hash, view.home(hash)).ok().map(|(id, _)| id));
-            Ok(())
-        });
+        self.view::<W>().find(states, lookups, found);
     }
 
     /// Takes back the unused numbers, and renumbers the newest states to close the gaps.
@@ -228,17 +128,13 @@ impl Store {
         let leased = self.len();
         let len = leased - leases.iter().map(Lease::len).sum::<usize>();
         if leases.iter().any(|lease| !lease.is_empty() && lease.start < len) {
-            let view = self.view::<0>();
             let gaps = leases.iter().flat_map(Lease::clone).filter(|id| *id < len);
             let strays = (len..leased).filter(|id| !leases.iter().any(|lease| lease.contains(id)));
             let mut state = Vec::new();
             for (gap, stray) in gaps.zip(strays) {
                 state.clear();
                 self.read(stray..stray + 1, &mut state);
-                let hash = hash(&state);
-                let (_, at) = view.probe(&state, hash, view.home(hash)).expect("a stored state has an entry");
-                view.states.write(gap, &state);
-                view.table[at].store(view.tag(hash) | (gap as u32 + 1), Relaxed);
+                self.view::<0>().renumber(&state, gap);
             }
         }
         leases.fill(0..0);
@@ -257,9 +153,9 @@ impl Store {
         };
         // A table is filled beyond four fifths only when memory has no room for a larger one.
         let mut entries = self.table.len();
-        while entries / 5 * 4 < least && entries < u32::MAX as usize {
-            entries =
-                (if entries < LARGE_TABLE { entries * 4 } else { entries / 2 * 3 }).min(u32::MAX as usize);
+        while entries / 5 * 4 < least && entries < LARGEST_TABLE {
+            let more = if entries < LARGE_TABLE { entries * 4 } else { entries / 2 * 3 };
+            entries = more.min(LARGEST_TABLE).next_multiple_of(BUCKET);
         }
         let roomy = ((entries / 5 * 4).min(affordable(entries)), entries);
         let crowded = ((self.table.len() / 10 * 9).min(affordable(self.table.len())), self.table.len());
@@ -305,16 +201,8 @@ impl Store {
         self.in_parts(&Budget::default(), index).expect("an empty budget sets no limit");
     }
 
-    fn index<const W: usize>(&self, mut id: usize, states: &[u64]) {
-        let view = self.view::<W>();
-        let Ok(()) = view.pipelined::<std::convert::Infallible>(states, &mut Vec::new(), |_, hash| {
-            let mut at = view.home(hash);
-            while !view.claim(at, hash, id) {
-                at = view.after(at);
-            }
-            id += 1;
-            Ok(())
-        });
+    fn index<const W: usize>(&self, first: usize, states: &[u64]) {
+        self.view::<W>().index(first, states);
     }
 
     fn in_parts(&self, budget: &Budget, work: impl Fn(Range<usize>, &[u64]) + Sync) -> Result<(), Limit> {

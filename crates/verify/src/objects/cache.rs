@@ -56,6 +56,25 @@ pub struct Node {
     pub slot: u32,
     pub action: Action,
     met: u32,
+    /// A bit for each small value at which the firing is known to end without a step.
+    barred: u64,
+}
+
+/// Tells at a glance of most firings that are not enabled.
+#[derive(Clone, Copy, Default)]
+pub struct Gate {
+    field: Field,
+    barred: u64,
+}
+
+/// This bit of `barred` stands for all greater values too, and is never set.
+const LARGE: u32 = u64::BITS - 1;
+
+impl Gate {
+    #[inline(always)]
+    pub fn may_open(self, state: &[u64]) -> bool {
+        self.barred >> self.field.get(state).min(LARGE) & 1 == 0
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -115,7 +134,15 @@ impl Cache {
             self.entries += length - node.table.len();
             node.table.resize(length, Edges::UNKNOWN);
             node.table[value as usize] = edges;
+            node.barred |= u64::from(edges == Edges::NONE && value < LARGE) << value.min(LARGE);
         }
+    }
+
+    /// For a firing that starts with these edges. A step finds the signal's slot emptied, so that one tells nothing.
+    pub fn gate(&self, edges: Edges, signal: Option<u32>) -> Gate {
+        let first = edges.is_single().then(|| &self.nodes[edges.next as usize]);
+        let first = first.filter(|node| Some(node.slot) != signal);
+        first.map_or_else(Gate::default, |node| Gate { field: node.field, barred: node.barred })
     }
 
     pub fn store(&mut self, edges: &[Edges]) -> Edges {
@@ -142,7 +169,14 @@ impl Cache {
     pub fn node(&mut self, key: Key, action: Action, slot: u32, need: Option<Need>) -> NodeId {
         let (id, is_new) = self.keys.insert_full(key);
         if is_new {
-            self.nodes.push(Node { table: Vec::new(), field: self.field(slot), slot, action, met: 0 });
+            self.nodes.push(Node {
+                table: Vec::new(),
+                field: self.field(slot),
+                slot,
+                action,
+                met: 0,
+                barred: 0,
+            });
             self.needs.push(need);
         }
         id as NodeId

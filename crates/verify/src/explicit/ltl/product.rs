@@ -164,13 +164,13 @@ impl<'a, S: System> Product<'a, S> {
                 Blocked::Limit(limit) => return Err(limit),
             }
         }
-        let Bench { scratch, batch, hashes } = &mut self.bench;
-        space.store.insert_alone(&batch.successors, hashes, &space.budget)?;
+        let Bench { scratch, batch, lookups } = &mut self.bench;
+        space.store.insert_alone(&batch.successors, lookups, &space.budget)?;
         let first = self.arcs.len();
         let mut labels = batch.labels.iter();
         space
             .store
-            .find(&batch.successors, hashes, |target| self.arcs.extend(labels.next().copied().zip(target)));
+            .find(&batch.successors, lookups, |target| self.arcs.extend(labels.next().copied().zip(target)));
         if let Some(enough) =
             self.reducer.as_mut().and_then(|own| own(&space.layout, batch.state(0), &batch.labels))
         {
