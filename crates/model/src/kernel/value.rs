@@ -103,6 +103,32 @@ impl Value {
         self
     }
 
+    /// As an assignment, but a value that owns nothing costs no call.
+    #[inline(always)]
+    pub fn unbind(&mut self) {
+        if matches!(self, Self::Unbound | Self::Unit | Self::Bool(_) | Self::Int(_)) {
+            std::mem::forget(std::mem::take(self));
+        } else {
+            *self = Self::Unbound;
+        }
+    }
+
+    /// As `==`, with the usual cases inlined.
+    #[inline(always)]
+    pub fn equals(&self, other: &Self) -> bool {
+        if let (Self::Ref(left), Self::Ref(right)) = (self, other) {
+            return left == right;
+        }
+        match (self.items(), other.items()) {
+            (Some(left), Some(right)) => {
+                let id = |value: &Self| if let Self::Variant(id, _) = value { id.0 } else { 0 };
+                (std::mem::discriminant(self), id(self)) == (std::mem::discriminant(other), id(other))
+                    && left == right
+            }
+            _ => self == other,
+        }
+    }
+
     /// Adds to a list. `None` if that passes the limits.
     pub(super) fn append(&mut self, value: Value) -> Option<()> {
         let Self::List(list) = self else { unreachable!("only a list is appended to") };

@@ -4,7 +4,7 @@ use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Value};
 use smallvec::SmallVec;
 
 use super::code::{Compute, Ending, Fetch, MAX_LINE, Outline, Root, Source, Test, Write};
-use super::memo::Memo;
+use super::memo::{MAX_ARGUMENTS, Memo};
 use crate::object::{Address, Object, address};
 use crate::shift::{Conflict, Shift};
 use crate::turn::Outcome;
@@ -50,7 +50,7 @@ impl Results {
 
     #[inline]
     pub fn clear(&mut self) {
-        self.slots[..std::mem::take(&mut self.count)].iter_mut().for_each(|slot| *slot = Value::Unbound);
+        self.slots[..std::mem::take(&mut self.count)].iter_mut().for_each(Value::unbind);
     }
 }
 
@@ -71,11 +71,11 @@ fn held(shift: &mut Shift, at: Address) -> Result<u64, Stop> {
 }
 
 #[inline(always)]
-fn read<'v>(results: &'v Results, shift: &'v Shift, source: &'v Source) -> &'v Value {
+fn read<'v>(results: &'v [Value], shift: &'v Shift, source: &'v Source) -> &'v Value {
     let root = if let Root::Token(handle, cell) = &source.root {
         shift.held[*handle as usize].1.cells[*cell as usize].first().expect("a guard has seen it")
     } else if let Root::Result(at) | Root::Spent(at) = &source.root {
-        &results.slots[*at as usize]
+        &results[*at as usize]
     } else {
         return whole(shift, &source.root);
     };
@@ -95,14 +95,14 @@ fn whole<'v>(shift: &'v Shift, root: &'v Root) -> &'v Value {
 fn get(results: &mut Results, shift: &Shift, source: &Source) -> Value {
     match source.root {
         Root::Spent(at) => std::mem::take(&mut results.slots[at as usize]),
-        _ => read(results, shift, source).clone(),
+        _ => read(&results.slots, shift, source).clone(),
     }
 }
 
 impl Machine {
     #[inline(always)]
     fn read<'v>(&'v self, shift: &'v Shift, source: &'v Source) -> &'v Value {
-        read(&self.results, shift, source)
+        read(&self.results.slots, shift, source)
     }
 
     #[inline(never)]
@@ -115,10 +115,7 @@ impl Machine {
     pub fn test(&mut self, shift: &mut Shift, test: &Test) -> Result<u64, Stop> {
         Ok(match test {
             Test::Outline(source) => Outline::of(self.read(shift, source)),
-            Test::Equal(left, right) => match (self.read(shift, left), self.read(shift, right)) {
-                (Value::Ref(left), Value::Ref(right)) => (left == right).into(),
-                (left, right) => (left == right).into(),
-            },
+            Test::Equal(left, right) => self.read(shift, left).equals(self.read(shift, right)).into(),
             Test::Less(left, right) => match (self.read(shift, left), self.read(shift, right)) {
                 (Value::Int(left), Value::Int(right)) => (left < right).into(),
                 (left, right) => (left < right).into(),
@@ -238,12 +235,13 @@ impl Machine {
 
     fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<(), Stop> {
         let (oracle, mut all) =
-            (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, [&Value::Unbound; 4]);
+            (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, [&Value::Unbound; MAX_ARGUMENTS]);
+        let (earlier, later) = self.results.slots.split_at_mut(self.results.count);
         for (argument, operand) in all.iter_mut().zip(operands) {
-            *argument = read(&self.results, shift, operand);
+            *argument = read(earlier, shift, operand);
         }
-        let answer = self.memo.ask(oracle, question, &mut all[..operands.len()]).ok_or(Stop::Plain)?;
-        self.results.keep(|| answer.clone());
+        self.memo.ask(oracle, question, &mut all[..operands.len()], &mut later[0]).ok_or(Stop::Plain)?;
+        self.results.count += 1;
         Ok(())
     }
 

@@ -8,66 +8,77 @@ use rustc_hash::{FxHashMap, FxHasher};
 /// With more answers than this, it starts anew.
 const MOST: usize = 1 << 14;
 
+pub const MAX_ARGUMENTS: usize = 4;
+
 #[derive(Default)]
 pub struct Memo {
-    /// By the hash of a question and its arguments.
-    positions: FxHashMap<u64, usize>,
-    answers: Vec<(u32, Box<[Value]>, Value)>,
+    /// By the hash of a question and its arguments. Of two with one hash, it keeps the later.
+    answers: FxHashMap<u64, Answer>,
+}
+
+struct Answer {
+    question: u32,
+    arguments: [Value; MAX_ARGUMENTS],
+    value: Value,
 }
 
 impl Memo {
-    /// It first tries for an answer that serves for any last argument of this kind.
-    #[inline]
+    /// Binds the answer. It first tries for an answer that serves for any last argument of this kind.
+    #[inline(always)]
     pub fn ask<'a>(
         &mut self,
         oracle: &'a dyn Oracle,
         question: u32,
         arguments: &mut [&'a Value],
-    ) -> Option<&Value> {
+        answer: &mut Value,
+    ) -> Option<()> {
         let last = arguments.len() - 1;
-        if let Some(wildcard) = oracle.wildcard(arguments[last]) {
+        if !arguments[last].parts().is_empty()
+            && let Some(wildcard) = oracle.wildcard(arguments[last])
+        {
             let exact = std::mem::replace(&mut arguments[last], wildcard);
-            if let Some(at) = self.position(oracle, question, arguments)
-                && !matches!(self.answers[at].2, Value::Unbound)
+            if self.recall(oracle, question, arguments, answer).is_some() && !matches!(answer, Value::Unbound)
             {
-                return Some(&self.answers[at].2);
+                return Some(());
             }
             arguments[last] = exact;
         }
-        self.position(oracle, question, arguments).map(|at| &self.answers[at].2)
+        self.recall(oracle, question, arguments, answer)
     }
 
     #[inline(always)]
-    fn position(&mut self, oracle: &dyn Oracle, question: u32, arguments: &[&Value]) -> Option<usize> {
+    fn recall(
+        &mut self,
+        oracle: &dyn Oracle,
+        question: u32,
+        arguments: &[&Value],
+        answer: &mut Value,
+    ) -> Option<()> {
         let mut hasher = FxHasher::default();
         hasher.write_u32(question);
         for argument in arguments {
             (std::mem::discriminant(*argument), argument.digest()).hash(&mut hasher);
         }
-        let is_meant = |(asked, known, _): &(u32, Box<[Value]>, Value)| {
-            *asked == question && known.iter().zip(arguments).all(|(known, argument)| known == *argument)
+        let is_meant = |known: &&Answer| {
+            known.question == question
+                && known.arguments.iter().zip(arguments).all(|(known, argument)| known.equals(argument))
         };
-        match self.positions.get(&hasher.finish()) {
-            Some(at) if is_meant(&self.answers[*at]) => Some(*at),
-            _ => self.learn(oracle, question, arguments, hasher.finish()),
-        }
+        match self.answers.get(&hasher.finish()).filter(is_meant) {
+            Some(known) => answer.bind(known.value.clone()),
+            None => answer.bind(self.learn(oracle, question, arguments, hasher.finish())?),
+        };
+        Some(())
     }
 
     #[cold]
-    fn learn(
-        &mut self,
-        oracle: &dyn Oracle,
-        question: u32,
-        arguments: &[&Value],
-        hash: u64,
-    ) -> Option<usize> {
-        let arguments: Box<[Value]> = arguments.iter().copied().cloned().collect();
-        let answer = oracle.answer(question, &arguments).ok()?;
+    fn learn(&mut self, oracle: &dyn Oracle, question: u32, asked: &[&Value], hash: u64) -> Option<Value> {
+        let arguments =
+            std::array::from_fn(|at| asked.get(at).map_or(Value::Unbound, |own| Value::clone(own)));
+        let value = oracle.answer(question, &arguments[..asked.len()]).ok()?;
         if self.answers.len() == MOST {
-            *self = Self::default();
+            self.answers.clear();
         }
-        self.positions.insert(hash, self.answers.len());
-        self.answers.push((question, arguments, answer));
-        Some(self.answers.len() - 1)
+        self.answers.insert(hash, Answer { question, arguments, value: value.clone() });
+        Some(value)
     }
 }
