@@ -64,8 +64,6 @@ struct Feed<'f> {
     undated: Vec<(Record, Option<Moment>)>,
     broken: Option<Vec<Problem>>,
     warns_of_one_conversation: bool,
-    /// Its reader checks the spellings, once for each message.
-    is_traffic: bool,
     spellings: Spellings,
 }
 
@@ -162,6 +160,16 @@ impl Feed<'_> {
 
     /// `fault` is why the record that has been filled cannot be used.
     fn finish(&mut self, fault: Option<String>) -> Result<()> {
+        if !self.admit(fault)? {
+            return Ok(());
+        }
+        let Record { line, from, to, conversation, .. } = &self.record;
+        self.spellings.check(*line, [from, to, conversation], self.sink)?;
+        self.pass_on()
+    }
+
+    /// Whether the record is an event. If not, it is reported as broken.
+    fn admit(&mut self, fault: Option<String>) -> Result<bool> {
         let missing = match () {
             _ if self.record.act.is_empty() => {
                 Some("it has no `act`; if that goes by another name, use --map act=NAME")
@@ -172,7 +180,7 @@ impl Feed<'_> {
             _ => None,
         };
         if let Some(message) = fault.or(missing.map(String::from)) {
-            return self.broken(self.record.line as usize, message);
+            return self.broken(self.record.line as usize, message).map(|()| false);
         }
         if self.broken.is_some() {
             self.check_first_event()?;
@@ -182,10 +190,11 @@ impl Feed<'_> {
                 .flatten()
                 .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
         }
-        let Record { line, from, to, conversation, .. } = &self.record;
-        if !self.is_traffic {
-            self.spellings.check(*line, [from, to, conversation], self.sink)?;
-        }
+        Ok(true)
+    }
+
+    /// Holds the event back for as long as its date is ambiguous.
+    fn pass_on(&mut self) -> Result<()> {
         self.record.time = self.moment.and_then(|moment| self.clock.resolve(moment));
         if !self.clock.is_settled()
             && (!self.undated.is_empty() || self.record.time.is_none() && self.moment.is_some())
@@ -289,7 +298,6 @@ fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> 
         moment: None,
         clock: Clock::new(options.dates, options.uses_time, options.shows_time),
         warns_of_one_conversation: true,
-        is_traffic: false,
         spellings: Spellings::default(),
         undated: Vec::new(),
         broken: Some(Vec::new()),

@@ -38,8 +38,8 @@ fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed
         if is_refused {
             feed.record.time = moment.and_then(|moment| feed.clock.resolve(moment));
             (feed.sink)(Item::Refused(&feed.record))?;
-        } else {
-            feed.finish(None)?;
+        } else if feed.admit(None)? {
+            feed.pass_on()?;
         }
     }
     if !is_refused {
@@ -52,7 +52,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
     let (mut translator, mut buffer, mut warnings) =
         (Translator::new(feed.options.meaning), Vec::new(), Vec::new());
     let mut has_begun = false;
-    (feed.warns_of_one_conversation, feed.is_traffic) = (false, true);
+    feed.warns_of_one_conversation = false;
     for number in first_line.. {
         buffer.clear();
         if !read_line(input, &mut buffer, number)? {
