@@ -1,7 +1,7 @@
 //! `run --nats` and `monitor --nats`. Each test starts its own `nats-server` on loopback.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -226,6 +226,35 @@ fn passwords_tokens_and_tls_work_and_a_wrong_one_is_named() {
     run(&url, &[&["--nats-ca", "other.pem"], &identity[..]].concat()).assert_refused("certificate");
     run(&url, &["--nats-ca", "c.pem"]).assert_refused("cannot use 127.0.0.1");
     run(&url, &["--nats-creds", "c.pem"]).assert_refused("c.pem");
+}
+
+#[test]
+fn a_process_that_loses_the_race_to_make_the_stream_tries_again() {
+    let folder = Folder::with(&[("m.cq", ORDERS)]);
+    let server = Server::start(&folder, "-1", &[]);
+    server.request("$JS.API.STREAM.CREATE.RIVAL", r#"{"name": "RIVAL", "subjects": ["colloquy.>"]}"#);
+    let relay = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("nats://{}", relay.local_addr().unwrap());
+    let run = folder.start(&["run", "m.cq", "--json", "--set=ORDERS=3", "--nats", &url]);
+    let (client, upstream) =
+        (relay.accept().unwrap().0, TcpStream::connect(format!("127.0.0.1:{}", server.port)).unwrap());
+    let mut refusals = 0;
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let _ = std::io::copy(&mut &client, &mut &upstream);
+            upstream.shutdown(std::net::Shutdown::Both).unwrap();
+        });
+        // The subjects are free again by the time that the run hears that they are taken.
+        for line in BufReader::new(&upstream).lines().map_while(Result::ok) {
+            if line.contains("subjects overlap") {
+                refusals += 1;
+                server.request("$JS.API.STREAM.DELETE.RIVAL", "");
+            }
+            let _ = write!(&client, "{line}\r\n");
+        }
+    });
+    assert_eq!(finished(run.finish())["last"]["client.sum"], "6");
+    assert_eq!(refusals, 1);
 }
 
 #[test]
