@@ -215,3 +215,60 @@ impl Store {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rustc_hash::FxHashSet;
+
+    use super::*;
+    use crate::layout::SlotWidth;
+
+    /// They differ in the first slot or the last, and are often the state of all zeros, which an empty array seems to hold.
+    fn random_states(layout: &Layout, count: usize, random: &mut fastrand::Rng) -> Vec<u64> {
+        let mut states = vec![0; count * layout.words];
+        for state in states.chunks_mut(layout.words) {
+            let most = 1 << random.u32(..9);
+            layout.fields[0].set(state, random.u32(..most));
+            layout.fields[layout.fields.len() - 1].set(state, random.u32(..most));
+        }
+        states
+    }
+
+    fn insert_at_once(store: &mut Store, batches: &[Vec<u64>]) {
+        loop {
+            let mut leases = vec![0..0; batches.len()];
+            let insert =
+                |(batch, lease): (&Vec<u64>, &mut Lease)| store.insert(batch, &mut Lookups::default(), lease);
+            let is_done = batches.par_iter().zip(&mut leases).try_for_each(insert).is_ok();
+            store.settle(&mut leases);
+            if is_done {
+                break;
+            }
+            store.grow(&Budget::default()).unwrap();
+        }
+    }
+
+    #[test]
+    fn threads_store_each_state_once_and_find_nothing_else() {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        for slots in [2, 7, 8, 15, 30] {
+            let layout = Layout::new(vec![SlotWidth { bits: 9, proved: true }; slots], &[]);
+            let (mut store, mut expected) = (Store::new(&layout).unwrap(), FxHashSet::default());
+            let mut random = fastrand::Rng::with_seed(slots as u64);
+            for round in 0..150 {
+                let [few, many] = [round, 1500].map(|count| random_states(&layout, count, &mut random));
+                let asked = [&few[..], &many].concat();
+                let mut states = asked.chunks(layout.words);
+                store.find(&asked, &mut Lookups::default(), |id| {
+                    let state = states.next().unwrap();
+                    assert_eq!(id.map(|id| store.state(id)).as_ref(), expected.get(state));
+                });
+                assert_eq!(states.next(), None);
+                pool.install(|| insert_at_once(&mut store, &[many.clone(), many, few]));
+                expected.extend(asked.chunks(layout.words).map(<[u64]>::to_vec));
+                assert_eq!(store.len(), expected.len());
+            }
+            assert!(store.len() > 4 * FIRST_TABLE, "the table is to grow twice");
+        }
+    }
+}
