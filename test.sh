@@ -25,6 +25,8 @@ npm ci --silent --no-audit --no-fund
 
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- --deny warnings
+rustfmt --check --edition 2024 bench/handover.rs
+clippy-driver --edition 2024 --deny warnings --emit metadata --out-dir target bench/handover.rs
 ruff check bench python examples
 ruff format --check bench python examples
 mypy --strict bench
