@@ -60,22 +60,8 @@ pub struct Node {
     barred: u64,
 }
 
-/// Tells at a glance of most firings that are not enabled.
-#[derive(Clone, Copy, Default)]
-pub struct Gate {
-    field: Field,
-    barred: u64,
-}
-
 /// This bit of `barred` stands for all greater values too, and is never set.
 const LARGE: u32 = u64::BITS - 1;
-
-impl Gate {
-    #[inline(always)]
-    pub fn may_open(self, state: &[u64]) -> bool {
-        self.barred >> self.field.get(state).min(LARGE) & 1 == 0
-    }
-}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -138,11 +124,12 @@ impl Cache {
         }
     }
 
-    /// For a firing that starts with these edges. A step finds the signal's slot emptied, so that one tells nothing.
-    pub fn gate(&self, edges: Edges, signal: Option<u32>) -> Gate {
-        let first = edges.is_single().then(|| &self.nodes[edges.next as usize]);
-        let first = first.filter(|node| Some(node.slot) != signal);
-        first.map_or_else(Gate::default, |node| Gate { field: node.field, barred: node.barred })
+    /// Whether a firing that starts with these edges is known to be disabled. It does not branch on the state.
+    /// A step finds the signal's slot emptied, so that one tells nothing.
+    #[inline(always)]
+    pub fn is_barred(&self, edges: Edges, state: &[u64], signal: Option<u32>) -> bool {
+        let first = self.nodes.get(edges.next as usize).filter(|node| Some(node.slot) != signal);
+        first.is_some_and(|node| node.barred >> node.field.get(state).min(LARGE) & 1 != 0)
     }
 
     pub fn store(&mut self, edges: &[Edges]) -> Edges {

@@ -45,9 +45,9 @@ pub enum Growth {
 #[derive(Default)]
 pub struct Slot {
     pub values: Set<Arc<Contents>>,
-    /// Edits that some thread has worked out: from a value, and twice a position in `kinds_of_edit` (plus
-    /// one for taking), to the new value.
-    edited: FxHashMap<(u32, u32), u32>,
+    /// Edits that some thread has worked out: for each value, from twice a position in `kinds_of_edit` (plus
+    /// one for taking), to the new value. Those of one value are mostly asked for together.
+    edited: Vec<FxHashMap<u32, u32>>,
     kinds_of_edit: Set<(Value, u32)>,
     /// The largest contents so far, by `extent`; and that extent at the last two checkpoints.
     largest: (u64, u32),
@@ -136,7 +136,7 @@ impl Registry {
         let (kind, own) = (model[self.cell(slot).place].kind, &mut self.slots[slot as usize - 1]);
         let edit = own.kinds_of_edit.insert_full((token.clone(), copies.unsigned_abs() as u32)).0 as u32 * 2
             + u32::from(copies < 0);
-        if let Some(known) = own.edited.get(&(value, edit)) {
+        if let Some(known) = own.edited.get(value as usize).and_then(|edits| edits.get(&edit)) {
             return Ok(*known);
         }
         let mut contents = Contents::clone(&own.values[value as usize]);
@@ -146,10 +146,11 @@ impl Registry {
             contents.put(kind, token, copies as u32)
         }
         let result = self.intern(model, slot, contents, budget)?;
-        let edited = &mut self.slots[slot as usize - 1].edited;
-        edited.insert((value, edit), result);
+        let own = &mut self.slots[slot as usize - 1];
+        own.edited.resize_with(own.values.len(), Default::default);
+        own.edited[value as usize].insert(edit, result);
         // In a bag, the opposite edit leads back.
-        edited.extend((kind != PlaceKind::Queue).then_some(((result, edit ^ 1), value)));
+        own.edited[result as usize].extend((kind != PlaceKind::Queue).then_some((edit ^ 1, value)));
         Ok(result)
     }
 
@@ -183,7 +184,7 @@ impl Registry {
         let due = self.interned >> 14;
         self.interned += 16 + parts(&contents) as usize;
         if self.interned >> 14 != due {
-            budget.afford(slot.values.len() * 32 + slot.edited.len() * 32)?;
+            budget.afford(slot.values.len() * 96)?;
         }
         let value = slot.values.insert_full(Arc::new(contents)).0 as u32;
         if is_record {

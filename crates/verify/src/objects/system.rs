@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use colloquy_model::kernel::{Firing, Instance, Marking, Model, PlaceId, PlaceKind, RoutineId, TransitionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cache::{Cache, Edges, Gate};
+use super::cache::{Cache, Edges};
 use super::draft::Draft;
 use super::learner::Learner;
 use super::ownership::{Ownership, Slots};
@@ -83,8 +83,6 @@ pub struct Scratch {
     /// In their own order, so that steps are listed alike whichever was met first.
     pub instances: Vec<Known>,
     pub slots: Slots,
-    /// For the groups of all the instances, in their order.
-    gates: Vec<Gate>,
     routines: FxHashMap<RoutineId, Edges>,
     /// By slot, the place and the number of tokens for each value.
     counts: Vec<(PlaceId, Vec<i64>)>,
@@ -150,26 +148,21 @@ impl<'a> ObjectSystem<'a> {
     }
 
     fn expand_as<D: Draft>(&self, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
-        let Scratch { cache, buffers, instances, gates, .. } = scratch;
-        let groups = instances.iter().flat_map(|known| &known.groups);
-        gates.clear();
-        gates.extend(groups.map(|(_, edges)| cache.gate(*edges, self.signal)));
+        let Scratch { cache, buffers, instances, .. } = scratch;
         for state in batch.states.chunks_exact(batch.words) {
             let (is_sound, mut walk) = (
                 cache.field(FAULT_SLOT).get(state) == 0,
                 Walk::<false> { system: self, cache, state, buffers },
             );
             let start: D = walk.start();
-            let mut later = &gates[..];
             for known in instances.iter().filter(|_| is_sound) {
-                let gates;
-                (gates, later) = later.split_at(known.groups.len());
                 if known.exists.is_some_and(|slot| walk.cache.field(slot).get(state) == 0) {
                     continue;
                 }
-                for (groups, gates) in known.groups.chunks(64).zip(gates.chunks(64)) {
-                    let open =
-                        gates.iter().rev().fold(0, |open, gate| open << 1 | u64::from(gate.may_open(state)));
+                for groups in known.groups.chunks(64) {
+                    let may_fire =
+                        |edges: &Edges| u64::from(!walk.cache.is_barred(*edges, state, self.signal));
+                    let open = groups.iter().rev().fold(0, |open, (_, edges)| open << 1 | may_fire(edges));
                     for (label, edges) in ones(open).map(|index| groups[index]) {
                         walk.fire(edges, &start, &mut batch.successors)?;
                         while batch.labels.len() * batch.words < batch.successors.len() {
