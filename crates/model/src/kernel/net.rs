@@ -49,6 +49,7 @@ pub trait Oracle: std::fmt::Debug + Send + Sync {
     fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>>;
 
     /// What stands for this argument and many others. Asked with that, it gives their common answer, or else `Unbound`.
+    /// An argument without parts has none.
     fn wildcard(&self, argument: &Value) -> Option<&Value>;
 }
 

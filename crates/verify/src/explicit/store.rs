@@ -194,7 +194,7 @@ impl Store {
 
     /// Not interrupted, since the states found so far must stay findable for their traces.
     fn reindex(&mut self, empty: Block<AtomicU32>) {
-        // The new table is untouched until the old one is gone, so the two never count together.
+        // A large new table is untouched until the old one is gone, so the two never count together.
         self.table = empty;
         let index =
             |ids: Range<usize>, states: &[u64]| for_width!(self.states.words, self.index(ids.start, states));
@@ -234,12 +234,12 @@ mod tests {
         states
     }
 
-    fn insert_at_once(store: &mut Store, batches: &[Vec<u64>]) {
+    fn insert_at_once(store: &mut Store, batches: &[Vec<u64>], lookups: &mut [Lookups]) {
         loop {
             let mut leases = vec![0..0; batches.len()];
-            let insert =
-                |(batch, lease): (&Vec<u64>, &mut Lease)| store.insert(batch, &mut Lookups::default(), lease);
-            let is_done = batches.par_iter().zip(&mut leases).try_for_each(insert).is_ok();
+            let tasks = (batches, &mut *lookups, &mut leases).into_par_iter();
+            let is_done =
+                tasks.try_for_each(|(batch, lookups, lease)| store.insert(batch, lookups, lease)).is_ok();
             store.settle(&mut leases);
             if is_done {
                 break;
@@ -255,16 +255,17 @@ mod tests {
             let layout = Layout::new(vec![SlotWidth { bits: 9, proved: true }; slots], &[]);
             let (mut store, mut expected) = (Store::new(&layout).unwrap(), FxHashSet::default());
             let mut random = fastrand::Rng::with_seed(slots as u64);
+            let mut lookups: [Lookups; 3] = Default::default();
             for round in 0..150 {
                 let [few, many] = [round, 1500].map(|count| random_states(&layout, count, &mut random));
                 let asked = [&few[..], &many].concat();
                 let mut states = asked.chunks(layout.words);
-                store.find(&asked, &mut Lookups::default(), |id| {
+                store.find(&asked, &mut lookups[round % 3], |id| {
                     let state = states.next().unwrap();
                     assert_eq!(id.map(|id| store.state(id)).as_ref(), expected.get(state));
                 });
                 assert_eq!(states.next(), None);
-                pool.install(|| insert_at_once(&mut store, &[many.clone(), many, few]));
+                pool.install(|| insert_at_once(&mut store, &[many.clone(), many, few], &mut lookups));
                 expected.extend(asked.chunks(layout.words).map(<[u64]>::to_vec));
                 assert_eq!(store.len(), expected.len());
             }
