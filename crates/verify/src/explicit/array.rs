@@ -54,8 +54,8 @@ impl States<'_> {
     fn short(self, id: usize) -> u64 {
         let bit = id * self.stride;
         let pair = &self.cells[bit / 64..][..2];
-        let (low, high) = (pair[0].load(Relaxed), pair[1].load(Relaxed));
-        (low >> (bit % 64) | high << 1 << (!bit % 64)) & u64::MAX >> (64 - self.stride)
+        let both = u128::from(pair[1].load(Relaxed)) << 64 | u128::from(pair[0].load(Relaxed));
+        (both >> (bit % 64)) as u64 & u64::MAX >> (64 - self.stride)
     }
 
     #[inline(always)]

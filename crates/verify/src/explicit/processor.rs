@@ -1,4 +1,4 @@
-//! The instructions that lookups need and that safe Rust does not offer.
+//! The special instructions that lookups need: prefetches, and a test of a whole bucket.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::AtomicU32;
@@ -16,20 +16,10 @@ pub enum Intent {
 #[inline(always)]
 pub fn prefetch<T>(cells: &[T], index: usize, intent: Intent) {
     let address = cells.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        match intent {
-            Intent::Read => _mm_prefetch(address.cast(), _MM_HINT_T0),
-            // `_mm_prefetch` drops this hint, unless the build is for one kind of processor.
-            Intent::Write => {
-                std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
-            }
-        }
+    match intent {
+        Intent::Read => branches::prefetch_read_data::<T, 0>(address),
+        Intent::Write => branches::prefetch_write_data::<T, 0>(address),
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (address, intent);
 }
 
 /// A bit for each cell that is 0, or has the tag in the bits of the mask.

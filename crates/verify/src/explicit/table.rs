@@ -17,7 +17,7 @@ const AHEAD: usize = 16;
 /// The store's arrays and sizes, copied so that they stay in registers.
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
-    pub states: States<'a>,
+    states: States<'a>,
     entries: &'a [AtomicU32],
     /// The bits of an entry that hold a number.
     mask: u32,
