@@ -44,9 +44,7 @@ impl<T: Cell> Block<T> {
     /// Asks for huge pages, but gives back the rest of a last one that would be half empty.
     #[cfg(target_os = "linux")]
     fn choose_pages(&mut self) -> Result<(), Limit> {
-        use memmap2::Advice::{HugePage, PopulateWrite};
-        // A small page that is read and then written faults twice, and the second time interrupts the other cores.
-        let _only_a_hint = self.map.advise(if self.map.len() < HUGE_PAGE { PopulateWrite } else { HugePage });
+        let _only_a_hint = self.map.advise(memmap2::Advice::HugePage);
         let used = self.len * size_of::<T>();
         if self.map.len() - used >= HUGE_PAGE / 2 {
             // SAFETY: all the cells stay mapped where they are, and `&mut self` rules out live slices.
@@ -58,6 +56,21 @@ impl<T: Cell> Block<T> {
     #[cfg(not(target_os = "linux"))]
     fn choose_pages(&mut self) -> Result<(), Limit> {
         Ok(())
+    }
+
+    /// Has all threads fetch the pages. One that is read and then written would fault twice, and the second time interrupt
+    /// the other cores.
+    pub fn touch(&self) {
+        #[cfg(target_os = "linux")]
+        {
+            use rayon::prelude::*;
+            let bytes = self.map.len();
+            let part = if bytes < HUGE_PAGE { HUGE_PAGE / 16 } else { HUGE_PAGE };
+            (0..bytes).into_par_iter().step_by(part).for_each(|start| {
+                let _only_a_hint =
+                    self.map.advise_range(memmap2::Advice::PopulateWrite, start, part.min(bytes - start));
+            });
+        }
     }
 
     #[cfg(target_os = "linux")]

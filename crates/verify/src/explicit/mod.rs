@@ -15,6 +15,7 @@ pub mod ltl;
 mod observer;
 mod processor;
 mod search;
+mod shares;
 mod space;
 mod store;
 pub mod stuck;

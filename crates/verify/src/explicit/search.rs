@@ -5,10 +5,11 @@
 //! counted only after its successors are stored, so repeating it is harmless.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::observer::{Finding, Goal, Observer, Watch};
+use super::shares::Shares;
 use super::space::{Bench, Space};
 use super::store::{Full, Lease};
 use crate::system::{Blocked, System};
@@ -27,10 +28,12 @@ pub struct Search<'a, S: System> {
     /// The first worker's observer holds the totals.
     workers: Vec<Worker<S>>,
     leases: Vec<Lease>,
+    shares: Shares,
 }
 
 #[repr(align(128))]
 struct Worker<S: System> {
+    number: usize,
     bench: Bench<S>,
     observer: Observer,
     todo: Range<usize>,
@@ -46,8 +49,8 @@ enum Pause {
 struct Round<'a, S: System> {
     space: &'a Space<'a, S>,
     watch: Watch<'a, S>,
-    cursor: &'a AtomicUsize,
-    end: usize,
+    shares: &'a Shares,
+    /// The most states that a thread takes at once.
     share: usize,
     storing: bool,
     paused: AtomicBool,
@@ -67,18 +70,16 @@ impl<S: System> Worker<S> {
         let (space, size) = (round.space, round.space.batch_size());
         while !round.paused.load(Relaxed) {
             if self.todo.is_empty() {
-                let start = round.cursor.fetch_add(round.share, Relaxed);
-                if start >= round.end {
-                    break;
-                }
-                self.todo = start..round.end.min(start + round.share);
+                let Some(ids) = round.shares.take(self.number, round.share) else { break };
+                self.todo = ids;
             }
             space.budget.poll().map_err(|limit| Pause::Blocked(Blocked::Limit(limit)))?;
             let ids = self.todo.start..self.todo.end.min(self.todo.start + size);
             space.expand(ids.clone(), &mut self.bench).map_err(Pause::Blocked)?;
             if round.storing {
                 let Bench { batch, lookups, .. } = &mut self.bench;
-                space.store.insert(&batch.successors, lookups, lease).map_err(|Full| Pause::Full)?;
+                let leased = |start| round.shares.note_lease(self.number, start);
+                space.store.insert(&batch.successors, lookups, lease, &leased).map_err(|Full| Pause::Full)?;
             }
             self.observer.observe(space, &round.watch, ids.start, &mut self.bench);
             self.todo.start = ids.end;
@@ -99,8 +100,13 @@ impl<'a, S: System> Search<'a, S> {
             findings: vec![None; goals.len()],
             ..Observer::default()
         };
-        let worker =
-            |_| Worker { bench: Bench::default(), observer: observer.clone(), todo: 0..0, pause: None };
+        let worker = |number| Worker {
+            number,
+            bench: Bench::default(),
+            observer: observer.clone(),
+            todo: 0..0,
+            pause: None,
+        };
         let threads = rayon::current_num_threads();
         Ok(Self {
             space: Space::new(system, budget)?,
@@ -110,6 +116,7 @@ impl<'a, S: System> Search<'a, S> {
             goals,
             workers: (0..threads).map(worker).collect(),
             leases: vec![0..0; threads],
+            shares: Shares::new(threads),
         })
     }
 
@@ -167,9 +174,9 @@ impl<'a, S: System> Search<'a, S> {
         let level = self.frontier();
         let parallel = level.len() * self.space.fan_out * self.space.layout.words >= PARALLEL_STEPS;
         let active = if parallel { self.workers.len() } else { 1 };
-        let cursor = AtomicUsize::new(level.start);
+        self.shares.deal(&level, active);
         let finished = loop {
-            self.run_round(&level, &cursor, active);
+            self.run_round(&level, active);
             match self.resolve_pauses(active) {
                 Ok(false) => break true,
                 Ok(true) => {}
@@ -186,13 +193,12 @@ impl<'a, S: System> Search<'a, S> {
         self.close_goals(finished);
     }
 
-    fn run_round(&mut self, level: &Range<usize>, cursor: &AtomicUsize, active: usize) {
+    fn run_round(&mut self, level: &Range<usize>, active: usize) {
         let round = &Round {
             space: &self.space,
             watch: Watch { goals: &self.goals, open: &self.open, level_start: level.start },
-            cursor,
-            end: level.end,
-            share: (level.len() / (active * 32)).clamp(1, 1024).next_multiple_of(self.space.batch_size()),
+            shares: &self.shares,
+            share: (level.len() / (active * 32)).max(1).next_multiple_of(self.space.batch_size()),
             // Out of room, the level is still examined, so that what is learned does not depend on timing.
             storing: self.limit.is_none(),
             paused: AtomicBool::new(false),

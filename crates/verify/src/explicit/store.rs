@@ -22,7 +22,7 @@ pub type StateId = u32;
 /// Numbers that one thread may give to new states.
 pub type Lease = Range<usize>;
 
-const LEASE: usize = 256;
+pub const LEASE: usize = 256;
 const FIRST_TABLE: usize = 1 << 12;
 /// A smaller table grows fourfold; a larger one by half, since its memory matters more than its time.
 const LARGE_TABLE: usize = 1 << 20;
@@ -77,9 +77,15 @@ impl Store {
         Ok(start..end(start))
     }
 
-    /// Adds the states that are new. After `Full`, the same call can be repeated.
-    pub fn insert(&self, states: &[u64], lookups: &mut Lookups, lease: &mut Lease) -> Result<(), Full> {
-        for_width!(self.states.words, self.insert_as(states, lookups, lease))
+    /// Adds the states that are new, and tells where each new lease starts. After `Full`, the same call can be repeated.
+    pub fn insert(
+        &self,
+        states: &[u64],
+        lookups: &mut Lookups,
+        lease: &mut Lease,
+        leased: &dyn Fn(usize),
+    ) -> Result<(), Full> {
+        for_width!(self.states.words, self.insert_as(states, lookups, lease, leased))
     }
 
     fn insert_as<const W: usize>(
@@ -87,8 +93,9 @@ impl Store {
         states: &[u64],
         lookups: &mut Lookups,
         lease: &mut Lease,
+        leased: &dyn Fn(usize),
     ) -> Result<(), Full> {
-        self.view::<W>().insert(states, lookups, lease, || self.lease())
+        self.view::<W>().insert(states, lookups, lease, || self.lease().inspect(|new| leased(new.start)))
     }
 
     /// Adds states when no other thread does, and grows as needed.
@@ -100,7 +107,7 @@ impl Store {
     ) -> Result<(), Limit> {
         loop {
             let mut lease = 0..0;
-            let inserted = self.insert(states, lookups, &mut lease);
+            let inserted = self.insert(states, lookups, &mut lease, &|_| {});
             self.settle(&mut [lease]);
             match inserted {
                 Ok(()) => return Ok(()),
@@ -194,8 +201,9 @@ impl Store {
 
     /// Not interrupted, since the states found so far must stay findable for their traces.
     fn reindex(&mut self, empty: Block<AtomicU32>) {
-        // A large new table is untouched until the old one is gone, so the two never count together.
+        // The new table is untouched until the old one is gone, so the two never count together.
         self.table = empty;
+        self.table.touch();
         let index =
             |ids: Range<usize>, states: &[u64]| for_width!(self.states.words, self.index(ids.start, states));
         self.in_parts(&Budget::default(), index).expect("an empty budget sets no limit");
@@ -238,8 +246,9 @@ mod tests {
         loop {
             let mut leases = vec![0..0; batches.len()];
             let tasks = (batches, &mut *lookups, &mut leases).into_par_iter();
-            let is_done =
-                tasks.try_for_each(|(batch, lookups, lease)| store.insert(batch, lookups, lease)).is_ok();
+            let is_done = tasks
+                .try_for_each(|(batch, lookups, lease)| store.insert(batch, lookups, lease, &|_| {}))
+                .is_ok();
             store.settle(&mut leases);
             if is_done {
                 break;
