@@ -103,6 +103,11 @@ impl<'a> Translator<'a> {
         Self { meaning, pending, by_exchange, openers, missed }
     }
 
+    /// Whether this HTTP exchange has a request that is still to be answered.
+    pub fn is_open(&self, exchange: u64) -> bool {
+        self.by_exchange.contains_key(&exchange.to_compact_string())
+    }
+
     fn request_of(
         &self,
         line: &Json,

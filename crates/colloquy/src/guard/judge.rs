@@ -251,6 +251,10 @@ impl<'a> Judge<'a> {
     }
 
     fn closed(&mut self, passage: &Passage, trouble: Option<&String>) {
+        let is_open = passage.exchange.as_ref().is_some_and(|own| self.translator.is_open(own.number));
+        if !is_open && trouble.is_none() {
+            return;
+        }
         let line = self.envelope(passage, ("closed", true.into()));
         let reading = self.read(&line);
         match trouble {

@@ -67,22 +67,26 @@ fn error_of_protocol(text: String) -> Response {
 }
 
 fn strip_hops(headers: &mut HeaderMap) {
-    let listed = headers
-        .get_all(header::CONNECTION)
-        .iter()
-        .filter_map(|own| own.to_str().ok())
-        .flat_map(|own| own.split(','));
-    for name in listed.chain(HOP_HEADERS).map(|name| name.trim().to_owned()).collect::<Vec<_>>() {
+    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|own| own.to_str().ok());
+    let listed: Vec<&str> = listed.flat_map(|own| own.split(',')).map(str::trim).collect();
+    let is_hop =
+        |name: &str| HOP_HEADERS.contains(&name) || listed.iter().any(|own| own.eq_ignore_ascii_case(name));
+    for name in Vec::from_iter(headers.keys().filter(|name| is_hop(name.as_str())).cloned()) {
         headers.remove(name);
     }
 }
 
+/// Of several with one name, the first counts.
 fn note_headers(exchange: &mut Arc<Exchange>, headers: &HeaderMap) {
-    let own = &mut Arc::make_mut(exchange).headers;
-    let new = SHOWN_HEADERS.into_iter().filter(|name| own.iter().all(|(known, _)| known != name));
-    own.extend(
-        new.filter_map(|name| Some((name, headers.get(name)?.to_str().ok()?.into()))).collect::<Vec<_>>(),
-    );
+    let noted = &mut Arc::make_mut(exchange).headers;
+    for shown in SHOWN_HEADERS {
+        if let Some((_, value)) = headers.iter().find(|(name, _)| name.as_str() == shown)
+            && let Ok(value) = value.to_str()
+            && noted.iter().all(|(known, _)| *known != shown)
+        {
+            noted.push((shown, value.into()));
+        }
+    }
 }
 
 fn is_loopback(host: &Authority) -> bool {
@@ -94,10 +98,10 @@ impl Relay {
     /// The upstream's own path stands in for `/`.
     fn target(&self, asked: &Uri) -> Option<Uri> {
         let mut parts = Parts::from(self.upstream.clone());
-        if asked.path() != "/" || asked.query().is_some() {
-            let path = if asked.path() == "/" { self.upstream.path() } else { asked.path() };
-            parts.path_and_query =
-                Some(asked.query().map_or(path.into(), |query| format!("{path}?{query}")).parse().ok()?);
+        if asked.path() != "/" {
+            parts.path_and_query = Some(asked.path_and_query()?.clone());
+        } else if let Some(query) = asked.query() {
+            parts.path_and_query = Some(format!("{}?{query}", self.upstream.path()).parse().ok()?);
         }
         Uri::from_parts(parts).ok()
     }
