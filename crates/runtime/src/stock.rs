@@ -49,7 +49,7 @@ pub fn is_timed(kind: PlaceKind) -> bool {
 }
 
 fn has_key(token: &Value, key: Option<&Value>) -> bool {
-    key.is_none_or(|key| token.key().equals(key))
+    key.is_none_or(|key| token.key() == key)
 }
 
 impl Stock {
@@ -150,7 +150,7 @@ impl Stock {
                 }
                 self.put_more(kind, token, times, arrival);
             }
-            Self::Few(tokens) => match tokens.iter().position(|(other, _)| other.equals(&token)) {
+            Self::Few(tokens) => match tokens.iter().position(|(other, _)| *other == token) {
                 Some(at) => tokens[at].1 += times,
                 None if tokens.len() < FEW => tokens.push((token, times)),
                 None => {
@@ -178,7 +178,7 @@ impl Stock {
         let is_left = match self {
             Self::Empty | Self::One(..) => false,
             Self::Few(tokens) => {
-                let at = tokens.iter().position(|(other, _)| other.equals(token)).expect("it is there");
+                let at = tokens.iter().position(|(other, _)| other == token).expect("it is there");
                 tokens[at].1 -= times;
                 if tokens[at].1 == 0 {
                     tokens.remove(at);

@@ -13,7 +13,8 @@ crate::index_type!(
     VariantId
 );
 
-#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Default, Eq, PartialOrd, Ord, Hash)]
+#[allow(clippy::derived_hash_with_manual_eq, reason = "a test shows that they agree")]
 // With a tag of one byte, a move is a misaligned copy, on which the processor stalls.
 #[repr(u32)]
 pub enum Value {
@@ -55,6 +56,24 @@ impl Clone for Value {
             Self::Map(items) => Self::Map(items.clone()),
             Self::Variant(id, items) => Self::Variant(*id, items.clone()),
             Self::Ref(instance) => Self::Ref(instance.clone()),
+        }
+    }
+}
+
+/// As it would be derived, but with the usual cases inlined.
+impl PartialEq for Value {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        if let (Self::Ref(left), Self::Ref(right)) = (self, other) {
+            return left == right;
+        }
+        match (self.items(), other.items()) {
+            (Some(left), Some(right)) => {
+                let id = |value: &Self| if let Self::Variant(id, _) = value { id.0 } else { 0 };
+                (std::mem::discriminant(self), id(self)) == (std::mem::discriminant(other), id(other))
+                    && left == right
+            }
+            _ => self.is_same_simple_value(other),
         }
     }
 }
@@ -113,19 +132,16 @@ impl Value {
         }
     }
 
-    /// As `==`, with the usual cases inlined.
-    #[inline(always)]
-    pub fn equals(&self, other: &Self) -> bool {
-        if let (Self::Ref(left), Self::Ref(right)) = (self, other) {
-            return left == right;
-        }
-        match (self.items(), other.items()) {
-            (Some(left), Some(right)) => {
-                let id = |value: &Self| if let Self::Variant(id, _) = value { id.0 } else { 0 };
-                (std::mem::discriminant(self), id(self)) == (std::mem::discriminant(other), id(other))
-                    && left == right
+    fn is_same_simple_value(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Unbound, Self::Unbound) | (Self::Unit, Self::Unit) => true,
+            (Self::Bool(left), Self::Bool(right)) => left == right,
+            (Self::Int(left), Self::Int(right)) | (Self::Duration(left), Self::Duration(right)) => {
+                left == right
             }
-            _ => self == other,
+            (Self::Float(left), Self::Float(right)) => left == right,
+            (Self::Str(left), Self::Str(right)) => left == right,
+            _ => false,
         }
     }
 
@@ -226,5 +242,43 @@ impl Value {
     #[inline]
     pub fn key(&self) -> &Value {
         if let Self::Tuple(fields) = self { &fields[0] } else { self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::NetId;
+
+    /// No two are equal, though many have the same contents.
+    fn distinct() -> Vec<Value> {
+        let mut all = vec![Value::Unbound, Value::Unit, Value::Float(f64::NAN.into())];
+        for number in 0..2u32 {
+            let items = || Items::from_iter([Value::Int(number.into())]);
+            all.extend([Value::Int, Value::Duration].map(|kind| kind(number.into())));
+            all.extend([Value::Tuple, Value::List, Value::Set, Value::Map].map(|kind| kind(items())));
+            all.extend([VariantId::NONE, VariantId::SOME].map(|id| Value::Variant(id, items())));
+            all.extend([
+                Value::Bool(number == 1),
+                Value::Float(f64::from(number).into()),
+                Value::text(number.to_string()),
+                Value::Ref(Instance::initial(NetId(0), number.into())),
+            ]);
+        }
+        all
+    }
+
+    #[test]
+    fn equality_agrees_with_the_derived_order_and_hash() {
+        for (at, left) in distinct().iter().enumerate() {
+            for (other, right) in distinct().iter().enumerate() {
+                assert_eq!(
+                    [left == right, left.cmp(right).is_eq()],
+                    [at == other; 2],
+                    "{left:?} and {right:?}"
+                );
+            }
+            assert_eq!(FxBuildHasher.hash_one(left), FxBuildHasher.hash_one(&distinct()[at]));
+        }
     }
 }

@@ -115,7 +115,7 @@ impl Machine {
     pub fn test(&mut self, shift: &mut Shift, test: &Test) -> Result<u64, Stop> {
         Ok(match test {
             Test::Outline(source) => Outline::of(self.read(shift, source)),
-            Test::Equal(left, right) => self.read(shift, left).equals(self.read(shift, right)).into(),
+            Test::Equal(left, right) => (self.read(shift, left) == self.read(shift, right)).into(),
             Test::Less(left, right) => match (self.read(shift, left), self.read(shift, right)) {
                 (Value::Int(left), Value::Int(right)) => (left < right).into(),
                 (left, right) => (left < right).into(),

@@ -61,7 +61,7 @@ impl Memo {
         }
         let is_meant = |known: &&Answer| {
             known.question == question
-                && known.arguments.iter().zip(arguments).all(|(known, argument)| known.equals(argument))
+                && known.arguments.iter().zip(arguments).all(|(known, argument)| known == *argument)
         };
         match self.answers.get(&hasher.finish()).filter(is_meant) {
             Some(known) => answer.bind(known.value.clone()),
