@@ -169,3 +169,26 @@ impl Cache {
         id as NodeId
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_firing_is_barred_only_at_a_value_where_it_is_known_to_end() {
+        let mut cache = Cache::default();
+        cache.adopt(&[Field { word: 0, shift: 0, mask: 0xff }]);
+        let next = cache.node(Key::Frontier, Action::Look, 0, None);
+        let start = Edges { next, value: 0 };
+        for value in (0..LARGE + 8).step_by(3) {
+            cache.remember(next, value, Edges::NONE);
+            cache.remember(next, value + 1, [start, Edges::UNDECIDED][value as usize % 2]);
+        }
+        for value in 0..=0xff {
+            let state = [value.into()];
+            assert_eq!(cache.is_barred(start, &state, None), value % 3 == 0 && value < LARGE, "{value}");
+            assert!(!cache.is_barred(start, &state, Some(0)));
+            assert!(!cache.is_barred(Edges::UNKNOWN, &state, None));
+        }
+    }
+}
