@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::{Block, HUGE_PAGE};
+use super::block::Block;
 use super::processor::{Intent, prefetch};
 use crate::Limit;
 use crate::layout::Layout;
@@ -34,12 +34,12 @@ impl StateArray {
     }
 
     pub fn grow(&mut self, capacity: usize) -> Result<(), Limit> {
-        self.cells.grow(cells_for(capacity, self.stride))?;
-        // A large array may never be filled.
-        if size_of_val(&self.cells[..]) <= HUGE_PAGE / 2 {
-            self.cells.touch();
-        }
-        Ok(())
+        self.cells.grow(cells_for(capacity, self.stride))
+    }
+
+    /// Gets the page of this state ready for writing, as `Block::touch` does for all. It changes nothing.
+    pub fn touch(&self, id: usize) {
+        let _either_way = self.cells[id * self.stride / 64].compare_exchange(0, 0, Relaxed, Relaxed);
     }
 
     /// `W` is the number of words in a state, or 0 if that is not known when compiling.

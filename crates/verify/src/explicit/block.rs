@@ -44,7 +44,9 @@ impl<T: Cell> Block<T> {
     /// Asks for huge pages, but gives back the rest of a last one that would be half empty.
     #[cfg(target_os = "linux")]
     fn choose_pages(&mut self) -> Result<(), Limit> {
-        let _only_a_hint = self.map.advise(memmap2::Advice::HugePage);
+        if self.map.len() >= HUGE_PAGE {
+            let _only_a_hint = self.map.advise(memmap2::Advice::HugePage);
+        }
         let used = self.len * size_of::<T>();
         if self.map.len() - used >= HUGE_PAGE / 2 {
             // SAFETY: all the cells stay mapped where they are, and `&mut self` rules out live slices.

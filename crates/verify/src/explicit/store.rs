@@ -74,6 +74,7 @@ impl Store {
         let end = |start: usize| (start + 1).next_multiple_of(LEASE);
         let extend = |start: usize| Some(end(start)).filter(|end| *end <= self.capacity);
         let start = self.leased.0.fetch_update(Relaxed, Relaxed, extend).map_err(|_| Full)?;
+        self.states.touch(end(start));
         Ok(start..end(start))
     }
 
@@ -187,6 +188,7 @@ impl Store {
         budget.afford(capacity * new.bits() / 8)?;
         let states = StateArray::new(new, capacity)?;
         self.in_parts(budget, |ids, packed| {
+            (ids.start..=ids.end).step_by(LEASE).for_each(|id| states.touch(id));
             let mut state = vec![0; new.words];
             for (id, before) in ids.zip(packed.chunks_exact(old.words)) {
                 new.pack(old.values(before), &mut state);

@@ -11,8 +11,8 @@ use super::processor::{BUCKET, Intent, empty_or_tagged, prefetch};
 use super::store::{Lease, StateId};
 use crate::layout::bits_for;
 
-/// How many lookups ahead the table is prefetched.
-const AHEAD: usize = 16;
+/// How many lookups ahead the table is prefetched: enough to wait for a core that shares no cache with this one.
+const AHEAD: usize = 128;
 
 /// The store's arrays and sizes, copied so that they stay in registers.
 #[derive(Clone, Copy)]
