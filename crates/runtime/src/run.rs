@@ -52,6 +52,8 @@ struct Round<'r> {
     deadline: Instant,
     /// For each thread, as its count of steps.
     steps: u64,
+    /// For each thread too. Garbage is freed much sooner while the processor still caches it.
+    litter: usize,
     is_over: &'r AtomicBool,
 }
 
@@ -60,7 +62,7 @@ impl Shift<'_> {
     fn work(&mut self, round: &Round, recipes: &mut Recipes, mut observer: Observer) -> Option<u32> {
         let (last_step, is_random) =
             (self.worker.steps.saturating_add(round.steps), self.settings.pace == Pace::Random);
-        let (mut turns, mut conflicts) = (0u32, 0);
+        let (mut turns, mut conflicts, most_litter) = (0u32, 0, self.worker.litter + round.litter);
         loop {
             let worker = &mut *self.worker;
             let task = match worker.ready.len() as u64 {
@@ -73,7 +75,8 @@ impl Shift<'_> {
             conflicts += u32::from(!self.serve(task?, recipes, &mut observer));
             turns += 1;
             let worker = &*self.worker;
-            if worker.steps >= last_step || worker.lacks_addresses || !worker.faults.is_empty() {
+            let is_spent = worker.steps >= last_step || worker.litter >= most_litter;
+            if is_spent || worker.lacks_addresses || !worker.faults.is_empty() {
                 return Some(turns);
             }
             if conflicts > 16 + turns / 4 {
@@ -215,7 +218,12 @@ impl<'a> Run<'a> {
             self.pool = rayon::ThreadPoolBuilder::new().num_threads(self.crew.len()).build().ok();
         }
         self.provide_addresses(threads);
-        let round = Round { deadline, steps: steps.div_ceil(threads as u64), is_over: &is_over };
+        let round = Round {
+            deadline,
+            steps: steps.div_ceil(threads as u64),
+            litter: self.litter_limit,
+            is_over: &is_over,
+        };
         let turns = if threads > 1 && self.pool.is_some() {
             self.share(&round, threads)
         } else {
@@ -305,7 +313,8 @@ impl<'a> Run<'a> {
             });
         }
         self.crew.iter_mut().for_each(|(worker, _)| worker.litter = 0);
-        self.litter_limit = kept.max(400);
+        // The next collection takes time for all that is kept, and a little for each free address.
+        self.litter_limit = kept.max(self.world.slots.len() / 4).max(400);
     }
 }
 
