@@ -176,7 +176,10 @@ impl Store {
         let capacity = capacity.min(wanted.min(self.len() + states_in((free / 4).min(64 << 20))).max(least));
         self.states.grow(capacity)?;
         if entries > self.table.len() {
-            self.reindex(Block::zeroed(entries)?);
+            // The new table is untouched until the old one is gone, so the two never count together.
+            self.table = Block::zeroed(entries)?;
+            self.table.touch();
+            self.reindex();
         }
         self.capacity = capacity;
         Ok(())
@@ -195,17 +198,14 @@ impl Store {
                 states.view::<0>().write(id, &state);
             }
         })?;
-        let table = Block::zeroed(self.table.len())?;
         (self.states, self.capacity) = (states, capacity.min(self.capacity));
-        self.reindex(table);
+        self.table.par_chunks(1 << 15).flatten_iter().for_each(|entry| entry.store(0, Relaxed));
+        self.reindex();
         Ok(())
     }
 
-    /// Not interrupted, since the states found so far must stay findable for their traces.
-    fn reindex(&mut self, empty: Block<AtomicU32>) {
-        // The new table is untouched until the old one is gone, so the two never count together.
-        self.table = empty;
-        self.table.touch();
+    /// Fills an empty table. Not interrupted, since the states found so far must stay findable for their traces.
+    fn reindex(&self) {
         let index =
             |ids: Range<usize>, states: &[u64]| for_width!(self.states.words, self.index(ids.start, states));
         self.in_parts(&Budget::default(), index).expect("an empty budget sets no limit");

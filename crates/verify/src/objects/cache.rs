@@ -4,6 +4,8 @@
 //! which nodes follow and what the slot then holds. A node depends on the firing's live variables alone,
 //! not on the slots that led to it, so a few nodes serve very many states.
 
+use std::slice::ChunksExact;
+
 use colloquy_model::kernel::{Firing, Need, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -62,6 +64,9 @@ pub struct Node {
 
 /// This bit of `barred` stands for all greater values too, and is never set.
 const LARGE: u32 = u64::BITS - 1;
+
+/// A shorter one is likely to stay in the processor's cache.
+const LONG_TABLE: usize = 512;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -130,6 +135,26 @@ impl Cache {
     pub fn is_barred(&self, edges: Edges, state: &[u64], signal: Option<u32>) -> bool {
         let first = self.nodes.get(edges.next as usize).filter(|node| Some(node.slot) != signal);
         first.is_some_and(|node| node.barred >> node.field.get(state).min(LARGE) & 1 != 0)
+    }
+
+    /// Where tables are large, a firing mostly waits for memory. Asking for its first entries in all states overlaps the waits.
+    pub fn prefetch(&self, start: Edges, states: ChunksExact<u64>) {
+        let Some(first) = self.nodes.get(start.next as usize).filter(|node| node.table.len() >= LONG_TABLE) else {
+            return;
+        };
+        let fetch = |table: &[Edges], at: u32| {
+            branches::prefetch_read_data::<Edges, 0>(table.as_ptr().wrapping_add(at as usize));
+        };
+        let found = |state| first.table.get(first.field.get(state) as usize).copied().unwrap_or(Edges::NONE);
+        states.clone().for_each(|state| fetch(&first.table, first.field.get(state)));
+        for edges in states.clone().map(found) {
+            fetch(&self.lists, if edges.next == Edges::SEVERAL { edges.value } else { 0 });
+        }
+        for state in states {
+            for second in self.each(found(state)).map(|edge| &self.nodes[edge.next as usize]) {
+                fetch(&second.table, second.field.get(state));
+            }
+        }
     }
 
     pub fn store(&mut self, edges: &[Edges]) -> Edges {

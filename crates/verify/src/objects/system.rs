@@ -149,6 +149,9 @@ impl<'a> ObjectSystem<'a> {
 
     fn expand_as<D: Draft>(&self, scratch: &mut Scratch, batch: &mut Batch) -> Result<(), Blocked> {
         let Scratch { cache, buffers, instances, .. } = scratch;
+        for (_, edges) in instances.iter().flat_map(|known| &known.groups) {
+            cache.prefetch(*edges, batch.states.chunks_exact(batch.words));
+        }
         for state in batch.states.chunks_exact(batch.words) {
             let (is_sound, mut walk) = (
                 cache.field(FAULT_SLOT).get(state) == 0,
