@@ -298,7 +298,7 @@ impl<'a> Run<'a> {
             } else if let Some(instance) = object.instance() {
                 freed(instance, object.tally);
                 worker.dirty.extend((self.settings.is_journaled && !object.is_dirty).then_some(at));
-                *object = Object::default();
+                std::mem::take(object).cells.into_iter().for_each(|stock| stock.recycle(&mut worker.spares));
                 worker.free.push(at);
             }
         }

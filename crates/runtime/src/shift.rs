@@ -10,7 +10,7 @@ use std::sync::{MutexGuard, TryLockError};
 use std::time::Instant;
 
 use colloquy_model::diagnostic::Span;
-use colloquy_model::kernel::{Fault, Instance, NetId, Value};
+use colloquy_model::kernel::{Fault, Instance, NetId, Spares, Value};
 use rustc_hash::FxHashMap;
 
 use crate::host::Request;
@@ -59,6 +59,7 @@ pub struct Worker {
     pub attempts: u64,
     /// Objects and sleepers that have been added since garbage was last collected.
     pub litter: usize,
+    pub spares: Spares,
 }
 
 pub struct Shift<'r> {
@@ -180,7 +181,7 @@ impl<'r> Shift<'r> {
     }
 
     /// Wakes those who have looked at a token that comes or goes.
-    #[inline]
+    #[inline(always)]
     fn changed(&mut self, handle: Handle, cell: CellId, token: &Value) {
         self.touch(handle);
         let object = &mut *self.held[handle].1;
@@ -228,6 +229,7 @@ impl<'r> Shift<'r> {
         if let Stock::One(slot, _) = &mut self.object(handle).cells[cell] {
             let old = std::mem::replace(slot, token);
             self.changed(handle, cell, &old);
+            self.worker.spares.recycle(old);
         } else {
             self.clear(handle, cell);
             self.put(handle, cell, token, 1);
@@ -237,7 +239,10 @@ impl<'r> Shift<'r> {
     #[inline]
     pub fn clear(&mut self, handle: Handle, cell: CellId) {
         match std::mem::take(&mut self.object(handle).cells[cell]) {
-            Stock::One(token, _) => self.changed(handle, cell, &token),
+            Stock::One(token, _) => {
+                self.changed(handle, cell, &token);
+                self.worker.spares.recycle(token);
+            }
             several => several.runs().for_each(|(token, _)| self.changed(handle, cell, token)),
         }
     }

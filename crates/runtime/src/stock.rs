@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use colloquy_model::kernel::{Contents, PlaceKind, Value};
+use colloquy_model::kernel::{Contents, PlaceKind, Spares, Value};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -48,8 +48,9 @@ pub fn is_timed(kind: PlaceKind) -> bool {
     matches!(kind, PlaceKind::Control { timed: true, .. })
 }
 
+#[inline(always)]
 fn has_key(token: &Value, key: Option<&Value>) -> bool {
-    key.is_none_or(|key| token.key() == key)
+    !matches!(key, Some(key) if token.key() != key)
 }
 
 impl Stock {
@@ -197,6 +198,17 @@ impl Stock {
         };
         if !is_left {
             *self = Self::Empty;
+        }
+    }
+
+    #[inline]
+    pub fn recycle(self, spares: &mut Spares) {
+        match self {
+            Self::Empty => {}
+            Self::One(token, _) => spares.recycle(token),
+            Self::Few(tokens) => tokens.into_iter().for_each(|(token, _)| spares.recycle(token)),
+            Self::Bag(bag) => drop(bag),
+            Self::Queue(queue) => drop(queue),
         }
     }
 

@@ -147,12 +147,12 @@ impl Builtin {
             (Self::Text, [Value::Float(number)]) => Value::text(format!("{:?}", number.0)),
             (Self::Text, [Bool(holds)]) => Value::text(holds.to_string()),
             (Self::Text, [text]) => text.clone(),
-            (Self::Tuple, [_, _, ..]) => Value::Tuple(Items::of(operands, Value::clone)),
+            (Self::Tuple, [_, _, ..]) => Value::Tuple(Items::of(operands)),
             (Self::Tuple, _) => Value::tuple(all().collect()),
-            (Self::List, _) => Value::List(Items::of(operands, Value::clone)),
+            (Self::List, _) => Value::List(Items::of(operands)),
             (Self::Set, _) => Value::set(all().collect()),
             (Self::Map, _) => map(operands.chunks(2).map(|pair| Value::tuple(pair.to_vec()))),
-            (Self::Variant(id), _) => Value::Variant(id, Items::of(operands, Value::clone)),
+            (Self::Variant(id), _) => Value::Variant(id, Items::of(operands)),
             (Self::Range, [Int(low), Int(high)]) if high.saturating_sub(*low) >= Value::MAX_SIZE.into() => {
                 return Err(Failure::TooLarge);
             }

@@ -46,18 +46,23 @@ impl Items {
         Self(ThinArc::from_header_and_iter(Measures::EMPTY, slots.map(|_| Value::Unbound)))
     }
 
-    /// One for each source.
     #[inline(always)]
-    pub fn of<T>(sources: &[T], mut make: impl FnMut(&T) -> Value) -> Self {
-        let mut items = Self::with_room(sources.iter().map(|_| ()));
-        items.measure(|slots| {
+    pub(super) fn of(values: &[Value]) -> Self {
+        let mut items = Self::with_room(0..values.len());
+        items.fill(values, Value::clone);
+        items
+    }
+
+    /// Makes one part of each source. It must be empty, with room for them, as from `Spares::take`.
+    #[inline(always)]
+    pub fn fill<T>(&mut self, sources: &[T], mut make: impl FnMut(&T) -> Value) {
+        self.measure(|slots| {
             let mut measures = Measures::EMPTY;
-            for (slot, source) in slots.iter_mut().zip(sources) {
+            for (slot, source) in slots[..sources.len()].iter_mut().zip(sources) {
                 measures = measures.with(slot.bind(make(source)));
             }
             measures
         });
-        items
     }
 
     #[inline(always)]
@@ -96,6 +101,58 @@ impl Items {
     #[inline(never)]
     fn has_parts_of(&self, other: &Self) -> bool {
         self[..] == other[..]
+    }
+}
+
+/// Empty items that values have left behind, by their room. To use them again saves a call of the allocator each
+/// way, and an atomic change of their count.
+#[derive(Default)]
+pub struct Spares([Vec<Items>; 2 * FEW]);
+
+impl Spares {
+    /// Of each size. A collection of garbage leaves some thousands.
+    const MOST: usize = 4096;
+
+    #[inline(always)]
+    pub fn take(&mut self, room: usize) -> Items {
+        self.0.get_mut(room).and_then(Vec::pop).unwrap_or_else(|| Items::with_room(0..room))
+    }
+
+    /// Drops the value, and keeps the items that nothing else has.
+    #[inline(always)]
+    pub fn recycle(&mut self, value: Value) {
+        match value {
+            Value::Tuple(items)
+            | Value::List(items)
+            | Value::Set(items)
+            | Value::Map(items)
+            | Value::Variant(_, items) => self.keep(items),
+            Value::Ref(instance) => drop(instance),
+            Value::Str(text) => drop(text),
+            Value::Unbound
+            | Value::Unit
+            | Value::Bool(_)
+            | Value::Int(_)
+            | Value::Float(_)
+            | Value::Duration(_) => {}
+        }
+    }
+
+    fn keep(&mut self, mut items: Items) {
+        let room = items.0.slice.len();
+        let is_wanted = self.0.get(room).is_some_and(|spares| spares.len() < Self::MOST);
+        let is_emptied = is_wanted
+            && items.0.with_arc_mut(|shared| {
+                let Some(own) = Arc::get_mut(shared) else { return false };
+                *own.header_mut() = Measures::EMPTY;
+                for slot in own.slice_mut() {
+                    self.recycle(std::mem::take(slot));
+                }
+                true
+            });
+        if is_emptied {
+            self.0[room].push(items);
+        }
     }
 }
 
@@ -169,15 +226,26 @@ mod tests {
 
     #[test]
     fn the_way_in_which_items_are_made_does_not_show() {
-        let values = samples();
+        let (values, mut spares) = (samples(), Spares::default());
         for length in 0..=values.len() {
             let parts = || values[..length].iter().cloned();
-            let (made, grown) =
-                (Items::of(&values[..length], Value::clone), Items::from_iter(parts().filter(|_| true)));
+            spares.recycle(Value::List(values.iter().rev().take(length).cloned().collect()));
+            let (mut made, grown) = (spares.take(length), Items::from_iter(parts().filter(|_| true)));
+            made.fill(&values[..length], Value::clone);
             assert_eq!((&made[..], made.measures()), (&values[..length], grown.measures()));
             assert_eq!(made, grown);
             assert_eq!(made, parts().collect());
         }
+    }
+
+    #[test]
+    fn only_what_nothing_else_has_is_recycled() {
+        let (shared, mut spares) = (Value::List(samples().into_iter().take(2).collect()), Spares::default());
+        spares.recycle(shared.clone());
+        spares.recycle(Value::tuple(vec![shared.clone(), Value::option(Some(Value::Unit))]));
+        assert_eq!(shared.parts(), &samples()[..2]);
+        assert_eq!(spares.0.each_ref().map(Vec::len)[..3], [0, 1, 1]);
+        assert_eq!(spares.take(2), Items::from_iter([]));
     }
 
     #[test]

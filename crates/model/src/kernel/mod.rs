@@ -27,7 +27,7 @@ pub use builtin::Builtin;
 pub use code::{CellRef, Expr, Op, Pattern, Pc, Reg, Routine, RoutineId, Target};
 pub use firing::{Fault, Firing, Need};
 pub use instance::{Cell, Instance};
-pub use items::Items;
+pub use items::{Items, Spares};
 pub use marking::{Contents, Marking, garbage};
 pub use names::Names;
 pub use net::{

@@ -122,16 +122,6 @@ impl Value {
         self
     }
 
-    /// As an assignment, but a value that owns nothing costs no call.
-    #[inline(always)]
-    pub fn unbind(&mut self) {
-        if matches!(self, Self::Unbound | Self::Unit | Self::Bool(_) | Self::Int(_)) {
-            std::mem::forget(std::mem::take(self));
-        } else {
-            *self = Self::Unbound;
-        }
-    }
-
     fn is_same_simple_value(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Unbound, Self::Unbound) | (Self::Unit, Self::Unit) => true,

@@ -1,6 +1,6 @@
 //! Carries out specialised code. Nothing changes before the ending, so a path can be left at any point.
 
-use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Value};
+use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Spares, Value};
 use smallvec::SmallVec;
 
 use super::code::{Compute, Ending, Fetch, MAX_LINE, Outline, Root, Source, Test, Write};
@@ -49,8 +49,10 @@ impl Results {
     }
 
     #[inline]
-    pub fn clear(&mut self) {
-        self.slots[..std::mem::take(&mut self.count)].iter_mut().for_each(Value::unbind);
+    pub fn clear(&mut self, spares: &mut Spares) {
+        for slot in &mut self.slots[..std::mem::take(&mut self.count)] {
+            spares.recycle(std::mem::take(slot));
+        }
     }
 }
 
@@ -106,15 +108,21 @@ impl Machine {
     }
 
     #[inline(never)]
-    fn items(&mut self, shift: &Shift, operands: &[Source]) -> Result<Items, Stop> {
-        let items = Items::of(operands, |operand| get(&mut self.results, shift, operand));
+    fn items(&mut self, shift: &mut Shift, operands: &[Source]) -> Result<Items, Stop> {
+        let mut items = shift.worker.spares.take(operands.len());
+        items.fill(operands, |operand| get(&mut self.results, shift, operand));
         if items.is_too_large() { Err(Stop::Plain) } else { Ok(items) }
+    }
+
+    #[inline(always)]
+    pub fn outline(&self, shift: &Shift, source: &Source) -> u64 {
+        Outline::of(self.read(shift, source))
     }
 
     #[inline(always)]
     pub fn test(&mut self, shift: &mut Shift, test: &Test) -> Result<u64, Stop> {
         Ok(match test {
-            Test::Outline(source) => Outline::of(self.read(shift, source)),
+            Test::Outline(source) => self.outline(shift, source),
             Test::Equal(left, right) => (self.read(shift, left) == self.read(shift, right)).into(),
             Test::Less(left, right) => match (self.read(shift, left), self.read(shift, right)) {
                 (Value::Int(left), Value::Int(right)) => (left < right).into(),
@@ -194,7 +202,7 @@ impl Machine {
     }
 
     #[inline(always)]
-    fn apply(&mut self, shift: &Shift, builtin: Builtin, operands: &[Source]) -> Result<(), Stop> {
+    fn apply(&mut self, shift: &mut Shift, builtin: Builtin, operands: &[Source]) -> Result<(), Stop> {
         let result = match (builtin, operands) {
             (Builtin::Variant(id), _) => {
                 return self
@@ -264,7 +272,11 @@ impl Machine {
         for &(write, handle, cell) in &ending.writes {
             match write {
                 Write::Clear => shift.clear(handle, cell),
-                Write::Take => shift.take(handle, cell, &next(), 1),
+                Write::Take => {
+                    let token = next();
+                    shift.take(handle, cell, &token, 1);
+                    shift.worker.spares.recycle(token);
+                }
                 Write::Replace => shift.replace(handle, cell, next()),
                 Write::Put => shift.put(handle, cell, next(), 1),
             }

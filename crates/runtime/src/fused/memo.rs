@@ -59,13 +59,14 @@ impl Memo {
         for argument in arguments {
             (std::mem::discriminant(*argument), argument.digest()).hash(&mut hasher);
         }
-        let is_meant = |known: &&Answer| {
-            known.question == question
-                && known.arguments.iter().zip(arguments).all(|(known, argument)| known == *argument)
-        };
-        match self.answers.get(&hasher.finish()).filter(is_meant) {
-            Some(known) => answer.bind(known.value.clone()),
-            None => answer.bind(self.learn(oracle, question, arguments, hasher.finish())?),
+        match self.answers.get(&hasher.finish()) {
+            Some(known)
+                if known.question == question
+                    && known.arguments.iter().zip(arguments).all(|(known, argument)| known == *argument) =>
+            {
+                answer.bind(known.value.clone())
+            }
+            _ => answer.bind(self.learn(oracle, question, arguments, hasher.finish())?),
         };
         Some(())
     }

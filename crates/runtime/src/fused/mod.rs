@@ -17,7 +17,7 @@ mod recorder;
 mod steps;
 mod terms;
 
-use code::Instruction;
+use code::{Instruction, Test};
 use machine::{Machine, Stop};
 use recorder::Recorder;
 
@@ -64,13 +64,13 @@ impl Recipes {
             Ok(None) => {
                 shift.unreserve();
                 shift.held.truncate(1);
-                machine.results.clear();
+                machine.results.clear(&mut shift.worker.spares);
                 shift.worker.random = random;
                 tree.grow(shift, machine, only_own).map(Some)
             }
             outcome => outcome,
         };
-        machine.results.clear();
+        machine.results.clear(&mut shift.worker.spares);
         shift.unreserve();
         match outcome {
             Err(Stop::Conflict) => Err(Conflict),
@@ -85,6 +85,13 @@ impl Tree {
     fn follow(&mut self, shift: &mut Shift, machine: &mut Machine) -> Result<Option<Outcome>, Stop> {
         let (mut at, size) = (0, self.code.len());
         let misses = loop {
+            // The commonest guard has a loop of its own, which spares it two jumps that are hard to predict.
+            while let Some(Instruction::Guard { test: Test::Outline(source), expected, .. }) =
+                self.code.get(at)
+                && machine.outline(shift, source) == *expected
+            {
+                at += 1;
+            }
             match self.code.get(at) {
                 Some(Instruction::Guard { test, expected, fork }) => {
                     let found = machine.test(shift, test)?;

@@ -139,7 +139,8 @@ impl Cache {
 
     /// Where tables are large, a firing mostly waits for memory. Asking for its first entries in all states overlaps the waits.
     pub fn prefetch(&self, start: Edges, states: ChunksExact<u64>) {
-        let Some(first) = self.nodes.get(start.next as usize).filter(|node| node.table.len() >= LONG_TABLE) else {
+        let Some(first) = self.nodes.get(start.next as usize).filter(|node| node.table.len() >= LONG_TABLE)
+        else {
             return;
         };
         let fetch = |table: &[Edges], at: u32| {
