@@ -6,12 +6,12 @@
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::{MutexGuard, TryLockError};
 use std::time::Instant;
 
 use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::{Fault, Instance, NetId, Spares, Value};
 use rustc_hash::FxHashMap;
+use spin::mutex::SpinMutexGuard;
 
 use crate::host::Request;
 use crate::object::{Address, CellId, Layout, Object, Watched, bit};
@@ -69,7 +69,7 @@ pub struct Shift<'r> {
     pub clock: Clock,
     pub stamps: &'r AtomicU64,
     /// In a turn, the first is its actor.
-    pub held: Vec<(Address, MutexGuard<'r, Object>)>,
+    pub held: Vec<(Address, SpinMutexGuard<'r, Object>)>,
     /// Whose turn it is.
     pub actor: Option<Address>,
     /// Taken from the free ones by the step in hand.
@@ -109,16 +109,12 @@ impl<'r> Shift<'r> {
         self.held.iter().position(|(own, _)| *own == at)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, at: Address) -> Result<Handle, Conflict> {
         if let Some(handle) = self.handle(at) {
             return Ok(handle);
         }
-        let guard = match self.world.slots[at as usize].object.try_lock() {
-            Ok(guard) => guard,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => return Err(Conflict),
-        };
+        let guard = self.world.slots[at as usize].object.try_lock().ok_or(Conflict)?;
         self.held.push((at, guard));
         Ok(self.held.len() - 1)
     }

@@ -91,8 +91,17 @@ impl Stock {
             Self::Empty => None,
             Self::One(token, _) => (position == 0 && has_key(token, key)).then_some((token, 1)),
             Self::Few(tokens) => {
-                let mut fitting = tokens.iter().filter(|(token, _)| has_key(token, key));
-                fitting.nth(position).map(|(token, copies)| (token, *copies))
+                let Some(key) = key else {
+                    return tokens.get(position).map(|(token, copies)| (token, *copies));
+                };
+                let mut before = position;
+                for (token, copies) in tokens {
+                    if token.key() == key {
+                        let Some(fewer) = before.checked_sub(1) else { return Some((token, *copies)) };
+                        before = fewer;
+                    }
+                }
+                None
             }
             Self::Queue(queue) => queue.runs.get(position).map(|(token, copies)| (token, *copies)),
             Self::Bag(bag) => {

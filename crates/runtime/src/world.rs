@@ -2,19 +2,20 @@
 //! at each step, which cannot be seen from inside the model.
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use colloquy_model::kernel::{
     Cell, Contents, Effect, Fault, Foundation, Instance, Marking, Model, Names, NetId, PlaceId, Tokens,
     Value, found,
 };
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use crate::object::{Address, Layout, Object, Tally, address};
 use crate::stock::Stock;
 
 #[derive(Default)]
 pub(crate) struct Slot {
-    pub object: Mutex<Object>,
+    /// No step waits for it, so to unlock it is a plain store, with nobody to wake.
+    pub object: SpinMutex<Object>,
     /// Whether it has a turn coming.
     pub is_queued: AtomicBool,
 }
@@ -29,12 +30,12 @@ pub struct World<'a> {
 }
 
 impl Slot {
-    pub fn lock(&self) -> MutexGuard<'_, Object> {
-        self.object.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self) -> SpinMutexGuard<'_, Object> {
+        self.object.lock()
     }
 
     pub fn own(&mut self) -> &mut Object {
-        self.object.get_mut().unwrap_or_else(PoisonError::into_inner)
+        self.object.get_mut()
     }
 }
 

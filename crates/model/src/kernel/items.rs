@@ -1,9 +1,12 @@
 //! The parts of a compound value, shared and in one allocation, with what is often asked of all of them together.
 
+mod spares;
+
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::FxBuildHasher;
+pub use spares::Spares;
 use triomphe::{Arc, ThinArc};
 
 use super::Value;
@@ -65,6 +68,12 @@ impl Items {
         });
     }
 
+    /// As indexing, with one check fewer: beyond the length, it may give `Unbound`.
+    #[inline(always)]
+    pub fn slot(&self, at: usize) -> &Value {
+        &self.0.slice[at]
+    }
+
     #[inline(always)]
     pub(super) fn measures(&self) -> &Measures {
         &self.0.header.header
@@ -101,58 +110,6 @@ impl Items {
     #[inline(never)]
     fn has_parts_of(&self, other: &Self) -> bool {
         self[..] == other[..]
-    }
-}
-
-/// Empty items that values have left behind, by their room. To use them again saves a call of the allocator each
-/// way, and an atomic change of their count.
-#[derive(Default)]
-pub struct Spares([Vec<Items>; 2 * FEW]);
-
-impl Spares {
-    /// Of each size. A collection of garbage leaves some thousands.
-    const MOST: usize = 4096;
-
-    #[inline(always)]
-    pub fn take(&mut self, room: usize) -> Items {
-        self.0.get_mut(room).and_then(Vec::pop).unwrap_or_else(|| Items::with_room(0..room))
-    }
-
-    /// Drops the value, and keeps the items that nothing else has.
-    #[inline(always)]
-    pub fn recycle(&mut self, value: Value) {
-        match value {
-            Value::Tuple(items)
-            | Value::List(items)
-            | Value::Set(items)
-            | Value::Map(items)
-            | Value::Variant(_, items) => self.keep(items),
-            Value::Ref(instance) => drop(instance),
-            Value::Str(text) => drop(text),
-            Value::Unbound
-            | Value::Unit
-            | Value::Bool(_)
-            | Value::Int(_)
-            | Value::Float(_)
-            | Value::Duration(_) => {}
-        }
-    }
-
-    fn keep(&mut self, mut items: Items) {
-        let room = items.0.slice.len();
-        let is_wanted = self.0.get(room).is_some_and(|spares| spares.len() < Self::MOST);
-        let is_emptied = is_wanted
-            && items.0.with_arc_mut(|shared| {
-                let Some(own) = Arc::get_mut(shared) else { return false };
-                *own.header_mut() = Measures::EMPTY;
-                for slot in own.slice_mut() {
-                    self.recycle(std::mem::take(slot));
-                }
-                true
-            });
-        if is_emptied {
-            self.0[room].push(items);
-        }
     }
 }
 
@@ -215,7 +172,7 @@ impl Hash for Items {
 mod tests {
     use super::*;
 
-    fn samples() -> Vec<Value> {
+    pub fn samples() -> Vec<Value> {
         let nested = Value::option(Some(Value::text("two")));
         [Value::Int(1), nested, Value::Unit, Value::Bool(true), Value::text("five")]
             .into_iter()
@@ -236,16 +193,6 @@ mod tests {
             assert_eq!(made, grown);
             assert_eq!(made, parts().collect());
         }
-    }
-
-    #[test]
-    fn only_what_nothing_else_has_is_recycled() {
-        let (shared, mut spares) = (Value::List(samples().into_iter().take(2).collect()), Spares::default());
-        spares.recycle(shared.clone());
-        spares.recycle(Value::tuple(vec![shared.clone(), Value::option(Some(Value::Unit))]));
-        assert_eq!(shared.parts(), &samples()[..2]);
-        assert_eq!(spares.0.each_ref().map(Vec::len)[..3], [0, 1, 1]);
-        assert_eq!(spares.take(2), Items::from_iter([]));
     }
 
     #[test]

@@ -67,6 +67,7 @@ fn number(value: &Value) -> i64 {
     if let Value::Int(number) | Value::Duration(number) = value { *number } else { 0 }
 }
 
+#[inline(always)]
 fn held(shift: &mut Shift, at: Address) -> Result<u64, Stop> {
     let handle = shift.hold(at)?;
     Ok((handle as u64) << 32 | u64::from(shift.object(handle).instance().ok_or(Stop::Plain)?.net().0))
@@ -81,7 +82,11 @@ fn read<'v>(results: &'v [Value], shift: &'v Shift, source: &'v Source) -> &'v V
     } else {
         return whole(shift, &source.root);
     };
-    source.path.steps().iter().fold(root, |whole, at| &whole.parts()[*at as usize])
+    source
+        .path
+        .steps()
+        .iter()
+        .fold(root, |whole, at| whole.items().expect("a guard has seen it").slot((*at).into()))
 }
 
 #[inline(always)]
