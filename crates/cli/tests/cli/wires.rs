@@ -445,3 +445,20 @@ fn each_launch_of_a_guard_gets_a_trace_of_its_own_in_a_folder() {
     launch("calls/").assert_refused("cannot make this folder");
     launch("one").assert_refused("give --trace a folder");
 }
+
+#[test]
+fn what_is_assumed_of_an_action_names_it() {
+    let text = "protocol P { role A, B
+        action A -> B: bid(price: Int in check {1, 2}, note: Str in check {\"x\"}, is_firm: Bool) {}
+        action B -> A: take_it(price: Int in check {1}) {}
+        action B -> A: haggle(price: Int in check {3}, why: Str in check {}) {}
+        expect sane: never bid(price = 7) }";
+    let report = Folder::with(&[("p.cq", text)]).run(&["check", "p.cq"]);
+    let assumed: Vec<&str> = report.out.lines().filter_map(|line| line.strip_prefix("assumes: ")).collect();
+    let expected = [
+        "in `bid`, `price` is one of 1, 2; `note` is \"x\"",
+        "in `take_it`, `price` is 1",
+        "nobody sends `haggle`",
+    ];
+    assert_eq!(assumed.get(..3), Some(&expected[..]), "{}{}", report.out, report.err);
+}

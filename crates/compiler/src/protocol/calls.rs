@@ -36,14 +36,14 @@ impl Lowering<'_> {
         if let Some(default) = node.inside(Kind::Initial) {
             return Some(Entry::Constant(self.constant(&default, &ty)?, ty));
         }
-        let ((var, _), name) = (self.chosen(node)?, node.part(0).word().to_owned());
+        let ((var, _, assumed), name) = (self.sampled(node)?, node.part(0).word().to_owned());
         let Some(role) = node.inside(Kind::At) else {
             let value = self.made.protocol[var].domain[0].clone();
             let shown = colloquy_model::kernel::Names::plain(&self.compiler.model).show(&value);
-            self.made.assumes.retain(|(_, text)| !text.starts_with(&format!("`{name}` is one of")));
             self.assume("values", format!("`{name}` is {shown}"));
             return Some(Entry::Constant(value, ty));
         };
+        assumed.into_iter().for_each(|text| self.assume("values", text));
         let (who, site) = (self.agent(&role)?, self.site_with(node, format!("is given {name}")));
         let own = &mut self.made.protocol[site];
         (own.fields, own.is_implied) = (vec![name], true);

@@ -83,6 +83,13 @@ impl Lowering<'_> {
 
     /// The variable for `name: Type`, which may say `in check { ... }`.
     pub(super) fn chosen(&mut self, node: &Node) -> Option<(VarId, Ty)> {
+        let (var, ty, assumed) = self.sampled(node)?;
+        assumed.into_iter().for_each(|text| self.assume("values", text));
+        Some((var, ty))
+    }
+
+    /// As `chosen`, but the caller is to report what is assumed of its values.
+    pub(super) fn sampled(&mut self, node: &Node) -> Option<(VarId, Ty, Option<String>)> {
         let (name, ty) = (node.part(0), self.type_of(&node.part(1))?);
         let domain = match node.inside(Kind::InCheck) {
             Some(stated) => {
@@ -104,17 +111,22 @@ impl Lowering<'_> {
             return self.fail(node, message, "list them, as in `amount: Int in check {1, 2}`");
         }
         let is_whole = self.compiler.domain(&ty).is_some_and(|all| all.len() == domain.len());
-        if !is_whole && (domain.len() > 1 || node.child(Kind::InCheck).is_some()) {
+        let assumed = (!is_whole && (domain.len() > 1 || node.child(Kind::InCheck).is_some())).then(|| {
             let names = colloquy_model::kernel::Names::plain(&self.compiler.model);
             let shown: Vec<String> = domain.iter().map(|value| names.show(value)).collect();
-            self.assume("values", format!("`{}` is one of {}", name.word(), shown.join(", ")));
-        }
+            format!(
+                "`{}` is {}{}",
+                name.word(),
+                if shown.len() > 1 { "one of " } else { "" },
+                shown.join(", ")
+            )
+        });
         let (var, shape) =
             (self.variable(name.word(), Value::Unit), self.compiler.shape(&Ty::Term, &ty, &mut Vec::new()));
         let variable = &mut self.made.protocol[var];
         (variable.domain, variable.is_open) = (domain, !is_whole);
         variable.shape = shape.unwrap_or(colloquy_model::kernel::Shape::Any);
-        Some((var, ty))
+        Some((var, ty, assumed))
     }
 
     /// Whether another message of the same name has a value in this field's position.

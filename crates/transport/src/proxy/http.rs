@@ -278,3 +278,30 @@ impl HttpProxy {
         listening.map_err(|why| format!("cannot listen at {address}: {why}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
+        pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    }
+
+    #[test]
+    fn headers_of_one_hop_are_stripped_in_any_letter_case() {
+        let kept = [("accept", "a"), ("accept", "b"), ("x-other", "1")];
+        let hops =
+            [("Connection", "close, X-Hop"), ("connection", "x-2"), ("x-hop", "1"), ("X-2", ""), ("TE", "x")];
+        let mut all = headers(&[&hops[..], &kept].concat());
+        strip_hops(&mut all);
+        assert_eq!(all, headers(&kept));
+    }
+
+    #[test]
+    fn only_the_first_header_of_a_name_in_an_exchange_is_noted() {
+        let mut exchange = Arc::new(Exchange { number: 1, status: None, headers: Vec::new() });
+        note_headers(&mut exchange, &headers(&[("Mcp-Name", "a"), ("cookie", "c"), ("mcp-name", "b")]));
+        note_headers(&mut exchange, &headers(&[("mcp-name", "c"), (SESSION, "s")]));
+        assert_eq!(exchange.headers, [("mcp-name", "a".into()), (SESSION, "s".into())]);
+    }
+}

@@ -180,3 +180,20 @@ fn the_work_for_a_step_does_not_grow_with_the_number_of_objects() {
     };
     assert!(attempts(2000) < attempts(20) * 3 / 2 && attempts(20) < 40_000);
 }
+
+#[test]
+fn a_round_ends_once_there_is_garbage_enough_to_collect() {
+    let program = compile(
+        "class Note { var text = 0 }
+         system Main { var last = new Note; transition { last = new Note } }",
+    );
+    let (mut run, mut most) = (start(&program, Pace::Fused, 1, 1), 0);
+    while run.steps() < 50_000 {
+        run.round(u64::MAX, None);
+        most = most.max(run.world.instances().count());
+        if run.is_littered() {
+            run.collect(std::iter::empty(), |_, _| {});
+        }
+    }
+    assert!((400..2100).contains(&most), "{most}");
+}

@@ -38,17 +38,18 @@ impl Author<'_, '_> {
             }
             (false, true) => {}
         }
+        let mut assumed = Vec::new();
         for field in &written {
             let (domain, is_closed) = match field.kind() {
                 Kind::Typed
                     if is_free && field.inside(Kind::InCheck).is_some_and(|own| own.text() == "{}") =>
                 {
                     self.lowering.type_of(&field.part(1))?;
-                    self.lowering.assume("untried", format!("nobody sends `{}`", message.part(2).word()));
                     (Vec::new(), false)
                 }
                 Kind::Typed if is_free => {
-                    let (var, _) = self.lowering.chosen(field)?;
+                    let (var, _, values) = self.lowering.sampled(field)?;
+                    assumed.extend(values);
                     let (variable, model) =
                         (&self.lowering.made.protocol[var], &self.lowering.compiler.model);
                     (variable.domain.iter().map(|value| Datum::of(value, model)).collect(), !variable.is_open)
@@ -67,6 +68,12 @@ impl Author<'_, '_> {
                 );
             }
             action.push((index, domain, is_closed));
+        }
+        let name = &self.meaning.acts[act];
+        if is_free && action.iter().any(|(_, domain, _)| domain.is_empty()) {
+            self.lowering.assume("untried", format!("nobody sends `{name}`"));
+        } else if !assumed.is_empty() {
+            self.lowering.assume("values", format!("in `{name}`, {}", assumed.join("; ")));
         }
         if action.iter().fold(1usize, |all, (_, domain, _)| all.saturating_mul(domain.len()))
             > MAX_COMBINATIONS
