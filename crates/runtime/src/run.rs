@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use crate::fused::Recipes;
 use crate::host::Request;
-use crate::object::{Address, Object, Tally};
+use crate::object::{Address, Tally};
 use crate::shift::{Clock, Shift, Worker};
 use crate::turn::Observer;
 use crate::world::{Slot, World};
@@ -65,10 +65,11 @@ impl Shift<'_> {
         let (mut turns, mut conflicts, most_litter) = (0u32, 0, self.worker.litter + round.litter);
         loop {
             let worker = &mut *self.worker;
+            worker.beat = worker.beat.wrapping_add(1);
             let task = match worker.ready.len() as u64 {
                 0 => worker.ahead.pop_front(),
                 ready if is_random => worker.ready.swap_remove_back(worker.random.u64(..ready) as usize),
-                _ if turns % 256 == 255 && !worker.ahead.is_empty() => worker.ahead.pop_front(),
+                _ if worker.beat == 0 && !worker.ahead.is_empty() => worker.ahead.pop_front(),
                 _ => worker.ready.pop_front(),
             };
             let attempts = worker.attempts;

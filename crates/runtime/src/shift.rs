@@ -43,6 +43,8 @@ pub struct Worker {
     pub ready: VecDeque<Task>,
     /// Actors that are filling a mailbox faster than it is read.
     pub ahead: VecDeque<Task>,
+    /// Counts turns, however short the rounds are. Whenever it wraps, one of those ahead has a turn.
+    pub beat: u8,
     pub free: Vec<Address>,
     pub lacks_addresses: bool,
     pub random: fastrand::Rng,

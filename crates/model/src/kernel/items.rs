@@ -87,7 +87,7 @@ impl Items {
     #[inline(always)]
     fn measure(&mut self, anew: impl FnOnce(&mut [Value]) -> Measures) {
         self.0.with_arc_mut(|shared| {
-            let own = Arc::get_mut(shared).expect("it has just been made");
+            let own = Arc::get_mut(shared).expect("nothing else has it");
             *own.header_mut() = anew(own.slice_mut());
         });
     }

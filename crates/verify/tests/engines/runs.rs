@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use colloquy_compiler::Program;
-use colloquy_model::kernel::{Instance, Marking, Model, Names};
+use colloquy_model::kernel::{Instance, Marking, Model, Names, Value};
 use colloquy_runtime::{Pace, Run, Settings, World};
 
 use crate::classes::{Graph, compile, explore, systems};
@@ -196,4 +196,21 @@ fn a_round_ends_once_there_is_garbage_enough_to_collect() {
         }
     }
     assert!((400..2100).contains(&most), "{most}");
+}
+
+#[test]
+fn a_sender_that_is_ahead_goes_on_however_short_the_rounds_are() {
+    let program = compile(
+        "class Ticker { var is_up = false; transition { is_up = !is_up } }
+         agent Reader { var heard = 0; plan hear on ping(_: Int) { heard = heard + 1 } }
+         agent Sender(reader: Agent) {
+           goal flood
+           plan all for flood { atomic { for n in 1..5 { send ping(n) to reader } }; for n in 1..5 { send ping(n) to reader } }
+         }
+         system Main { ticker = new Ticker; reader = Reader; sender = Sender(reader) }",
+    );
+    let (mut run, mut heard) = (start(&program, Pace::Fused, 1, 1), Vec::new());
+    (0..500).for_each(|_| run.round(10, None));
+    run.world.cells(|place| program.model[place].name == "heard", |_, contents| heard.extend(contents.0));
+    assert_eq!(heard, [(Value::Int(10), 1)]);
 }
