@@ -451,7 +451,7 @@ fn what_is_assumed_of_an_action_names_it() {
     let text = "protocol P { role A, B
         action A -> B: bid(price: Int in check {1, 2}, note: Str in check {\"x\"}, is_firm: Bool) {}
         action B -> A: take_it(price: Int in check {1}) {}
-        action B -> A: haggle(price: Int in check {3}, why: Str in check {}) {}
+        action B -> A: haggle(is_firm: Bool, why: Str in check {}) {}
         expect sane: never bid(price = 7) }";
     let report = Folder::with(&[("p.cq", text)]).run(&["check", "p.cq"]);
     let assumed: Vec<&str> = report.out.lines().filter_map(|line| line.strip_prefix("assumes: ")).collect();

@@ -72,7 +72,8 @@ impl Author<'_, '_> {
         let name = &self.meaning.acts[act];
         if is_free && action.iter().any(|(_, domain, _)| domain.is_empty()) {
             self.lowering.assume("untried", format!("nobody sends `{name}`"));
-        } else if !assumed.is_empty() {
+        }
+        if !assumed.is_empty() {
             self.lowering.assume("values", format!("in `{name}`, {}", assumed.join("; ")));
         }
         if action.iter().fold(1usize, |all, (_, domain, _)| all.saturating_mul(domain.len()))
