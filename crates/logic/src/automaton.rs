@@ -50,6 +50,11 @@ impl<'a> Automaton<'a> {
         Self { nodes: &formula.nodes, obligations, states, built: FxHashMap::default(), edges: Vec::new() }
     }
 
+    /// Roughly, the bytes that it would take anew if all its tables doubled.
+    pub fn growth(&self) -> usize {
+        size_of_val(&*self.edges) + 40 * self.states.len() + 64 * self.built.len()
+    }
+
     /// The positions in `edges` of the state's edges, the most promising first. `None` if there are too many.
     pub fn step(&mut self, state: AutomatonState, valuation: u64) -> Option<Range<u32>> {
         if let Some(edges) = self.built.get(&(state, valuation)) {

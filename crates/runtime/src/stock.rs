@@ -70,6 +70,15 @@ impl Stock {
         }
     }
 
+    /// The count, up to 2.
+    #[inline(always)]
+    pub fn plurality(&self) -> u64 {
+        match self {
+            Self::Few(tokens) if tokens.len() > 1 => 2,
+            _ => self.count().min(2),
+        }
+    }
+
     /// How many different tokens have the key, or runs of equal ones a queue has.
     pub fn kinds(&self, key: Option<&Value>) -> usize {
         match (self, key) {

@@ -3,7 +3,7 @@
 use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Spares, Value};
 use smallvec::SmallVec;
 
-use super::code::{Compute, Ending, Fetch, MAX_LINE, Outline, Root, Source, Test, Write};
+use super::code::{Compute, Ending, Fetch, Instruction, MAX_LINE, Outline, Root, Source, Test, Write};
 use super::memo::{MAX_ARGUMENTS, Memo};
 use crate::object::{Address, Object, address};
 use crate::shift::{Conflict, Shift};
@@ -119,15 +119,32 @@ impl Machine {
         if items.is_too_large() { Err(Stop::Plain) } else { Ok(items) }
     }
 
+    /// How many of these instructions, from the first on, are guards of the commonest kinds that come out as expected.
+    /// A loop of their own spares them jumps that are hard to predict.
     #[inline(always)]
-    pub fn outline(&self, shift: &Shift, source: &Source) -> u64 {
-        Outline::of(self.read(shift, source))
+    pub fn skim(&self, shift: &Shift, code: &[Instruction]) -> usize {
+        for (at, instruction) in code.iter().enumerate() {
+            let is_expected = if let Instruction::Guard { test: Test::Outline(source), expected, .. } =
+                instruction
+            {
+                Outline::of(self.read(shift, source)) == *expected
+            } else if let Instruction::Guard { test: Test::Stocked(handle, cell), expected, .. } = instruction
+            {
+                shift.held[*handle].1.cells[*cell].plurality() == *expected
+            } else {
+                false
+            };
+            if !is_expected {
+                return at;
+            }
+        }
+        code.len()
     }
 
     #[inline(always)]
     pub fn test(&mut self, shift: &mut Shift, test: &Test) -> Result<u64, Stop> {
         Ok(match test {
-            Test::Outline(source) => self.outline(shift, source),
+            Test::Outline(source) => Outline::of(self.read(shift, source)),
             Test::Equal(left, right) => (self.read(shift, left) == self.read(shift, right)).into(),
             Test::Less(left, right) => match (self.read(shift, left), self.read(shift, right)) {
                 (Value::Int(left), Value::Int(right)) => (left < right).into(),
@@ -135,7 +152,7 @@ impl Machine {
             },
             Test::Admits(source, shape) => shape.admits(self.read(shift, source)).into(),
             Test::Number(source) => number(self.read(shift, source)) as u64,
-            Test::Stocked(handle, cell) => shift.held[*handle].1.cells[*cell].count().min(2),
+            Test::Stocked(handle, cell) => shift.held[*handle].1.cells[*cell].plurality(),
             Test::Fetch(fetch) => self.fetch(shift, fetch),
             Test::Hold(source) => {
                 let at = address(self.read(shift, source).instance().ok_or(Stop::Plain)?);

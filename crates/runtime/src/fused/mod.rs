@@ -17,7 +17,7 @@ mod recorder;
 mod steps;
 mod terms;
 
-use code::{Instruction, Test};
+use code::Instruction;
 use machine::{Machine, Stop};
 use recorder::Recorder;
 
@@ -85,13 +85,7 @@ impl Tree {
     fn follow(&mut self, shift: &mut Shift, machine: &mut Machine) -> Result<Option<Outcome>, Stop> {
         let (mut at, size) = (0, self.code.len());
         let misses = loop {
-            // The commonest guard has a loop of its own, which spares it two jumps that are hard to predict.
-            while let Some(Instruction::Guard { test: Test::Outline(source), expected, .. }) =
-                self.code.get(at)
-                && machine.outline(shift, source) == *expected
-            {
-                at += 1;
-            }
+            at += machine.skim(shift, &self.code[at..]);
             match self.code.get(at) {
                 Some(Instruction::Guard { test, expected, fork }) => {
                     let found = machine.test(shift, test)?;

@@ -1,7 +1,7 @@
 //! Items that dropped values have left behind. To fill one again saves a call of the allocator each way, and an atomic
 //! change of its count.
 
-use triomphe::Arc;
+use triomphe::{Arc, ThinArc};
 
 use super::{FEW, Items, Measures, Value};
 
@@ -26,7 +26,11 @@ impl Spares {
             | Value::List(items)
             | Value::Set(items)
             | Value::Map(items)
-            | Value::Variant(_, items) => self.keep(items),
+            | Value::Variant(_, items) => {
+                if ThinArc::strong_count(&items.0) == 1 {
+                    self.keep(items);
+                }
+            }
             Value::Ref(instance) => drop(instance),
             Value::Str(text) => drop(text),
             Value::Unbound

@@ -28,6 +28,8 @@ pub struct Product<'a, S: System> {
     arcs: Vec<(Label, StateId)>,
     classes: FxHashMap<Label, Option<u32>>,
     has_fairness: bool,
+    /// What `growth` was when `moves` last found room for it.
+    afforded: usize,
 }
 
 #[derive(Clone, Default)]
@@ -93,6 +95,7 @@ impl<'a, S: System> Product<'a, S> {
             arcs: Vec::new(),
             classes: FxHashMap::from_iter([(STUTTER, None)]),
             has_fairness: false,
+            afforded: 0,
         })
     }
 
@@ -100,14 +103,23 @@ impl<'a, S: System> Product<'a, S> {
         (self.space.store.len() as u64).min(self.space.budget.max_states.unwrap_or(u64::MAX))
     }
 
+    fn growth(&self) -> usize {
+        size_of_val(&*self.arcs) + size_of_val(&*self.expanded) + self.automaton.growth()
+    }
+
     /// Beside a copy of its own lists.
     pub fn afford(&self, bytes: usize) -> Result<(), Limit> {
         self.space.budget.report(self.space.store.len());
-        self.space.budget.afford(bytes + size_of_val(&*self.arcs) + size_of_val(&*self.expanded))
+        self.space.budget.afford(bytes + self.growth())
     }
 
     pub fn moves(&mut self, (state, automaton_state): Pair) -> Result<Moves, Limit> {
         self.space.budget.poll()?;
+        // A few pairs can bring very many arcs or edges.
+        if self.growth() > self.afforded + (1 << 20) {
+            self.afford(0)?;
+            self.afforded = self.growth();
+        }
         if self.expanded.get(state as usize).is_none_or(|expanded| expanded.arcs.is_empty()) {
             self.expand(state as usize)?;
         }
