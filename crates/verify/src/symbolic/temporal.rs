@@ -125,12 +125,18 @@ impl Space<'_> {
             }
         }
         let (mut automaton, mut all, mut states) = (Automaton::new(formula), IndexMap::<_, Set>::new(), 1);
+        let mut afforded = 0;
         for source in 0.. {
             if source == states {
                 break;
             }
             for (valuation, set) in &classes {
                 self.forest.tick(1000)?;
+                let growth = automaton.growth() + 80 * all.len();
+                if growth > afforded + (1 << 20) {
+                    self.forest.budget.afford(growth)?;
+                    afforded = growth;
+                }
                 for at in automaton.step(source as u32, *valuation).ok_or(Limit::Size)? {
                     let edge = automaton.edges[at as usize];
                     let read = all.entry((source, edge.target as usize, edge.postponed)).or_insert(EMPTY);

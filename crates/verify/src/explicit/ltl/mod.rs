@@ -78,8 +78,9 @@ fn search<S: System>(product: &mut Product<S>) -> Result<Answer<S::Step>, Limit>
             }
             None => {
                 if positions.len().is_multiple_of(4096) {
-                    // A table or a stack that doubles holds its old and its new entries at once.
-                    let grows = positions.len() + 4096 > positions.capacity();
+                    // A table or a stack that doubles holds its old and its new entries at once. A table that is just
+                    // full doubles even for a key that it has.
+                    let grows = positions.len() + 4096 >= positions.capacity();
                     let stacks = size_of_val(&*stack) + size_of_val(&*roots) + size_of_val(&*path);
                     product.afford(stacks + if grows { positions.len() * 32 } else { 0 })?;
                 }
