@@ -243,7 +243,9 @@ impl<'a> Run<'a> {
         }
         let (world, settings, clock, stamps) = (&self.world, &self.settings, self.clock, &self.stamps);
         let work = |(worker, recipes): &mut (Worker, Recipes)| {
+            worker.has_company = true;
             let turns = shift(world, settings, worker, clock, stamps).work(round, recipes, None);
+            worker.has_company = false;
             round.is_over.store(true, Relaxed);
             // One that has only run out of work says nothing against sharing.
             turns.or(worker.ready.is_empty().then_some(0))

@@ -40,6 +40,8 @@ pub enum Clock {
 /// What one thread keeps between rounds.
 #[derive(Default)]
 pub struct Worker {
+    /// Whether other threads are at work. Only then must it change shared counters and flags atomically.
+    pub has_company: bool,
     pub ready: VecDeque<Task>,
     /// Actors that are filling a mailbox faster than it is read.
     pub ahead: VecDeque<Task>,
@@ -93,8 +95,20 @@ impl Clock {
 }
 
 impl Worker {
+    /// Notes whether an actor has a turn coming, and says whether it had.
+    #[inline]
+    pub fn mark(&self, world: &World, actor: Address, is_queued: bool) -> bool {
+        let flag = &world.slots[actor as usize].is_queued;
+        if self.has_company {
+            return flag.swap(is_queued, AcqRel);
+        }
+        let was_queued = flag.load(Relaxed);
+        flag.store(is_queued, Relaxed);
+        was_queued
+    }
+
     pub fn wake(&mut self, world: &World, actor: Address) {
-        if !world.slots[actor as usize].is_queued.swap(true, AcqRel) {
+        if !self.mark(world, actor, true) {
             self.ready.push_back(Task::Turn(actor));
         }
     }
@@ -138,8 +152,12 @@ impl<'r> Shift<'r> {
         self.reserved.push(at);
         let before = if self.settings.is_serial() {
             serials.load(Relaxed) + earlier as u64
-        } else {
+        } else if self.worker.has_company {
             serials.fetch_add(1, Relaxed)
+        } else {
+            let before = serials.load(Relaxed);
+            serials.store(before + 1, Relaxed);
+            before
         };
         Ok((before + 1) << Instance::ADDRESS_BITS | u64::from(at))
     }
@@ -207,7 +225,7 @@ impl<'r> Shift<'r> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, handle: Handle, cell: CellId, token: Value, times: u64) {
         let kind = self.layout(handle).places[cell].1;
         let arrival = if is_timed(kind) { self.now() } else { 0 };
@@ -234,15 +252,20 @@ impl<'r> Shift<'r> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self, handle: Handle, cell: CellId) {
         match std::mem::take(&mut self.object(handle).cells[cell]) {
             Stock::One(token, _) => {
                 self.changed(handle, cell, &token);
                 self.worker.spares.recycle(token);
             }
-            several => several.runs().for_each(|(token, _)| self.changed(handle, cell, token)),
+            several => self.changed_all(handle, cell, several),
         }
+    }
+
+    #[inline(never)]
+    fn changed_all(&mut self, handle: Handle, cell: CellId, stock: Stock) {
+        stock.runs().for_each(|(token, _)| self.changed(handle, cell, token));
     }
 
     /// Has the actor woken when one of the cells of a held object changes. Whether that was possible without keys.

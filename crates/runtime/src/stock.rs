@@ -147,10 +147,11 @@ impl Stock {
         only.into_iter().chain(several.into_iter().flat_map(|copies| copies.arrivals.iter().copied()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, kind: PlaceKind, token: Value, times: u64, arrival: Time) {
         if self.is_empty() && times == 1 {
-            *self = Self::One(token, arrival);
+            // An assignment would call the destructor, to find that there is nothing to do.
+            std::mem::forget(std::mem::replace(self, Self::One(token, arrival)));
         } else {
             self.put_more(kind, token, times, arrival);
         }
@@ -219,7 +220,7 @@ impl Stock {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn recycle(self, spares: &mut Spares) {
         match self {
             Self::Empty => {}

@@ -3,8 +3,6 @@
 //! Those that found no token sleep as one crowd, which is let in member by member only while such a token is there.
 //! So freeing a lock does not wake all who want it.
 
-use std::sync::atomic::Ordering::AcqRel;
-
 use colloquy_model::kernel::{Firing, Instance, Step, TransitionId};
 
 use crate::fused::Recipes;
@@ -57,7 +55,7 @@ impl Shift<'_> {
     pub fn serve(&mut self, task: Task, recipes: &mut Recipes, observer: &mut Observer) -> bool {
         let outcome = match &task {
             Task::Turn(actor) => {
-                self.world.slots[*actor as usize].is_queued.swap(false, AcqRel);
+                self.worker.mark(self.world, *actor, false);
                 Ok(Some(*actor))
             }
             Task::Crowd(crowd) => self.next_in(crowd.0, &crowd.1),
@@ -94,7 +92,7 @@ impl Shift<'_> {
         match outcome {
             Ok(Outcome::Asleep) => {}
             Ok(Outcome::Busy { is_ahead: true, .. }) if self.settings.pace != Pace::Random => {
-                let is_new = !self.world.slots[actor as usize].is_queued.swap(true, AcqRel);
+                let is_new = !self.worker.mark(self.world, actor, true);
                 self.worker.ahead.extend(is_new.then_some(Task::Turn(actor)));
             }
             _ => self.worker.wake(self.world, actor),

@@ -32,9 +32,12 @@ impl Measures {
 
     #[inline(always)]
     fn with(self, value: &Value) -> Self {
-        let (size, depth, has_refs) = (value.size(), value.depth(), value.has_refs());
+        let (digest, size, depth, has_refs) = match value.items().map(Items::measures) {
+            Some(own) => (value.digest(), own.size, own.depth, own.has_refs),
+            None => (value.digest(), value.size(), 0, value.has_refs()),
+        };
         Self {
-            hash: FxBuildHasher.hash_one((self.hash, std::mem::discriminant(value), value.digest())),
+            hash: FxBuildHasher.hash_one((self.hash, digest)),
             length: self.length + 1,
             size: self.size.saturating_add(size),
             depth: self.depth.max(depth + 1),
@@ -66,6 +69,12 @@ impl Items {
             }
             measures
         });
+    }
+
+    /// As `len`, without a check.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.measures().length as usize
     }
 
     /// As indexing, with one check fewer: beyond the length, it may give `Unbound`.

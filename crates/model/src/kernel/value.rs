@@ -69,9 +69,8 @@ impl PartialEq for Value {
         }
         match (self.items(), other.items()) {
             (Some(left), Some(right)) => {
-                let id = |value: &Self| if let Self::Variant(id, _) = value { id.0 } else { 0 };
-                (std::mem::discriminant(self), id(self)) == (std::mem::discriminant(other), id(other))
-                    && left == right
+                let kind = |value: &Self| (std::mem::discriminant(value), value.variant_number());
+                kind(self) == kind(other) && left == right
             }
             _ => self.is_same_simple_value(other),
         }
@@ -169,21 +168,28 @@ impl Value {
         }
     }
 
-    #[inline]
-    pub fn depth(&self) -> u16 {
-        self.items().map_or(0, |items| items.measures().depth)
-    }
-
     /// A hash that is quick to get. Values of different kinds may well share it.
     #[inline(always)]
     pub fn digest(&self) -> u64 {
-        match (self, self.items()) {
-            (Self::Variant(id, _), Some(items)) => items.measures().hash ^ u64::from(id.0),
-            (_, Some(items)) => items.measures().hash,
-            (Self::Ref(instance), _) => FxBuildHasher.hash_one(instance),
-            (Self::Int(number), _) => *number as u64,
-            _ => FxBuildHasher.hash_one(self),
+        if let Some(items) = self.items() {
+            return items.measures().hash ^ u64::from(self.variant_number());
         }
+        match self {
+            Self::Ref(instance) => FxBuildHasher.hash_one(instance),
+            Self::Int(number) => *number as u64,
+            _ => self.simple_digest(),
+        }
+    }
+
+    #[inline(never)]
+    fn simple_digest(&self) -> u64 {
+        FxBuildHasher.hash_one(self)
+    }
+
+    /// 0 for what is no variant.
+    #[inline(always)]
+    pub fn variant_number(&self) -> u32 {
+        if let Self::Variant(id, _) = self { id.0 } else { 0 }
     }
 
     #[inline]
@@ -231,7 +237,7 @@ impl Value {
     /// What a token is indexed by: the first field of a tuple, or else the whole value.
     #[inline]
     pub fn key(&self) -> &Value {
-        if let Self::Tuple(fields) = self { &fields[0] } else { self }
+        if let Self::Tuple(fields) = self { fields.slot(0) } else { self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is left of a turn once all that its path fixes has been worked out: tests, computations, and its writes.
 
 use colloquy_model::diagnostic::Span;
-use colloquy_model::kernel::{Builtin, NetId, Pc, RoutineId, Shape, Value, VariantId};
+use colloquy_model::kernel::{Builtin, Items, NetId, Pc, RoutineId, Shape, Value, VariantId};
 
 use crate::object::CellId;
 use crate::shift::Handle;
@@ -43,8 +43,10 @@ impl Path {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+// A tag of its own is quicker to read than one that is folded into a field.
+#[repr(u8)]
 pub enum Root {
-    Const(Value),
+    Const(Box<Value>),
     /// Results are numbered as they arise.
     Result(u32),
     /// A result that nothing uses later.
@@ -56,6 +58,7 @@ pub enum Root {
 
 /// Each gives a number, and the path goes on by that.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(u8)]
 pub enum Test {
     /// Its `Outline`.
     Outline(Source),
@@ -88,7 +91,10 @@ pub struct Fetch {
 
 /// Each has a result.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(u8)]
 pub enum Compute {
+    /// A value with these parts. A set or a map has only one.
+    Build(Kind, Box<[Source]>),
     Apply(Builtin, Box<[Source]>),
     Ask(u32, Box<[Source]>),
     Count(Handle, CellId),
@@ -110,9 +116,8 @@ pub enum Instruction {
         fork: u32,
     },
     Compute(Compute),
-    End(Box<Ending>),
-    /// The plain rule takes the turn.
-    Plain,
+    /// Without an ending, the plain rule takes the turn.
+    End(Option<Box<Ending>>),
 }
 
 /// An object, the bits of the cells to watch, and those cells with whether there is a key.
@@ -155,22 +160,38 @@ pub enum Kind {
     Variant(VariantId),
 }
 
+impl Kind {
+    /// The items of a set or a map must be in order.
+    #[inline(always)]
+    pub fn with(self, items: Items) -> Value {
+        match self {
+            Self::Tuple => Value::Tuple(items),
+            Self::List => Value::List(items),
+            Self::Set => Value::Set(items),
+            Self::Map => Value::Map(items),
+            Self::Variant(id) => Value::Variant(id, items),
+            Self::Simple | Self::Bool(_) => unreachable!("these have no parts"),
+        }
+    }
+}
+
 /// A value's kind and number of parts, as one number. A collection that is not small is only known to be that.
 pub struct Outline;
 
 impl Outline {
     #[inline(always)]
     pub fn of(value: &Value) -> u64 {
+        let Some(items) = value.items() else {
+            return if let Value::Bool(holds) = value { 1 + u64::from(*holds) } else { 0 };
+        };
         let (tag, most) = match value {
-            Value::Variant(id, fields) => return 7 | u64::from(id.0) << 32 | (fields.len() as u64) << 3,
-            Value::Bool(holds) => return 1 + u64::from(*holds),
             Value::Tuple(_) => (3, usize::MAX),
             Value::List(_) => (4, SHORT_LIST + 1),
             Value::Set(_) => (5, SMALL_SET + 1),
             Value::Map(_) => (6, SMALL_SET + 1),
-            _ => return 0,
+            _ => (7, usize::MAX),
         };
-        tag | (value.parts().len().min(most) as u64) << 3
+        tag | (items.count().min(most) as u64) << 3 | u64::from(value.variant_number()) << 32
     }
 
     pub fn read(outline: u64) -> (Kind, Option<usize>) {
@@ -198,8 +219,8 @@ pub fn spend(path: &mut [Instruction]) {
     let mut used = rustc_hash::FxHashSet::default();
     for instruction in path.iter_mut().rev() {
         let sources = match instruction {
-            Instruction::End(ending) => &mut ending.values[..],
-            Instruction::Compute(Compute::Apply(_, operands)) => operands,
+            Instruction::End(Some(ending)) => &mut ending.values[..],
+            Instruction::Compute(Compute::Build(_, operands) | Compute::Apply(_, operands)) => operands,
             Instruction::Compute(Compute::New(..)) => continue,
             _ => return,
         };

@@ -1,12 +1,13 @@
 //! Carries out specialised code. Nothing changes before the ending, so a path can be left at any point.
 
-use colloquy_model::kernel::{Builtin, Instance, Items, PlaceKind, Spares, Value};
+use colloquy_model::kernel::{Builtin, Instance, NetId, Pc, PlaceKind, RoutineId, Spares, Value};
 use smallvec::SmallVec;
 
-use super::code::{Compute, Ending, Fetch, Instruction, MAX_LINE, Outline, Root, Source, Test, Write};
-use super::memo::{MAX_ARGUMENTS, Memo};
-use crate::object::{Address, Object, address};
-use crate::shift::{Conflict, Shift};
+use super::code::{Compute, Ending, Fetch, Kind, MAX_LINE, Outline, Root, Source, Test, Write};
+use super::memo::Memo;
+use crate::Time;
+use crate::object::{Address, CellId, Object, address};
+use crate::shift::{Conflict, Handle, Shift};
 use crate::turn::Outcome;
 
 pub const NO_CALL: u64 = u64::MAX;
@@ -112,33 +113,22 @@ impl Machine {
         read(&self.results.slots, shift, source)
     }
 
+    /// `N` is the number of operands, or 0 if that is not known when compiling.
     #[inline(never)]
-    fn items(&mut self, shift: &mut Shift, operands: &[Source]) -> Result<Items, Stop> {
+    fn build<const N: usize>(
+        &mut self,
+        shift: &mut Shift,
+        kind: Kind,
+        operands: &[Source],
+    ) -> Result<(), Stop> {
+        let operands = if N == 0 { operands } else { &operands[..N] };
         let mut items = shift.worker.spares.take(operands.len());
         items.fill(operands, |operand| get(&mut self.results, shift, operand));
-        if items.is_too_large() { Err(Stop::Plain) } else { Ok(items) }
-    }
-
-    /// How many of these instructions, from the first on, are guards of the commonest kinds that come out as expected.
-    /// A loop of their own spares them jumps that are hard to predict.
-    #[inline(always)]
-    pub fn skim(&self, shift: &Shift, code: &[Instruction]) -> usize {
-        for (at, instruction) in code.iter().enumerate() {
-            let is_expected = if let Instruction::Guard { test: Test::Outline(source), expected, .. } =
-                instruction
-            {
-                Outline::of(self.read(shift, source)) == *expected
-            } else if let Instruction::Guard { test: Test::Stocked(handle, cell), expected, .. } = instruction
-            {
-                shift.held[*handle].1.cells[*cell].plurality() == *expected
-            } else {
-                false
-            };
-            if !is_expected {
-                return at;
-            }
+        if items.is_too_large() {
+            return Err(Stop::Plain);
         }
-        code.len()
+        self.results.keep(move || kind.with(items));
+        Ok(())
     }
 
     #[inline(always)]
@@ -167,6 +157,7 @@ impl Machine {
         })
     }
 
+    #[inline(never)]
     fn fetch(&mut self, shift: &Shift, Fetch { handle, cell, key, position, offset, most }: &Fetch) -> u64 {
         let (stock, key) =
             (&shift.held[*handle].1.cells[*cell], key.as_ref().map(|key| self.read(shift, key)));
@@ -182,64 +173,71 @@ impl Machine {
             stock.token(key, *position)
         };
         let (token, copies) = found.unwrap_or((&Value::Unbound, 0));
-        let token = token.clone();
-        self.results.keep(|| token);
+        self.results.keep(|| token.clone());
         copies.min(*most)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn compute(&mut self, shift: &mut Shift, compute: &Compute) -> Result<(), Stop> {
-        let result = match compute {
-            Compute::Apply(builtin, operands) => return self.apply(shift, *builtin, operands),
-            Compute::Ask(question, operands) => return self.ask(shift, *question, operands),
-            Compute::Count(handle, cell) => Value::Int(shift.held[*handle].1.cells[*cell].count() as i64),
-            Compute::Random => Value::Int(shift.worker.random.u32(..).into()),
-            Compute::Due { delay, token } => {
-                let arrival = match token.as_deref() {
-                    Some((handle, cell, token)) => {
-                        shift.held[*handle].1.cells[*cell].arrivals(self.read(shift, token)).next()
-                    }
-                    None => Some(shift.now()),
+        let number = match compute {
+            Compute::Build(kind, operands) => {
+                return match operands.len() {
+                    1 => self.build::<1>(shift, *kind, operands),
+                    2 => self.build::<2>(shift, *kind, operands),
+                    _ => self.build::<0>(shift, *kind, operands),
                 };
-                let delay = Some(number(self.read(shift, delay))).filter(|delay| *delay >= 0);
-                Value::Int(
-                    arrival
-                        .zip(delay)
-                        .map(|(arrival, delay)| arrival.saturating_add(delay))
-                        .ok_or(Stop::Plain)?,
-                )
             }
-            Compute::New(net, site) => {
-                let (world, number) = (shift.world, shift.reserve(*net, 0)?);
-                let actor = shift.held[0].1.instance().ok_or(Stop::Plain)?;
-                let owner = if world.model[*net].is_method { actor } else { actor.founder() };
-                let instance = Instance::created(*net, owner, *site, number);
-                let handle = shift.hold(address(&instance))?;
-                *shift.object(handle) = Object::new(instance, &world.layouts[net.index()]);
-                Value::Unit
+            Compute::Apply(builtin, operands) => return self.apply(shift, *builtin, operands),
+            Compute::Ask(question, operands) => {
+                return match &operands[..] {
+                    [a] => self.ask(shift, *question, [a]),
+                    [a, b] => self.ask(shift, *question, [a, b]),
+                    [a, b, c] => self.ask(shift, *question, [a, b, c]),
+                    [a, b, c, d] => self.ask(shift, *question, [a, b, c, d]),
+                    _ => Err(Stop::Plain),
+                };
             }
+            Compute::New(net, site) => return self.create(shift, *net, *site),
+            Compute::Count(handle, cell) => shift.held[*handle].1.cells[*cell].count() as i64,
+            Compute::Random => shift.worker.random.u32(..).into(),
+            Compute::Due { delay, token } => self.due(shift, delay, token.as_deref()).ok_or(Stop::Plain)?,
         };
-        self.results.keep(move || result);
+        self.results.keep(move || Value::Int(number));
         Ok(())
     }
 
-    #[inline(always)]
-    fn apply(&mut self, shift: &mut Shift, builtin: Builtin, operands: &[Source]) -> Result<(), Stop> {
+    #[inline(never)]
+    fn due(
+        &self,
+        shift: &mut Shift,
+        delay: &Source,
+        token: Option<&(Handle, CellId, Source)>,
+    ) -> Option<Time> {
+        let arrival = match token {
+            Some((handle, cell, token)) => {
+                shift.held[*handle].1.cells[*cell].arrivals(self.read(shift, token)).next()?
+            }
+            None => shift.now(),
+        };
+        let delay = number(self.read(shift, delay));
+        (delay >= 0).then(|| arrival.saturating_add(delay))
+    }
+
+    #[inline(never)]
+    fn create(&mut self, shift: &mut Shift, net: NetId, site: (RoutineId, Pc)) -> Result<(), Stop> {
+        let (world, number) = (shift.world, shift.reserve(net, 0)?);
+        let actor = shift.held[0].1.instance().ok_or(Stop::Plain)?;
+        let owner = if world.model[net].is_method { actor } else { actor.founder() };
+        let instance = Instance::created(net, owner, site, number);
+        let handle = shift.hold(address(&instance))?;
+        *shift.object(handle) = Object::new(instance, &world.layouts[net.index()]);
+        self.results.keep(|| Value::Unit);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, shift: &Shift, builtin: Builtin, operands: &[Source]) -> Result<(), Stop> {
         let result = match (builtin, operands) {
-            (Builtin::Variant(id), _) => {
-                return self
-                    .items(shift, operands)
-                    .map(|own| self.results.keep(move || Value::Variant(id, own)));
-            }
-            (Builtin::List, _) => {
-                return self.items(shift, operands).map(|own| self.results.keep(move || Value::List(own)));
-            }
-            (Builtin::Tuple, [_, _, ..]) => {
-                return self.items(shift, operands).map(|own| self.results.keep(move || Value::Tuple(own)));
-            }
-            (Builtin::Set, [_]) => {
-                return self.items(shift, operands).map(|own| self.results.keep(move || Value::Set(own)));
-            }
             (Builtin::Add | Builtin::Subtract | Builtin::Multiply, [left, right])
                 if let (Value::Int(left), Value::Int(right)) =
                     (self.read(shift, left), self.read(shift, right)) =>
@@ -263,14 +261,20 @@ impl Machine {
         result.map(|value| self.results.keep(move || value)).map_err(|_| Stop::Plain)
     }
 
-    fn ask(&mut self, shift: &Shift, question: u32, operands: &[Source]) -> Result<(), Stop> {
-        let (oracle, mut all) =
-            (shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?, [&Value::Unbound; MAX_ARGUMENTS]);
+    #[inline(never)]
+    fn ask<const N: usize>(
+        &mut self,
+        shift: &Shift,
+        question: u32,
+        operands: [&Source; N],
+    ) -> Result<(), Stop> {
+        let oracle = shift.world.model.oracle.as_deref().ok_or(Stop::Plain)?;
         let (earlier, later) = self.results.slots.split_at_mut(self.results.count);
-        for (argument, operand) in all.iter_mut().zip(operands) {
-            *argument = read(earlier, shift, operand);
+        let mut arguments = [&Value::Unbound; N];
+        for at in 0..N {
+            arguments[at] = read(earlier, shift, operands[at]);
         }
-        self.memo.ask(oracle, question, &mut all[..operands.len()], &mut later[0]).ok_or(Stop::Plain)?;
+        self.memo.ask(oracle, question, arguments, &mut later[0]).ok_or(Stop::Plain)?;
         self.results.count += 1;
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! One thread's memory of what the oracle has answered.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hasher;
 
 use colloquy_model::kernel::{Oracle, Value};
 use rustc_hash::{FxHashMap, FxHasher};
@@ -22,51 +22,55 @@ struct Answer {
     value: Value,
 }
 
+impl Answer {
+    #[inline(always)]
+    fn is_for<const N: usize>(&self, question: u32, arguments: [&Value; N]) -> bool {
+        let mut is_same = self.question == question;
+        for (known, argument) in self.arguments.iter().zip(arguments) {
+            is_same &= known == argument;
+        }
+        is_same
+    }
+}
+
 impl Memo {
     /// Binds the answer. It first tries for an answer that serves for any last argument of this kind.
     #[inline(always)]
-    pub fn ask<'a>(
+    pub fn ask<'a, const N: usize>(
         &mut self,
         oracle: &'a dyn Oracle,
         question: u32,
-        arguments: &mut [&'a Value],
+        arguments: [&'a Value; N],
         answer: &mut Value,
     ) -> Option<()> {
-        let last = arguments.len() - 1;
-        if !arguments[last].parts().is_empty()
-            && let Some(wildcard) = oracle.wildcard(arguments[last])
+        if arguments[N - 1].items().is_some_and(|items| items.count() > 0)
+            && let Some(wildcard) = oracle.wildcard(arguments[N - 1])
         {
-            let exact = std::mem::replace(&mut arguments[last], wildcard);
-            if self.recall(oracle, question, arguments, answer).is_some() && !matches!(answer, Value::Unbound)
-            {
+            let mut general = arguments;
+            general[N - 1] = wildcard;
+            if self.recall(oracle, question, general, answer).is_some() && !matches!(answer, Value::Unbound) {
                 return Some(());
             }
-            arguments[last] = exact;
         }
         self.recall(oracle, question, arguments, answer)
     }
 
     #[inline(always)]
-    fn recall(
+    fn recall<const N: usize>(
         &mut self,
         oracle: &dyn Oracle,
         question: u32,
-        arguments: &[&Value],
+        arguments: [&Value; N],
         answer: &mut Value,
     ) -> Option<()> {
         let mut hasher = FxHasher::default();
         hasher.write_u32(question);
         for argument in arguments {
-            (std::mem::discriminant(*argument), argument.digest()).hash(&mut hasher);
+            hasher.write_u64(argument.digest());
         }
         match self.answers.get(&hasher.finish()) {
-            Some(known)
-                if known.question == question
-                    && known.arguments.iter().zip(arguments).all(|(known, argument)| known == *argument) =>
-            {
-                answer.bind(known.value.clone())
-            }
-            _ => answer.bind(self.learn(oracle, question, arguments, hasher.finish())?),
+            Some(known) if known.is_for(question, arguments) => answer.bind(known.value.clone()),
+            _ => answer.bind(self.learn(oracle, question, &arguments, hasher.finish())?),
         };
         Some(())
     }

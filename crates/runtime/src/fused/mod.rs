@@ -81,27 +81,24 @@ impl Recipes {
 
 impl Tree {
     /// `None` if it has no line for this turn, and it is time to record one.
-    #[inline]
+    #[inline(never)]
     fn follow(&mut self, shift: &mut Shift, machine: &mut Machine) -> Result<Option<Outcome>, Stop> {
-        let (mut at, size) = (0, self.code.len());
+        let (mut rest, size) = (self.code.iter(), self.code.len());
         let misses = loop {
-            at += machine.skim(shift, &self.code[at..]);
-            match self.code.get(at) {
+            match rest.next() {
                 Some(Instruction::Guard { test, expected, fork }) => {
                     let found = machine.test(shift, test)?;
                     if found != *expected {
                         let Fork { ways, misses } = &mut self.forks[*fork as usize];
                         let Some((_, way)) = ways.iter().find(|(own, _)| *own == found) else { break misses };
-                        at = *way;
-                        continue;
+                        rest = self.code[*way..].iter();
                     }
                 }
                 Some(Instruction::Compute(compute)) => machine.compute(shift, compute)?,
-                Some(Instruction::End(ending)) => return Ok(Some(machine.end(shift, ending))),
-                Some(Instruction::Plain) => return Err(Stop::Plain),
+                Some(Instruction::End(Some(ending))) => return Ok(Some(machine.end(shift, ending))),
+                Some(Instruction::End(None)) => return Err(Stop::Plain),
                 None => break &mut self.misses,
             }
-            at += 1;
         };
         *misses += 1;
         // The larger the tree, the more often a turn must come to earn a line.
@@ -119,12 +116,12 @@ impl Tree {
         let outcome = match ending {
             Err(stop @ (Stop::Conflict | Stop::Unlucky)) => return Err(stop),
             Err(_) => {
-                line.push(Instruction::Plain);
+                line.push(Instruction::End(None));
                 Err(Stop::Plain)
             }
             Ok(ending) => {
                 let outcome = machine.end(shift, &ending);
-                line.push(Instruction::End(ending.into()));
+                line.push(Instruction::End(Some(ending.into())));
                 code::spend(&mut line);
                 Ok(outcome)
             }
@@ -159,7 +156,7 @@ impl Tree {
             }
             shared += 1;
         }
-        if matches!(line.last(), Some(Instruction::Plain)) {
+        if matches!(line.last(), Some(Instruction::End(None))) {
             line.drain((shared + MAX_FUTILE).min(line.len() - 1)..line.len() - 1);
         }
         for mut instruction in line.into_iter().skip(shared) {

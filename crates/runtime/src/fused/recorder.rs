@@ -129,8 +129,10 @@ impl<'s, 'r> Recorder<'s, 'r> {
             Stop::Plain => Stop::Unlucky,
             other => other,
         })?;
-        let (result, is_pure) =
-            (self.latest_result(), matches!(compute, Compute::Apply(..) | Compute::Ask(..)));
+        let (result, is_pure) = (
+            self.latest_result(),
+            matches!(compute, Compute::Build(..) | Compute::Apply(..) | Compute::Ask(..)),
+        );
         self.computed.extend(is_pure.then_some((self.line.len(), result)));
         self.line.push(Instruction::Compute(compute));
         Ok(result)

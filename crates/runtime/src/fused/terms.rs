@@ -1,6 +1,6 @@
 //! Symbolic values. A term is known in part, and is built or looked into only when the path needs that.
 
-use colloquy_model::kernel::{Builtin, NetId, Pc, RoutineId, Shape, Value};
+use colloquy_model::kernel::{NetId, Pc, RoutineId, Shape, Value};
 
 use super::cells::Holdings;
 use super::code::{Compute, Kind, Outline, Root, SHORT_LIST, SMALL_SET, Source, Test};
@@ -49,7 +49,7 @@ impl Recorder<'_, '_> {
 
     pub fn constant(&mut self, value: Value) -> Node {
         let (kind, length) = (Some(Outline::read(Outline::of(&value)).0), Some(value.parts().len()));
-        self.add(Term { source: Some(Root::Const(value).into()), kind, length, ..Term::default() })
+        self.add(Term { source: Some(Root::Const(value.into()).into()), kind, length, ..Term::default() })
     }
 
     pub fn value(&self, node: Node) -> Option<&Value> {
@@ -83,14 +83,7 @@ impl Recorder<'_, '_> {
                 ..Term::default()
             });
         };
-        self.constant(match kind {
-            Kind::Tuple => Value::Tuple(values),
-            Kind::List => Value::List(values),
-            Kind::Set => Value::Set(values),
-            Kind::Map => Value::Map(values),
-            Kind::Variant(id) => Value::Variant(id, values),
-            Kind::Simple | Kind::Bool(_) => unreachable!("these have no parts"),
-        })
+        self.constant(kind.with(values))
     }
 
     /// The term must have such a part.
@@ -178,15 +171,8 @@ impl Recorder<'_, '_> {
             }
         }
         let parts: Vec<Node> = self.term(node).parts.iter().map(|(_, part)| *part).collect();
-        let (builtin, parts) = match self.term(node).kind {
-            Some(Kind::Variant(id)) => (Builtin::Variant(id), parts),
-            Some(Kind::Tuple) => (Builtin::Tuple, parts),
-            Some(Kind::List) => (Builtin::List, parts),
-            Some(Kind::Set) => (Builtin::Set, parts),
-            _ => (Builtin::Map, vec![self.part(parts[0], 0)?, self.part(parts[0], 1)?]),
-        };
-        let operands = self.sources(&parts)?;
-        let built = self.compute(Compute::Apply(builtin, operands))?;
+        let (kind, operands) = (self.term(node).kind.ok_or(Stop::Plain)?, self.sources(&parts)?);
+        let built = self.compute(Compute::Build(kind, operands))?;
         self.at_hand.push(node);
         self.source(built)
     }
