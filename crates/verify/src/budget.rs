@@ -124,8 +124,32 @@ impl Budget {
         if (bytes as u64) < self.free_bytes() { Ok(()) } else { Err(Limit::Memory) }
     }
 
+    /// As `afford`, for what grows in many small steps: it asks again only after each further MiB.
+    pub(crate) fn afford_growing(&self, bytes: usize, afforded: &mut usize) -> Result<(), Limit> {
+        if bytes > *afforded + (1 << 20) {
+            self.afford(bytes)?;
+            *afforded = bytes;
+        }
+        Ok(())
+    }
+
     /// A system's trace is replayed and told with all its states.
     pub(crate) fn afford_trace(&self, steps: usize, slots: usize) -> Result<(), Limit> {
         self.afford(steps.saturating_mul(slots).saturating_mul(200))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growth_in_small_steps_is_refused_once_it_passes_a_mebibyte() {
+        let (spent, mut afforded) = (Budget { memory: Some(1), ..Budget::default() }, 0);
+        assert_eq!(spent.afford_growing(1 << 20, &mut afforded), Ok(()));
+        assert_eq!(spent.afford_growing((1 << 20) + 1, &mut afforded), Err(Limit::Memory));
+        assert_eq!(Budget::default().afford_growing(2 << 20, &mut afforded), Ok(()));
+        assert_eq!(spent.afford_growing(3 << 20, &mut afforded), Ok(()));
+        assert_eq!(spent.afford_growing(4 << 20, &mut afforded), Err(Limit::Memory));
     }
 }

@@ -13,7 +13,7 @@ mod ctl;
 mod graph;
 pub mod ltl;
 mod observer;
-mod processor;
+pub(crate) mod processor;
 mod search;
 mod shares;
 mod space;

@@ -10,6 +10,7 @@ use colloquy_model::kernel::{Firing, Need, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::explicit::processor::{Intent, prefetch};
 use crate::layout::Field;
 
 pub type NodeId = u32;
@@ -143,9 +144,7 @@ impl Cache {
         else {
             return;
         };
-        let fetch = |table: &[Edges], at: u32| {
-            branches::prefetch_read_data::<Edges, 0>(table.as_ptr().wrapping_add(at as usize));
-        };
+        let fetch = |table: &[Edges], at: u32| prefetch(table, at as usize, Intent::Read);
         let found = |state| first.table.get(first.field.get(state) as usize).copied().unwrap_or(Edges::NONE);
         states.clone().for_each(|state| fetch(&first.table, first.field.get(state)));
         for edges in states.clone().map(found) {

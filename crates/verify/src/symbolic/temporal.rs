@@ -132,11 +132,7 @@ impl Space<'_> {
             }
             for (valuation, set) in &classes {
                 self.forest.tick(1000)?;
-                let growth = automaton.growth() + 80 * all.len();
-                if growth > afforded + (1 << 20) {
-                    self.forest.budget.afford(growth)?;
-                    afforded = growth;
-                }
+                self.forest.budget.afford_growing(automaton.growth() + 80 * all.len(), &mut afforded)?;
                 for at in automaton.step(source as u32, *valuation).ok_or(Limit::Size)? {
                     let edge = automaton.edges[at as usize];
                     let read = all.entry((source, edge.target as usize, edge.postponed)).or_insert(EMPTY);

@@ -116,10 +116,7 @@ impl<'a, S: System> Product<'a, S> {
     pub fn moves(&mut self, (state, automaton_state): Pair) -> Result<Moves, Limit> {
         self.space.budget.poll()?;
         // A few pairs can bring very many arcs or edges.
-        if self.growth() > self.afforded + (1 << 20) {
-            self.afford(0)?;
-            self.afforded = self.growth();
-        }
+        self.space.budget.afford_growing(self.growth(), &mut self.afforded)?;
         if self.expanded.get(state as usize).is_none_or(|expanded| expanded.arcs.is_empty()) {
             self.expand(state as usize)?;
         }
