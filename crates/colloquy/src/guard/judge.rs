@@ -4,10 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Instant, SystemTime};
 
 use colloquy_compiler::Conversation;
-use colloquy_formats::wire::{Reading, Translator, is_request};
+use colloquy_formats::wire::{Json, Members, Reading, Translator, is_request, members, object};
 use colloquy_monitor::Watch;
 use colloquy_transport::proxy::{Passage, Ruling, Side, Sight};
-use serde_json::{Value as Json, json};
+use serde_json::{Value, json};
 
 use super::GuardOptions;
 use super::metrics::Counts;
@@ -25,6 +25,8 @@ const INTERNAL_ERROR: i64 = -32603;
 
 pub struct Judge<'a> {
     conversation: &'a Conversation,
+    /// Of the client, which is the first role, and of the server.
+    names: [String; 2],
     watch: Watch<'a>,
     translator: Translator<'a>,
     /// For the caller to take away.
@@ -45,15 +47,16 @@ pub struct Judge<'a> {
     unbooked: Option<Reading>,
 }
 
-fn error(id: &Json, code: i64, why: &str) -> Json {
-    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": format!("Refused by the guard: {why}")}})
+fn error(id: &Value, code: i64, why: &str) -> String {
+    let error = json!({"code": code, "message": format!("Refused by the guard: {why}")});
+    json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string()
 }
 
 /// A request is answered with an error, and a response to an open request becomes one. The rest has no way to fail.
-fn refusal(message: &Json, answered: Option<&Json>, why: &str) -> Ruling {
+fn refusal(message: &Json, answered: Option<&Value>, why: &str) -> Ruling {
     match answered {
-        _ if is_request(message) => Ruling::Answer(error(&message["id"], INVALID_REQUEST, why).to_string()),
-        Some(id) => Ruling::Replace(error(id, INTERNAL_ERROR, why).to_string()),
+        _ if is_request(message) => Ruling::Answer(error(&message.at("id").into(), INVALID_REQUEST, why)),
+        Some(id) => Ruling::Replace(error(id, INTERNAL_ERROR, why)),
         None => Ruling::Drop,
     }
 }
@@ -65,8 +68,11 @@ impl<'a> Judge<'a> {
             let why = format_args!("`{}` has no `wire`s; add some, or extend `Mcp` or `A2a`", protocol.name);
             return Err(Error::in_file(&file.path, why));
         }
+        let name =
+            |(at, usual): (usize, &str)| meaning.roles.get(at).map_or(usual.into(), |own| own.to_lowercase());
         Ok(Self {
             conversation,
+            names: [(0, "client"), (1, "server")].map(name),
             watch: Watch::new(protocol, &file.definitions, meaning, file.setup(protocol, false)?.channels),
             translator: Translator::new(meaning),
             notices: Vec::new(),
@@ -99,23 +105,22 @@ impl<'a> Judge<'a> {
         self.now().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
     }
 
-    /// The first role is the client's.
-    fn name(&self, side: Side) -> String {
-        let (at, usual) = if side == Side::Client { (0, "client") } else { (1, "server") };
-        self.conversation.meaning.roles.get(at).map_or(usual.into(), |role| role.to_lowercase())
+    fn name(&self, side: Side) -> &str {
+        &self.names[usize::from(side == Side::Server)]
     }
 
-    fn envelope(&self, passage: &Passage, (key, value): (&str, Json)) -> Json {
+    fn envelope<'j>(&self, passage: &Passage, content: (&'j str, Json<'j>)) -> Json<'j> {
         let to = if passage.from == Side::Client { Side::Server } else { Side::Client };
-        let mut line = json!({"from": self.name(passage.from), "to": self.name(to)});
-        line[key] = value;
-        if let Some(exchange) = &passage.exchange {
+        let ends =
+            [("from", passage.from), ("to", to)].map(|(key, end)| (key, self.name(end).to_owned().into()));
+        let http = passage.exchange.as_ref().map(|exchange| {
             let headers =
-                exchange.headers.iter().map(|(name, value)| (*name, Recording::header(name, value)));
-            line["http"] = json!({"exchange": exchange.number, "headers": Json::from_iter(headers)});
-            exchange.status.into_iter().for_each(|status| line["http"]["status"] = status.into());
-        }
-        line
+                exchange.headers.iter().map(|(name, value)| (*name, Recording::header(name, value).into()));
+            let status = exchange.status.map(|status| ("status", u64::from(status).into()));
+            let always = [("exchange", exchange.number.into()), ("headers", members(headers))];
+            ("http", members(always.into_iter().chain(status)))
+        });
+        members(ends.into_iter().chain([content]).chain(http))
     }
 
     /// Gives the first violation, in words.
@@ -140,7 +145,8 @@ impl<'a> Judge<'a> {
     fn record(&mut self, line: &Json, is_refused: bool) {
         self.line += 1;
         let (now, is_urgent) = (self.now(), self.blocks_on_failure);
-        if let Some(Err(why)) = self.recording.as_mut().map(|own| own.write(line, now, is_refused, is_urgent))
+        if let Some(Err(why)) =
+            self.recording.as_mut().map(|own| own.write(&line.into(), now, is_refused, is_urgent))
         {
             self.recording = None;
             self.fail(why);
@@ -193,35 +199,36 @@ impl<'a> Judge<'a> {
                 self.replace(passage, error(&id, INTERNAL_ERROR, what))
             }
             Outline { id, is_request, .. } if passage.from == Side::Client || is_request && !id.is_null() => {
-                Ruling::Answer(error(&id, PARSE_ERROR, what).to_string())
+                Ruling::Answer(error(&id, PARSE_ERROR, what))
             }
             _ => Ruling::Drop,
         }
     }
 
     /// The error stands for a response, if its request is open.
-    fn replace(&mut self, passage: &Passage, error: Json) -> Ruling {
-        let line = self.envelope(passage, ("message", error));
+    fn replace(&mut self, passage: &Passage, error: String) -> Ruling {
+        let Ok(message) = object(error.as_bytes()) else { return Ruling::Drop };
+        let line = self.envelope(passage, ("message", message));
         let reading = self.read(&line);
         if reading.answered.is_none() {
             return Ruling::Drop;
         }
         self.accept(&line, reading);
-        Ruling::Replace(line["message"].to_string())
+        Ruling::Replace(error.clone())
     }
 
     fn message(&mut self, passage: &Passage, bytes: &[u8]) -> Ruling {
         // What the web server says of an HTTP error is no message, unless it answers the request.
         let is_excused =
             passage.exchange.as_ref().is_some_and(|own| own.status.is_some_and(|status| status >= 300));
-        let line = match serde_json::from_slice(bytes) {
-            Ok(message) => self.envelope(passage, ("message", Json::Object(message))),
+        let line = match object(bytes) {
+            Ok(message) => self.envelope(passage, ("message", message)),
             Err(_) if is_excused => return Ruling::Pass,
-            Err(error) => {
+            Err(column) => {
                 return self.broken(
                     passage,
                     bytes,
-                    &format!("something that is no JSON object (column {})", error.column()),
+                    &format!("something that is no JSON object (column {column})"),
                     self.enforces,
                 );
             }
@@ -236,7 +243,7 @@ impl<'a> Judge<'a> {
             self.accept(&line, reading);
             let is_blocked = self.failure.is_some() && self.blocks_on_failure;
             return if is_blocked {
-                refusal(&line["message"], answered.as_ref(), "it has failed")
+                refusal(line.at("message"), answered.as_ref(), "it has failed")
             } else {
                 Ruling::Pass
             };
@@ -244,9 +251,9 @@ impl<'a> Judge<'a> {
         self.counts.refused += 1;
         self.record(&line, true);
         let why = self.pass_on();
-        match reading.answered.filter(|_| !is_request(&line["message"])) {
+        match reading.answered.filter(|_| !is_request(line.at("message"))) {
             Some(id) => self.replace(passage, error(&id, INTERNAL_ERROR, &why)),
-            None => refusal(&line["message"], None, &why),
+            None => refusal(line.at("message"), None, &why),
         }
     }
 
@@ -275,9 +282,10 @@ impl<'a> Judge<'a> {
                 return Ruling::Answer(self.counts.text(&self.summary(), self.failure.is_some()));
             }
             Sight::Message(bytes) if self.failure.is_some() && self.blocks_on_failure => {
-                let message: Json = serde_json::from_slice(bytes).unwrap_or_default();
+                let message = object(bytes).unwrap_or_default();
+                let id = message.member_by(|key| key == "id").map(Value::from);
                 self.counts.refused += 1;
-                return refusal(&message, message.get("id"), "it has failed");
+                return refusal(&message, id.as_ref(), "it has failed");
             }
             Sight::TooLarge(beginning) => {
                 return self.broken(

@@ -2,34 +2,32 @@
 
 use std::io::BufRead;
 
-use serde_json::Value as Json;
-
 use super::{Feed, Item, read_line};
-use crate::wire::{Translator, VERSION};
+use crate::wire::{Json, Members, Translator, VERSION, members, object};
 use crate::{Problem, Result, fail, not_json};
 
 /// Without the keys of an envelope in another letter case or under another name.
-fn tidied(line: serde_json::Map<String, Json>, feed: &Feed) -> Json {
-    let own = |key: String| {
+fn tidied<'j>(line: &'j Json, feed: &Feed) -> Json<'j> {
+    let own = |key: &'j str| {
         let mut parts = ["conversation", "time", "from", "to"].into_iter();
-        parts.find(|part| feed.options.columns.is_for(part, &key)).map_or(key, String::from)
+        parts.find(|part| feed.options.columns.is_for(part, key)).unwrap_or(key)
     };
-    line.into_iter().map(|(key, value)| (own(key), value)).collect()
+    members(line.iter_object().into_iter().flatten().map(|(key, value)| (own(key), value.clone())))
 }
 
 fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed) -> Result<()> {
-    if line["guard"].as_u64().is_some_and(|version| version > VERSION) {
+    if line.at("guard").as_u64().is_some_and(|version| version > VERSION) {
         return fail(number, "this recording is of a later version than this release reads");
     }
-    let time = line["time"].as_str().map_or_else(|| line["time"].to_string(), String::from);
-    let moment = match if line["time"].is_null() { Ok(None) } else { feed.clock.parse(&time) } {
+    let time = line.at("time").as_str().map_or_else(|| line.at("time").to_string(), String::from);
+    let moment = match if line.at("time").is_null() { Ok(None) } else { feed.clock.parse(&time) } {
         Ok(moment) => moment,
         Err(fault) => return feed.broken(number, fault),
     };
     // The names also matter in a message that is refused, or that no wire fits.
-    let names = ["from", "to", "conversation"].map(|key| line[key].as_str().unwrap_or_default());
+    let names = ["from", "to", "conversation"].map(|key| line.at(key).as_str().unwrap_or_default());
     feed.spellings.check(number as u64, names, feed.sink)?;
-    let (mut reading, is_refused) = (translator.read(line, number as u64), line["refused"] == true);
+    let (mut reading, is_refused) = (translator.read(line, number as u64), line.at("refused").is_true());
     for message in std::mem::take(&mut reading.warnings) {
         (feed.sink)(Item::Warning(Problem { line: number, message }))?;
     }
@@ -58,27 +56,29 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         if !read_line(input, &mut buffer, number)? {
             break;
         }
-        let line = match serde_json::from_slice(&buffer) {
-            Ok(line) => tidied(line, feed),
+        let written = match object(&buffer) {
+            Ok(line) => line,
             Err(_) if buffer.trim_ascii().is_empty() => continue,
-            Err(error) => {
-                feed.broken(number, not_json(&buffer, error.column()))?;
+            Err(column) => {
+                feed.broken(number, not_json(&buffer, column))?;
                 continue;
             }
         };
+        let line = tidied(&written, feed);
         // What one launch of a guard has seen could excuse a fault in the next, or make one up.
-        if std::mem::replace(&mut has_begun, true) && line["first"] == true && line["guard"].is_u64() {
+        if std::mem::replace(&mut has_begun, true) && line.at("first").is_true() && line.at("guard").is_u64()
+        {
             return fail(number, "another recording starts here; monitor each on its own");
         }
         feed.record.line = 0;
         take(&line, number, &mut translator, feed)?;
         let doubts = [
             (
-                feed.record.line == 0 && line["closed"] != true,
+                feed.record.line == 0 && !line.at("closed").is_true(),
                 "no wire fits this message, so it and any like it are not judged",
             ),
             (
-                line["from"].is_null(),
+                line.at("from").is_null(),
                 "this has no `from`, so requests that go opposite ways under one id cannot be told apart",
             ),
         ];

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use compact_str::CompactString;
+use compact_str::{CompactString, ToCompactString};
 use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
@@ -83,11 +83,27 @@ impl Datum {
         }
     }
 
+    /// As it is displayed, by a quicker way for the usual kinds.
+    pub fn into_text(self) -> CompactString {
+        match self {
+            Self::Text(text) => text,
+            Self::Int(number) => number.to_compact_string(),
+            other => other.to_compact_string(),
+        }
+    }
+
     fn float(&self) -> Option<f64> {
         match self {
             Self::Int(number) => Some(*number as f64),
             Self::Float(number) => Some(number.0),
             _ => None,
+        }
+    }
+
+    fn equals(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Absent, _) | (_, Self::Absent) => Self::Absent,
+            _ => Self::Bool(self == other),
         }
     }
 
@@ -126,10 +142,10 @@ impl Operator {
             (Self::Or, Bool(true), _) | (Self::Or, _, Bool(true)) => Bool(true),
             (Self::Either, Datum::Text(text), _) if text.is_empty() => right,
             (Self::Either, ..) => left,
+            (Self::Equal, ..) => left.equals(&right),
             (_, Absent, _) | (_, _, Absent) => Absent,
             (Self::And | Self::Or, Bool(_), Bool(_)) => left,
             (Self::And | Self::Or, ..) => return None,
-            (Self::Equal, ..) => Bool(left == right),
             (Self::Less, ..) => Bool(left.compare(&right)?.is_lt()),
             (Self::AtMost, ..) => Bool(left.compare(&right)?.is_le()),
             (Self::Add | Self::Subtract, Time(left), Time(right)) => Time(whole(*left, *right)?),
@@ -157,6 +173,15 @@ impl Calc {
         Self::Apply(operator, Box::new([left, right]))
     }
 
+    /// Most comparisons are of two such, which then need not be copied.
+    fn leaf<'v>(&'v self, variables: &'v [Datum]) -> Option<&'v Datum> {
+        match self {
+            Self::Constant(value) => Some(value),
+            Self::Variable(index) => Some(&variables[*index]),
+            _ => None,
+        }
+    }
+
     /// What depends on something absent is absent.
     pub fn value(&self, variables: &[Datum]) -> Result<Datum, Mismatch> {
         match self {
@@ -167,6 +192,11 @@ impl Calc {
                 Datum::Absent => Ok(Datum::Absent),
                 _ => Err(Mismatch),
             },
+            Self::Apply(Operator::Equal, parts)
+                if let [Some(left), Some(right)] = parts.each_ref().map(|part| part.leaf(variables)) =>
+            {
+                Ok(left.equals(right))
+            }
             Self::Apply(operator, parts) => match (operator, parts[0].value(variables)?) {
                 (Operator::And, decided @ Datum::Bool(false))
                 | (Operator::Or, decided @ Datum::Bool(true)) => Ok(decided),

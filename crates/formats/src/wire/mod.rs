@@ -3,11 +3,14 @@
 //! A line is a message, or an envelope with `from`, `to`, `message` and perhaps `conversation` and `http`. With
 //! `closed` in place of a message, it is the end of an HTTP exchange.
 
+mod json;
+
 use colloquy_model::meaning::wire::{Probe, Reading as Manner, Source, Wire};
 use colloquy_model::meaning::{Calc, Datum, Meaning, Record, is_called};
-use compact_str::{CompactString, ToCompactString, format_compact};
+use compact_str::{CompactString, ToCompactString};
+use json::NULL;
+pub use json::{Json, Members, datum, members, object};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::Value as Json;
 
 /// Of a guard's recording.
 pub const VERSION: u64 = 1;
@@ -24,7 +27,7 @@ struct Pending {
     /// The HTTP exchange that it has opened.
     exchange: Option<CompactString>,
     role: Option<usize>,
-    id: Json,
+    id: serde_json::Value,
     /// For the probes of requests, in their order.
     values: Vec<Datum>,
 }
@@ -37,6 +40,8 @@ pub struct Translator<'a> {
     openers: FxHashMap<CompactString, CompactString>,
     /// The probes that have drawn a warning.
     missed: FxHashSet<usize>,
+    /// The probes that the conversation's name is made of.
+    naming: Vec<usize>,
 }
 
 /// What a line says. Nothing that bears on a verdict is remembered of it until it is committed.
@@ -46,45 +51,23 @@ pub struct Reading {
     pub records: Vec<Record>,
     pub conversation: CompactString,
     /// The id of the open request that it answers.
-    pub answered: Option<Json>,
+    pub answered: Option<serde_json::Value>,
     pub warnings: Vec<String>,
     opens: Option<(Key, Pending)>,
     ends: Option<Key>,
 }
 
-/// An object or an array is its JSON text.
-pub fn datum(json: &Json) -> Datum {
-    match json {
-        Json::Null => Datum::Text("".into()),
-        Json::Bool(holds) => Datum::Bool(*holds),
-        Json::String(text) => Datum::Text(text.into()),
-        Json::Number(number) if let Some(whole) = number.as_i64() => Datum::Int(whole),
-        Json::Number(number) if let Some(float) = number.as_f64().filter(|_| number.is_f64()) => {
-            Datum::number(float)
-        }
-        _ => Datum::Text(json.to_compact_string()),
-    }
-}
-
-fn text(json: &Json) -> CompactString {
-    datum(json).to_compact_string()
-}
-
 fn probed(root: &Json, probe: &Probe, scope: Option<&CompactString>) -> Datum {
-    let found = probe.path.iter().fold(root, |json, step| match json {
-        Json::Array(items) => step.parse().ok().and_then(|at: usize| items.get(at)).unwrap_or(&Json::Null),
-        Json::Object(all) if probe.source == Source::Http => all
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(step))
-            .map_or(&Json::Null, |(_, value)| value),
-        _ => &json[step],
+    let found = probe.path.iter().try_fold(root, |json, step| match json {
+        Json::Array(items) => items.get(step.parse::<usize>().ok()?),
+        _ if probe.source == Source::Http => json.member_by(|name| name.eq_ignore_ascii_case(step)),
+        _ => json.member_by(|name| name == step),
     });
+    let found = found.unwrap_or(&NULL);
     match (probe.reading, scope) {
         (Manner::Presence, _) => Datum::Bool(!found.is_null()),
-        (Manner::Scoped, Some(exchange)) if !found.is_null() => {
-            Datum::Text(format_compact!("{}#{exchange}", text(found)))
-        }
-        _ => datum(found),
+        (Manner::Scoped, Some(exchange)) if !found.is_null() => Datum::Text(found.text() + "#" + exchange),
+        _ => found.datum(),
     }
 }
 
@@ -94,13 +77,14 @@ fn holds(condition: &Option<Calc>, values: &[Datum]) -> bool {
 }
 
 pub fn is_request(message: &Json) -> bool {
-    !message["id"].is_null() && !message["method"].is_null()
+    !message.at("id").is_null() && !message.at("method").is_null()
 }
 
 impl<'a> Translator<'a> {
     pub fn new(meaning: &'a Meaning) -> Self {
         let (pending, by_exchange, openers, missed) = Default::default();
-        Self { meaning, pending, by_exchange, openers, missed }
+        let naming = meaning.wiring.conversation.iter().flat_map(Calc::variables).collect();
+        Self { meaning, pending, by_exchange, openers, missed, naming }
     }
 
     /// Whether this HTTP exchange has a request that is still to be answered.
@@ -116,14 +100,14 @@ impl<'a> Translator<'a> {
     ) -> Option<(&Key, &Pending)> {
         let of_exchange = self
             .by_exchange
-            .get(&text(&line["http"]["exchange"]))
+            .get(&line.at("http").at("exchange").text())
             .and_then(|key| self.pending.get_key_value(key));
         // An error without an id can be for no other request than its exchange's.
-        if line["closed"] == true || message["id"].is_null() && message["error"].is_object() {
+        if line.at("closed").is_true() || message.at("id").is_null() && message.at("error").is_object() {
             return of_exchange;
         }
-        let id = message.get("id").filter(|_| message["method"].is_null()).map(datum)?;
-        let key = (conversation.clone(), text(&line["to"]), id);
+        let id = message.member_by(|key| key == "id").filter(|_| message.at("method").is_null())?.datum();
+        let key = (conversation.clone(), line.at("to").text(), id);
         of_exchange
             .filter(|(own, _)| (&own.1, &own.2) == (&key.1, &key.2))
             .or_else(|| self.pending.get_key_value(&key))
@@ -131,8 +115,9 @@ impl<'a> Translator<'a> {
 
     /// By its name; or, between two roles, as the other end of a request, of HTTP or of the first speaker.
     fn role(&mut self, line: &Json, conversation: &CompactString, asker: Option<usize>) -> Option<usize> {
-        let (roles, from) = (&self.meaning.roles, text(&line["from"]));
-        let by_http = line["http"].is_object().then(|| usize::from(!line["http"]["status"].is_null()));
+        let (roles, from) = (&self.meaning.roles, line.at("from").text());
+        let by_http =
+            line.at("http").is_object().then(|| usize::from(!line.at("http").at("status").is_null()));
         let mut by_order = || {
             if self.openers.len() > MOST_PENDING {
                 self.openers.clear();
@@ -149,31 +134,26 @@ impl<'a> Translator<'a> {
 
     pub fn stated_conversation(&self, line: &Json, message: &Json) -> CompactString {
         let wiring = &self.meaning.wiring;
-        let Some(rule) = wiring.conversation.as_ref().filter(|_| line["conversation"].is_null()) else {
-            return text(&line["conversation"]);
+        let Some(rule) = wiring.conversation.as_ref().filter(|_| line.at("conversation").is_null()) else {
+            return line.at("conversation").text();
         };
-        let mut values = vec![Datum::Absent; wiring.probes.len()];
-        for at in rule.variables() {
+        let mut values = vec![Datum::Absent; self.naming.iter().max().map_or(0, |last| last + 1)];
+        for &at in &self.naming {
             values[at] =
                 probed(Self::root(line, message, wiring.probes[at].source), &wiring.probes[at], None);
         }
-        rule.value(&values).map_or_else(|_| "".into(), |name| name.to_compact_string())
+        rule.value(&values).map_or_else(|_| "".into(), Datum::into_text)
     }
 
-    fn root<'j>(line: &'j Json, message: &'j Json, source: Source) -> &'j Json {
+    fn root<'j>(line: &'j Json, message: &'j Json, source: Source) -> &'j Json<'j> {
+        static TRUTHS: [Json; 2] = [Json::Bool(false), Json::Bool(true)];
         match source {
             Source::Message => message,
-            Source::Http => &line["http"],
-            Source::Sender => &line["from"],
-            Source::Receiver => &line["to"],
-            Source::Closed => {
-                if line["closed"] == true {
-                    &Json::Bool(true)
-                } else {
-                    &Json::Bool(false)
-                }
-            }
-            Source::Request | Source::Role => &Json::Null,
+            Source::Http => line.at("http"),
+            Source::Sender => line.at("from"),
+            Source::Receiver => line.at("to"),
+            Source::Closed => &TRUTHS[usize::from(line.at("closed").is_true())],
+            Source::Request | Source::Role => &NULL,
         }
     }
 
@@ -194,11 +174,10 @@ impl<'a> Translator<'a> {
     }
 
     pub fn read(&mut self, line: &Json, number: u64) -> Reading {
-        let (meaning, is_closing) = (self.meaning, line["closed"] == true);
-        let message = line
-            .get("message")
-            .filter(|own| own.is_object() && line["jsonrpc"].is_null())
-            .unwrap_or(if is_closing { &Json::Null } else { line });
+        let (meaning, is_closing) = (self.meaning, line.at("closed").is_true());
+        let message = Some(line.at("message"))
+            .filter(|own| own.is_object() && line.at("jsonrpc").is_null())
+            .unwrap_or(if is_closing { &NULL } else { line });
         let mut conversation = self.stated_conversation(line, message);
         let request = self.request_of(line, message, &conversation).map(|(key, own)| (key.clone(), own.role));
         if is_closing && request.is_none() {
@@ -213,7 +192,7 @@ impl<'a> Translator<'a> {
         if let Some(request) = request.filter(|_| conversation.is_empty()) {
             conversation = request.conversation.clone();
         }
-        let exchange = line["http"].get("exchange").map(text);
+        let exchange = line.at("http").member_by(|key| key == "exchange").map(Json::text);
         let (scope, probes) = (exchange.as_ref().filter(|_| conversation.is_empty()), &meaning.wiring.probes);
         let mut asked = request.into_iter().flat_map(|own| own.values.iter().cloned());
         let value = |probe: &Probe| match probe.source {
@@ -228,7 +207,7 @@ impl<'a> Translator<'a> {
             .iter()
             .filter_map(|layer| layer.iter().find(|wire| holds(&wire.guard, &values)))
             .collect();
-        let [from, to] = ["from", "to"].map(|end| text(&line[end]));
+        let [from, to] = ["from", "to"].map(|end| line.at(end).text());
         let record = |wire: &&Wire| {
             let mut fields = vec![Datum::Absent; meaning.fields.len()];
             for (field, calc) in &wire.fields {
@@ -247,24 +226,24 @@ impl<'a> Translator<'a> {
         };
         let opened = exchange
             .clone()
-            .filter(|own| line["http"]["status"].is_null() && !self.by_exchange.contains_key(own));
+            .filter(|own| line.at("http").at("status").is_null() && !self.by_exchange.contains_key(own));
         let opens = is_request(message).then(|| {
             let place =
-                opened.as_ref().and(scope).map_or(conversation.clone(), |own| format_compact!("#{own}"));
+                opened.as_ref().and(scope).map_or(conversation.clone(), |own| CompactString::from("#") + own);
             let values = probes
                 .iter()
                 .filter(|own| own.source == Source::Request)
                 .map(|own| probed(message, own, scope))
                 .collect();
-            let id = message["id"].clone();
+            let id = message.at("id");
             (
-                (place, from.clone(), datum(&id)),
+                (place, from.clone(), id.datum()),
                 Pending {
                     line: number,
                     conversation: conversation.clone(),
                     exchange: opened,
                     role,
-                    id,
+                    id: id.into(),
                     values,
                 },
             )

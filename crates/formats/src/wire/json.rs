@@ -1,0 +1,96 @@
+//! A message as a tree that borrows its texts. A guard reads one while a call waits, so no key is copied or hashed.
+
+use colloquy_model::meaning::Datum;
+use compact_str::{CompactString, ToCompactString};
+pub use serde_json_borrow::Value as Json;
+
+pub static NULL: Json = Json::Null;
+
+/// An error is the column at which the bytes turn out to be no object.
+pub fn object(bytes: &[u8]) -> Result<Json<'_>, usize> {
+    let json: Json = serde_json::from_slice(bytes).map_err(|error| error.column())?;
+    if json.is_object() { Ok(json) } else { Err(1) }
+}
+
+pub fn members<'j>(all: impl IntoIterator<Item = (&'j str, Json<'j>)>) -> Json<'j> {
+    Json::Object(all.into_iter().collect())
+}
+
+/// In place of the tree's own `get`, which takes the first of several members with one key. The SDKs take the last.
+pub trait Members: Sized {
+    fn member_by(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&Self>;
+
+    /// `Null` if it has none.
+    fn at(&self, key: &str) -> &Self;
+
+    fn is_true(&self) -> bool;
+
+    /// An object or an array is its JSON text.
+    fn datum(&self) -> Datum;
+
+    fn text(&self) -> CompactString;
+}
+
+impl Members for Json<'_> {
+    fn member_by(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&Self> {
+        let all = self.as_object()?;
+        let entries = (0..all.len()).rev().filter_map(|at| all.get_key_value_at(at));
+        entries.into_iter().find(|(key, _)| is_wanted(key)).map(|(_, value)| value)
+    }
+
+    fn at(&self, key: &str) -> &Self {
+        self.member_by(|own| own == key).unwrap_or(&NULL)
+    }
+
+    fn is_true(&self) -> bool {
+        matches!(self, Self::Bool(true))
+    }
+
+    fn datum(&self) -> Datum {
+        match self {
+            Self::Null => Datum::Text("".into()),
+            Self::Bool(holds) => Datum::Bool(*holds),
+            Self::Str(text) => Datum::Text(text.as_ref().into()),
+            _ if let Some(whole) = self.as_i64() => Datum::Int(whole),
+            _ if let Some(float) = self.as_f64().filter(|_| self.is_f64()) => Datum::number(float),
+            _ => Datum::Text(serde_json::Value::from(self).to_compact_string()),
+        }
+    }
+
+    fn text(&self) -> CompactString {
+        self.datum().into_text()
+    }
+}
+
+/// As `Members::datum`, for a tree that owns its texts.
+pub fn datum(json: &serde_json::Value) -> Datum {
+    match json.is_object() || json.is_array() {
+        true => Datum::Text(json.to_compact_string()),
+        false => Json::from(json).datum(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_read_as_by_a_tree_that_owns_its_texts() {
+        let text = r#"{"id": 1, "a": {"x": 1, "y": [2.5, "\n"], "x": 3}, "\u0069d": -2, "big": 18446744073709551615,
+            "round": 2.0, "small": 1e-3, "zero": -0, "yes": true, "none": 1, "none": null, "name": "\u00e9"}"#;
+        let (own, plain) = (object(text.as_bytes()).unwrap(), text.parse::<serde_json::Value>().unwrap());
+        for key in plain.as_object().unwrap().keys().map(String::as_str).chain(["missing"]) {
+            assert_eq!(own.at(key).datum(), datum(&plain[key]), "{key}");
+        }
+        let texts = ["id", "a", "big", "round", "none", "name"].map(|key| own.at(key).text());
+        assert_eq!(texts, ["-2", r#"{"x":3,"y":[2.5,"\n"]}"#, "18446744073709551615", "2", "", "é"]);
+    }
+
+    #[test]
+    fn only_a_whole_object_is_a_message() {
+        let deep = format!("{{\"a\":{}{}}}", "[".repeat(200), "]".repeat(200));
+        for bytes in [&b"[{}]"[..], b"1", b"", b"{} {}", b"{\"a\":", b"{\"a\":\"\xff\"}", deep.as_bytes()] {
+            assert!(object(bytes).is_err(), "{}", bytes.escape_ascii());
+        }
+    }
+}
