@@ -25,8 +25,10 @@ npm ci --silent --no-audit --no-fund
 
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- --deny warnings
-rustfmt --check --edition 2024 bench/handover.rs
-clippy-driver --edition 2024 --deny warnings --emit metadata --out-dir target bench/handover.rs
+for helper in bench/*.rs; do
+  rustfmt --check --edition 2024 "$helper"
+  clippy-driver --edition 2024 --deny warnings --emit metadata --out-dir target "$helper"
+done
 ruff check bench python examples
 ruff format --check bench python examples
 mypy --strict bench

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcp import Client, StdioServerParameters
-from measure import COLLOQUY, ROOT, build, header, row
+from measure import COLLOQUY, ROOT, build, compile_helper, header, row
 
 SERVER = [sys.executable, str(ROOT / "python" / "tests" / "servers.py"), "mcp"]
 MODES = [[], ["--enforce"]]
@@ -34,6 +34,10 @@ def guard(*flags: str) -> list[str]:
     return [str(COLLOQUY), "guard", "std::mcp", *flags]
 
 
+def http_guard(upstream: str, flags: list[str]) -> list[str]:
+    return guard("--listen=0", "--upstream", upstream, *flags)
+
+
 def resident_megabytes(process: int) -> float:
     return int(Path(f"/proc/{process}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
 
@@ -50,10 +54,8 @@ def http_server() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def http_guard(upstream: str, flags: list[str]) -> Iterator[tuple[str, int]]:
-    with subprocess.Popen(
-        guard("--listen=0", "--upstream", upstream, *flags), stderr=subprocess.PIPE, text=True
-    ) as child:
+def proxy(command: list[str]) -> Iterator[tuple[str, int]]:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
         assert child.stderr
         try:
             yield child.stderr.readline().split()[-1] + "/mcp", child.pid
@@ -61,8 +63,8 @@ def http_guard(upstream: str, flags: list[str]) -> Iterator[tuple[str, int]]:
             child.kill()
 
 
-async def latencies(title: str, servers: list[str | StdioServerParameters], calls: int) -> None:
-    """The first server is reached directly. The clients take turns, in an order that changes with each round."""
+async def latencies(servers: list[str | StdioServerParameters], calls: int) -> list[float]:
+    """The median call to each. The clients take turns, in an order that changes with each round."""
     async with contextlib.AsyncExitStack() as stack:
         clients = [await stack.enter_async_context(Client(server)) for server in servers]
         times: list[list[float]] = [[] for _ in clients]
@@ -72,8 +74,25 @@ async def latencies(title: str, servers: list[str | StdioServerParameters], call
                 started = time.perf_counter()
                 await client.call_tool("add", {"a": 1, "b": 2})
                 own.append(time.perf_counter() - started)
-    direct, *guarded = map(statistics.median, times)
-    row(title, f"{direct * 1000:.2f}", *(f"{own / direct - 1:+.1%}" for own in guarded))
+    return [statistics.median(own) for own in times]
+
+
+def over_stdio(calls: int, relay: str) -> list[float]:
+    commands = [SERVER, [relay, "--", *SERVER], *(guard(*flags, "--", *SERVER) for flags in MODES)]
+    return asyncio.run(latencies([StdioServerParameters(command=own[0], args=own[1:]) for own in commands], calls))
+
+
+def over_http(calls: int, relay: str) -> list[float]:
+    with http_server() as url, contextlib.ExitStack() as stack:
+        commands = [[relay, url.split("/")[2]], *(http_guard(url, flags) for flags in MODES)]
+        return asyncio.run(latencies([url, *(stack.enter_context(proxy(own))[0] for own in commands)], calls))
+
+
+def report(title: str, rounds: list[list[float]]) -> None:
+    """One launch of the SDK's server can be some percent slower than the next, so each round has new processes."""
+    added = zip(*([own / direct - 1 for own in others] for direct, *others in rounds), strict=True)
+    cells = (f"{statistics.median(own):+.1%} ({min(own) * 100:.0f} to {max(own) * 100:.0f})" for own in added)
+    row(title, f"{statistics.median(own[0] for own in rounds) * 1000:.2f}", *cells)
 
 
 async def post(url: str, tool: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
@@ -131,15 +150,16 @@ def memory(calls: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=1000)
-    calls = parser.parse_args().calls
+    parser.add_argument("--rounds", type=int, default=9)
+    arguments = parser.parse_args()
     build()
-    header("Median call", "Direct ms", "Watching", "Enforcing")
-    commands = [SERVER, *(guard(*flags, "--", *SERVER) for flags in MODES)]
-    asyncio.run(latencies("stdio", [StdioServerParameters(command=own[0], args=own[1:]) for own in commands], calls))
-    with http_server() as url, http_guard(url, MODES[0]) as (watching, _), http_guard(url, MODES[1]) as enforcing:
-        asyncio.run(latencies("HTTP", [url, watching, enforcing[0]], calls))
+    relay = str(compile_helper("relay"))
+    header("Median call", "Direct ms", "Bare relay", "Watching", "Enforcing")
+    for title, over in [("stdio", over_stdio), ("HTTP", over_http)]:
+        report(title, [over(arguments.calls, relay) for _ in range(arguments.rounds)])
+    with http_server() as url, proxy(http_guard(url, MODES[1])) as enforcing:
         asyncio.run(asyncio.wait_for(streams(*enforcing), 120))
-    memory(1000 * calls)
+    memory(1000 * arguments.calls)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,13 @@ def build() -> None:
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
 
 
+def compile_helper(name: str) -> Path:
+    """One of the small programs in this folder."""
+    target = ROOT / "target"
+    subprocess.run(["rustc", "-O", "--edition=2024", "--out-dir", target, ROOT / "bench" / f"{name}.rs"], check=True)
+    return target / name
+
+
 def measure(command: Command, folder: Path = ROOT, statuses: Container[int] = (0, 1)) -> Measurement:
     """Wall time from start to exit, and peak resident memory."""
     # GNU time starts the command, since a child of Python would inherit Python's peak.

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import COLLOQUY, ROOT, Command, build, header, mean, row, side_by_side
+from measure import COLLOQUY, Command, build, compile_helper, header, mean, row, side_by_side
 
 NETS = [
     "Philosophers-PT-000010",
@@ -41,12 +41,6 @@ def compile_spin(net: Path, folder: Path) -> Command:
     return [*pan, f"-m{depth + 10}", f"-w{spin_states(trial).bit_length()}"]
 
 
-def compile_handover(folder: Path) -> Command:
-    """A virtual machine's cores may share a cache in one minute and not in the next, and two threads feel that."""
-    subprocess.run(["rustc", "-O", "--edition=2024", ROOT / "bench" / "handover.rs"], cwd=folder, check=True)
-    return [folder / "handover"]
-
-
 def number_in(text: str, pattern: str) -> int:
     found = re.search(pattern, text)
     if not found:
@@ -62,12 +56,14 @@ def against_spin(corpus: Path, rounds: int) -> None:
     titles = ["SPIN s", "Count s", "Speed", "2 threads", "Handover ns", "Memory", "Report speed", "Report memory"]
     header("Net", "States", *titles)
     speeds, scalings, report_speeds = [], [], []
+    # A virtual machine's cores may share a cache in one minute and not in the next, and two threads feel that.
+    probe = compile_helper("handover")
     for name in NETS:
         net = corpus / "mcc" / name / "model.pnml"
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             counts = [analyze(net, threads, "--count") for threads in (1, 2)]
-            commands = [compile_spin(net, folder), *counts, compile_handover(folder), analyze(net, 1)]
+            commands = [compile_spin(net, folder), *counts, [probe], analyze(net, 1)]
             spin, one, two, handover, report = side_by_side(commands, rounds, folder)
         if {run.figure("states") for run in (one, two, report)} != {spin_states(spin.output)}:
             raise SystemExit(f"{name}: the state counts differ")
