@@ -2,7 +2,7 @@
 //! It takes the server's `HOST:PORT`, or `--` and its command.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::thread;
 
@@ -30,7 +30,7 @@ fn over_tcp(upstream: &str) -> io::Result<()> {
         let (client, server) = (client?, TcpStream::connect(upstream)?);
         for (from, to) in [(client.try_clone()?, server.try_clone()?), (server, client)] {
             to.set_nodelay(true)?;
-            thread::spawn(move || pump(from, to));
+            thread::spawn(move || pump(from, &to).and(to.shutdown(Shutdown::Write)));
         }
     }
     Ok(())

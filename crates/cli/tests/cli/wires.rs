@@ -381,6 +381,19 @@ fn an_enforcing_guard_refuses_what_a_rule_cannot_compare() {
 }
 
 #[test]
+fn of_two_headers_with_one_name_the_first_counts_as_in_the_guard() {
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let is_caught = |first: &str, second: &str| {
+        let headers =
+            json!({"Mcp-Method": first, "mcp-method": second, "mcp-protocol-version": "2026-07-28"});
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}});
+        let line = json!({"from": "client", "to": "server", "message": message, "http": {"exchange": 1, "headers": headers}});
+        judged("std::mcp", &format!("{line}\n")).contains(&"headers_agree@1".into())
+    };
+    assert!(is_caught("tools/call", "tools/list") && !is_caught("tools/list", "tools/call"));
+}
+
+#[test]
 fn a_field_that_a_wire_does_not_find_draws_one_warning() {
     let calls = [1, 2].map(|id| ask(id, "write", json!({"path": "a"})));
     for (part, warnings) in [("params.pth", 1), ("params.path", 0), ("either(params.pth, \"\")", 0)] {

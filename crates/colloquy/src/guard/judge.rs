@@ -47,16 +47,18 @@ pub struct Judge<'a> {
     unbooked: Option<Reading>,
 }
 
-fn error(id: &Value, code: i64, why: &str) -> String {
+fn error(id: &Value, code: i64, why: &str) -> Value {
     let error = json!({"code": code, "message": format!("Refused by the guard: {why}")});
-    json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string()
+    json!({"jsonrpc": "2.0", "id": id, "error": error})
 }
 
 /// A request is answered with an error, and a response to an open request becomes one. The rest has no way to fail.
 fn refusal(message: &Json, answered: Option<&Value>, why: &str) -> Ruling {
     match answered {
-        _ if is_request(message) => Ruling::Answer(error(&message.at("id").into(), INVALID_REQUEST, why)),
-        Some(id) => Ruling::Replace(error(id, INTERNAL_ERROR, why)),
+        _ if is_request(message) => {
+            Ruling::Answer(error(&message.at("id").into(), INVALID_REQUEST, why).to_string())
+        }
+        Some(id) => Ruling::Replace(error(id, INTERNAL_ERROR, why).to_string()),
         None => Ruling::Drop,
     }
 }
@@ -199,22 +201,21 @@ impl<'a> Judge<'a> {
                 self.replace(passage, error(&id, INTERNAL_ERROR, what))
             }
             Outline { id, is_request, .. } if passage.from == Side::Client || is_request && !id.is_null() => {
-                Ruling::Answer(error(&id, PARSE_ERROR, what))
+                Ruling::Answer(error(&id, PARSE_ERROR, what).to_string())
             }
             _ => Ruling::Drop,
         }
     }
 
     /// The error stands for a response, if its request is open.
-    fn replace(&mut self, passage: &Passage, error: String) -> Ruling {
-        let Ok(message) = object(error.as_bytes()) else { return Ruling::Drop };
-        let line = self.envelope(passage, ("message", message));
+    fn replace(&mut self, passage: &Passage, error: Value) -> Ruling {
+        let line = self.envelope(passage, ("message", Json::from(&error)));
         let reading = self.read(&line);
         if reading.answered.is_none() {
             return Ruling::Drop;
         }
         self.accept(&line, reading);
-        Ruling::Replace(error.clone())
+        Ruling::Replace(error.to_string())
     }
 
     fn message(&mut self, passage: &Passage, bytes: &[u8]) -> Ruling {
@@ -283,7 +284,7 @@ impl<'a> Judge<'a> {
             }
             Sight::Message(bytes) if self.failure.is_some() && self.blocks_on_failure => {
                 let message = object(bytes).unwrap_or_default();
-                let id = message.member_by(|key| key == "id").map(Value::from);
+                let id = message.member("id").map(Value::from);
                 self.counts.refused += 1;
                 return refusal(&message, id.as_ref(), "it has failed");
             }

@@ -18,7 +18,7 @@ pub fn members<'j>(all: impl IntoIterator<Item = (&'j str, Json<'j>)>) -> Json<'
 
 /// In place of the tree's own `get`, which takes the first of several members with one key. The SDKs take the last.
 pub trait Members: Sized {
-    fn member_by(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&Self>;
+    fn member(&self, key: &str) -> Option<&Self>;
 
     /// `Null` if it has none.
     fn at(&self, key: &str) -> &Self;
@@ -32,14 +32,14 @@ pub trait Members: Sized {
 }
 
 impl Members for Json<'_> {
-    fn member_by(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&Self> {
+    fn member(&self, key: &str) -> Option<&Self> {
         let all = self.as_object()?;
-        let entries = (0..all.len()).rev().filter_map(|at| all.get_key_value_at(at));
-        entries.into_iter().find(|(key, _)| is_wanted(key)).map(|(_, value)| value)
+        let mut entries = (0..all.len()).rev().filter_map(|at| all.get_key_value_at(at));
+        entries.find(|(own, _)| *own == key).map(|(_, value)| value)
     }
 
     fn at(&self, key: &str) -> &Self {
-        self.member_by(|own| own == key).unwrap_or(&NULL)
+        self.member(key).unwrap_or(&NULL)
     }
 
     fn is_true(&self) -> bool {
@@ -84,6 +84,12 @@ mod tests {
         }
         let texts = ["id", "a", "big", "round", "none", "name"].map(|key| own.at(key).text());
         assert_eq!(texts, ["-2", r#"{"x":3,"y":[2.5,"\n"]}"#, "18446744073709551615", "2", "", "é"]);
+    }
+
+    #[test]
+    fn an_id_is_the_same_when_a_peer_gives_it_back_in_its_shortest_form() {
+        let ids = object(br#"{"sent": 0.914941302322896884, "back": 0.9149413023228969}"#).unwrap();
+        assert_eq!(ids.at("sent").datum(), ids.at("back").datum());
     }
 
     #[test]

@@ -60,8 +60,10 @@ pub struct Reading {
 fn probed(root: &Json, probe: &Probe, scope: Option<&CompactString>) -> Datum {
     let found = probe.path.iter().try_fold(root, |json, step| match json {
         Json::Array(items) => items.get(step.parse::<usize>().ok()?),
-        _ if probe.source == Source::Http => json.member_by(|name| name.eq_ignore_ascii_case(step)),
-        _ => json.member_by(|name| name == step),
+        _ if probe.source == Source::Http => {
+            json.member(json.as_object()?.keys().find(|name| name.eq_ignore_ascii_case(step))?)
+        }
+        _ => json.member(step),
     });
     let found = found.unwrap_or(&NULL);
     match (probe.reading, scope) {
@@ -106,7 +108,7 @@ impl<'a> Translator<'a> {
         if line.at("closed").is_true() || message.at("id").is_null() && message.at("error").is_object() {
             return of_exchange;
         }
-        let id = message.member_by(|key| key == "id").filter(|_| message.at("method").is_null())?.datum();
+        let id = message.member("id").filter(|_| message.at("method").is_null())?.datum();
         let key = (conversation.clone(), line.at("to").text(), id);
         of_exchange
             .filter(|(own, _)| (&own.1, &own.2) == (&key.1, &key.2))
@@ -192,7 +194,7 @@ impl<'a> Translator<'a> {
         if let Some(request) = request.filter(|_| conversation.is_empty()) {
             conversation = request.conversation.clone();
         }
-        let exchange = line.at("http").member_by(|key| key == "exchange").map(Json::text);
+        let exchange = line.at("http").member("exchange").map(Json::text);
         let (scope, probes) = (exchange.as_ref().filter(|_| conversation.is_empty()), &meaning.wiring.probes);
         let mut asked = request.into_iter().flat_map(|own| own.values.iter().cloned());
         let value = |probe: &Probe| match probe.source {
