@@ -107,6 +107,7 @@ impl<'a> Positions<'a> {
         let (mut reached, mut next) = (IndexSet::<Term>::from_iter(terms.iter().copied()), 0);
         let mut passed = FxHashSet::default();
         while let Some(&term) = reached.get_index(next).filter(|_| !position.is_exact) {
+            let bulk = self.terms.uses.bulk;
             let outlook = self.terms.outlook(term, position.who, &[]);
             let member = self.terms.next_to_decide(term, position.who, &outlook);
             let (own, others): (Vec<Offer>, Vec<Offer>) = outlook
@@ -127,6 +128,7 @@ impl<'a> Positions<'a> {
                     .map(|(_, next)| next),
             );
             next += 1;
+            self.terms.uses.end_step(bulk);
             (reached.len() < MOST_SILENT_STATES).then_some(())?;
         }
         Some(reached.into_iter().filter(|term| !passed.contains(term)).collect())

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::members::Recasting;
 use super::project::Context;
-use super::uses::{Use, Uses};
+use super::uses::{KnownUses, Use};
 use super::{Action, Label, Name, Operand, Participant, ProcedureId, Protocol, VarId, Work};
 use crate::kernel::{Model, Value};
 
@@ -93,7 +93,7 @@ pub struct Terms<'a> {
     pub model: &'a Model,
     nodes: IndexSet<Arc<Node>, FxBuildHasher>,
     facts: Vec<Facts>,
-    pub(super) uses: FxHashMap<Term, Uses>,
+    pub(super) uses: KnownUses,
     pub(super) recast: FxHashMap<(Term, Recasting), Option<Term>>,
     pub(super) unfolded: FxHashMap<Term, Term>,
     pub(super) tidied: FxHashMap<(Term, Participant), Term>,
@@ -157,7 +157,7 @@ impl<'a> Terms<'a> {
             model,
             nodes: IndexSet::default(),
             facts: Vec::new(),
-            uses: FxHashMap::default(),
+            uses: KnownUses::default(),
             recast: FxHashMap::default(),
             unfolded: FxHashMap::default(),
             tidied: FxHashMap::default(),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::term::{FlagUse, Node, Slot};
 use super::{ActId, Action, Group, Kind, Name, Operand, Participant, Term, Terms, Work};
 
@@ -34,6 +36,37 @@ pub(super) enum Use {
 /// Ascending.
 #[derive(Clone, Default)]
 pub(super) struct Uses(Arc<[Use]>);
+
+/// A list longer than this takes far more memory than its term.
+const SHORT: usize = 32;
+
+/// The uses that have been worked out.
+#[derive(Default)]
+pub(super) struct KnownUses {
+    by_term: FxHashMap<Term, Uses>,
+    /// The length of all long lists together.
+    pub bulk: usize,
+    most_in_a_step: usize,
+}
+
+impl KnownUses {
+    /// A few megabytes.
+    const ALLOWED_BULK: usize = 1 << 17;
+
+    fn note(&mut self, term: Term, uses: Vec<Use>) -> Uses {
+        self.bulk += if uses.len() > SHORT { uses.len() } else { 0 };
+        self.by_term.entry(term).or_insert(Uses(uses.into())).clone()
+    }
+
+    /// For a walk through many terms, after each. It forgets long lists, but so seldom that little is worked out twice.
+    pub fn end_step(&mut self, bulk_before: usize) {
+        self.most_in_a_step = self.most_in_a_step.max(self.bulk - bulk_before);
+        if self.bulk > Self::ALLOWED_BULK.max(8 * self.most_in_a_step) {
+            self.by_term.retain(|_, uses| uses.0.len() <= SHORT);
+            self.bulk = 0;
+        }
+    }
+}
 
 impl Use {
     pub fn slot(&self) -> Option<Slot> {
@@ -104,7 +137,7 @@ fn of_action(action: &Action) -> Vec<Use> {
 
 impl Terms<'_> {
     pub(super) fn uses(&mut self, term: Term) -> Uses {
-        if let Some(known) = self.uses.get(&term) {
+        if let Some(known) = self.uses.by_term.get(&term) {
             return known.clone();
         }
         let (node, mut uses) = (self.node(term), Vec::new());
@@ -137,7 +170,7 @@ impl Terms<'_> {
         }
         uses.sort();
         uses.dedup();
-        self.uses.entry(term).or_insert(Uses(uses.into())).clone()
+        self.uses.note(term, uses)
     }
 
     /// Whether one of the threads deals in passing with a flag that another can change or read.
@@ -156,5 +189,29 @@ impl Terms<'_> {
     /// False only if the term can never send on this channel.
     pub fn may_send(&mut self, term: Term, from: Participant, to: Participant) -> bool {
         self.uses(term).contains(&Use::Sends { from, to })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_lists_are_forgotten_unless_one_step_needs_many() {
+        let kept_after = |first_step: usize| {
+            let mut known = KnownUses::default();
+            known.note(Term::SKIP, vec![Use::Unknown; SHORT]);
+            for at in 1..=1000 {
+                let before = if at == first_step { 0 } else { known.bulk };
+                known.note(Term::new(at), vec![Use::Unknown; KnownUses::ALLOWED_BULK / 100]);
+                if at >= first_step {
+                    known.end_step(before);
+                }
+            }
+            assert!(known.by_term.contains_key(&Term::SKIP));
+            known.by_term.len() - 1
+        };
+        assert!(kept_after(1) <= 100);
+        assert_eq!(kept_after(200), 1000);
     }
 }
