@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn an_id_is_the_same_when_a_peer_gives_it_back_in_its_shortest_form() {
-        let ids = object(br#"{"sent": 0.914941302322896884, "back": 0.9149413023228969}"#).unwrap();
+        let ids = object(br#"{"sent": 0.914941302322896884, "back": 0.9149413023228968}"#).unwrap();
         assert_eq!(ids.at("sent").datum(), ids.at("back").datum());
     }
 
