@@ -43,7 +43,7 @@ def beside_the_peer(rounds: int) -> None:
     ]:
         pairs = [(peer_rate(*peer), rate(measure(own))) for _ in range(rounds)]
         theirs, ours = (statistics.median(column) for column in zip(*pairs, strict=True))
-        row(title, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.0f}")
+        row(title, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.1f}")
 
 
 def crowds(rounds: int) -> None:

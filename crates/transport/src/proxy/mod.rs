@@ -135,8 +135,6 @@ impl Court {
     /// For when a message has gone on, so that the next need not wait for its booking.
     fn catch_up(&self) {
         if self.waits {
-            // The receiver has often been woken on this very core.
-            std::thread::yield_now();
             self.sit(|_| {});
         }
     }
