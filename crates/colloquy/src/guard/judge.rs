@@ -223,7 +223,7 @@ impl<'a> Judge<'a> {
         let is_excused =
             passage.exchange.as_ref().is_some_and(|own| own.status.is_some_and(|status| status >= 300));
         let line = match object(bytes) {
-            Ok(message) => self.envelope(passage, ("message", message)),
+            Ok(message) => self.envelope(passage, ("message", Json::Object(message))),
             Err(_) if is_excused => return Ruling::Pass,
             Err(column) => {
                 return self.broken(
@@ -283,7 +283,7 @@ impl<'a> Judge<'a> {
                 return Ruling::Answer(self.counts.text(&self.summary(), self.failure.is_some()));
             }
             Sight::Message(bytes) if self.failure.is_some() && self.blocks_on_failure => {
-                let message = object(bytes).unwrap_or_default();
+                let message = object(bytes).map(Json::Object).unwrap_or_default();
                 let id = message.member("id").map(Value::from);
                 self.counts.refused += 1;
                 return refusal(&message, id.as_ref(), "it has failed");

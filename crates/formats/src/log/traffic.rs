@@ -1,5 +1,6 @@
 //! JSON messages as they went over a wire, one on each line, with or without an envelope.
 
+use std::borrow::Cow;
 use std::io::BufRead;
 
 use super::{Feed, Item, read_line};
@@ -7,12 +8,12 @@ use crate::wire::{Json, Members, Translator, VERSION, members, object};
 use crate::{Problem, Result, fail, not_json};
 
 /// Without the keys of an envelope in another letter case or under another name.
-fn tidied<'j>(line: &'j Json, feed: &Feed) -> Json<'j> {
+fn tidied<'j>(line: &'j mut [(Cow<str>, Json)], feed: &Feed) -> Json<'j> {
     let own = |key: &'j str| {
         let mut parts = ["conversation", "time", "from", "to"].into_iter();
         parts.find(|part| feed.options.columns.is_for(part, key)).unwrap_or(key)
     };
-    members(line.iter_object().into_iter().flatten().map(|(key, value)| (own(key), value.clone())))
+    members(line.iter_mut().map(|(key, value)| (own(key), std::mem::take(value))))
 }
 
 fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed) -> Result<()> {
@@ -56,15 +57,15 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         if !read_line(input, &mut buffer, number)? {
             break;
         }
-        let written = match object(&buffer) {
-            Ok(line) => line,
+        let mut written = match object(&buffer) {
+            Ok(line) => line.into_vec(),
             Err(_) if buffer.trim_ascii().is_empty() => continue,
             Err(column) => {
                 feed.broken(number, not_json(&buffer, column))?;
                 continue;
             }
         };
-        let line = tidied(&written, feed);
+        let line = tidied(&mut written, feed);
         // What one launch of a guard has seen could excuse a fault in the next, or make one up.
         if std::mem::replace(&mut has_begun, true) && line.at("first").is_true() && line.at("guard").is_u64()
         {

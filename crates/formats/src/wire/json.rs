@@ -2,14 +2,17 @@
 
 use colloquy_model::meaning::Datum;
 use compact_str::{CompactString, ToCompactString};
+use serde_json_borrow::Map;
 pub use serde_json_borrow::Value as Json;
 
 pub static NULL: Json = Json::Null;
 
 /// An error is the column at which the bytes turn out to be no object.
-pub fn object(bytes: &[u8]) -> Result<Json<'_>, usize> {
-    let json: Json = serde_json::from_slice(bytes).map_err(|error| error.column())?;
-    if json.is_object() { Ok(json) } else { Err(1) }
+pub fn object(bytes: &[u8]) -> Result<Map<'_>, usize> {
+    match serde_json::from_slice(bytes).map_err(|error| error.column())? {
+        Json::Object(all) => Ok(all),
+        _ => Err(1),
+    }
 }
 
 pub fn members<'j>(all: impl IntoIterator<Item = (&'j str, Json<'j>)>) -> Json<'j> {
@@ -78,7 +81,8 @@ mod tests {
     fn a_message_is_read_as_by_a_tree_that_owns_its_texts() {
         let text = r#"{"id": 1, "a": {"x": 1, "y": [2.5, "\n"], "x": 3}, "\u0069d": -2, "big": 18446744073709551615,
             "round": 2.0, "small": 1e-3, "zero": -0, "yes": true, "none": 1, "none": null, "name": "\u00e9"}"#;
-        let (own, plain) = (object(text.as_bytes()).unwrap(), text.parse::<serde_json::Value>().unwrap());
+        let (own, plain) =
+            (Json::Object(object(text.as_bytes()).unwrap()), text.parse::<serde_json::Value>().unwrap());
         for key in plain.as_object().unwrap().keys().map(String::as_str).chain(["missing"]) {
             assert_eq!(own.at(key).datum(), datum(&plain[key]), "{key}");
         }
@@ -88,7 +92,9 @@ mod tests {
 
     #[test]
     fn an_id_is_the_same_when_a_peer_gives_it_back_in_its_shortest_form() {
-        let ids = object(br#"{"sent": 0.914941302322896884, "back": 0.9149413023228968}"#).unwrap();
+        let ids = object(br#"{"sent": 0.914941302322896884, "back": 0.9149413023228968}"#)
+            .map(Json::Object)
+            .unwrap();
         assert_eq!(ids.at("sent").datum(), ids.at("back").datum());
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 /// With more answers than this, it starts anew.
 const MOST: usize = 1 << 14;
 
-pub const MAX_ARGUMENTS: usize = 4;
+const MAX_ARGUMENTS: usize = 4;
 
 #[derive(Default)]
 pub struct Memo {
