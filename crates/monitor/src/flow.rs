@@ -239,7 +239,7 @@ impl<'a> Automaton<'a> {
         found.sort();
         found.dedup();
         let outcome = match found.is_empty() {
-            _ if std::mem::take(&mut self.stage.terms.is_overwhelmed) || !is_known => Outcome::Lost,
+            _ if self.stage.terms.recovers() || !is_known => Outcome::Lost,
             true if self.is_crowded(position, label) => Outcome::Crowded,
             true => Outcome::Refused,
             false => {
@@ -291,7 +291,7 @@ impl<'a> Automaton<'a> {
             }
             prospect.can_end = prospect.can_end.map(|before| before || can_end);
         }
-        (!std::mem::take(&mut self.stage.terms.is_overwhelmed)).then_some(prospect)
+        (!self.stage.terms.recovers()).then_some(prospect)
     }
 
     pub fn prospect(&mut self, position: u32) -> &Prospect {

@@ -60,7 +60,7 @@ impl Oracle for Witness {
     fn wildcard(&self, argument: &Value) -> Option<&Value> {
         self.playbook.wildcard(argument)
     }
-    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>> {
+    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Fault> {
         let (answer, name) =
             (self.playbook.answer(question, arguments)?, Playbook::QUESTIONS[question as usize]);
         if let Some((state, (position, _))) =

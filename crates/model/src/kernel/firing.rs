@@ -321,16 +321,11 @@ impl Firing {
                     .ok_or_else(|| Failure::Error(format!("`{}` has no such port", net.name)))?
             }
             (Target::Oracle(question), _) => {
-                return match model
-                    .oracle
-                    .as_ref()
-                    .map_or(Err(None), |oracle| oracle.answer(question, &arguments))
-                {
+                let oracle =
+                    model.oracle.as_ref().ok_or_else(|| Failure::Error("no role is played here".into()))?;
+                return match oracle.answer(question, &arguments) {
                     Ok(answer) => self.accept(model, &answer).map(|_| None),
-                    Err(Some(fault)) => Ok(Some(Need::Fault(fault))),
-                    Err(None) => Ok(Some(
-                        self.exhausted(model, "a role has too many ways to go on to be followed".into()),
-                    )),
+                    Err(fault) => Ok(Some(Need::Fault(fault))),
                 };
             }
             _ => unreachable!("a port or a method has a receiver"),

@@ -45,8 +45,7 @@ pub struct Model {
 
 /// Pure functions that are not written in the language.
 pub trait Oracle: std::fmt::Debug + Send + Sync {
-    /// The error is `None` if the answer is too hard to work out.
-    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>>;
+    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Fault>;
 
     /// What stands for this argument and many others. Asked with that, it gives their common answer, or else `Unbound`.
     /// An argument without parts has none.

@@ -13,7 +13,6 @@ pub struct Offer {
     pub next: Term,
     /// The statements that it may be.
     pub sites: SmallVec<[SiteId; 1]>,
-
     pub fault: Option<Fault>,
     store: Store,
     bindings: Vec<(Participant, Name, Value)>,
@@ -43,8 +42,8 @@ pub struct Outlook {
 
 #[derive(Clone, Copy)]
 pub(super) enum Wanted<'e> {
-    /// Every event but the receives that are not listed.
-    Any(&'e [Event]),
+    /// The listed receives, and the other events of the actions that pass the test.
+    Any(&'e [Event], &'e dyn Fn(&Action) -> bool),
     Exactly(&'e Event),
 }
 
@@ -169,19 +168,19 @@ impl<'t, 'a, 'e> Derivation<'t, 'a, 'e> {
             Wanted::Exactly(event) => {
                 Some(event).filter(fits).map_or(Vec::new(), |event| perform(Some(&event.content)))
             }
-            Wanted::Any(inbox) if own.kind == Kind::Receive => {
+            Wanted::Any(inbox, _) if own.kind == Kind::Receive => {
                 let Action { site, is_late, .. } = *action;
                 self.waits.push(Wait { from: own.others[0], act: own.act, site, is_late });
                 inbox.iter().filter(fits).flat_map(|event| perform(Some(&event.content))).collect()
             }
-            Wanted::Any(_) => perform(None),
+            Wanted::Any(_, is_followed) if !is_followed(action) => return Vec::new(),
+            Wanted::Any(..) => perform(None),
         };
         self.barred.extend((ways.is_empty() && own.kind != Kind::Receive).then_some(action.site));
         let offer = |way: super::perform::Performance| Offer {
             event: Event { content: way.content, ..own.clone() },
             next: Term::SKIP,
             sites: [action.site].into(),
-
             fault: way.fault,
             store: way.store,
             bindings: way.bindings,
@@ -196,7 +195,6 @@ impl<'t, 'a, 'e> Derivation<'t, 'a, 'e> {
             if is_same {
                 kept.next = self.walk.terms.alt([kept.next, offer.next]);
                 kept.sites.append(&mut offer.sites);
-
                 kept.fault = kept.fault.take().or(offer.fault.take());
             }
             is_same
@@ -226,7 +224,17 @@ impl Terms<'_> {
 
     /// `inbox` has the receives that the channels allow.
     pub fn outlook(&mut self, term: Term, who: Participant, inbox: &[Event]) -> Outlook {
-        self.derive(term, who, Wanted::Any(inbox))
+        self.derive(term, who, Wanted::Any(inbox, &|_| true))
+    }
+
+    /// It reaches all that [`Self::outlook`] does, but has the offers of some actions only, as each costs a term.
+    pub(super) fn outlook_of(
+        &mut self,
+        term: Term,
+        who: Participant,
+        is_followed: &dyn Fn(&Action) -> bool,
+    ) -> Outlook {
+        self.derive(term, who, Wanted::Any(&[], is_followed))
     }
 
     pub fn after(&mut self, term: Term, event: &Event) -> Option<Offer> {

@@ -1,23 +1,57 @@
 //! Renames, removes and duplicates the members of a set, in terms and in whole states.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::action::Casting;
+use super::effort::VISIT;
 use super::term::{Node, Slot};
+use super::twins::Ordered;
 use super::{Letter, Participant, Run, Stage, State, Status, Term, Terms, View};
 
 /// What some members become: nobody, somebody else, or several. The others stay as they are.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Recasting {
+    /// Ascending.
     changes: Vec<(Participant, SmallVec<[Participant; 2]>)>,
     /// Inside one copy of what belongs to a member, the member is that copy.
     pinned: Vec<(Participant, Participant)>,
 }
 
+crate::index_type!(RecastingId);
+
+/// What has been recast. A recasting may be as long as a set is large, so each is kept once and has a number.
+#[derive(Default)]
+pub(super) struct Recastings {
+    all: Ordered<Arc<Recasting>>,
+    /// What is left of one for a term that mentions only some members, if anything.
+    narrowed: FxHashMap<(RecastingId, u128), Option<RecastingId>>,
+    images: FxHashMap<(Term, RecastingId), Option<Term>>,
+}
+
+impl Recastings {
+    fn number(&mut self, recasting: &Recasting) -> RecastingId {
+        let known = self.all.get_index_of(recasting);
+        RecastingId::new(known.unwrap_or_else(|| self.all.insert_full(Arc::new(recasting.clone())).0))
+    }
+
+    fn narrow(&mut self, id: RecastingId, mentioned: u128) -> Option<RecastingId> {
+        if let Some(known) = self.narrowed.get(&(id, mentioned)) {
+            return *known;
+        }
+        let mut narrow = (*self.all[id.index()]).clone();
+        narrow.changes.retain(|(member, _)| mentioned & member.bit() != 0);
+        let narrow = (!narrow.changes.is_empty()).then(|| self.number(&narrow));
+        *self.narrowed.entry((id, mentioned)).or_insert(narrow)
+    }
+}
+
 impl Casting for Recasting {
     fn all(&self, member: Participant) -> SmallVec<[Participant; 2]> {
-        let found = self.changes.iter().find(|(other, _)| *other == member);
-        found.map_or_else(|| SmallVec::from_slice(&[member]), |(_, images)| images.clone())
+        let found = self.changes.binary_search_by_key(&member, |(other, _)| *other);
+        SmallVec::from_slice(found.map_or(&[member][..], |at| &self.changes[at].1))
     }
 
     fn one(&self, member: Participant) -> Option<Participant> {
@@ -28,10 +62,9 @@ impl Casting for Recasting {
 impl Recasting {
     pub fn new(changes: impl IntoIterator<Item = (Participant, Vec<Participant>)>) -> Self {
         let changes = changes.into_iter().filter(|(member, images)| images[..] != [*member]);
-        Self {
-            changes: changes.map(|(member, images)| (member, images.into())).collect(),
-            pinned: Vec::new(),
-        }
+        let mut changes = Vec::from_iter(changes.map(|(member, images)| (member, images.into())));
+        changes.sort();
+        Self { changes, pinned: Vec::new() }
     }
 
     fn copies(&self, member: Participant) -> SmallVec<[Participant; 2]> {
@@ -39,15 +72,19 @@ impl Recasting {
         pinned.map_or_else(|| self.all(member), |(_, copy)| SmallVec::from_slice(&[*copy]))
     }
 
-    fn within(&self, member: Participant, copy: Participant) -> Self {
-        let mut inside = self.clone();
-        inside.pinned.extend((self.copies(member).len() > 1).then_some((member, copy)));
-        inside
+    /// `None` if it is the same inside the copy.
+    fn within(&self, member: Participant, copy: Participant) -> Option<Self> {
+        let mut inside = (self.copies(member).len() > 1).then(|| self.clone())?;
+        inside.pinned.push((member, copy));
+        Some(inside)
     }
 
     /// The copies of something that belongs to two participants.
     fn pairs(&self, first: Participant, second: Participant) -> Vec<(Participant, Participant)> {
-        let with = |copy| self.within(first, copy).copies(second).into_iter().map(move |other| (copy, other));
+        let with = |copy| {
+            let others = self.within(first, copy).as_ref().unwrap_or(self).copies(second);
+            others.into_iter().map(move |other| (copy, other))
+        };
         self.copies(first).into_iter().flat_map(with).collect()
     }
 }
@@ -55,27 +92,27 @@ impl Recasting {
 impl Terms<'_> {
     /// `None` if a member who does not become exactly one is spoken of outside its own threads.
     pub(super) fn recast(&mut self, term: Term, recasting: &Recasting) -> Option<Term> {
-        let mentioned = self.facts(term).mentioned;
-        let relevant = recasting.changes.iter().filter(|(member, _)| mentioned & member.bit() != 0);
-        let key =
-            (term, Recasting { changes: relevant.cloned().collect(), pinned: recasting.pinned.clone() });
-        if key.1.changes.is_empty() {
-            return Some(term);
-        }
-        if let Some(known) = self.recast.get(&key) {
+        let id = self.recast.number(recasting);
+        self.image(term, id)
+    }
+
+    fn image(&mut self, term: Term, id: RecastingId) -> Option<Term> {
+        self.toil(VISIT).then_some(())?;
+        let Some(id) = self.recast.narrow(id, self.facts(term).mentioned) else { return Some(term) };
+        if let Some(known) = self.recast.images.get(&(term, id)) {
             return *known;
         }
-        let result = self.recast_node((*self.node(term)).clone(), &key.1).map(|node| {
+        let result = self.recast_node((*self.node(term)).clone(), id).map(|node| {
             // A removed member may leave a thread, or a whole `each`, with nothing in it.
             let children = node.children();
             self.rebuilt(&node, &children)
         });
-        self.recast.insert(key, result);
+        self.recast.images.insert((term, id), result);
         result
     }
 
-    fn recast_node(&mut self, mut node: Node, recasting: &Recasting) -> Option<Node> {
-        let images = recasting;
+    fn recast_node(&mut self, mut node: Node, id: RecastingId) -> Option<Node> {
+        let images = &*self.recast.all[id.index()].clone();
         match &mut node {
             Node::Skip | Node::Fail | Node::Jump(_) => {}
             Node::Action(action) => *action = action.recast(images)?,
@@ -83,34 +120,34 @@ impl Terms<'_> {
             Node::Flag(slot, _) => {
                 (slot.owner, slot.subject) = (images.one(slot.owner)?, images.one(slot.subject)?)
             }
-            Node::Seq(first, rest) => {
-                (*first, *rest) = (self.recast(*first, recasting)?, self.recast(*rest, recasting)?)
-            }
+            Node::Seq(first, rest) => (*first, *rest) = (self.image(*first, id)?, self.image(*rest, id)?),
             Node::Alt(parts) | Node::Par(parts) => {
-                *parts = parts.iter().map(|part| self.recast(*part, recasting)).collect::<Option<_>>()?;
+                *parts = parts.iter().map(|part| self.image(*part, id)).collect::<Option<_>>()?;
             }
             Node::Each(threads) => {
                 for (member, thread) in std::mem::take(threads) {
-                    if recasting.pinned.iter().any(|(other, _)| *other == member) {
+                    if images.pinned.iter().any(|(other, _)| *other == member) {
                         return None;
                     }
-                    for copy in recasting.all(member) {
-                        threads.push((copy, self.recast(thread, &recasting.within(member, copy))?));
+                    for copy in images.all(member) {
+                        let inside =
+                            images.within(member, copy).map_or(id, |inside| self.recast.number(&inside));
+                        threads.push((copy, self.image(thread, inside)?));
                     }
                 }
                 threads.sort();
             }
             Node::Star(body) | Node::Forever(body) | Node::Catch(_, body) | Node::Detached(body) => {
-                *body = self.recast(*body, recasting)?
+                *body = self.image(*body, id)?
             }
             Node::Scope(_, store, body) => {
                 for (Slot { var, owner, subject }, value) in std::mem::take(store) {
-                    let copies = recasting.pairs(owner, subject).into_iter();
+                    let copies = images.pairs(owner, subject).into_iter();
                     store
                         .extend(copies.map(|(owner, subject)| (Slot { var, owner, subject }, value.clone())));
                 }
                 store.sort();
-                *body = self.recast(*body, recasting)?;
+                *body = self.image(*body, id)?;
             }
             Node::Call(call) => {
                 call.actors = images.list(&call.actors);

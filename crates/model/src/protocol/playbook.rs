@@ -261,7 +261,7 @@ impl std::fmt::Debug for Playbook {
 }
 
 impl Oracle for Playbook {
-    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Option<Fault>> {
+    fn answer(&self, question: u32, arguments: &[Value]) -> Result<Value, Fault> {
         let (question, mut fault) = (Self::QUESTIONS[question as usize], None);
         if let [state, peers, content] = arguments
             && let Some(wildcard) = self.wildcards.fitting(content)
@@ -277,7 +277,8 @@ impl Oracle for Playbook {
                 _ => {}
             }
         }
-        self.look_up(question, arguments, &mut fault).ok_or(fault)
+        let answer = self.look_up(question, arguments, &mut fault);
+        answer.ok_or_else(|| fault.unwrap_or_else(|| self.overwhelmed(&arguments[0])))
     }
 
     fn wildcard(&self, argument: &Value) -> Option<&Value> {
@@ -286,6 +287,14 @@ impl Oracle for Playbook {
 }
 
 impl Playbook {
+    fn overwhelmed(&self, state: &Value) -> Fault {
+        let shelf = self.shelf.lock().unwrap_or_else(PoisonError::into_inner);
+        let span = shelf.borrow_owner().0.get(number(state.key())).map(|script| script.protocol.span);
+        let message =
+            "a role of this protocol has too many members, or too many ways to go on, to be followed";
+        Fault { message: message.into(), span: span.unwrap_or_default(), exhausted: true }
+    }
+
     fn look_up(&self, question: &str, arguments: &[Value], fault: &mut Option<Fault>) -> Option<Value> {
         match (question, &arguments[0]) {
             ("role_says_" | "role_hears_", Value::Unit) => return Some(Value::option(None)),

@@ -2,9 +2,15 @@
 //!
 //! If so, a search may take those steps first and leave the other threads for later.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::effort::VISIT;
 use super::term::Node;
+use super::twins::Twins;
 use super::uses::Use;
-use super::{Kind, Move, Moves, Offer, Outlook, Participant, Term, Terms};
+use super::{Action, Kind, Move, Moves, Offer, Outlook, Participant, Term, Terms};
 
 /// The parts of a term that can move before the member's threads have.
 struct Survey {
@@ -109,29 +115,36 @@ impl Terms<'_> {
         own.iter().all(|step| step.fault.is_none()).then_some(own)
     }
 
-    /// A member for whom the participant must next decide something, whatever it does for the others.
-    pub(super) fn next_to_decide(
-        &mut self,
-        term: Term,
-        who: Participant,
-        outlook: &Outlook,
-    ) -> Option<Participant> {
-        let is_decision = |offer: &Offer| {
-            offer.event.peer().is_none() && offer.event.kind != Kind::Timeout && offer.fault.is_none()
-        };
-        let members =
-            outlook.offers.iter().filter(|offer| is_decision(offer)).filter_map(|offer| {
-                match offer.event.others[..] {
-                    [member] => Some(member),
-                    _ => None,
-                }
-            });
-        members.filter(|_| outlook.fault.is_none()).find(|member| {
-            let only_decides = |action: &Term| !matches!(&*self.node(*action), Node::Action(own) if own.event.peer() == Some(*member));
-            outlook.reached.iter().all(only_decides)
-                && outlook.offers.iter().all(|offer| offer.event.others[..] != [*member] || is_decision(offer))
-                && self.independent_threads(term, who, *member, outlook).is_some_and(|threads| threads.iter().all(|own| self.needs_event(*own, who)))
-        })
+    /// The decisions about a member for whom the participant must next decide, whatever it does for the others.
+    pub(super) fn forced_decisions(&mut self, term: Term, who: Participant, twins: &Twins) -> Vec<Offer> {
+        let glance = self.outlook_of(term, who, &|_| false);
+        let (mut members, mut peers) = (BTreeSet::new(), FxHashSet::default());
+        for action in glance.reached.iter().filter(|_| glance.fault.is_none()) {
+            if let Node::Action(Action { event, .. }) = &*self.node(*action) {
+                match (event.peer(), &event.others[..]) {
+                    (Some(peer), _) => peers.insert(peer),
+                    (None, [member]) => members.insert((event.kind, *member)),
+                    _ => false,
+                };
+            }
+        }
+        let is_decision = |offer: &Offer| offer.event.kind != Kind::Timeout && offer.fault.is_none();
+        for (kind, member) in members {
+            if kind != Kind::Timeout
+                && !peers.contains(&member)
+                && !self.is_overwhelmed
+                && twins.stand_for_all(&[member])
+                && let Some(threads) = self.independent_threads(term, who, member, &glance)
+                && threads.iter().all(|own| self.needs_event(*own, who))
+                && let offers =
+                    self.outlook_of(term, who, &|action| action.event.others[..] == [member]).offers
+                && !offers.is_empty()
+                && offers.iter().all(is_decision)
+            {
+                return offers;
+            }
+        }
+        Vec::new()
     }
 
     /// The member's threads, if their first steps are independent of all else.
@@ -146,6 +159,7 @@ impl Terms<'_> {
         let mut survey =
             Survey { who, member, own, beside, held_up, detached, skippable: 0, is_entangled: false };
         self.survey(term, &mut survey);
+        self.toil(VISIT * (survey.beside.len() + outlook.reached.len()));
         let mut pairs =
             survey.held_up.iter().flat_map(|rest| survey.detached.iter().map(|thread| [*rest, *thread]));
         if survey.is_entangled || pairs.any(|pair| self.have_race(&pair)) {

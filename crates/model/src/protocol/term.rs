@@ -8,7 +8,8 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::members::Recasting;
+use super::effort::{Effort, VISIT};
+use super::members::Recastings;
 use super::project::Context;
 use super::uses::{KnownUses, Use};
 use super::{Action, Label, Name, Operand, Participant, ProcedureId, Protocol, VarId, Work};
@@ -94,7 +95,7 @@ pub struct Terms<'a> {
     nodes: IndexSet<Arc<Node>, FxBuildHasher>,
     facts: Vec<Facts>,
     pub(super) uses: KnownUses,
-    pub(super) recast: FxHashMap<(Term, Recasting), Option<Term>>,
+    pub(super) recast: Recastings,
     pub(super) unfolded: FxHashMap<Term, Term>,
     pub(super) tidied: FxHashMap<(Term, Participant), Term>,
     pub(super) doomed: FxHashMap<Term, bool>,
@@ -108,11 +109,8 @@ pub struct Terms<'a> {
     pub is_overwhelmed: bool,
     /// Whether a sender may choose any value of a type, or only those that `check` tries.
     pub is_open: bool,
-    effort: usize,
+    pub(super) effort: Effort,
 }
-
-/// Ten times what a step among ten thousand members takes.
-const MOST_EFFORT: usize = 3_000_000;
 
 impl Term {
     pub(super) const SKIP: Self = Self(0);
@@ -120,6 +118,16 @@ impl Term {
 }
 
 impl Node {
+    /// Of what grows with the number of members.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Each(threads) => size_of_val(&threads[..]),
+            Self::Alt(parts) | Self::Par(parts) => size_of_val(&parts[..]),
+            Self::Scope(_, store, _) => size_of_val(&store[..]),
+            _ => 0,
+        }
+    }
+
     pub fn children(&self) -> SmallVec<[Term; 4]> {
         match self {
             Self::Seq(first, rest) => SmallVec::from_slice(&[*first, *rest]),
@@ -158,7 +166,7 @@ impl<'a> Terms<'a> {
             nodes: IndexSet::default(),
             facts: Vec::new(),
             uses: KnownUses::default(),
-            recast: FxHashMap::default(),
+            recast: Recastings::default(),
             unfolded: FxHashMap::default(),
             tidied: FxHashMap::default(),
             doomed: FxHashMap::default(),
@@ -168,7 +176,7 @@ impl<'a> Terms<'a> {
             recursion_was_cut: false,
             is_overwhelmed: false,
             is_open: false,
-            effort: 0,
+            effort: Effort::default(),
         };
         terms.intern(Node::Skip);
         terms.intern(Node::Fail);
@@ -177,17 +185,6 @@ impl<'a> Terms<'a> {
 
     pub fn count(&self) -> usize {
         self.nodes.len()
-    }
-
-    pub(super) fn start_question(&mut self) {
-        self.effort = 0;
-    }
-
-    /// False if the question at hand is to be given up.
-    pub(super) fn spend(&mut self, effort: usize) -> bool {
-        self.effort += effort;
-        self.is_overwhelmed |= self.effort > MOST_EFFORT;
-        self.effort <= MOST_EFFORT
     }
 
     /// How much is left to do: the most events on one path, each loop taken once.
@@ -205,8 +202,9 @@ impl<'a> Terms<'a> {
 
     /// The node as it is, without simplifying it.
     pub(super) fn intern(&mut self, node: Node) -> Term {
+        self.toil(VISIT + node.bytes());
         Term::new(self.nodes.get_index_of(&node).unwrap_or_else(|| {
-            self.effort += 10;
+            self.effort.note_new_term();
             self.facts.push(self.facts_of(&node));
             self.nodes.insert_full(Arc::new(node)).0
         }))

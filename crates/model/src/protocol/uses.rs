@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::effort::VISIT;
 use super::term::{FlagUse, Node, Slot};
 use super::{ActId, Action, Group, Kind, Name, Operand, Participant, Term, Terms, Work};
 
@@ -142,6 +143,7 @@ impl Terms<'_> {
         }
         let (node, mut uses) = (self.node(term), Vec::new());
         match &*node {
+            _ if !self.toil(VISIT) => {}
             Node::Action(action) => uses = of_action(action),
             Node::Assume(who, condition) => of_operand(*who, condition, &mut uses),
             Node::Flag(slot, FlagUse::Test(_)) => uses.extend([Use::Reads(*slot), Use::Tests(*slot)]),
@@ -168,6 +170,7 @@ impl Terms<'_> {
             }
             _ => node.children().into_iter().for_each(|child| uses.extend_from_slice(&self.uses(child).0)),
         }
+        self.toil(size_of_val(&uses[..]));
         uses.sort();
         uses.dedup();
         self.uses.note(term, uses)

@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_sound(&mut self) -> Result<(), Limit> {
-        if std::mem::take(&mut self.stage.terms.is_overwhelmed) { Err(Limit::Size) } else { Ok(()) }
+        if self.stage.terms.recovers() { Err(Limit::Size) } else { Ok(()) }
     }
 
     fn uncounted(&self) -> Halt {

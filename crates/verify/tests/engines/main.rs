@@ -13,6 +13,7 @@ mod random_classes;
 mod random_protocols;
 mod random_steps;
 mod rivals;
+mod roles;
 mod runs;
 mod structure;
 mod techniques;

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use crate::random_protocols::Writer;
 use crate::seeds;
 
-fn compile(text: &str) -> Option<Compiled> {
+pub fn compile(text: &str) -> Option<Compiled> {
     let source = Source { name: "random.cq".into(), text: text.into() };
     let compiled = colloquy_compiler::compile(source, &mut |_, _| Err(String::new()), Options::default());
     compiled.diagnostics.iter().all(|diagnostic| !diagnostic.is_error()).then_some(compiled)

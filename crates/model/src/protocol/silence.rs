@@ -1,0 +1,66 @@
+//! Where a role's own steps can have taken it, unseen.
+
+use std::collections::VecDeque;
+
+use super::position::Position;
+use super::twins::{Ordered, Twins};
+use super::{Action, Event, Kind, Offer, Participant, Term, Terms};
+
+const MOST_SILENT_STATES: usize = 20_000;
+
+impl Terms<'_> {
+    /// The participant's own steps among those wanted, each with the term that it leaves.
+    pub(super) fn decisions(
+        &mut self,
+        term: Term,
+        who: Participant,
+        is_wanted: impl Fn(&Event) -> bool,
+    ) -> Vec<Offer> {
+        let is_followed = |action: &Action| action.event.peer().is_none() && is_wanted(&action.event);
+        let offers = self.outlook_of(term, who, &is_followed).offers;
+        self.viable(offers)
+    }
+
+    fn viable(&mut self, mut offers: Vec<Offer>) -> Vec<Offer> {
+        offers.retain_mut(|offer| {
+            offer.next = self.tidied(offer.next, &[offer.event.who]);
+            offer.next != Term::FAIL
+        });
+        offers
+    }
+
+    /// What the participant's own steps can lead to, but for swaps of twins; each term with the twins that it keeps.
+    ///
+    /// A decision about one member that nothing else bears on is taken at once, or n members would give 2^n terms.
+    pub(super) fn silently(
+        &mut self,
+        position: &Position,
+        terms: &[Term],
+        twins: &Twins,
+        times_out: bool,
+    ) -> Option<Vec<(Term, Twins)>> {
+        let (who, first) = (position.who, terms.iter().map(|term| (*term, twins.clone())));
+        if position.is_exact {
+            return Some(first.collect());
+        }
+        let (mut reached, mut found) = (Ordered::from_iter(terms.iter().copied()), Vec::new());
+        let mut waiting = VecDeque::from_iter(first);
+        while let Some((term, twins)) = waiting.pop_front() {
+            let bulk = self.uses.bulk;
+            let forced = self.forced_decisions(term, who, &twins);
+            let mut steps = self.viable(forced);
+            // In a loop of such decisions, the others must get their turn.
+            if steps.is_empty() || steps.iter().any(|step| reached.contains(&step.next)) {
+                found.push((term, twins.clone()));
+                steps = self.decisions(term, who, |event| {
+                    (times_out || event.kind != Kind::Timeout) && twins.stand_for_all(&event.others)
+                });
+            }
+            let fresh = steps.into_iter().filter(|step| reached.insert(step.next));
+            waiting.extend(fresh.map(|step| (step.next, twins.without(&step.event.others))));
+            self.uses.end_step(bulk);
+            (reached.len() < MOST_SILENT_STATES && !self.is_overwhelmed).then_some(())?;
+        }
+        Some(found)
+    }
+}
