@@ -64,6 +64,10 @@ def tenfold() -> None:
     for size, messages in [(1000, 500_000), (10_000, 5_000_000)]:
         measured = measure(run("ring", N=size, MESSAGES=messages))
         row(f"{size:,} agents", f"{messages:,}", f"{measured.seconds:.2f}", measured.peak_bytes >> 20)
+    header("The first Contract Net", "Seconds", "Peak MB")
+    for size in (30, 300):
+        measured = measure(run("tenders", N=size, ROUNDS=1))
+        row(f"{size} bidders", f"{measured.seconds:.2f}", measured.peak_bytes >> 20)
 
 
 def report(title: str, runs: list[Measurement], messages: int) -> None:

@@ -163,6 +163,26 @@ fn an_unfolding_that_is_too_large() {
 }
 
 #[test]
+fn a_role_is_followed_among_many_members_or_refused() {
+    let tenders = std::fs::read_to_string(root().join("bench/models/tenders.cq")).unwrap();
+    let (bid, accept) = ("b -> Manager: propose(price: Int)", "    talk.send accept_proposal to winner\n");
+    let timed =
+        tenders.replace(bid, &format!("within 1h at Manager {{ {bid} }} else {{ late _ {{}}; drop b }}"));
+    let rejecting_first = tenders.replace(accept, "").replace("- winner\n", &format!("- winner\n{accept}"));
+    let run = |source: &str, bidders: usize| {
+        capped(&format!("run {{}} --json --set=ROUNDS=1 --set=N={bidders}"), "tenders.cq", source)
+    };
+    for (source, bidders) in [(&tenders, 150), (&rejecting_first, 80), (&timed, 30)] {
+        let report = run(source, bidders).json();
+        assert!(report["outcome"] == "finished" && report["messages"] == 3 * bidders + 1, "{report}");
+    }
+    for (source, bidders) in [(&tenders, 10_000), (&tenders.replace("1..1 in", "1..* in"), 30)] {
+        let Outcome { status, err, .. } = run(source, bidders);
+        assert!(status == 1 && err.contains("tenders.cq:5: a role of this protocol has too many"), "{err}");
+    }
+}
+
+#[test]
 fn a_search_stops_before_the_cap() {
     let wide: String = (0..2000).map(|n| format!("pl p{n} (1000000) tr t{n} p{n} -> q{n}\n")).collect();
     let outcome = capped("check {} --engine explicit --json", "wide.net", wide);

@@ -67,6 +67,12 @@ impl Recasting {
         Self { changes, pinned: Vec::new() }
     }
 
+    /// Each becomes the next, and the last the first.
+    pub(super) fn rotation(members: &[Participant]) -> Self {
+        let successors = members.iter().cycle().skip(1);
+        Self::new(members.iter().zip(successors).map(|(own, next)| (*own, vec![*next])))
+    }
+
     fn copies(&self, member: Participant) -> SmallVec<[Participant; 2]> {
         let pinned = self.pinned.iter().find(|(other, _)| *other == member);
         pinned.map_or_else(|| self.all(member), |(_, copy)| SmallVec::from_slice(&[*copy]))

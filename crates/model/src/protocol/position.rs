@@ -29,13 +29,9 @@ pub struct Position {
 }
 
 impl Position {
-    /// Of several terms, a swap may turn one into another, so only a single term is known to have twins.
+    /// Swapping them leaves each term as it is, or turns it into another of the position's.
     pub(super) fn twins(&self) -> Twins {
-        if self.terms.len() == 1 && !self.is_exact {
-            Twins::among(&self.groups, &[])
-        } else {
-            Twins::default()
-        }
+        if self.is_exact { Twins::default() } else { Twins::among(&self.groups, &[]) }
     }
 }
 
@@ -150,8 +146,7 @@ impl<'a> Positions<'a> {
         let (mut left, mut refused): (Vec<&Event>, _) = (events.iter().collect(), 0);
         let mut twins = position.twins();
         while refused < left.len() {
-            let unnamed =
-                if terms.len() == 1 { twins.without(&left[refused].others) } else { Twins::default() };
+            let unnamed = twins.without(&left[refused].others);
             match self.taking(position, &terms, &unnamed, left[refused])? {
                 next if next.is_empty() => refused += 1,
                 next => (terms, twins, _, refused) = (next, unnamed, left.remove(refused), 0),
@@ -221,7 +216,7 @@ impl<'a> Positions<'a> {
                 .last()
                 .map(|last| last[0])
                 .filter(|last| last.role == role && *last != who && is_other);
-            let swap = last.map(|last| Recasting::new([(last, vec![group[0]]), (group[0], vec![last])]));
+            let swap = last.map(|last| Recasting::rotation(&[last, group[0]]));
             match swap.is_some_and(|swap| self.recast(&terms, &swap).as_ref() == Some(&terms)) {
                 true => before.last_mut()?.extend(group),
                 false => before.push(group),

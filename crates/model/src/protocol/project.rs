@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::action::{Casting, Images};
+use super::effort::VISIT;
 use super::term::{FlagUse, Node, Pending, Slot};
 use super::uses::Use;
 use super::{
@@ -259,6 +260,7 @@ impl<'t, 'a> Projection<'t, 'a> {
 
     pub fn flow(&mut self, flow: &Flow) -> Term {
         match flow {
+            _ if !self.terms.toil(VISIT + size_of_val(&self.context.cast[..])) => Term::FAIL,
             Flow::Message(message) => {
                 let (cut, message) = (self.cut(), self.message(message));
                 self.terms.seq(cut, message)

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::position::Position;
+use super::term::Node;
 use super::twins::{Ordered, Twins};
 use super::{Action, Event, Kind, Offer, Participant, Term, Terms};
 
@@ -21,6 +22,10 @@ impl Terms<'_> {
         self.viable(offers)
     }
 
+    fn is_about_a_member(&self, action: Term) -> bool {
+        matches!(&*self.node(action), Node::Action(Action { event, .. }) if event.peer().is_none() && !event.others.is_empty())
+    }
+
     fn viable(&mut self, mut offers: Vec<Offer>) -> Vec<Offer> {
         offers.retain_mut(|offer| {
             offer.next = self.tidied(offer.next, &[offer.event.who]);
@@ -36,21 +41,24 @@ impl Terms<'_> {
         &mut self,
         position: &Position,
         terms: &[Term],
-        twins: &Twins,
+        all_twins: &Twins,
         times_out: bool,
     ) -> Option<Vec<(Term, Twins)>> {
-        let (who, first) = (position.who, terms.iter().map(|term| (*term, twins.clone())));
+        let (who, first) = (position.who, terms.iter().map(|term| (*term, Twins::default())));
         if position.is_exact {
             return Some(first.collect());
         }
         let (mut reached, mut found) = (Ordered::from_iter(terms.iter().copied()), Vec::new());
         let mut waiting = VecDeque::from_iter(first);
-        while let Some((term, twins)) = waiting.pop_front() {
-            let bulk = self.uses.bulk;
-            let forced = self.forced_decisions(term, who, &twins);
+        while let Some((term, mut twins)) = waiting.pop_front() {
+            let glance = self.outlook_of(term, who, &|_| false);
+            let forced = self.forced_decisions(term, who, &glance, &twins);
             let mut steps = self.viable(forced);
             // In a loop of such decisions, the others must get their turn.
             if steps.is_empty() || steps.iter().any(|step| reached.contains(&step.next)) {
+                if glance.reached.iter().filter(|action| self.is_about_a_member(**action)).count() > 1 {
+                    twins = twins.widened(all_twins, |swap| self.recast(term, swap) == Some(term));
+                }
                 found.push((term, twins.clone()));
                 steps = self.decisions(term, who, |event| {
                     (times_out || event.kind != Kind::Timeout) && twins.stand_for_all(&event.others)
@@ -58,7 +66,7 @@ impl Terms<'_> {
             }
             let fresh = steps.into_iter().filter(|step| reached.insert(step.next));
             waiting.extend(fresh.map(|step| (step.next, twins.without(&step.event.others))));
-            self.uses.end_step(bulk);
+            self.uses.thin_out();
             (reached.len() < MOST_SILENT_STATES && !self.is_overwhelmed).then_some(())?;
         }
         Some(found)

@@ -116,8 +116,13 @@ impl Terms<'_> {
     }
 
     /// The decisions about a member for whom the participant must next decide, whatever it does for the others.
-    pub(super) fn forced_decisions(&mut self, term: Term, who: Participant, twins: &Twins) -> Vec<Offer> {
-        let glance = self.outlook_of(term, who, &|_| false);
+    pub(super) fn forced_decisions(
+        &mut self,
+        term: Term,
+        who: Participant,
+        glance: &Outlook,
+        twins: &Twins,
+    ) -> Vec<Offer> {
         let (mut members, mut peers) = (BTreeSet::new(), FxHashSet::default());
         for action in glance.reached.iter().filter(|_| glance.fault.is_none()) {
             if let Node::Action(Action { event, .. }) = &*self.node(*action) {
@@ -134,7 +139,7 @@ impl Terms<'_> {
                 && !peers.contains(&member)
                 && !self.is_overwhelmed
                 && twins.stand_for_all(&[member])
-                && let Some(threads) = self.independent_threads(term, who, member, &glance)
+                && let Some(threads) = self.independent_threads(term, who, member, glance)
                 && threads.iter().all(|own| self.needs_event(*own, who))
                 && let offers =
                     self.outlook_of(term, who, &|action| action.event.others[..] == [member]).offers

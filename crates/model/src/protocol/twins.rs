@@ -14,6 +14,11 @@ pub(super) type Ordered<T> = IndexSet<T, FxBuildHasher>;
 #[derive(Clone, Default)]
 pub(super) struct Twins(Vec<Vec<Participant>>);
 
+/// A swap and a rotation, which together lead to every order.
+fn shuffles(group: &[Participant]) -> [Recasting; 2] {
+    [&group[..2], group].map(Recasting::rotation)
+}
+
 impl Twins {
     /// Those of the groups who are not named.
     pub fn among(groups: &[Vec<Participant>], named: &[Participant]) -> Self {
@@ -23,6 +28,28 @@ impl Twins {
 
     pub fn without(&self, named: &[Participant]) -> Self {
         Self::among(&self.0, named)
+    }
+
+    /// With those of `all` added who are found to be alike as well.
+    pub fn widened(&self, all: &Self, mut is_alike: impl FnMut(&Recasting) -> bool) -> Self {
+        let mut found = Vec::new();
+        for group in &all.0 {
+            if shuffles(group).iter().all(&mut is_alike) {
+                found.push(group.clone());
+                continue;
+            }
+            let mut parts = Vec::from_iter(self.0.iter().filter(|part| group.contains(&part[0])).cloned());
+            let known = Ordered::from_iter(parts.concat());
+            for &member in group.iter().filter(|member| !known.contains(*member)) {
+                match parts.iter_mut().rfind(|part| is_alike(&Recasting::rotation(&[part[0], member]))) {
+                    Some(part) => part.push(member),
+                    None => parts.push(vec![member]),
+                }
+            }
+            parts.iter_mut().for_each(|part| part.sort());
+            found.extend(parts);
+        }
+        Self::among(&found, &[])
     }
 
     /// True for one of all the lists that swapping twins makes of this one: that which names them in their order.
@@ -42,12 +69,7 @@ impl Twins {
         items: impl IntoIterator<Item = T>,
         mut image: impl FnMut(&T, &Recasting) -> Option<T>,
     ) -> Option<Ordered<T>> {
-        // A swap and a rotation together lead to every order.
-        let rotation = |group: &[Participant]| {
-            let successors = group.iter().cycle().skip(1);
-            Recasting::new(group.iter().zip(successors).map(|(own, next)| (*own, vec![*next])))
-        };
-        let moves = Vec::from_iter(self.0.iter().flat_map(|group| [rotation(&group[..2]), rotation(group)]));
+        let moves = Vec::from_iter(self.0.iter().flat_map(|group| shuffles(group)));
         let (mut found, mut next) = (Ordered::from_iter(items), 0);
         while next < found.len() {
             for recasting in &moves {

@@ -44,27 +44,39 @@ const SHORT: usize = 32;
 /// The uses that have been worked out.
 #[derive(Default)]
 pub(super) struct KnownUses {
-    by_term: FxHashMap<Term, Uses>,
-    /// The length of all long lists together.
-    pub bulk: usize,
-    most_in_a_step: usize,
+    short: FxHashMap<Term, Uses>,
+    /// The long lists that have been needed since the last thinning, and before it.
+    recent: FxHashMap<Term, Uses>,
+    older: FxHashMap<Term, Uses>,
+    /// The length of all long lists that have been made since then.
+    bulk: usize,
 }
 
 impl KnownUses {
     /// A few megabytes.
     const ALLOWED_BULK: usize = 1 << 17;
 
-    fn note(&mut self, term: Term, uses: Vec<Use>) -> Uses {
-        self.bulk += if uses.len() > SHORT { uses.len() } else { 0 };
-        self.by_term.entry(term).or_insert(Uses(uses.into())).clone()
+    fn get(&mut self, term: Term) -> Option<Uses> {
+        if let Some(known) = self.short.get(&term).or_else(|| self.recent.get(&term)) {
+            return Some(known.clone());
+        }
+        let known = self.older.remove(&term)?;
+        Some(self.recent.entry(term).or_insert(known).clone())
     }
 
-    /// For a walk through many terms, after each. It forgets long lists, but so seldom that little is worked out twice.
-    pub fn end_step(&mut self, bulk_before: usize) {
-        self.most_in_a_step = self.most_in_a_step.max(self.bulk - bulk_before);
-        if self.bulk > Self::ALLOWED_BULK.max(8 * self.most_in_a_step) {
-            self.by_term.retain(|_, uses| uses.0.len() <= SHORT);
-            self.bulk = 0;
+    fn note(&mut self, term: Term, uses: Vec<Use>) -> Uses {
+        let is_short = uses.len() <= SHORT;
+        self.bulk += if is_short { 0 } else { uses.len() };
+        if is_short { &mut self.short } else { &mut self.recent }
+            .entry(term)
+            .or_insert(Uses(uses.into()))
+            .clone()
+    }
+
+    /// For a walk through many terms, after each. It forgets the long lists that are no longer needed.
+    pub fn thin_out(&mut self) {
+        if self.bulk > Self::ALLOWED_BULK {
+            (self.older, self.bulk) = (std::mem::take(&mut self.recent), 0);
         }
     }
 }
@@ -138,8 +150,8 @@ fn of_action(action: &Action) -> Vec<Use> {
 
 impl Terms<'_> {
     pub(super) fn uses(&mut self, term: Term) -> Uses {
-        if let Some(known) = self.uses.by_term.get(&term) {
-            return known.clone();
+        if let Some(known) = self.uses.get(term) {
+            return known;
         }
         let (node, mut uses) = (self.node(term), Vec::new());
         match &*node {
@@ -200,21 +212,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_lists_are_forgotten_unless_one_step_needs_many() {
-        let kept_after = |first_step: usize| {
-            let mut known = KnownUses::default();
-            known.note(Term::SKIP, vec![Use::Unknown; SHORT]);
-            for at in 1..=1000 {
-                let before = if at == first_step { 0 } else { known.bulk };
-                known.note(Term::new(at), vec![Use::Unknown; KnownUses::ALLOWED_BULK / 100]);
-                if at >= first_step {
-                    known.end_step(before);
-                }
-            }
-            assert!(known.by_term.contains_key(&Term::SKIP));
-            known.by_term.len() - 1
-        };
-        assert!(kept_after(1) <= 100);
-        assert_eq!(kept_after(200), 1000);
+    fn long_lists_are_forgotten_unless_they_are_still_needed() {
+        let (mut known, needed) = (KnownUses::default(), Term::new(1));
+        known.note(Term::SKIP, vec![Use::Unknown; SHORT]);
+        for at in 1..=1000 {
+            known.note(Term::new(at), vec![Use::Unknown; KnownUses::ALLOWED_BULK / 100]);
+            assert!(known.get(needed).is_some());
+            known.thin_out();
+        }
+        assert!(known.get(Term::SKIP).is_some() && known.get(Term::new(2)).is_none());
+        assert!(known.recent.len() + known.older.len() < 210);
     }
 }
