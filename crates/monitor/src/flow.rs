@@ -77,6 +77,8 @@ pub struct Automaton<'a> {
     positions: Vec<Position>,
     /// Of each set at its largest.
     last_members: Vec<Participant>,
+    /// Not even the start could be worked out.
+    is_too_large: bool,
 }
 
 impl<'a> Automaton<'a> {
@@ -96,8 +98,10 @@ impl<'a> Automaton<'a> {
             Options { channels: Channels { order, ..channels }, bound: MOST_IN_FLIGHT, is_timed: false },
         );
         stage.terms.is_open = true;
+        stage.terms.start_question();
         let configurations: IndexSet<_, _> =
             casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect();
+        let is_too_large = stage.end_question().is_none();
         let sets = [(0..configurations.len()).collect()].into_iter().collect();
         let mut last_members: Vec<Participant> =
             casts.last().into_iter().flatten().copied().filter(|who| who.is_member()).rev().collect();
@@ -110,6 +114,7 @@ impl<'a> Automaton<'a> {
             sets,
             positions: vec![start],
             last_members,
+            is_too_large,
         }
     }
 
@@ -132,7 +137,8 @@ impl<'a> Automaton<'a> {
         let (mut reached, mut next): (IndexSet<State, FxBuildHasher>, _) =
             ([start.clone()].into_iter().collect(), 0);
         while let Some(state) = reached.get_index(next).cloned() {
-            next = Some(next + 1).filter(|next| *next < MOST_CONFIGURATIONS)?;
+            next = Some(next + 1)
+                .filter(|next| *next < MOST_CONFIGURATIONS && !self.stage.terms.is_overwhelmed)?;
             for step in actors.iter().flat_map(|who| self.stage.moves(&state, *who).all).collect::<Vec<_>>() {
                 if !matches!(step.event.kind, Kind::Send | Kind::Crash | Kind::Rest) {
                     reached.extend(
@@ -229,9 +235,26 @@ impl<'a> Automaton<'a> {
     }
 
     pub fn step(&mut self, position: u32, label: &Label) -> Outcome {
-        if let Some(known) = self.positions[position as usize].next.get(label) {
-            return *known;
+        self.known_step(position, label).unwrap_or_else(|| {
+            self.stage.terms.start_question();
+            self.new_step(position, label)
+        })
+    }
+
+    /// A step that has been found before is found again, even if that is more work without the memos.
+    pub fn step_again(&mut self, position: u32, label: &Label) -> Outcome {
+        self.known_step(position, label).unwrap_or_else(|| self.new_step(position, label))
+    }
+
+    fn known_step(&self, position: u32, label: &Label) -> Option<Outcome> {
+        if self.is_too_large {
+            Some(Outcome::Lost)
+        } else {
+            self.positions[position as usize].next.get(label).copied()
         }
+    }
+
+    fn new_step(&mut self, position: u32, label: &Label) -> Outcome {
         let (mut found, members) = (Vec::new(), self.sets[position as usize].clone());
         let is_known = members
             .into_iter()
@@ -239,7 +262,7 @@ impl<'a> Automaton<'a> {
         found.sort();
         found.dedup();
         let outcome = match found.is_empty() {
-            _ if self.stage.terms.recovers() || !is_known => Outcome::Lost,
+            _ if self.stage.end_question().is_none() || !is_known => Outcome::Lost,
             true if self.is_crowded(position, label) => Outcome::Crowded,
             true => Outcome::Refused,
             false => {
@@ -291,12 +314,16 @@ impl<'a> Automaton<'a> {
             }
             prospect.can_end = prospect.can_end.map(|before| before || can_end);
         }
-        (!self.stage.terms.recovers()).then_some(prospect)
+        Some(prospect)
     }
 
     pub fn prospect(&mut self, position: u32) -> &Prospect {
         let known = self.positions[position as usize].prospect.take();
-        let prospect = known.unwrap_or_else(|| self.work_out(position).unwrap_or_default());
+        let prospect = known.unwrap_or_else(|| {
+            self.stage.terms.start_question();
+            let found = self.work_out(position);
+            self.stage.end_question().and(found).unwrap_or_default()
+        });
         self.positions[position as usize].prospect.insert(prospect)
     }
 }

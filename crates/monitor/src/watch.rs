@@ -199,14 +199,10 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn give_up(&mut self, record: &Record, reason: &'static str) {
+    fn give_up(&mut self, conversation: &CompactString, line: u64, reason: &'static str) {
         self.totals.inconclusive += 1;
-        self.past.add(&record.conversation, Fate::Ignored);
-        self.reports.push(Report::Inconclusive {
-            conversation: record.conversation.clone(),
-            line: record.line,
-            reason,
-        });
+        self.past.add(conversation, Fate::Ignored);
+        self.reports.push(Report::Inconclusive { conversation: conversation.clone(), line, reason });
     }
 
     fn note_disorder(&mut self, record: &Record, before: Option<i64>) {
@@ -272,7 +268,7 @@ impl<'a> Watch<'a> {
         {
             entry.remove();
             self.findings = Findings::default();
-            return self.give_up(record, reason);
+            return self.give_up(&record.conversation, record.line, reason);
         }
         if let Some(act) = act.filter(|_| !is_forgotten) {
             own.observer.step(meaning, act, record, &mut self.findings);
@@ -354,6 +350,11 @@ impl<'a> Watch<'a> {
         if let Some(own) = self.open.remove(name) {
             self.findings.violations = self.unmet(&own);
             self.collect(name, Some(name), own.last_line);
+            if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_ref())
+                && let Some(reason) = follower.doubt(thread)
+            {
+                self.give_up(name, own.last_line, reason);
+            }
         }
     }
 

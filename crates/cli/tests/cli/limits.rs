@@ -183,6 +183,12 @@ fn a_role_is_followed_among_many_members_or_refused() {
 }
 
 #[test]
+fn a_simulation_of_too_many_members_is_refused() {
+    let source = "protocol P { role A, B[10000]; pick g: 1 in B at A; A -> g: x; A -> B - g: y }";
+    assert_named("run {} --simulate", "crowd.cq", source, "too many members");
+}
+
+#[test]
 fn a_search_stops_before_the_cap() {
     let wide: String = (0..2000).map(|n| format!("pl p{n} (1000000) tr t{n} p{n} -> q{n}\n")).collect();
     let outcome = capped("check {} --engine explicit --json", "wide.net", wide);

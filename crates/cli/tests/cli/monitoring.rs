@@ -234,6 +234,15 @@ fn a_flow_blames_only_what_no_order_of_delivery_excuses() {
 }
 
 #[test]
+fn an_end_that_is_too_hard_to_judge_is_inconclusive() {
+    let source =
+        |size| format!("protocol P {{ role M, B[{size}]; each b in B {{ b -> M: bid }}; M -> B: close }}");
+    let bids = |size| String::from_iter((0..size).map(|bidder| format!("a,0,b{bidder},m,bid/")));
+    assert_eq!(judge(&source(3), &bids(3)), ["faithful 4 m"]);
+    assert_eq!(judge(&source(16), &bids(16)), ["inconclusive"]);
+}
+
+#[test]
 fn the_runs_of_sound_protocols_pass_and_those_with_an_illegal_change_do_not() {
     let fipa = [
         "Request",

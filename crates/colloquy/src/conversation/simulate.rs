@@ -5,7 +5,7 @@ use colloquy_model::protocol::{Move, Run};
 
 use super::narrator::Narrator;
 use crate::report::JSON_VERSION;
-use crate::running::{Extent, TraceFile};
+use crate::running::{Extent, Room, TraceFile};
 use crate::source::SourceFile;
 use crate::{Error, Outcome, RunOptions, RunReport};
 
@@ -22,16 +22,32 @@ impl SourceFile {
                 "only a flow can be run, and it keeps no time; for free actions, use `plan`",
             ));
         }
+        let mut narrator = Narrator::new(self, self.setup(protocol, false)?);
+        let too_large = || {
+            Error::in_file(
+                &self.path,
+                "its roles have too many members, or too many ways to go on, to be run",
+            )
+        };
+        narrator.stage.terms.start_question();
+        let mut state = narrator.stage.initial(&protocol.participants(u32::MAX));
+        narrator.stage.end_question().ok_or_else(too_large)?;
         let mut trace =
             options.trace.as_deref().map(|path| TraceFile::open(path, Extent::default())).transpose()?;
-        let mut narrator = Narrator::new(self, self.setup(protocol, false)?);
-        let mut state = narrator.stage.initial(&protocol.participants(u32::MAX));
-        let (mut firings, mut notes) = (0, Vec::new());
+        let (mut firings, mut notes, mut room) = (0, Vec::new(), Room::new(options));
         let outcome = loop {
+            if room.is_filled() {
+                notes.push(Room::FILLED.into());
+                break Outcome::Stopped;
+            }
+            narrator.stage.terms.start_question();
             let moves: Vec<_> =
                 state.cast().into_iter().map(|who| narrator.stage.moves(&state, who)).collect();
-            let is_cut_off = moves.iter().any(|own| own.is_at_bound || own.is_too_deep)
-                || narrator.stage.terms.is_overwhelmed;
+            if narrator.stage.end_question().is_none() {
+                trace.as_mut().map(TraceFile::finish).transpose()?;
+                return Err(too_large());
+            }
+            let is_cut_off = moves.iter().any(|own| own.is_at_bound || own.is_too_deep);
             let steps: Vec<Move> = moves.into_iter().flat_map(|own| own.all).collect();
             let Some(step) = random
                 .choice(steps)

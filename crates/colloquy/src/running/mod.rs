@@ -8,13 +8,14 @@ mod journal;
 mod options;
 mod outcome;
 mod roles;
+mod room;
 mod setup;
 mod system;
 mod trace;
 mod waits;
 
 use std::sync::mpsc::{Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use calls::Calls;
 use colloquy_compiler::Program;
@@ -22,13 +23,13 @@ use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::event::{Event, EventKind};
 use colloquy_model::kernel::{Cell, Effect, Fault, Instance, Selector, SortId, Value};
 use colloquy_runtime::{Fired, Observer, Run, Time, earliest};
-use colloquy_verify::Budget;
 use gateway::Gateway;
 pub use gateway::Wire;
 use journal::Journal;
 use options::nanoseconds;
 pub use options::{Nats, RunOptions, Timing};
 use outcome::Account;
+pub use room::Room;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -75,7 +76,7 @@ pub struct Running<'a> {
     ending: Option<Outcome>,
     /// Of the latest step.
     time: Time,
-    memory: (Budget, Instant),
+    room: Room,
 }
 
 fn observing<T>(tracer: &mut Option<Tracer>, work: impl FnOnce(Observer) -> T) -> T {
@@ -257,16 +258,6 @@ impl<'a> Running<'a> {
         self.account.steps + self.run.steps()
     }
 
-    fn is_out_of_memory(&mut self) -> bool {
-        let (budget, latest) = &mut self.memory;
-        let is_time = latest.elapsed() > GLANCE;
-        if is_time {
-            *latest = Instant::now();
-        }
-        // Showing the last state takes about as much again.
-        is_time && budget.afford(budget.progress.memory() as usize).is_err()
-    }
-
     fn work(&mut self) {
         let (before, most) = (self.steps(), self.options.max_steps.unwrap_or(u64::MAX));
         if before >= most {
@@ -278,8 +269,8 @@ impl<'a> Running<'a> {
         if self.steps() > before {
             self.time = self.run.now();
         }
-        if self.is_out_of_memory() {
-            self.account.add(0, "the model has filled the memory".into());
+        if self.room.is_filled() {
+            self.account.add(0, Room::FILLED.into());
             self.ending = Some(Outcome::Stopped);
         }
     }

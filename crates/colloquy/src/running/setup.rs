@@ -1,7 +1,5 @@
 //! Sets a run up, from the system's start or from its journal.
 
-use std::time::Instant;
-
 use colloquy_compiler::Program;
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_runtime::{Meaning, Pace, Run, Settings};
@@ -14,7 +12,7 @@ use super::outcome::Account;
 use super::trace::{TraceFile, Tracer};
 use super::{RunOptions, Running, System, Timing};
 use crate::source::story::BREACHES;
-use crate::{Error, Limits, Outcome};
+use crate::{Error, Outcome};
 
 const MAILBOX: u32 = 1000;
 
@@ -103,10 +101,7 @@ impl<'a> Running<'a> {
             is_urgent: true,
             ending: account.is_broken.then_some(Outcome::Error),
             time: now,
-            memory: (
-                Limits { progress: options.progress.clone(), ..Limits::default() }.budget(),
-                Instant::now(),
-            ),
+            room: super::Room::new(options),
             system,
             compiled,
             program,

@@ -66,10 +66,10 @@ impl Terms<'_> {
 
     /// True only if the term has no run.
     pub(super) fn is_doomed(&mut self, term: Term) -> bool {
-        if let Some(known) = self.doomed.get(&term) {
+        if let Some(known) = self.memos.doomed.get(&term) {
             return *known;
         }
         let ways = self.ways(term, &Store::new(), &mut Vec::new());
-        *self.doomed.entry(term).or_insert(!ways.to_end && !ways.elsewhere)
+        *self.memos.doomed.entry(term).or_insert(!ways.to_end && !ways.elsewhere)
     }
 }

@@ -14,21 +14,24 @@ pub(super) const VISIT: usize = 100;
 #[derive(Default)]
 pub(super) struct Effort {
     visits: usize,
-    /// What is left, once [`Terms::start_question`] has set a bound.
+    /// What is left, if there is a bound.
     work: Option<usize>,
 }
 
 impl Effort {
-    pub fn start_walk(&mut self) {
-        self.visits = 0;
-    }
-
     pub fn note_new_term(&mut self) {
         self.visits += 10;
     }
 }
 
 impl Terms<'_> {
+    pub(super) fn start_walk(&mut self) {
+        self.effort.visits = 0;
+        if self.effort.work.is_some() {
+            self.memos.uses.thin_out();
+        }
+    }
+
     /// False if the walk at hand is to be given up.
     pub(super) fn spend(&mut self, visits: usize) -> bool {
         self.effort.visits += visits;
@@ -43,16 +46,18 @@ impl Terms<'_> {
         self.effort.work != Some(0)
     }
 
-    /// Whether a question has been given up since the last call. What it has left in the memos is as worthless as its answer.
-    pub fn recovers(&mut self) -> bool {
-        if self.is_overwhelmed {
-            (self.uses, self.recast, self.unfolded, self.tidied) = Default::default();
-            (self.doomed, self.specialised, self.substituted) = Default::default();
-        }
-        std::mem::take(&mut self.is_overwhelmed)
+    /// Bounds the work from here to [`Self::end_question`].
+    pub fn start_question(&mut self) {
+        self.effort.work = Some(MOST_WORK);
     }
 
-    pub(super) fn start_question(&mut self) {
-        self.effort.work = Some(MOST_WORK);
+    /// `None` if anything has been given up since the last call. What it has left in the memos is as worthless as its answer.
+    pub fn end_question(&mut self) -> Option<()> {
+        self.effort.work = None;
+        if !std::mem::take(&mut self.is_overwhelmed) {
+            return Some(());
+        }
+        self.memos = Default::default();
+        None
     }
 }

@@ -98,14 +98,14 @@ impl Recasting {
 impl Terms<'_> {
     /// `None` if a member who does not become exactly one is spoken of outside its own threads.
     pub(super) fn recast(&mut self, term: Term, recasting: &Recasting) -> Option<Term> {
-        let id = self.recast.number(recasting);
+        let id = self.memos.recast.number(recasting);
         self.image(term, id)
     }
 
     fn image(&mut self, term: Term, id: RecastingId) -> Option<Term> {
         self.toil(VISIT).then_some(())?;
-        let Some(id) = self.recast.narrow(id, self.facts(term).mentioned) else { return Some(term) };
-        if let Some(known) = self.recast.images.get(&(term, id)) {
+        let Some(id) = self.memos.recast.narrow(id, self.facts(term).mentioned) else { return Some(term) };
+        if let Some(known) = self.memos.recast.images.get(&(term, id)) {
             return *known;
         }
         let result = self.recast_node((*self.node(term)).clone(), id).map(|node| {
@@ -113,12 +113,12 @@ impl Terms<'_> {
             let children = node.children();
             self.rebuilt(&node, &children)
         });
-        self.recast.images.insert((term, id), result);
+        self.memos.recast.images.insert((term, id), result);
         result
     }
 
     fn recast_node(&mut self, mut node: Node, id: RecastingId) -> Option<Node> {
-        let images = &*self.recast.all[id.index()].clone();
+        let images = &*self.memos.recast.all[id.index()].clone();
         match &mut node {
             Node::Skip | Node::Fail | Node::Jump(_) => {}
             Node::Action(action) => *action = action.recast(images)?,
@@ -136,8 +136,9 @@ impl Terms<'_> {
                         return None;
                     }
                     for copy in images.all(member) {
-                        let inside =
-                            images.within(member, copy).map_or(id, |inside| self.recast.number(&inside));
+                        let inside = images
+                            .within(member, copy)
+                            .map_or(id, |inside| self.memos.recast.number(&inside));
                         threads.push((copy, self.image(thread, inside)?));
                     }
                 }

@@ -45,7 +45,7 @@ pub(super) fn enter(outer: &Store, var: VarId, own: &Store) -> (Store, Store) {
 
 impl<'t, 'a> Walk<'t, 'a> {
     pub fn new(terms: &'t mut Terms<'a>, who: Participant) -> Self {
-        terms.effort.start_walk();
+        terms.start_walk();
         Self {
             terms,
             who,

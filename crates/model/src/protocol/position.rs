@@ -65,8 +65,8 @@ impl<'a> Positions<'a> {
 
     fn bounded<T>(&mut self, question: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.terms.start_question();
-        let (answer, is_worthless) = (question(self), self.terms.recovers());
-        answer.filter(|_| !is_worthless)
+        let answer = question(self);
+        self.terms.end_question().and(answer)
     }
 
     pub fn start(&mut self, who: Participant, groups: Groups, is_exact: bool) -> Option<Arrival> {

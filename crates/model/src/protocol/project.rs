@@ -260,7 +260,7 @@ impl<'t, 'a> Projection<'t, 'a> {
 
     pub fn flow(&mut self, flow: &Flow) -> Term {
         match flow {
-            _ if !self.terms.toil(VISIT + size_of_val(&self.context.cast[..])) => Term::FAIL,
+            _ if !self.terms.toil(VISIT + self.context.cast.len()) => Term::FAIL,
             Flow::Message(message) => {
                 let (cut, message) = (self.cut(), self.message(message));
                 self.terms.seq(cut, message)

@@ -56,6 +56,7 @@ impl Terms<'_> {
             let mut steps = self.viable(forced);
             // In a loop of such decisions, the others must get their turn.
             if steps.is_empty() || steps.iter().any(|step| reached.contains(&step.next)) {
+                // Looking for twins only pays where there is a choice among members.
                 if glance.reached.iter().filter(|action| self.is_about_a_member(**action)).count() > 1 {
                     twins = twins.widened(all_twins, |swap| self.recast(term, swap) == Some(term));
                 }
@@ -66,7 +67,6 @@ impl Terms<'_> {
             }
             let fresh = steps.into_iter().filter(|step| reached.insert(step.next));
             waiting.extend(fresh.map(|step| (step.next, twins.without(&step.event.others))));
-            self.uses.thin_out();
             (reached.len() < MOST_SILENT_STATES && !self.is_overwhelmed).then_some(())?;
         }
         Some(found)

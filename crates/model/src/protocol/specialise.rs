@@ -12,7 +12,7 @@ impl Terms<'_> {
         if !uses.has(&Use::Tests(slot)) && !uses.has(&Use::Marks(slot)) {
             return term;
         }
-        if let Some(known) = self.specialised.get(&(term, slot, value)) {
+        if let Some(known) = self.memos.specialised.get(&(term, slot, value)) {
             return *known;
         }
         let result = match &*self.node(term) {
@@ -24,7 +24,7 @@ impl Terms<'_> {
                 self.rebuilt(node, &parts)
             }
         };
-        self.specialised.insert((term, slot, value), result);
+        self.memos.specialised.insert((term, slot, value), result);
         result
     }
 

@@ -172,6 +172,14 @@ impl<'a> Stage<'a> {
         self.terms.protocol
     }
 
+    /// As [`Terms::end_question`].
+    pub fn end_question(&mut self) -> Option<()> {
+        if self.terms.is_overwhelmed {
+            (self.outlooks, self.stops) = Default::default();
+        }
+        self.terms.end_question()
+    }
+
     pub fn initial(&mut self, cast: &[Participant]) -> State {
         let protocol = self.protocol();
         let mut project = |flow, viewer: Option<Participant>| {

@@ -24,7 +24,7 @@ impl Terms<'_> {
             return term;
         }
         let key = (term, owner, name, value.clone());
-        if let Some(known) = self.substituted.get(&key) {
+        if let Some(known) = self.memos.substituted.get(&key) {
             return *known;
         }
         let replace = |terms: &Self, operand: &mut Operand| {
@@ -62,13 +62,13 @@ impl Terms<'_> {
                 self.rebuilt(&node, &parts)
             }
         };
-        self.substituted.insert(key, result);
+        self.memos.substituted.insert(key, result);
         result
     }
 
     /// The body of a call, with its arguments in place.
     pub(super) fn unfold(&mut self, term: Term, call: &Pending) -> Term {
-        if let Some(known) = self.unfolded.get(&term) {
+        if let Some(known) = self.memos.unfolded.get(&term) {
             return *known;
         }
         // A lagging participant's arguments still hold the caller's names, which must not be captured.
@@ -80,7 +80,7 @@ impl Terms<'_> {
         for (who, var, operand) in &call.arguments {
             body = self.substitute(body, *who, Name { var: *var, tag }, operand);
         }
-        self.unfolded.insert(term, body);
+        self.memos.unfolded.insert(term, body);
         body
     }
 }

@@ -89,18 +89,24 @@ pub(super) struct Facts {
     pub forks: u32,
 }
 
+/// What has been worked out about terms, and can be again.
+#[derive(Default)]
+pub(super) struct Memos {
+    pub uses: KnownUses,
+    pub recast: Recastings,
+    pub unfolded: FxHashMap<Term, Term>,
+    pub tidied: FxHashMap<(Term, Participant), Term>,
+    pub doomed: FxHashMap<Term, bool>,
+    pub specialised: FxHashMap<(Term, Slot, bool), Term>,
+    pub substituted: FxHashMap<(Term, Participant, Name, Operand), Term>,
+}
+
 pub struct Terms<'a> {
     pub protocol: &'a Protocol,
     pub model: &'a Model,
     nodes: IndexSet<Arc<Node>, FxBuildHasher>,
     facts: Vec<Facts>,
-    pub(super) uses: KnownUses,
-    pub(super) recast: Recastings,
-    pub(super) unfolded: FxHashMap<Term, Term>,
-    pub(super) tidied: FxHashMap<(Term, Participant), Term>,
-    pub(super) doomed: FxHashMap<Term, bool>,
-    pub(super) specialised: FxHashMap<(Term, Slot, bool), Term>,
-    pub(super) substituted: FxHashMap<(Term, Participant, Name, Operand), Term>,
+    pub(super) memos: Memos,
     /// Set once somebody has passed another's thread in two ways that leave different traces.
     pub threads_have_branched: bool,
     /// Set once a recursion without events has been cut short.
@@ -120,10 +126,12 @@ impl Term {
 impl Node {
     /// Of what grows with the number of members.
     fn bytes(&self) -> usize {
+        let listed = |work: &Work| if let Work::Gather(.., all) = work { size_of_val(&all[..]) } else { 0 };
         match self {
             Self::Each(threads) => size_of_val(&threads[..]),
             Self::Alt(parts) | Self::Par(parts) => size_of_val(&parts[..]),
             Self::Scope(_, store, _) => size_of_val(&store[..]),
+            Self::Action(action) => action.work.iter().map(listed).sum(),
             _ => 0,
         }
     }
@@ -165,13 +173,7 @@ impl<'a> Terms<'a> {
             model,
             nodes: IndexSet::default(),
             facts: Vec::new(),
-            uses: KnownUses::default(),
-            recast: Recastings::default(),
-            unfolded: FxHashMap::default(),
-            tidied: FxHashMap::default(),
-            doomed: FxHashMap::default(),
-            specialised: FxHashMap::default(),
-            substituted: FxHashMap::default(),
+            memos: Memos::default(),
             threads_have_branched: false,
             recursion_was_cut: false,
             is_overwhelmed: false,

@@ -59,10 +59,10 @@ impl Terms<'_> {
             let before = term;
             for who in participants {
                 if self.facts(term).passive & who.bit() != 0 {
-                    let known = self.tidied.get(&(term, *who)).copied();
+                    let known = self.memos.tidied.get(&(term, *who)).copied();
                     let tidy =
                         known.unwrap_or_else(|| Walk::new(self, *who).tidy(term, &mut Store::new(), true).0);
-                    self.tidied.insert((term, *who), tidy);
+                    self.memos.tidied.insert((term, *who), tidy);
                     term = tidy;
                 }
             }

@@ -73,7 +73,7 @@ impl KnownUses {
             .clone()
     }
 
-    /// For a walk through many terms, after each. It forgets the long lists that are no longer needed.
+    /// Between the many walks of a question, forgets the long lists that are no longer needed.
     pub fn thin_out(&mut self) {
         if self.bulk > Self::ALLOWED_BULK {
             (self.older, self.bulk) = (std::mem::take(&mut self.recent), 0);
@@ -150,7 +150,7 @@ fn of_action(action: &Action) -> Vec<Use> {
 
 impl Terms<'_> {
     pub(super) fn uses(&mut self, term: Term) -> Uses {
-        if let Some(known) = self.uses.get(term) {
+        if let Some(known) = self.memos.uses.get(term) {
             return known;
         }
         let (node, mut uses) = (self.node(term), Vec::new());
@@ -185,7 +185,7 @@ impl Terms<'_> {
         self.toil(size_of_val(&uses[..]));
         uses.sort();
         uses.dedup();
-        self.uses.note(term, uses)
+        self.memos.uses.note(term, uses)
     }
 
     /// Whether one of the threads deals in passing with a flag that another can change or read.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Fate;
-use crate::flow::{Automaton, End, Label, Outcome, Speaker};
+use crate::flow::{Automaton, End, Label, Outcome, Prospect, Speaker};
 use crate::social::bindings;
 use crate::symbols::Symbols;
 use crate::{Findings, Subject, Violation};
@@ -20,6 +20,7 @@ const MOST_BUILT: usize = 200_000;
 /// A set whose size may vary is followed for each size up to this, or to the one that `check` uses.
 const USUAL_MOST_MEMBERS: u32 = 6;
 const MOST_CASTS: usize = 256;
+const TOO_MANY_STATES: &str = "too many states are possible";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +38,9 @@ pub struct Thread {
     /// In the order in which they were met, each with the role that its name gives.
     agents: SmallVec<[(CompactString, Option<u16>); 2]>,
     symbols: Symbols,
+    /// What may come next has been too much to work out, so that is not tried again at each message.
+    #[serde(skip)]
+    is_vast: bool,
 }
 
 pub struct Follower<'a> {
@@ -87,6 +91,7 @@ impl Thread {
             place: if has_ended { Place::Ended } else { Place::Start },
             agents: SmallVec::new(),
             symbols: Symbols::default(),
+            is_vast: false,
         }
     }
 
@@ -207,13 +212,17 @@ impl<'a> Follower<'a> {
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
             Outcome::Crowded => {
-                return Err("a set has more members than are followed; raise its size with --set");
+                return Err(
+                    "a set has more members than are followed; --set raises its size, to at most 256",
+                );
             }
-            Outcome::Lost => return Err("too many orders of delivery are possible"),
-            Outcome::At(position) => match self.automaton.prospect(position) {
-                prospect if prospect.can_end == Some(true) && prospect.speakers.is_empty() => Place::Ended,
-                _ => Place::At(position),
-            },
+            Outcome::Lost => return Err(TOO_MANY_STATES),
+            Outcome::At(position) if thread.is_vast => Place::At(position),
+            Outcome::At(position) => {
+                let Prospect { can_end, speakers } = self.automaton.prospect(position);
+                thread.is_vast = can_end.is_none();
+                if *can_end == Some(true) && speakers.is_empty() { Place::Ended } else { Place::At(position) }
+            }
             Outcome::Refused => {
                 findings.violations.push(self.refusal(thread, act.is_some(), has_wrong_ends, record));
                 Place::Astray
@@ -265,6 +274,13 @@ impl<'a> Follower<'a> {
         Violation::new(Subject::Flow, record.line, record.from.clone(), message, expected)
     }
 
+    /// Why it cannot be told whether the conversation may end here.
+    pub fn doubt(&mut self, thread: &Thread) -> Option<&'static str> {
+        let Place::At(position) = thread.place else { return None };
+        (self.protocol.has_end() && self.automaton.prospect(position).can_end.is_none())
+            .then_some(TOO_MANY_STATES)
+    }
+
     /// What is violated if the conversation ends here. A flow that has no end may be left anywhere.
     pub fn unmet(&mut self, thread: &Thread, line: u64) -> Option<Violation> {
         let Place::At(position) = thread.place else { return None };
@@ -291,7 +307,11 @@ impl<'a> Follower<'a> {
     pub fn retrace(&mut self, thread: &mut Thread, path: &[Label]) {
         if let Place::At(_) = thread.place {
             let step = |position, label| {
-                if let Outcome::At(next) = self.automaton.step(position, label) { Some(next) } else { None }
+                if let Outcome::At(next) = self.automaton.step_again(position, label) {
+                    Some(next)
+                } else {
+                    None
+                }
             };
             thread.place = path.iter().try_fold(0, step).map_or(Place::Astray, Place::At);
         }

@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_sound(&mut self) -> Result<(), Limit> {
-        if self.stage.terms.recovers() { Err(Limit::Size) } else { Ok(()) }
+        self.stage.end_question().ok_or(Limit::Size)
     }
 
     fn uncounted(&self) -> Halt {

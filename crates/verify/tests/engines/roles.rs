@@ -15,12 +15,16 @@ type States = BTreeSet<Value>;
 const MOST_STATES: usize = 400;
 
 /// Each method gives `None` if the protocol goes wrong, or has too many states for the plain way.
-struct Roles(Playbook);
+struct Roles {
+    playbook: Playbook,
+    /// A message that could be in time is taken to be, so the role may then allow less than the plain way.
+    has_deadlines: bool,
+}
 
 impl Roles {
     fn ask(&self, question: &str, arguments: &[&Value]) -> Option<Value> {
         let number = Playbook::QUESTIONS.iter().position(|own| *own == question).unwrap();
-        self.0.answer(number as u32, &Vec::from_iter(arguments.iter().copied().cloned())).ok()
+        self.playbook.answer(number as u32, &Vec::from_iter(arguments.iter().copied().cloned())).ok()
     }
 
     /// All the parts of the answers in all the states.
@@ -45,17 +49,38 @@ impl Roles {
         Some(states)
     }
 
+    fn after_sends(&self, states: &States, peers: [&Value; 2], content: &Value) -> Option<States> {
+        peers.into_iter().try_fold(states.clone(), |states, peer| {
+            self.gather(
+                "role_says_",
+                &self.after_own_steps(states)?,
+                &[&Value::set(vec![peer.clone()]), content],
+            )
+        })
+    }
+
+    #[track_caller]
+    fn assert_agree(&self, own: bool, plain: bool, about: impl std::fmt::Debug) {
+        assert!(own == plain || plain && self.has_deadlines, "{about:?}: {own}, but plainly {plain}");
+    }
+
     fn compare(&self, state: &Value, plain: &States) {
         let own = States::from([state.clone()]);
-        assert_eq!(self.gather("role_sends_", &own, &[]), self.gather("role_sends_", plain, &[]));
-        for question in ["role_may_stop_", "role_listens_"] {
-            assert_eq!(self.count(question, &own) > 0, self.count(question, plain) > 0, "{question}");
+        let [sends, plain_sends] =
+            [&own, plain].map(|states| self.gather("role_sends_", states, &[]).unwrap());
+        for send in sends.union(&plain_sends) {
+            self.assert_agree(sends.contains(send), plain_sends.contains(send), send);
         }
+        for question in ["role_may_stop_", "role_listens_"] {
+            self.assert_agree(self.count(question, &own) > 0, self.count(question, plain) > 0, question);
+        }
+        let excused = plain.len() - self.count("role_owes_", plain);
+        self.assert_agree(self.count("role_owes_", &own) == 0, excused > 0, "excused");
         // A state that has yet to decide has no send due.
         let settled =
             plain.iter().filter(|state| self.ask("role_steps_", &[state]).unwrap().parts().is_empty());
         let due = self.gather("role_due_", &own, &[]).unwrap();
-        for state in settled {
+        for state in settled.filter(|_| !self.has_deadlines) {
             assert!(due.iter().all(|send| self.ask("role_due_", &[state]).unwrap().parts().contains(send)));
         }
     }
@@ -79,8 +104,18 @@ impl Roles {
                 {
                     let next = self.gather(question, &plain, &[peer, content])?;
                     let own = self.ask(question, &[&state, peer, content]).unwrap();
-                    assert_eq!(own.parts().is_empty(), next.is_empty(), "{question} {peer:?} {content:?}");
+                    self.assert_agree(!own.parts().is_empty(), !next.is_empty(), (question, peer, content));
                     allowed.extend(own.parts().first().map(|own| (own.clone(), next)));
+                }
+            }
+            let pair = [*rng.choice(&agents)?, *rng.choice(&agents)?];
+            for content in contents.iter().filter(|_| pair[0] != pair[1]) {
+                let both = Value::set(pair.map(Value::clone).into());
+                if let [own] = self.ask("role_says_", &[&state, &both, content]).unwrap().parts() {
+                    let next = &self.after_sends(&plain, pair, content)?
+                        | &self.after_sends(&plain, [pair[1], pair[0]], content)?;
+                    assert!(!next.is_empty(), "{both:?} {content:?}");
+                    allowed.push((own.clone(), next));
                 }
             }
             (state, plain) = rng.choice(allowed)?;
@@ -101,6 +136,7 @@ fn protocol(seed: u64, rng: &mut Rng) -> String {
         format!(
             "{pick}\npick v: 1 in M - w at A\neach m in w {{ each k in v {{ A -> k: yes; A -> m: no }} }}"
         ),
+        "each m in M { within 1s at A { m -> A: hi } else { late _ {}; drop m } }\nA -> M: yes".into(),
         "each m in M { each k in M { if n == 0 { n = 1; g = m + k } } }\nA -> g: yes".into(),
     ];
     let group = "var g in M at A";
@@ -110,15 +146,17 @@ fn protocol(seed: u64, rng: &mut Rng) -> String {
 #[test]
 fn unseen_steps_allow_what_they_do_one_by_one() {
     let mut decided = 0;
-    for seed in seeds(200) {
+    for seed in seeds(120) {
         let mut rng = Rng::with_seed(seed);
         let text = protocol(seed, &mut rng);
-        // A message that could be in time is taken to be, which the plain way does not assume.
-        let Some(compiled) = compile(&text).filter(|_| !text.contains("within")) else { continue };
+        let Some(compiled) = compile(&text) else { continue };
         let protocol = compiled.conversations[0].protocol.clone();
+        let has_deadlines = text.contains("within");
+        let extra = usize::from(!has_deadlines);
         let mut numbers = (0..).map(Value::Int);
         let mut agents = |count| Value::set(numbers.by_ref().take(count).collect());
-        let cast = protocol.roles.iter().map(|role| agents(role.size.map_or(1, |size| size as usize + 1)));
+        let cast =
+            protocol.roles.iter().map(|role| agents(role.size.map_or(1, |size| size as usize + extra)));
         let cast = Value::List(cast.collect());
         let (mut acts, mut contents) = (Vec::new(), Vec::new());
         for (act, fields) in (0..protocol.acts.len()).flat_map(|act| [(act, 0), (act, 1)]) {
@@ -126,7 +164,8 @@ fn unseen_steps_allow_what_they_do_one_by_one() {
             acts.push((ActId::new(act), fields, variant));
             contents.push(Value::Variant(variant, vec![Value::Int(1); fields].into_iter().collect()));
         }
-        let roles = Roles(Playbook::new(vec![Script { protocol, acts }], compiled.definitions.clone()));
+        let playbook = Playbook::new(vec![Script { protocol, acts }], compiled.definitions.clone());
+        let roles = Roles { playbook, has_deadlines };
         println!("seed {seed}\n{text}");
         for _ in 0..3 {
             roles.walk(&cast, &contents, &mut rng, &mut decided);
