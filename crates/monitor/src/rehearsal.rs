@@ -47,7 +47,7 @@ impl<'a> Rehearsal<'a> {
             (Stage::new(protocol, model, options), Vocabulary::new(protocol, model, meaning));
         let mut own =
             Self { who, stage, vocabulary, states: IndexSet::default(), scenes: IndexSet::default() };
-        let mut start = own.stage.initial(&protocol.participants(u32::MAX));
+        let mut start = own.stage.start(u32::MAX).ok_or(Overwhelmed)?;
         start.run = Run::Untracked;
         own.scene(vec![start], false).map(|_| own)
     }

@@ -183,9 +183,12 @@ fn a_role_is_followed_among_many_members_or_refused() {
 }
 
 #[test]
-fn a_simulation_of_too_many_members_is_refused() {
+fn a_conversation_of_too_many_members_is_refused() {
     let source = "protocol P { role A, B[10000]; pick g: 1 in B at A; A -> g: x; A -> B - g: y }";
     assert_named("run {} --simulate", "crowd.cq", source, "too many members");
+    for command in ["analyze {}", "check {} --no-reduce"] {
+        assert_eq!(capped(command, "crowd.cq", source).status, 3, "{command}");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use colloquy_model::protocol::{
 use colloquy_verify::conversation::{Check, Counterexample, Setup};
 use indexmap::IndexSet;
 
+use crate::Error;
 use crate::source::SourceFile;
 
 const MOST_LANES: usize = 6;
@@ -39,6 +40,17 @@ impl<'a> Narrator<'a> {
     pub fn new(file: &'a SourceFile, setup: Setup<'a>) -> Self {
         let stage = Stage::new(setup.protocol, setup.model, setup.options(false));
         Self { file, protocol: setup.protocol, stage, sent: Vec::new(), messages: 0, initial: None }
+    }
+
+    pub fn start(&mut self) -> Result<State, Error> {
+        self.stage.start(u32::MAX).ok_or_else(|| self.too_large())
+    }
+
+    pub fn too_large(&self) -> Error {
+        Error::in_file(
+            &self.file.path,
+            "its roles have too many members, or too many ways to go on, to be run",
+        )
     }
 
     pub fn name(&self, who: Participant) -> String {

@@ -82,7 +82,7 @@ impl SourceFile {
         let mut narrator = Narrator::new(self, self.setup(&conversation.protocol, false)?);
         // The bound belongs to a search, and a trace has no more messages than steps.
         narrator.stage.options.bound = trace.steps.len().max(narrator.stage.options.bound);
-        let mut state = narrator.stage.initial(&conversation.protocol.participants(u32::MAX));
+        let mut state = narrator.start()?;
         let (initial, mut steps, mut refusal, mut error) =
             (narrator.everything(&state), Vec::<ReplayedStep>::new(), None, None);
         let (lines, given): (Vec<usize>, Vec<Event>) = trace.steps.into_iter().unzip();

@@ -23,15 +23,7 @@ impl SourceFile {
             ));
         }
         let mut narrator = Narrator::new(self, self.setup(protocol, false)?);
-        let too_large = || {
-            Error::in_file(
-                &self.path,
-                "its roles have too many members, or too many ways to go on, to be run",
-            )
-        };
-        narrator.stage.terms.start_question();
-        let mut state = narrator.stage.initial(&protocol.participants(u32::MAX));
-        narrator.stage.end_question().ok_or_else(too_large)?;
+        let mut state = narrator.start()?;
         let mut trace =
             options.trace.as_deref().map(|path| TraceFile::open(path, Extent::default())).transpose()?;
         let (mut firings, mut notes, mut room) = (0, Vec::new(), Room::new(options));
@@ -45,7 +37,7 @@ impl SourceFile {
                 state.cast().into_iter().map(|who| narrator.stage.moves(&state, who)).collect();
             if narrator.stage.end_question().is_none() {
                 trace.as_mut().map(TraceFile::finish).transpose()?;
-                return Err(too_large());
+                return Err(narrator.too_large());
             }
             let is_cut_off = moves.iter().any(|own| own.is_at_bound || own.is_too_deep);
             let steps: Vec<Move> = moves.into_iter().flat_map(|own| own.all).collect();

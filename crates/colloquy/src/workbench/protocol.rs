@@ -59,7 +59,7 @@ impl<'m> ProtocolWalker<'m> {
             .any(|action| action.is_free)
             .then(|| Graph::build(setup, meaning, &budget));
         let mut narrator = Narrator::new(file, Setup { bound: LONGEST_QUEUE, ..setup });
-        let state = narrator.stage.initial(&protocol.participants(u32::MAX));
+        let state = narrator.start()?;
         Ok(Self { conversation, narrator, graph, history: vec![Moment { state, sent: Vec::new(), node: 0 }] })
     }
 

@@ -5,11 +5,14 @@ use super::Terms;
 /// For one walk over a term: ten times what a step among ten thousand members takes.
 const MOST_VISITS: usize = 3_000_000;
 
-/// For a question of many walks, in bytes made or looked through. So it takes seconds, and less memory than that.
+/// For a question of many walks, in bytes made or looked through. So it takes seconds, and at most half as much memory.
 const MOST_WORK: usize = 1 << 30;
 
 /// The work of looking at one node.
 pub(super) const VISIT: usize = 100;
+
+/// A byte that is made and kept counts so many times.
+pub(super) const KEPT: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Effort {

@@ -20,6 +20,7 @@ const NOT_CUT: Label = Label(FIRST_CUT - 1);
 pub(super) struct Context {
     /// `None` for everyone.
     pub viewer: Option<Participant>,
+    /// Ascending.
     pub cast: Vec<Participant>,
     /// Each placeholder of an `each`, and its member.
     pub bound: Vec<(Participant, Participant)>,
@@ -58,7 +59,8 @@ impl Casting for Context {
         match self.bound.iter().rev().find(|(placeholder, _)| *placeholder == written) {
             Some((_, member)) => SmallVec::from_slice(&[*member]),
             None => {
-                self.cast.iter().copied().filter(|participant| participant.role == written.role).collect()
+                let later = &self.cast[self.cast.partition_point(|other| other.role < written.role)..];
+                later[..later.partition_point(|other| other.role == written.role)].into()
             }
         }
     }
@@ -260,7 +262,7 @@ impl<'t, 'a> Projection<'t, 'a> {
 
     pub fn flow(&mut self, flow: &Flow) -> Term {
         match flow {
-            _ if !self.terms.toil(VISIT + self.context.cast.len()) => Term::FAIL,
+            _ if !self.terms.toil(VISIT) => Term::FAIL,
             Flow::Message(message) => {
                 let (cut, message) = (self.cut(), self.message(message));
                 self.terms.seq(cut, message)

@@ -180,6 +180,14 @@ impl<'a> Stage<'a> {
         self.terms.end_question()
     }
 
+    /// With at most so many members in a set. `None` if they are too many.
+    pub fn start(&mut self, most: u32) -> Option<State> {
+        self.terms.start_question();
+        let state = self.initial(&self.protocol().participants(most));
+        self.end_question().map(|()| state)
+    }
+
+    /// The cast is ascending.
     pub fn initial(&mut self, cast: &[Participant]) -> State {
         let protocol = self.protocol();
         let mut project = |flow, viewer: Option<Participant>| {

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::effort::{Effort, VISIT};
+use super::effort::{Effort, KEPT, VISIT};
 use super::members::Recastings;
 use super::project::Context;
 use super::uses::{KnownUses, Use};
@@ -204,7 +204,7 @@ impl<'a> Terms<'a> {
 
     /// The node as it is, without simplifying it.
     pub(super) fn intern(&mut self, node: Node) -> Term {
-        self.toil(VISIT + node.bytes());
+        self.toil(VISIT + node.bytes() * KEPT);
         Term::new(self.nodes.get_index_of(&node).unwrap_or_else(|| {
             self.effort.note_new_term();
             self.facts.push(self.facts_of(&node));

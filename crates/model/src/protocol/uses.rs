@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::effort::VISIT;
+use super::effort::{KEPT, VISIT};
 use super::term::{FlagUse, Node, Slot};
 use super::{ActId, Action, Group, Kind, Name, Operand, Participant, Term, Terms, Work};
 
@@ -182,7 +182,7 @@ impl Terms<'_> {
             }
             _ => node.children().into_iter().for_each(|child| uses.extend_from_slice(&self.uses(child).0)),
         }
-        self.toil(size_of_val(&uses[..]));
+        self.toil(size_of_val(&uses[..]) * KEPT);
         uses.sort();
         uses.dedup();
         self.memos.uses.note(term, uses)

@@ -103,9 +103,9 @@ impl<'a> Search<'a> {
     }
 
     /// The first node, and the real members in each of its classes.
-    fn start(&mut self) -> (Node, Vec<Vec<Participant>>) {
+    fn start(&mut self) -> Result<(Node, Vec<Vec<Participant>>), Limit> {
         let (protocol, is_counting) = (self.setup.protocol, self.is_counting());
-        let mut state = self.stage.initial(&protocol.participants(if is_counting { 1 } else { u32::MAX }));
+        let mut state = self.stage.start(if is_counting { 1 } else { u32::MAX }).ok_or(Limit::Size)?;
         state.run = if self.method.follows { state.run } else { Run::Untracked };
         let (present, everyone) = (members(&state), protocol.participants(u32::MAX));
         let Sorted { shape, classes } = self.shapes.sorted(&mut self.stage, state);
@@ -117,13 +117,8 @@ impl<'a> Search<'a> {
                 .filter(|who| *who == member || is_counting && who.role == member.role)
                 .collect();
         }
-        (
-            Node {
-                shape,
-                counts: real.iter().filter(|_| is_counting).map(|class| class.len() as u16).collect(),
-            },
-            real,
-        )
+        let counts = real.iter().filter(|_| is_counting).map(|class| class.len() as u16).collect();
+        Ok((Node { shape, counts }, real))
     }
 
     fn links(&mut self, shape: u32, is_full: bool) -> Result<Vec<Link>, Halt> {
@@ -361,7 +356,7 @@ impl<'a> Search<'a> {
     fn path(&mut self, last: u32) -> Result<Vec<Move>, Halt> {
         let mut ids: Vec<u32> =
             std::iter::successors(Some(last), |id| (*id > 0).then(|| self.parents[*id as usize])).collect();
-        let (mut node, mut real) = self.start();
+        let (mut node, mut real) = self.start()?;
         let mut steps = Vec::new();
         ids.pop();
         for id in ids.into_iter().rev() {
@@ -401,14 +396,14 @@ impl<'a> Search<'a> {
     }
 
     fn run(&mut self) -> Result<(), Halt> {
-        let (first, _) = self.start();
+        let (first, _) = self.start()?;
         self.nodes.insert(first);
         self.parents.push(0);
         self.complete()?.iter().try_for_each(|component| self.judge(component))
     }
 
     fn explored(&self, is_complete: bool) -> Explored {
-        let last = self.expanded.len().min(self.nodes.len() - 1) as u32;
+        let last = self.expanded.len().min(self.nodes.len().saturating_sub(1)) as u32;
         let depth =
             std::iter::successors(Some(last), |id| (*id > 0).then(|| self.parents[*id as usize])).count() - 1;
         Explored {

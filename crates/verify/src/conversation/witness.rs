@@ -16,9 +16,9 @@ pub struct Theatre<'a> {
 }
 
 impl<'a> Theatre<'a> {
-    fn new(setup: Setup<'a>) -> Self {
+    fn new(setup: Setup<'a>) -> Option<Self> {
         let mut stage = Stage::new(setup.protocol, setup.model, setup.options(setup.has_rival_timers()));
-        Self { initial: stage.initial(&setup.protocol.participants(u32::MAX)), stage }
+        Some(Self { initial: stage.start(u32::MAX)?, stage })
     }
 }
 
@@ -79,7 +79,8 @@ pub fn confirm<'a>(
 ) -> Result<Counterexample, Halt> {
     // An overwhelmed stage has kept worthless answers.
     theatre.take_if(|used| used.stage.terms.is_overwhelmed);
-    let Theatre { stage, initial } = theatre.get_or_insert_with(|| Theatre::new(setup));
+    *theatre = theatre.take().or_else(|| Theatre::new(setup));
+    let Theatre { stage, initial } = theatre.as_mut().ok_or(Limit::Size)?;
     let (is_timed, mut initial) = (stage.options.is_timed, initial.clone());
     initial.run = if check == Check::Faithful { initial.run } else { Run::Untracked };
     let mut player = Player { stage, initial, check };

@@ -138,7 +138,8 @@ impl<'a> Graph<'a> {
     fn explore(&mut self, budget: &Budget) -> Result<(), Limit> {
         let (protocol, observer) =
             (self.setup.protocol, Observer::new(self.meaning, &Record::default(), &mut Findings::default()));
-        let mut flow = protocol.flows().next().map(|_| self.stage.initial(&protocol.participants(u32::MAX)));
+        let mut flow =
+            protocol.flows().next().map(|_| self.stage.start(u32::MAX).ok_or(Limit::Size)).transpose()?;
         flow.iter_mut().for_each(|state| state.run = Run::Untracked);
         let has_views = self.free > 0 && self.setup.channels.order != Order::Sync;
         self.views.insert(observer.social.clone());
