@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
+import trustme
 from conftest import COLLOQUY
 
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
@@ -112,6 +114,20 @@ def test_it_talks_only_to_its_upstream(guard, upstream):
         )
     assert httpx.post(own.url, json=call(RESULT), headers={"host": "rebound.example"}).status_code == 421
     assert [path for path, *_ in upstream.seen] == ["/else"]
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_an_https_upstream_needs_a_trusted_certificate(guard, upstream, tmp_path, monkeypatch, is_trusted):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    upstream.get_request = lambda: (context.wrap_socket(upstream.socket.accept()[0], server_side=True), ("", 0))
+    (authority if is_trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "roots.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "roots.pem"))
+    own = guard("std::mcp", "--upstream", upstream.url.replace("http", "https"))
+    for reply in [RESULT, RESULT + " " * 200_000, f"{PROGRESS}data: {RESULT}\n\n"]:
+        response = httpx.post(own.url, json=call(reply))
+        assert response.text == reply if is_trusted else response.status_code == 502
+    assert ("certificate" in own.stop()[1]) != is_trusted
 
 
 def test_an_upstream_that_is_not_there_is_a_bad_gateway(guard):

@@ -50,9 +50,8 @@ pub fn data(event: &[u8]) -> Option<Vec<u8>> {
     Some(parts.join(&b'\n')).filter(|all| !all.trim_ascii().is_empty())
 }
 
-pub fn is_stream(headers: &hyper::HeaderMap) -> bool {
-    let kind = headers.get(hyper::header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    kind.is_some_and(|kind| kind.to_ascii_lowercase().contains("text/event-stream"))
+pub fn is_stream(content_type: Option<&str>) -> bool {
+    content_type.is_some_and(|kind| kind.to_ascii_lowercase().contains("text/event-stream"))
 }
 
 #[cfg(test)]

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
 use hyper::header::{HOST, HeaderValue, ORIGIN};
 use hyper::http::uri::Authority;
 use hyper::{Method, StatusCode};
@@ -107,7 +107,7 @@ impl Site {
                 let service = hyper::service::service_fn(|request| async {
                     let Response { status, content_type, body } =
                         answer(request, &secret, handler.clone()).await;
-                    let mut response = hyper::Response::new(web::whole(body));
+                    let mut response = hyper::Response::new(Full::new(Bytes::from(body)));
                     *response.status_mut() =
                         StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
                     for (name, value) in HEADERS.into_iter().chain([("content-type", content_type)]) {

@@ -5,8 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
 use hyper::Uri;
 use hyper::body::Bytes;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -20,15 +19,13 @@ use crate::background::{Background, within};
 /// Of one message of A2A or MCP.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-pub type Failure = Box<dyn Error + Send + Sync>;
-pub type Body = UnsyncBoxBody<Bytes, Failure>;
+/// Many servers close an idle connection after five seconds, which could cross a request.
+pub const MOST_IDLE: Duration = Duration::from_secs(4);
+
+pub type Connector = HttpsConnector<HttpConnector>;
 
 /// It follows no redirect, and uses no proxy.
-pub type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Body>;
-
-pub fn whole(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(Failure::from).boxed_unsync()
-}
+pub type Client = hyper_util::client::legacy::Client<Connector, Full<Bytes>>;
 
 /// An error with its causes.
 pub fn explained(error: &(dyn Error + 'static)) -> String {
@@ -47,7 +44,7 @@ pub fn url(text: &str) -> Result<Uri, String> {
         .ok_or_else(|| "expected an http:// or https:// address, without a password".into())
 }
 
-pub fn client(url: &Uri) -> Result<Client, String> {
+pub fn connector(url: &Uri) -> Result<Connector, String> {
     let (mut plain, builder) = (HttpConnector::new(), HttpsConnectorBuilder::new());
     plain.enforce_http(false);
     plain.set_nodelay(true);
@@ -70,10 +67,13 @@ pub fn client(url: &Uri) -> Result<Client, String> {
                 .with_no_client_auth(),
         )
     };
+    Ok(trusting.https_or_http().enable_http1().wrap_connector(plain))
+}
+
+pub fn client(url: &Uri) -> Result<Client, String> {
     let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-    // Many servers close an idle connection after five seconds, which could cross a request.
-    pool.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(4));
-    Ok(pool.build(trusting.https_or_http().enable_http1().wrap_connector(plain)))
+    pool.pool_timer(TokioTimer::new()).pool_idle_timeout(MOST_IDLE);
+    Ok(pool.build(connector(url)?))
 }
 
 /// Serves so many connections at a time; further ones wait their turn. Gives the address that it has got.

@@ -2,7 +2,6 @@
 
 mod http;
 mod pipes;
-mod stream;
 
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

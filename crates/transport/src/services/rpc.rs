@@ -5,7 +5,7 @@ use hyper::{HeaderMap, Request, Uri};
 use serde_json::{Value as Json, json};
 
 use crate::events::{Splitter, data, is_stream};
-use crate::web::{self, Client, MAX_MESSAGE_BYTES, explained, whole};
+use crate::web::{self, Client, MAX_MESSAGE_BYTES, explained};
 
 pub struct Endpoint {
     url: Uri,
@@ -53,12 +53,13 @@ impl Endpoint {
             .chain(bearer.as_deref().map(|own| ("authorization", own)));
         let request =
             all.fold(Request::post(&self.url), |request, (name, value)| request.header(name, value));
-        let request = request.body(whole(message.to_string())).map_err(|error| error.to_string())?;
+        let request = request.body(message.to_string().into()).map_err(|error| error.to_string())?;
         let (head, mut body) =
             self.client.request(request).await.map_err(|error| explained(&error))?.into_parts();
         if message["id"].is_null() && head.status.is_success() {
             return Ok((Json::Null, head.headers));
         }
+        let has_events = is_stream(head.headers.get("content-type").and_then(|own| own.to_str().ok()));
         let (mut splitter, found) = (Splitter::default(), |bytes: &[u8]| {
             serde_json::from_slice(bytes).ok().filter(|own| is_response_to(message, own))
         });
@@ -66,8 +67,7 @@ impl Endpoint {
             splitter.buffer.extend_from_slice(
                 &frame.map_err(|error| explained(&error))?.into_data().unwrap_or_default(),
             );
-            let mut events =
-                std::iter::from_fn(|| is_stream(&head.headers).then(|| splitter.next_event())?);
+            let mut events = std::iter::from_fn(|| has_events.then(|| splitter.next_event())?);
             if let Some(response) = events.find_map(|event| found(&data(&event)?)) {
                 return Ok((response, head.headers));
             }

@@ -1,0 +1,121 @@
+//! Serves one client's connection, a request at a time.
+
+use std::io::{self, ErrorKind};
+use std::time::{Duration, SystemTime};
+
+use hyper::StatusCode;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::time::timeout;
+
+use super::body::{Incoming, Outgoing};
+use super::head::{Framing, Request, read_head};
+
+/// For a request's head, and again for its body.
+pub const PATIENCE_SECONDS: u64 = 120;
+const LINGERING: Duration = Duration::from_secs(5);
+
+/// Why the upstream's response does not go on.
+pub enum Stop {
+    Answer {
+        status: StatusCode,
+        kind: &'static str,
+        text: String,
+    },
+    /// Nothing more can be said on this connection.
+    Lost,
+}
+
+impl Stop {
+    pub fn refusal(status: StatusCode, why: impl ToString) -> Self {
+        Self::Answer { status, kind: "text/plain; charset=utf-8", text: why.to_string() + "\n" }
+    }
+}
+
+pub struct Responder<'a> {
+    pub output: WriteHalf<'a>,
+    /// Whether the connection closes after this response.
+    is_last: bool,
+    is_old: bool,
+    is_for_head: bool,
+}
+
+impl Responder<'_> {
+    pub fn end_head(&self, response: &mut Outgoing, framing: Framing) {
+        if self.is_last {
+            response.field("connection", "close");
+        }
+        response.end_head(match framing {
+            _ if self.is_for_head => Framing::NoBody,
+            Framing::Chunks if self.is_old => Framing::UntilClosed,
+            _ => framing,
+        });
+    }
+
+    async fn stop(&mut self, stop: Stop) {
+        let Stop::Answer { status, kind, text } = stop else { return self.is_last = true };
+        let reason = status.canonical_reason().unwrap_or_default();
+        let mut response = Outgoing::new(["HTTP/1.1", status.as_str(), reason]);
+        response.field("date", httpdate::fmt_http_date(SystemTime::now()));
+        response.field("content-type", kind);
+        self.end_head(&mut response, Framing::Length(text.len() as u64));
+        response.add(text.as_bytes(), true);
+        self.is_last |= response.flush(&mut self.output).await.is_err();
+    }
+}
+
+pub struct Client<'a, 'stream> {
+    pub request: Request<'a>,
+    pub body: Incoming<'a, BufReader<ReadHalf<'stream>>>,
+    pub responder: &'a mut Responder<'stream>,
+}
+
+impl Client<'_, '_> {
+    /// Behind a body that is left unread, the next request cannot be found.
+    pub fn close_if_unread(&mut self) {
+        self.responder.is_last |= !self.body.is_ended;
+    }
+}
+
+pub trait Service: Send + Sync + 'static {
+    /// It writes a whole response, or says why not.
+    fn answer(&self, client: &mut Client) -> impl Future<Output = Result<(), Stop>> + Send;
+}
+
+async fn answer_next<'stream>(
+    input: &mut BufReader<ReadHalf<'stream>>,
+    responder: &mut Responder<'stream>,
+    service: &impl Service,
+) -> Result<(), Stop> {
+    let unreadable = |error: io::Error| match error.kind() {
+        ErrorKind::InvalidData => {
+            Stop::refusal(StatusCode::BAD_REQUEST, format_args!("the request cannot be read: {error}"))
+        }
+        _ => Stop::Lost,
+    };
+    (responder.is_last, responder.is_for_head) = (true, false);
+    let head = timeout(Duration::from_secs(PATIENCE_SECONDS), read_head(input)).await;
+    let head = head.map_err(|_| Stop::Lost)?.map_err(unreadable)?;
+    let request = Request::parse(&head).map_err(unreadable)?;
+    (responder.is_last, responder.is_old) = (request.is_last(), request.is_old);
+    responder.is_for_head = request.line.method == "HEAD";
+    let mut client = Client { body: Incoming::new(input, request.framing), request, responder };
+    let outcome = service.answer(&mut client).await;
+    client.close_if_unread();
+    outcome
+}
+
+pub async fn serve(mut stream: TcpStream, service: &impl Service) {
+    let (input, output) = stream.split();
+    let mut input = BufReader::new(input);
+    let mut responder = Responder { output, is_last: false, is_old: false, is_for_head: false };
+    while !responder.is_last {
+        if let Err(stop) = answer_next(&mut input, &mut responder, service).await {
+            responder.stop(stop).await;
+        }
+    }
+    // Closing with something unread would reset the connection, and the client could lose the response.
+    let _it_may_have_left = responder.output.shutdown().await;
+    let _it_is_over = timeout(LINGERING, tokio::io::copy_buf(&mut input, &mut tokio::io::sink())).await;
+}

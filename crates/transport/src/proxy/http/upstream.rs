@@ -1,0 +1,87 @@
+//! The one server behind the proxy: its addresses, and the connections to it.
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use hyper::Uri;
+use hyper::http::uri::Authority;
+use hyper_rustls::MaybeHttpsStream;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncBufReadExt, BufReader, ReadHalf, WriteHalf};
+use tokio::net::TcpStream;
+use tower_service::Service;
+
+use crate::proxy::locked;
+use crate::web::{self, Connector, MOST_IDLE, explained};
+
+type Stream = TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>;
+
+pub struct Link {
+    pub input: BufReader<ReadHalf<Stream>>,
+    pub output: WriteHalf<Stream>,
+}
+
+pub struct Upstream {
+    url: Uri,
+    connector: Connector,
+    /// Each with the time since when, in that order.
+    idle: Mutex<Vec<(Instant, Link)>>,
+}
+
+impl Upstream {
+    pub fn new(url: Uri) -> Result<Self, String> {
+        Ok(Self { connector: web::connector(&url)?, url, idle: Mutex::default() })
+    }
+
+    pub fn host(&self) -> &str {
+        self.url.authority().map_or("", Authority::as_str)
+    }
+
+    /// Whatever host is asked for is ignored, and the upstream's own path stands in for `/`.
+    pub fn target(&self, asked: &str) -> Option<String> {
+        let asked = asked.parse::<Uri>().ok().filter(|own| own.path_and_query().is_some())?;
+        let (path, query) = match (asked.path(), asked.query()) {
+            ("/", query) => (self.url.path(), query.or(self.url.query())),
+            other => other,
+        };
+        Some(query.map_or_else(|| path.into(), |query| [path, query].join("?")))
+    }
+
+    /// So that a client which follows a card or a redirect stays with the proxy.
+    pub fn readdressed(&self, text: &str, host: &Authority) -> String {
+        let origin = format!("{}://{}", self.url.scheme_str().unwrap_or_default(), self.host());
+        ["/", "\""].iter().fold(text.to_owned(), |text, end| {
+            text.replace(&format!("{origin}{end}"), &format!("http://{host}{end}"))
+        })
+    }
+
+    /// One that the server has closed, or on which it has said what nobody asked, is dropped.
+    pub fn idle_link(&self) -> Option<Link> {
+        let mut idle = locked(&self.idle);
+        std::iter::from_fn(|| idle.pop()).find_map(|(since, mut link)| {
+            (since.elapsed() < MOST_IDLE && link.input.fill_buf().now_or_never().is_none()).then_some(link)
+        })
+    }
+
+    pub async fn link(&self) -> Result<Link, String> {
+        if let Some(link) = self.idle_link() {
+            return Ok(link);
+        }
+        let stream =
+            self.connector.clone().call(self.url.clone()).await.map_err(|error| explained(&*error))?;
+        let (input, output) = tokio::io::split(TokioIo::new(stream));
+        Ok(Link { input: BufReader::new(input), output })
+    }
+
+    pub fn keep(&self, link: Link) {
+        locked(&self.idle).push((Instant::now(), link));
+    }
+
+    pub async fn close_idle_links(&self) {
+        loop {
+            tokio::time::sleep(MOST_IDLE).await;
+            locked(&self.idle).retain(|(since, _)| since.elapsed() < MOST_IDLE);
+        }
+    }
+}
