@@ -192,6 +192,14 @@ fn a_conversation_of_too_many_members_is_refused() {
 }
 
 #[test]
+fn a_violation_too_large_to_show_is_not_given_as_a_reason() {
+    let source =
+        "protocol P { role A, B[1500]; A -> B: x; each b in B { choice { b -> A: y } or { A -> b: w } } }";
+    let report = capped("check {} --json", "crowd.cq", source).json();
+    assert_eq!(report["results"][0]["reason"], "size_limit", "{report}");
+}
+
+#[test]
 fn a_search_stops_before_the_cap() {
     let wide: String = (0..2000).map(|n| format!("pl p{n} (1000000) tr t{n} p{n} -> q{n}\n")).collect();
     let outcome = capped("check {} --engine explicit --json", "wide.net", wide);

@@ -158,6 +158,17 @@ pub fn check(setup: Setup, checks: &[Check], budget: &Budget) -> Checked {
             .for_each(|(open, verdict)| *open = verdict);
         checked = Checked { verdicts: checked.verdicts, ..rest };
     }
+    // A violation that could not be shown is no reason; what kept it from being shown is.
+    if !checked.verdicts.iter().any(|verdict| matches!(verdict, Verdict::Violated(_)))
+        && let Some(unshown) =
+            checked.verdicts.iter().find(|own| matches!(own, Verdict::Unknown(_)) && !is_open(own)).cloned()
+    {
+        checked
+            .verdicts
+            .iter_mut()
+            .filter(|verdict| is_open(verdict))
+            .for_each(|open| *open = unshown.clone());
+    }
     checked
 }
 
