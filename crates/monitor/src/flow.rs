@@ -98,10 +98,10 @@ impl<'a> Automaton<'a> {
             Options { channels: Channels { order, ..channels }, bound: MOST_IN_FLIGHT, is_timed: false },
         );
         stage.terms.is_open = true;
-        stage.terms.start_question();
-        let configurations: IndexSet<_, _> =
-            casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect();
-        let is_too_large = stage.end_question().is_none();
+        let starts =
+            stage.bounded(|stage| casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect());
+        let (is_too_large, configurations): (_, IndexSet<_, _>) =
+            (starts.is_none(), starts.unwrap_or_default());
         let sets = [(0..configurations.len()).collect()].into_iter().collect();
         let mut last_members: Vec<Participant> =
             casts.last().into_iter().flatten().copied().filter(|who| who.is_member()).rev().collect();
@@ -234,16 +234,27 @@ impl<'a> Automaton<'a> {
         casts.any(|played| self.last_members.iter().any(|last| is_full(played, last)))
     }
 
+    /// As [`Stage::bounded`].
+    fn bounded<T>(&mut self, question: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.stage.terms.start_question();
+        let answer = question(self);
+        self.stage.end_question().and(answer)
+    }
+
     pub fn step(&mut self, position: u32, label: &Label) -> Outcome {
         self.known_step(position, label).unwrap_or_else(|| {
-            self.stage.terms.start_question();
-            self.new_step(position, label)
+            let found = self.bounded(|own| own.reached(position, label));
+            self.new_step(position, label, found)
         })
     }
 
     /// A step that has been found before is found again, even if that is more work without the memos.
     pub fn step_again(&mut self, position: u32, label: &Label) -> Outcome {
-        self.known_step(position, label).unwrap_or_else(|| self.new_step(position, label))
+        self.known_step(position, label).unwrap_or_else(|| {
+            let found = self.reached(position, label);
+            let found = self.stage.end_question().and(found);
+            self.new_step(position, label, found)
+        })
     }
 
     fn known_step(&self, position: u32, label: &Label) -> Option<Outcome> {
@@ -254,18 +265,22 @@ impl<'a> Automaton<'a> {
         }
     }
 
-    fn new_step(&mut self, position: u32, label: &Label) -> Outcome {
-        let (mut found, members) = (Vec::new(), self.sets[position as usize].clone());
-        let is_known = members
-            .into_iter()
-            .all(|id| self.successors(&self.configurations[id].clone(), label, &mut found).is_some());
+    fn reached(&mut self, position: u32, label: &Label) -> Option<Vec<usize>> {
+        let mut found = Vec::new();
+        for id in self.sets[position as usize].clone() {
+            self.successors(&self.configurations[id].clone(), label, &mut found)?;
+        }
         found.sort();
         found.dedup();
-        let outcome = match found.is_empty() {
-            _ if self.stage.end_question().is_none() || !is_known => Outcome::Lost,
-            true if self.is_crowded(position, label) => Outcome::Crowded,
-            true => Outcome::Refused,
-            false => {
+        Some(found)
+    }
+
+    fn new_step(&mut self, position: u32, label: &Label, found: Option<Vec<usize>>) -> Outcome {
+        let outcome = match found {
+            None => Outcome::Lost,
+            Some(none) if none.is_empty() && self.is_crowded(position, label) => Outcome::Crowded,
+            Some(none) if none.is_empty() => Outcome::Refused,
+            Some(found) => {
                 let (id, is_new) = self.sets.insert_full(found);
                 let origin = Some((position, label.clone()));
                 self.positions.extend(is_new.then(|| Position {
@@ -282,6 +297,8 @@ impl<'a> Automaton<'a> {
 
     /// Each participant's hidden steps are its own affair, so each is followed alone.
     fn work_out(&mut self, position: u32) -> Option<Prospect> {
+        // Without a start, no speaker would mean that nothing may be said.
+        (!self.is_too_large).then_some(())?;
         let (mut prospect, protocol) =
             (Prospect { can_end: Some(false), speakers: Vec::new() }, self.stage.protocol());
         for id in self.sets[position as usize].clone() {
@@ -319,11 +336,8 @@ impl<'a> Automaton<'a> {
 
     pub fn prospect(&mut self, position: u32) -> &Prospect {
         let known = self.positions[position as usize].prospect.take();
-        let prospect = known.unwrap_or_else(|| {
-            self.stage.terms.start_question();
-            let found = self.work_out(position);
-            self.stage.end_question().and(found).unwrap_or_default()
-        });
+        let prospect =
+            known.unwrap_or_else(|| self.bounded(|own| own.work_out(position)).unwrap_or_default());
         self.positions[position as usize].prospect.insert(prospect)
     }
 }

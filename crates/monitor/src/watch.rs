@@ -282,7 +282,11 @@ impl<'a> Watch<'a> {
         self.note_disorder(record, before);
         self.collect(name, Some(name), record.line);
         if let Some(follower) = self.follower.as_mut().filter(|follower| follower.has_outgrown()) {
-            follower.rebuild(self.open.values_mut().filter_map(|own| own.thread.as_mut()));
+            let threads = self.open.iter_mut().filter_map(|(name, own)| Some((name, own.thread.as_mut()?)));
+            for (name, reason) in follower.rebuild(threads) {
+                let line = self.open.remove(&name).map_or(0, |own| own.last_line);
+                self.give_up(&name, line, reason);
+            }
         }
     }
 
@@ -345,14 +349,16 @@ impl<'a> Watch<'a> {
         flow.into_iter().chain(own.observer.unmet(self.meaning, own.last_line)).collect()
     }
 
+    fn doubt(&mut self, own: &Conversation) -> Option<&'static str> {
+        self.follower.as_mut()?.doubt(own.thread.as_ref()?)
+    }
+
     /// Nothing more will happen in this conversation.
     pub fn end(&mut self, name: &CompactString) {
         if let Some(own) = self.open.remove(name) {
             self.findings.violations = self.unmet(&own);
             self.collect(name, Some(name), own.last_line);
-            if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_ref())
-                && let Some(reason) = follower.doubt(thread)
-            {
+            if let Some(reason) = self.doubt(&own) {
                 self.give_up(name, own.last_line, reason);
             }
         }
@@ -371,12 +377,19 @@ impl<'a> Watch<'a> {
         self.open_names().into_iter().map(state).map(|(state, name)| (name, state)).collect()
     }
 
-    /// If the log `may_go_on`, what is still expected is counted as pending, and otherwise it is violated.
+    /// If the log `may_go_on`, what is or may be still expected is counted as pending, and otherwise it is violated.
     pub fn finish(&mut self, may_go_on: bool) {
         let mut unmet = self.spanning.unmet(self.meaning, 0);
         unmet.retain(|own| matches!(own.subject, Subject::Rule(_)));
         for name in self.open_names() {
-            if may_go_on { unmet.extend(self.unmet(&self.open[&name].clone())) } else { self.end(&name) }
+            if may_go_on {
+                let own = self.open[&name].clone();
+                unmet.extend(self.unmet(&own));
+                self.totals.tallies[Subject::Flow.position()].pending +=
+                    u64::from(self.doubt(&own).is_some());
+            } else {
+                self.end(&name);
+            }
         }
         if may_go_on {
             unmet.iter().for_each(|own| self.totals.tallies[own.subject.position()].pending += 1);

@@ -240,6 +240,7 @@ fn an_end_that_is_too_hard_to_judge_is_inconclusive() {
     let bids = |size| String::from_iter((0..size).map(|bidder| format!("a,0,b{bidder},m,bid/")));
     assert_eq!(judge(&source(3), &bids(3)), ["faithful 4 m"]);
     assert_eq!(judge(&source(16), &bids(16)), ["inconclusive"]);
+    assert_eq!(monitor(&source(16), &bids(16), &["--open"]).pop().unwrap()["pending"], 1);
 }
 
 #[test]
@@ -347,6 +348,21 @@ fn a_deadline_passes_during_silence_and_a_killed_monitor_loses_nothing() {
     assert_eq!([&summary["events"], &summary["violations"]], [5, 3]);
     std::fs::write(folder.path("log.csv"), format!("{HEADER}z,0,,,request,1\n")).unwrap();
     folder.run(&arguments).assert_refused("the log does not start with the events");
+}
+
+#[test]
+fn a_conversation_whose_place_is_not_found_again_is_inconclusive() {
+    let source = "protocol P { role A, B; A -> B: ask; B -> A: tell; A -> B: bye }";
+    let folder =
+        Folder::with(&[("m.cq", source), ("log.csv", &format!("{HEADER}a,0,,,ask,\na,1,,,tell,\n"))]);
+    let arguments = ["monitor", "m.cq", "log.csv", "--json", "--open", "--checkpoint", "state.json"];
+    assert_eq!(folder.run(&arguments).status, 0);
+    let mut state: Value =
+        serde_json::from_slice(&std::fs::read(folder.path("state.json")).unwrap()).unwrap();
+    state["watch"]["open"][0][2].as_array_mut().unwrap().reverse();
+    std::fs::write(folder.path("state.json"), state.to_string()).unwrap();
+    let resumed = folder.run(&arguments);
+    assert!(resumed.status == 3 && resumed.out.contains("cannot be found again"), "{}", resumed.out);
 }
 
 #[test]

@@ -32,13 +32,13 @@ impl SourceFile {
                 notes.push(Room::FILLED.into());
                 break Outcome::Stopped;
             }
-            narrator.stage.terms.start_question();
-            let moves: Vec<_> =
-                state.cast().into_iter().map(|who| narrator.stage.moves(&state, who)).collect();
-            if narrator.stage.end_question().is_none() {
+            let cast = state.cast().into_iter();
+            let moves =
+                narrator.stage.bounded(|stage| Vec::from_iter(cast.map(|who| stage.moves(&state, who))));
+            let Some(moves) = moves else {
                 trace.as_mut().map(TraceFile::finish).transpose()?;
                 return Err(narrator.too_large());
-            }
+            };
             let is_cut_off = moves.iter().any(|own| own.is_at_bound || own.is_too_deep);
             let steps: Vec<Move> = moves.into_iter().flat_map(|own| own.all).collect();
             let Some(step) = random

@@ -180,11 +180,16 @@ impl<'a> Stage<'a> {
         self.terms.end_question()
     }
 
+    /// `None` if it is too much work.
+    pub fn bounded<T>(&mut self, question: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.terms.start_question();
+        let answer = question(self);
+        self.end_question().map(|()| answer)
+    }
+
     /// With at most so many members in a set. `None` if they are too many.
     pub fn start(&mut self, most: u32) -> Option<State> {
-        self.terms.start_question();
-        let state = self.initial(&self.protocol().participants(most));
-        self.end_question().map(|()| state)
+        self.bounded(|stage| stage.initial(&stage.protocol().participants(most)))
     }
 
     /// The cast is ascending.

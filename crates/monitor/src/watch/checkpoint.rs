@@ -44,11 +44,12 @@ impl Watch<'_> {
             .into_iter()
             .for_each(|(time, alarm)| self.timers.add(time, None, alarm));
         for (name, mut own, path) in snapshot.open {
-            self.follower
-                .as_mut()
-                .zip(own.thread.as_mut())
-                .into_iter()
-                .for_each(|(follower, thread)| follower.retrace(thread, &path));
+            if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_mut())
+                && let Err(reason) = follower.retrace(thread, &path)
+            {
+                self.give_up(&name, own.last_line, reason);
+                continue;
+            }
             let idleness = own
                 .last_time
                 .zip(self.expires)

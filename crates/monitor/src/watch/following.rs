@@ -20,6 +20,8 @@ const MOST_BUILT: usize = 200_000;
 /// A set whose size may vary is followed for each size up to this, or to the one that `check` uses.
 const USUAL_MOST_MEMBERS: u32 = 6;
 const MOST_CASTS: usize = 256;
+const TOO_MANY_MEMBERS: &str =
+    "a set has more members than are followed; --set raises its size, to at most 256";
 const TOO_MANY_STATES: &str = "too many states are possible";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -211,11 +213,7 @@ impl<'a> Follower<'a> {
         }
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
-            Outcome::Crowded => {
-                return Err(
-                    "a set has more members than are followed; --set raises its size, to at most 256",
-                );
-            }
+            Outcome::Crowded => return Err(TOO_MANY_MEMBERS),
             Outcome::Lost => return Err(TOO_MANY_STATES),
             Outcome::At(position) if thread.is_vast => Place::At(position),
             Outcome::At(position) => {
@@ -304,23 +302,29 @@ impl<'a> Follower<'a> {
         self.automaton.path(thread.position())
     }
 
-    pub fn retrace(&mut self, thread: &mut Thread, path: &[Label]) {
+    /// An error says why the conversation cannot be judged any more.
+    pub fn retrace(&mut self, thread: &mut Thread, path: &[Label]) -> Result<(), &'static str> {
         if let Place::At(_) = thread.place {
-            let step = |position, label| {
-                if let Outcome::At(next) = self.automaton.step_again(position, label) {
-                    Some(next)
-                } else {
-                    None
-                }
+            let step = |position, label| match self.automaton.step_again(position, label) {
+                Outcome::At(next) => Ok(next),
+                _ => Err("its place in the flow cannot be found again"),
             };
-            thread.place = path.iter().try_fold(0, step).map_or(Place::Astray, Place::At);
+            thread.place = Place::At(path.iter().try_fold(0, step)?);
         }
+        Ok(())
     }
 
-    /// Starts the automaton afresh, with only what the open conversations need.
-    pub fn rebuild<'t>(&mut self, threads: impl Iterator<Item = &'t mut Thread>) {
+    /// Starts the automaton afresh, with only what the open conversations need. Gives those that it has lost.
+    pub fn rebuild<'t>(
+        &mut self,
+        threads: impl Iterator<Item = (&'t CompactString, &'t mut Thread)>,
+    ) -> Vec<(CompactString, &'static str)> {
         let old = std::mem::replace(self, Self::new(self.protocol, self.model, self.meaning, self.channels));
-        threads.for_each(|thread| self.retrace(thread, &old.path(thread)));
+        let lost = threads.filter_map(|(name, thread)| {
+            self.retrace(thread, &old.path(thread)).err().map(|reason| (name.clone(), reason))
+        });
+        let lost = lost.collect();
         self.most_built = MOST_BUILT + 2 * self.automaton.size();
+        lost
     }
 }
