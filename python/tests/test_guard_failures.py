@@ -1,5 +1,6 @@
 """The guard's bytes, limits and failures, before a server that says what it is told to."""
 
+import gzip
 import json
 import socket
 import ssl
@@ -36,7 +37,10 @@ class Parrot(BaseHTTPRequestHandler):
         params = json.loads(body)["params"] if body.startswith(b"{") else {"reply": "no"}
         reply = params["reply"].encode()
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream" if b"data:" in reply else "application/json")
+        usual = [("content-type", "text/event-stream" if b"data:" in reply else "application/json")]
+        for name, value in params.get("headers", usual):
+            self.send_header(name, value)
+            reply = gzip.compress(reply) if value == "gzip" else reply
         self.send_header("content-length", str(len(reply) + ("then" in params)))
         self.end_headers()
         self.wfile.write(reply)
@@ -95,6 +99,29 @@ def test_each_mishap_is_logged_and_leaves_another_stream_alone(guard, upstream):
         lines.close()
     own.wait_for("the client in exchange 1 has left")
     assert httpx.post(own.url, json=call(RESULT)).text == RESULT
+
+
+STREAM = ("content-type", "text/event-stream")
+
+
+@pytest.mark.parametrize(
+    ("headers", "form"),
+    [
+        ([STREAM], "{}"),
+        ([STREAM, ("connection", "content-type")], "{}"),
+        ([("content-type", 'application/json; x="text/event-stream"')], " \n{}"),
+        ([("content-type", "application/json"), STREAM], "data: {}\n\n"),
+        ([STREAM, ("content-encoding", "gzip")], "data: {}\n\n"),
+        ([("content-type", "application/json"), ("content-encoding", "gzip")], "{}"),
+    ],
+)
+def test_no_label_gets_a_response_past_the_judge(guard, upstream, headers, form):
+    reply = form.format('{"id":1,"result":{"text":"sesame"}}')
+    watching, enforcing = (guard("std::mcp", "--upstream", upstream.url, *flags) for flags in [[], ["--enforce"]])
+    assert httpx.post(watching.url, json=call(reply, headers=headers)).text == reply
+    assert "sesame" not in httpx.post(enforcing.url, json=call(reply, headers=headers)).text
+    assert watching.stop()[0] != 0 and enforcing.stop()[0] != 0
+    assert upstream.seen[-1][1]["accept-encoding"] == "identity"
 
 
 def test_watching_passes_even_what_it_cannot_judge(guard, upstream):

@@ -283,7 +283,9 @@ impl<'a> Watch<'a> {
         self.collect(name, Some(name), record.line);
         if let Some(follower) = self.follower.as_mut().filter(|follower| follower.has_outgrown()) {
             let threads = self.open.iter_mut().filter_map(|(name, own)| Some((name, own.thread.as_mut()?)));
-            for (name, reason) in follower.rebuild(threads) {
+            let mut lost = follower.rebuild(threads);
+            lost.sort_by_key(|(name, _)| self.open[name].last_line);
+            for (name, reason) in lost {
                 let line = self.open.remove(&name).map_or(0, |own| own.last_line);
                 self.give_up(&name, line, reason);
             }

@@ -37,21 +37,31 @@ impl Splitter {
     }
 }
 
+fn lines(event: &[u8]) -> impl Iterator<Item = &[u8]> {
+    event.strip_prefix("\u{feff}".as_bytes()).unwrap_or(event).split(|byte| matches!(byte, b'\r' | b'\n'))
+}
+
 /// Its `data` lines, joined. `None` if they are empty.
 pub fn data(event: &[u8]) -> Option<Vec<u8>> {
-    let lines = event
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(event)
-        .split(|byte| matches!(byte, b'\r' | b'\n'));
-    let parts: Vec<&[u8]> = lines
+    let parts: Vec<&[u8]> = lines(event)
         .filter_map(|line| line.strip_prefix(b"data:"))
         .map(|own| own.strip_prefix(b" ").unwrap_or(own))
         .collect();
     Some(parts.join(&b'\n')).filter(|all| !all.trim_ascii().is_empty())
 }
 
-pub fn is_stream(content_type: Option<&str>) -> bool {
-    content_type.is_some_and(|kind| kind.to_ascii_lowercase().contains("text/event-stream"))
+/// Its data; or all of it if it has other text than fields and comments, which a client may read as JSON whatever its type.
+pub fn message(event: &[u8]) -> Option<Vec<u8>> {
+    let is_field = |line: &[u8]| {
+        let mut name = line.trim_ascii().iter().take_while(|byte| **byte != b':');
+        name.all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte))
+    };
+    data(event).or_else(|| (!lines(event).all(is_field)).then(|| event.to_vec()))
+}
+
+/// Some clients look for the type anywhere in the header.
+pub fn is_stream(content_type: &[u8]) -> bool {
+    String::from_utf8_lossy(content_type).to_ascii_lowercase().contains("text/event-stream")
 }
 
 #[cfg(test)]

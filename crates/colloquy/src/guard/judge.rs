@@ -296,6 +296,9 @@ impl<'a> Judge<'a> {
                     self.blocks_on_failure,
                 );
             }
+            Sight::Compressed => {
+                return self.broken(passage, &[], "a compressed response, unasked", self.blocks_on_failure);
+            }
             _ if self.has_panicked => {}
             Sight::Message(bytes) => return self.message(passage, bytes),
             Sight::Closed(trouble) => self.closed(passage, trouble.as_ref()),

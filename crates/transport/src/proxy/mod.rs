@@ -33,6 +33,8 @@ pub enum Sight {
     Message(Bytes),
     /// With its beginning, where nothing else tells what it is for.
     TooLarge(Bytes),
+    /// A body in a content coding, though none was asked for.
+    Compressed,
     /// The exchange is over; with the reason, if it has gone wrong.
     Closed(Option<String>),
     /// The exchange's session is over.
@@ -120,7 +122,7 @@ impl<J: Judge + ?Sized> Court<J> {
 impl Court {
     fn show(&self, from: Side, sight: Sight, exchange: Option<&Arc<Exchange>>) -> Ruling {
         let is_asked = matches!(sight, Sight::Scrape)
-            || self.waits && matches!(sight, Sight::Message(_) | Sight::TooLarge(_));
+            || self.waits && matches!(sight, Sight::Message(_) | Sight::TooLarge(_) | Sight::Compressed);
         let passage = Passage { from, sight, exchange: exchange.cloned(), seen: Instant::now() };
         if is_asked {
             return self.sit(|judge| judge.rule(passage));

@@ -59,7 +59,7 @@ impl Endpoint {
         if message["id"].is_null() && head.status.is_success() {
             return Ok((Json::Null, head.headers));
         }
-        let has_events = is_stream(head.headers.get("content-type").and_then(|own| own.to_str().ok()));
+        let has_events = head.headers.get("content-type").is_some_and(|own| is_stream(own.as_bytes()));
         let (mut splitter, found) = (Splitter::default(), |bytes: &[u8]| {
             serde_json::from_slice(bytes).ok().filter(|own| is_response_to(message, own))
         });

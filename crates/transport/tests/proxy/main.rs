@@ -111,11 +111,15 @@ fn responses_arrive_whole_however_they_are_framed() {
 fn a_response_without_a_body_keeps_its_length_and_its_connection() {
     let bare =
         ["200 OK", "304 Not Modified"].map(|own| format!("HTTP/1.1 {own}\r\ncontent-length: 7\r\n\r\n"));
-    let script = Script::start(bare.into_iter().chain(["HTTP/1.1 204 \r\n\r\n".into(), OK.into()]));
+    let script = Script::start(
+        bare.into_iter().chain(["HTTP/1.1 204 \r\ncontent-length: 7\r\n\r\n".into(), OK.into()]),
+    );
     let guard = Guard::before(script.address, true);
     let responses = ask(guard.address, &[("HEAD", ""), ("GET", ""), ("POST", "{}"), ("GET", "")]);
     assert_eq!(Vec::from_iter(responses.iter().map(|own| own.body().as_str())), ["", "", "", "ok"]);
     assert!(responses[..2].iter().all(|own| own.headers()["content-length"] == "7"));
+    assert!(!responses[2].headers().contains_key("content-length"));
+    assert!(responses.iter().all(|own| own.headers().contains_key("date")));
 }
 
 #[test]
@@ -166,11 +170,14 @@ fn what_the_server_says_unasked_reaches_nobody() {
 
 #[test]
 fn a_connection_that_the_server_has_closed_is_not_used_again() {
-    let script = Script::start([OK.to_owned() + "<close>", OK.into()]);
+    let script = Script::start(vec![OK.to_owned() + "<close>"; 141]);
     let guard = Guard::before(script.address, false);
-    assert_eq!(ask(guard.address, &[("POST", "{}")])[0].status(), 200);
-    script.wait_for_close();
-    assert_eq!(ask(guard.address, &[("POST", "{}")])[0].status(), 200);
+    // So many refusals first leave the task at each point of its turn.
+    for refusals in 0..=140 {
+        let answers = guard.send(&("GET / HTTP/1.1\r\n\r\n".repeat(refusals) + LAST));
+        assert!(answers.ends_with("\r\n\r\nok"), "{refusals}");
+        script.wait_for_close();
+    }
 }
 
 #[test]
@@ -235,11 +242,11 @@ fn a_card_and_a_redirect_lead_back_to_the_proxy() {
 }
 
 #[test]
-fn only_the_first_header_of_a_name_in_an_exchange_is_shown() {
+fn only_the_first_header_of_a_name_is_shown_and_only_if_it_passes() {
     let script = Script::start([OK.replace("OK\r\n", "OK\r\nmcp-name: c\r\nmcp-session-id: s\r\n")]);
     let guard = Guard::before(script.address, true);
     guard.send(&format!(
-        "{POST}Mcp-Name: a\r\ncookie: c\r\nmcp-name: b\r\nconnection: close\r\ncontent-length: 1\r\n\r\n1"
+        "{POST}Mcp-Name: a\r\ncookie: c\r\nmcp-name: b\r\nmcp-method: m\r\nconnection: mcp-method, close\r\ncontent-length: 1\r\n\r\n1"
     ));
     assert_eq!(guard.last_headers(), [("mcp-name", "a".into()), ("mcp-session-id", "s".into())]);
 }

@@ -1,6 +1,7 @@
 //! Takes a body out of its framing, and puts it into the proxy's own. So the receiver gets the bytes that the judge saw.
 
 use std::io;
+use std::time::SystemTime;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
 
@@ -115,6 +116,10 @@ impl Outgoing {
         for part in [name.as_bytes(), b": ", value.as_ref(), b"\r\n"] {
             self.bytes.extend_from_slice(part);
         }
+    }
+
+    pub fn date(&mut self) {
+        self.field("date", httpdate::fmt_http_date(SystemTime::now()));
     }
 
     pub fn end_head(&mut self, framing: Framing) {

@@ -8,10 +8,9 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 const MAX_HEAD_BYTES: usize = 256 << 10;
 const MOST_FIELDS: usize = 128;
 
-/// They hold for one connection. The length is among them, since the proxy states its own.
-const HOP_FIELDS: [&str; 9] = [
+/// They hold for one connection, as do those that `Connection` names.
+const HOP_FIELDS: [&str; 8] = [
     "connection",
-    "content-length",
     "keep-alive",
     "proxy-authorization",
     "proxy-connection",
@@ -33,10 +32,13 @@ pub struct Fields<'a>(Vec<Header<'a>>);
 
 pub struct Head<'a, Line> {
     pub line: Line,
+    /// Only those for the far end, so that the judge goes by nothing that the receiver lacks.
     pub fields: Fields<'a>,
     pub framing: Framing,
     /// Whether it is HTTP/1.0, which has neither chunks nor interim responses.
     pub is_old: bool,
+    /// Whether its sender will close the connection after this exchange.
+    pub is_last: bool,
 }
 
 pub struct RequestLine<'a> {
@@ -103,7 +105,7 @@ impl<'a> Fields<'a> {
         str::from_utf8(self.all(name).next()?).ok()
     }
 
-    fn items(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+    pub fn items(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
         self.all(name).flat_map(|own| own.split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
     }
 
@@ -111,12 +113,9 @@ impl<'a> Fields<'a> {
         self.items(name).any(|own| own.eq_ignore_ascii_case(item.as_bytes()))
     }
 
-    /// Those that are meant for the far end, without the ones that are named.
-    pub fn passing(&self, except: &[&'static str]) -> impl Iterator<Item = (&'a str, &'a [u8])> {
-        let mut stopped = Vec::from_iter(HOP_FIELDS.iter().chain(except).map(|own| own.as_bytes()));
-        stopped.extend(self.items("connection"));
-        let passes = move |name: &str| !stopped.iter().any(|own| own.eq_ignore_ascii_case(name.as_bytes()));
-        self.0.iter().filter(move |own| passes(own.name)).map(|own| (own.name, own.value))
+    pub fn except(&self, names: &[&'static str]) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        let passes = |own: &&Header| !names.iter().any(|name| name.eq_ignore_ascii_case(own.name));
+        self.0.iter().filter(passes).map(|own| (own.name, own.value))
     }
 
     /// Whatever two readers could take differently is refused.
@@ -142,10 +141,13 @@ impl<'a> Fields<'a> {
     }
 }
 
-impl<Line> Head<'_, Line> {
-    /// Whether its sender will close the connection after this exchange.
-    pub fn is_last(&self) -> bool {
-        self.is_old || self.framing == Framing::UntilClosed || self.fields.lists("connection", "close")
+impl<'a, Line> Head<'a, Line> {
+    fn new(line: Line, mut fields: Fields<'a>, framing: Framing, is_old: bool) -> Self {
+        let is_last = is_old || framing == Framing::UntilClosed || fields.lists("connection", "close");
+        let hops =
+            Vec::from_iter(HOP_FIELDS.map(str::as_bytes).into_iter().chain(fields.items("connection")));
+        fields.0.retain(|own| !hops.iter().any(|hop| hop.eq_ignore_ascii_case(own.name.as_bytes())));
+        Self { line, fields, framing, is_old, is_last }
     }
 }
 
@@ -161,7 +163,7 @@ impl<'a> Request<'a> {
         let (fields, is_old) = (Fields(head.headers.to_vec()), head.version == Some(0));
         let (method, target) = head.method.zip(head.path).unwrap_or_default();
         let framing = fields.framing(is_old, Framing::NoBody)?;
-        Ok(Self { line: RequestLine { method, target }, fields, framing, is_old })
+        Ok(Self::new(RequestLine { method, target }, fields, framing, is_old))
     }
 }
 
@@ -178,7 +180,7 @@ impl<'a> Response<'a> {
             _ if method == "HEAD" => Framing::NoBody,
             _ => fields.framing(is_old, Framing::UntilClosed)?,
         };
-        Ok(Self { line: StatusLine { status, reason }, fields, framing, is_old })
+        Ok(Self::new(StatusLine { status, reason }, fields, framing, is_old))
     }
 }
 
@@ -191,8 +193,8 @@ mod tests {
         let head = "GET / HTTP/1.1\r\nConnection: close, X-Hop\r\naccept: a\r\nconnection: x-2\r\nx-hop: 1\r\n\
                     Accept: b\r\nX-2:\r\nTE: x\r\nHOST: h\r\nx-other: 1\r\n\r\n";
         let request = Request::parse(head.as_bytes()).unwrap();
-        let passing = Vec::from_iter(request.fields.passing(&["host"]));
+        let passing = Vec::from_iter(request.fields.except(&["host"]));
         assert_eq!(passing, [("accept", &b"a"[..]), ("Accept", b"b"), ("x-other", b"1")]);
-        assert!(request.is_last());
+        assert!(request.is_last);
     }
 }

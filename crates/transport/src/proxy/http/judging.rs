@@ -6,7 +6,7 @@ use tokio::io::{AsyncBufRead, AsyncWrite};
 
 use super::body::{Break, Incoming, Outgoing};
 use super::head::Fields;
-use crate::events::{Splitter, data};
+use crate::events::{Splitter, message};
 use crate::proxy::{Bytes, Court, Exchange, Ruling, Side, Sight};
 use crate::web::MAX_MESSAGE_BYTES;
 
@@ -83,7 +83,7 @@ impl<'a> Hearing<'a> {
                 (Some(true), _) => Ruling::Pass,
                 (Some(false), _) => Ruling::Drop,
                 (_, true) => self.show(Side::Server, Sight::TooLarge(Bytes::new())),
-                _ => data(&event)
+                _ => message(&event)
                     .map_or(Ruling::Pass, |own| self.show(Side::Server, Sight::Message(own.into()))),
             };
             rest_passes = is_cut.then_some(matches!(ruling, Ruling::Pass));

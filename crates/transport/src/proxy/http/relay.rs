@@ -38,6 +38,15 @@ fn error_of_protocol(text: String) -> Stop {
     Stop::Answer { status: StatusCode::OK, kind: "application/json", text }
 }
 
+/// For what the upstream has sent.
+fn passing(ruling: Ruling) -> Result<(), Stop> {
+    match ruling {
+        Ruling::Pass => Ok(()),
+        Ruling::Replace(text) => Err(error_of_protocol(text)),
+        _ => Err(Stop::refusal(StatusCode::BAD_GATEWAY, "the guard has refused the upstream's response")),
+    }
+}
+
 fn is_loopback(host: &Authority) -> bool {
     host.host().eq_ignore_ascii_case("localhost")
         || host.host().trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
@@ -81,11 +90,7 @@ impl Call<'_> {
     ) -> Result<Vec<u8>, Stop> {
         let bytes = body.gather().await.map_err(|why| self.failure(why))?;
         self.hearing.closed_by = Side::Server;
-        match self.hearing.show_body(Side::Server, &bytes) {
-            Ruling::Pass => Ok(bytes),
-            Ruling::Replace(text) => Err(error_of_protocol(text)),
-            _ => Err(Stop::refusal(StatusCode::BAD_GATEWAY, "the guard has refused the upstream's response")),
-        }
+        passing(self.hearing.show_body(Side::Server, &bytes)).map(|()| bytes)
     }
 }
 
@@ -102,7 +107,8 @@ impl Relay {
             .ok_or_else(|| Stop::refusal(StatusCode::BAD_REQUEST, "this is no request for the upstream"))?;
         let mut head = Outgoing::new([request.line.method, &target, "HTTP/1.1"]);
         head.field("host", self.upstream.host());
-        for (name, value) in request.fields.passing(&["host", "accept-encoding", "expect"]) {
+        head.field("accept-encoding", "identity");
+        for (name, value) in request.fields.except(&["host", "accept-encoding", "content-length", "expect"]) {
             head.field(name, value);
         }
         let mut hearing = Hearing::new(&self.court, self.exchanges.fetch_add(1, Ordering::Relaxed) + 1);
@@ -113,7 +119,9 @@ impl Relay {
 
     /// If nothing can be refused, the server may work on the head while the client is still writing the body.
     async fn sent_ahead(&self, head: &mut Outgoing, client: &Client<'_, '_>) -> Option<Link> {
-        let is_free = !self.court.waits && matches!(client.body.framing, Framing::Length(1..));
+        let has_message =
+            client.request.line.method == "POST" && matches!(client.body.framing, Framing::Length(1..));
+        let is_free = has_message && !self.court.waits;
         let mut link = is_free.then(|| self.upstream.idle_link())??;
         head.end_head(client.body.framing);
         let _reading_will_fail_too = head.flush(&mut link.output).await;
@@ -124,15 +132,16 @@ impl Relay {
     fn reply(&self, call: &Call, response: &Response) -> Outgoing {
         let (status, fields) = (response.line.status, &response.fields);
         let mut reply = Outgoing::new(["HTTP/1.1", &status.to_string(), response.line.reason]);
-        for (name, value) in fields.passing(&[]) {
+        // In an answer to HEAD, and in a 304, the length is that of the body which is left out.
+        let keeps_length = response.framing == Framing::NoBody && status != 204;
+        for (name, value) in fields.except(if keeps_length { &[] } else { &["content-length"] }) {
             match name.eq_ignore_ascii_case("location").then(|| str::from_utf8(value)) {
                 Some(Ok(address)) => reply.field(name, self.upstream.readdressed(address, &call.host)),
                 _ => reply.field(name, value),
             }
         }
-        // It tells how long the body would have been.
-        if let Some(length) = fields.first("content-length").filter(|_| response.framing == Framing::NoBody) {
-            reply.field("content-length", length);
+        if fields.first("date").is_none() {
+            reply.date();
         }
         reply
     }
@@ -145,13 +154,25 @@ impl Relay {
         responder: &mut Responder<'_>,
     ) -> Result<(), Stop> {
         let mut reply = self.reply(call, response);
-        let is_judged = call.shown <= MAX_MESSAGE_BYTES && response.framing != Framing::NoBody;
-        let sent = if is_judged && is_stream(response.fields.first("content-type")) {
+        let (fields, has_body) = (&response.fields, response.framing != Framing::NoBody);
+        let is_answer = (1..=MAX_MESSAGE_BYTES).contains(&call.shown);
+        let has_events =
+            call.shown <= MAX_MESSAGE_BYTES && has_body && fields.items("content-type").any(is_stream);
+        let is_plain = !has_body
+            || fields
+                .items("content-encoding")
+                .all(|own| own.is_empty() || own.eq_ignore_ascii_case(b"identity"));
+        if !is_plain && (is_answer || has_events) {
+            call.hearing.closed_by = Side::Server;
+            passing(call.hearing.show(Side::Server, Sight::Compressed))?;
+        }
+        let sent = if is_plain && has_events {
             responder.end_head(&mut reply, Framing::Chunks);
             call.hearing.send_events(&mut reply, body, &mut responder.output).await
         } else {
-            let taken = match call.shown {
-                1..=MAX_MESSAGE_BYTES => call.judged_response(body).await?,
+            let taken = match () {
+                _ if !is_plain => Vec::new(),
+                _ if is_answer => call.judged_response(body).await?,
                 _ if call.is_card => {
                     let card = body.gather().await.map_err(|why| call.failure(why))?;
                     let text = str::from_utf8(&card).ok().filter(|_| body.is_ended);
@@ -184,7 +205,7 @@ impl Relay {
         }
         let mut body = Incoming::new(input, response.framing);
         self.respond(call, &response, &mut body, responder).await?;
-        Ok(body.is_ended && !response.is_last())
+        Ok(body.is_ended && !response.is_last)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Serves one client's connection, a request at a time.
 
 use std::io::{self, ErrorKind};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use hyper::StatusCode;
 use tokio::io::{AsyncWriteExt, BufReader};
@@ -57,7 +57,7 @@ impl Responder<'_> {
         let Stop::Answer { status, kind, text } = stop else { return self.is_last = true };
         let reason = status.canonical_reason().unwrap_or_default();
         let mut response = Outgoing::new(["HTTP/1.1", status.as_str(), reason]);
-        response.field("date", httpdate::fmt_http_date(SystemTime::now()));
+        response.date();
         response.field("content-type", kind);
         self.end_head(&mut response, Framing::Length(text.len() as u64));
         response.add(text.as_bytes(), true);
@@ -98,7 +98,7 @@ async fn answer_next<'stream>(
     let head = timeout(Duration::from_secs(PATIENCE_SECONDS), read_head(input)).await;
     let head = head.map_err(|_| Stop::Lost)?.map_err(unreadable)?;
     let request = Request::parse(&head).map_err(unreadable)?;
-    (responder.is_last, responder.is_old) = (request.is_last(), request.is_old);
+    (responder.is_last, responder.is_old) = (request.is_last, request.is_old);
     responder.is_for_head = request.line.method == "HEAD";
     let mut client = Client { body: Incoming::new(input, request.framing), request, responder };
     let outcome = service.answer(&mut client).await;

@@ -10,6 +10,7 @@ use hyper_rustls::MaybeHttpsStream;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, BufReader, ReadHalf, WriteHalf};
 use tokio::net::TcpStream;
+use tokio::task::unconstrained;
 use tower_service::Service;
 
 use crate::proxy::locked;
@@ -34,8 +35,11 @@ impl Upstream {
         Ok(Self { connector: web::connector(&url)?, url, idle: Mutex::default() })
     }
 
+    /// As clients write it, without the usual port.
     pub fn host(&self) -> &str {
-        self.url.authority().map_or("", Authority::as_str)
+        let usual = if self.url.scheme_str() == Some("https") { ":443" } else { ":80" };
+        let host = self.url.authority().map_or("", Authority::as_str);
+        host.strip_suffix(usual).unwrap_or(host)
     }
 
     /// Whatever host is asked for is ignored, and the upstream's own path stands in for `/`.
@@ -50,17 +54,20 @@ impl Upstream {
 
     /// So that a client which follows a card or a redirect stays with the proxy.
     pub fn readdressed(&self, text: &str, host: &Authority) -> String {
-        let origin = format!("{}://{}", self.url.scheme_str().unwrap_or_default(), self.host());
-        ["/", "\""].iter().fold(text.to_owned(), |text, end| {
-            text.replace(&format!("{origin}{end}"), &format!("http://{host}{end}"))
+        let scheme = self.url.scheme_str().unwrap_or_default();
+        let names = [self.host(), self.url.authority().map_or("", Authority::as_str)];
+        names.iter().flat_map(|name| [(name, '/'), (name, '"')]).fold(text.to_owned(), |text, (name, end)| {
+            text.replace(&format!("{scheme}://{name}{end}"), &format!("http://{host}{end}"))
         })
     }
 
     /// One that the server has closed, or on which it has said what nobody asked, is dropped.
     pub fn idle_link(&self) -> Option<Link> {
+        // A task that has used up its turn would be told that any link is silent.
+        let is_silent = |link: &mut Link| unconstrained(link.input.fill_buf()).now_or_never().is_none();
         let mut idle = locked(&self.idle);
         std::iter::from_fn(|| idle.pop()).find_map(|(since, mut link)| {
-            (since.elapsed() < MOST_IDLE && link.input.fill_buf().now_or_never().is_none()).then_some(link)
+            (since.elapsed() < MOST_IDLE && is_silent(&mut link)).then_some(link)
         })
     }
 
