@@ -194,6 +194,8 @@ fn each_rule_of_meaning_has_its_message() {
         ("fact f(n: Int); action A -> B: x { initiates f }", "`f` takes 1 argument"),
         ("expect r per id: x(id) => y", "every event of the rule must have `id`"),
         ("expect r: x => y(k) and z(k)", "two expectations share the new name `k`"),
+        ("expect r: x => earlier y(failed: false)", "write `failed = false`"),
+        ("A -> B: x(ok: Bool); action A -> B: x(ok: false)", "`false`"),
         ("expect r: x(2) => y", "it is not clear which field this is"),
         ("role C[2]; fact f; C -> A: x; action C -> A: x { commit C to A: f }", "between two single roles"),
         ("action A -> B: x; property p: <y> true", "there is no action `y`"),
@@ -204,6 +206,24 @@ fn each_rule_of_meaning_has_its_message() {
     ];
     for (body, message) in mistakes {
         model(&format!("protocol P {{ role A, B\n{body} }}")).run(&["check", "m.cq"]).assert_refused(message);
+    }
+}
+
+#[test]
+fn a_text_without_its_quotes_draws_a_warning() {
+    for (rule, is_doubted) in [
+        ("x => y(status = ok)", true),
+        ("x => y(status = \"ok\")", false),
+        ("x(wanted = ok) => y(status = ok)", false),
+        ("x => y(status = code) when code > 2", false),
+    ] {
+        let outcome = model(&format!("protocol P {{ expect r: {rule} }}")).run(&["check", "m.cq"]);
+        assert_eq!(
+            outcome.err.contains("is a new name that nothing else uses"),
+            is_doubted,
+            "{}",
+            outcome.err
+        );
     }
 }
 

@@ -42,7 +42,7 @@ impl Author<'_, '_> {
         for field in &written {
             let (domain, is_closed) = match field.kind() {
                 Kind::Typed
-                    if is_free && field.inside(Kind::InCheck).is_some_and(|own| own.text() == "{}") =>
+                    if !is_free || field.inside(Kind::InCheck).is_some_and(|own| own.text() == "{}") =>
                 {
                     self.lowering.type_of(&field.part(1))?;
                     (Vec::new(), false)
@@ -54,9 +54,7 @@ impl Author<'_, '_> {
                         (&self.lowering.made.protocol[var], &self.lowering.compiler.model);
                     (variable.domain.iter().map(|value| Datum::of(value, model)).collect(), !variable.is_open)
                 }
-                _ if !is_free && (field.kind() == Kind::Typed || field.simple_name().is_some()) => {
-                    (Vec::new(), false)
-                }
+                _ if !is_free && field.simple_name().is_some() => (Vec::new(), false),
                 _ => return self.error(field, "expected a field with its type, such as `price: 1..3`"),
             };
             let name = &names_of(std::slice::from_ref(field))[0];

@@ -72,7 +72,7 @@ impl Author<'_, '_> {
             return if meaning.wiring.is_empty() { Some(()) } else { self.error(event, message) };
         };
         let unknown = event.listed(Kind::Args).into_iter().find_map(|argument| {
-            let is_named = matches!(argument.kind(), Kind::Labelled | Kind::Typed);
+            let is_named = argument.kind() == Kind::Labelled;
             let name = if is_named { argument.part(0).word().into() } else { self.variable(&argument, &[])? };
             let message =
                 unknown_name(&format!("field of `{}`", meaning.acts[act]), &name, fields.iter().copied());
@@ -116,6 +116,24 @@ impl Author<'_, '_> {
         self.lowering.compiler.diagnostics.extend(doubts.into_iter().map(warning));
     }
 
+    /// With the quotes forgotten, `status = ok` would match every status.
+    fn doubt_lone_names(&mut self, rule: &Node) {
+        let names = Vec::from_iter(rule.descendants().filter(|own| own.kind() == Kind::Name));
+        for argument in rule.descendants().filter(|own| own.kind() == Kind::Labelled) {
+            let is_lone = |name: &String| names.iter().filter(|own| own.word() == name).count() == 1;
+            if let Some(name) = self.variable(&argument.part(1), &[]).filter(|own| own != "_" && is_lone(own))
+            {
+                let message =
+                    format!("`{name}` is a new name that nothing else uses, so it matches any value");
+                let help = format!("for the text, write \"{name}\"");
+                self.lowering
+                    .compiler
+                    .diagnostics
+                    .push(Diagnostic::warning(argument.span(), message).help(help));
+            }
+        }
+    }
+
     pub(super) fn reason(&mut self, node: &Node) -> Option<Option<String>> {
         let Some(written) = node.inside(Kind::Reason) else { return Some(None) };
         match self.value(&written)? {
@@ -129,16 +147,17 @@ impl Author<'_, '_> {
         let (act, mut ends) = (self.act(&node.child(Kind::Name)?), node.listed(Kind::Ends).into_iter());
         let (from, to) = (self.party(ends.next(), variables), self.party(ends.next(), variables));
         let (mut fields, mut compared) = (Vec::new(), Vec::new());
+        if let Some(typed) = node.listed(Kind::Args).iter().find(|own| own.kind() == Kind::Typed) {
+            let help =
+                format!("to compare the field, write `{} = {}`", typed.part(0).text(), typed.part(1).text());
+            return self.lowering.fail(typed, "a rule's event has no types, so `:` cannot stand here", help);
+        }
         self.check_wired(node, act)?;
         for (position, argument) in
             node.listed(Kind::Args).into_iter().enumerate().filter(|(_, own)| !own.is_keyword("_"))
         {
             let value = if argument.kind() == Kind::Labelled { argument.part(1) } else { argument.clone() };
-            let name = if argument.kind() == Kind::Typed {
-                Some(argument.part(0).word().into())
-            } else {
-                self.variable(&value, variables)
-            };
+            let name = self.variable(&value, variables);
             let signature = self.signatures.get(&act).filter(|_| self.wired_fields(act).is_none());
             let field = match (argument.kind(), signature, &name) {
                 (Kind::Labelled, ..) => intern(&mut self.meaning.fields, argument.part(0).word()),
@@ -298,6 +317,7 @@ impl Author<'_, '_> {
         }
         let (name, spans_conversations) = (node.part(0).word().into(), node.child(Kind::Per).is_some());
         let reason = self.reason(node)?;
+        self.doubt_lone_names(node);
         self.meaning.rules.push(Rule {
             is_advice: node.word() == "prefer",
             reason,
