@@ -131,5 +131,9 @@ pub fn run(arguments: Run) -> Result<Status, Failure> {
         None => system.run(&options)?,
     };
     output::print(&report, arguments.json, || text::run(&report, is_simulated))?;
-    Ok(if report.violations > 0 { Status::Violated } else { Status::Success })
+    Ok(match report.violations {
+        0 if report.out_of_memory => Status::Undecided,
+        0 => Status::Success,
+        _ => Status::Violated,
+    })
 }

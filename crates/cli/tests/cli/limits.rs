@@ -200,6 +200,14 @@ fn a_violation_too_large_to_show_is_not_given_as_a_reason() {
 }
 
 #[test]
+fn a_run_that_fills_the_memory_does_not_end_as_if_all_were_well() {
+    let source = "system S { var n: Int = 0; place heap: List<Int>\n\
+        transition { n = n + 1; put heap([i + n for i in 0..9999]) } }";
+    let outcome = capped("run {}", "heap.cq", source);
+    assert!(outcome.status == 3 && outcome.out.contains("filled the memory"), "{}", outcome.err);
+}
+
+#[test]
 fn a_search_stops_before_the_cap() {
     let wide: String = (0..2000).map(|n| format!("pl p{n} (1000000) tr t{n} p{n} -> q{n}\n")).collect();
     let outcome = capped("check {} --engine explicit --json", "wide.net", wide);

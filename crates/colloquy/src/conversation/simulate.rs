@@ -85,6 +85,7 @@ impl SourceFile {
             firings,
             violations,
             outcome,
+            out_of_memory: room.was_filled,
             time: 0.0,
             last: narrator.everything(&state),
             notes,

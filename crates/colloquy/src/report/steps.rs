@@ -72,6 +72,8 @@ pub struct RunReport {
     pub firings: u64,
     pub violations: u64,
     pub outcome: Outcome,
+    /// Whether it was stopped because the model had filled the memory.
+    pub out_of_memory: bool,
     /// The time of the last step, in seconds since the start.
     pub time: f64,
     /// What each marked place and each variable holds at the end.

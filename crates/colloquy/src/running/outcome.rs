@@ -93,6 +93,7 @@ impl Running<'_> {
             notes: [account.notes.clone(), stuck].concat(),
             messages,
             outcome,
+            out_of_memory: self.room.was_filled,
             last,
             agents,
         })

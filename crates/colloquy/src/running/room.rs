@@ -10,6 +10,7 @@ use crate::Limits;
 pub struct Room {
     budget: Budget,
     latest_look: Instant,
+    pub was_filled: bool,
 }
 
 impl Room {
@@ -17,7 +18,7 @@ impl Room {
 
     pub fn new(options: &RunOptions) -> Self {
         let budget = Limits { progress: options.progress.clone(), ..Limits::default() }.budget();
-        Self { budget, latest_look: Instant::now() }
+        Self { budget, latest_look: Instant::now(), was_filled: false }
     }
 
     pub fn is_filled(&mut self) -> bool {
@@ -26,6 +27,7 @@ impl Room {
             self.latest_look = Instant::now();
         }
         // Showing the last state takes about as much again.
-        is_time && self.budget.afford(self.budget.progress.memory() as usize).is_err()
+        self.was_filled |= is_time && self.budget.afford(self.budget.progress.memory() as usize).is_err();
+        self.was_filled
     }
 }
