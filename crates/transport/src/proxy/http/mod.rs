@@ -7,6 +7,7 @@ mod body;
 mod head;
 mod judging;
 mod relay;
+mod reply;
 mod server;
 mod upstream;
 

@@ -1,20 +1,19 @@
-//! Carries one request to the upstream and its response back, as far as the court lets them pass.
+//! Carries one request to the upstream, as far as the court lets it pass.
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hyper::StatusCode;
 use hyper::http::uri::Authority;
-use tokio::io::{AsyncBufRead, AsyncWriteExt};
 
-use super::body::{Break, Incoming, Outgoing};
-use super::head::{Framing, Request, Response, read_final_head};
+use super::body::{Break, Outgoing};
+use super::head::{Framing, Request};
 use super::judging::Hearing;
-use super::server::{Client, PATIENCE_SECONDS, Responder, Service, Stop};
+use super::reply::Call;
+use super::server::{Client, PATIENCE_SECONDS, Service, Stop};
 use super::upstream::{Link, Upstream};
 use crate::background::within;
-use crate::events::is_stream;
-use crate::proxy::{Court, Ruling, Side, Sight};
+use crate::proxy::{Court, Ruling, Side};
 use crate::web::MAX_MESSAGE_BYTES;
 
 pub struct Relay {
@@ -24,50 +23,15 @@ pub struct Relay {
     pub exchanges: AtomicU64,
 }
 
-/// What a request leaves for its response to go by.
-struct Call<'a> {
-    hearing: Hearing<'a>,
-    /// The name by which the client knows the proxy.
-    host: Authority,
-    is_card: bool,
-    /// How much of its body has been shown.
-    shown: usize,
-}
-
-fn error_of_protocol(text: String) -> Stop {
-    Stop::Answer { status: StatusCode::OK, kind: "application/json", text }
-}
-
-/// For what the upstream has sent.
-fn passing(ruling: Ruling) -> Result<(), Stop> {
-    match ruling {
-        Ruling::Pass => Ok(()),
-        Ruling::Replace(text) => Err(error_of_protocol(text)),
-        _ => Err(Stop::refusal(StatusCode::BAD_GATEWAY, "the guard has refused the upstream's response")),
-    }
-}
-
 fn is_loopback(host: &Authority) -> bool {
     host.host().eq_ignore_ascii_case("localhost")
         || host.host().trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 impl Call<'_> {
-    fn failure(&mut self, why: impl ToString) -> Stop {
-        self.hearing.break_off(why);
-        Stop::refusal(StatusCode::BAD_GATEWAY, "the guard cannot reach its upstream, or has lost it")
-    }
-
     /// What is to go on of the request's body, as far as it has been read.
     async fn judged_request(&mut self, client: &mut Client<'_, '_>) -> Result<Vec<u8>, Stop> {
-        if client.request.fields.lists("expect", "100-continue") && !client.request.is_old {
-            client
-                .responder
-                .output
-                .write_all(b"HTTP/1.1 100 Continue\r\n\r\n")
-                .await
-                .map_err(|_| Stop::Lost)?;
-        }
+        client.invite_body().await?;
         let body = within(PATIENCE_SECONDS, client.body.gather()).await.map_err(|why| {
             let why = self.hearing.trouble.insert(why);
             Stop::refusal(StatusCode::BAD_REQUEST, format_args!("its body cannot be read: {why}"))
@@ -79,18 +43,9 @@ impl Call<'_> {
                 Err(Stop::refusal(StatusCode::PAYLOAD_TOO_LARGE, "it is larger than the limit of 16 MiB"))
             }
             Ruling::Replace(text) => Ok(text.into()),
-            Ruling::Answer(text) => Err(error_of_protocol(text)),
+            Ruling::Answer(text) => Err(Stop::error_of_protocol(text)),
             Ruling::Drop => Err(Stop::refusal(StatusCode::BAD_REQUEST, "the guard has refused this message")),
         }
-    }
-
-    async fn judged_response(
-        &mut self,
-        body: &mut Incoming<'_, impl AsyncBufRead + Unpin>,
-    ) -> Result<Vec<u8>, Stop> {
-        let bytes = body.gather().await.map_err(|why| self.failure(why))?;
-        self.hearing.closed_by = Side::Server;
-        passing(self.hearing.show_body(Side::Server, &bytes)).map(|()| bytes)
     }
 }
 
@@ -114,7 +69,7 @@ impl Relay {
         let mut hearing = Hearing::new(&self.court, self.exchanges.fetch_add(1, Ordering::Relaxed) + 1);
         hearing.note(None, &request.fields);
         let is_card = target.split('?').next().is_some_and(|path| path.contains("/.well-known/agent"));
-        Ok((Call { hearing, host, is_card, shown: 0 }, head))
+        Ok((Call { hearing, upstream: &self.upstream, host, is_card, shown: 0 }, head))
     }
 
     /// If nothing can be refused, the server may work on the head while the client is still writing the body.
@@ -126,86 +81,6 @@ impl Relay {
         head.end_head(client.body.framing);
         let _reading_will_fail_too = head.flush(&mut link.output).await;
         Some(link)
-    }
-
-    /// The head that goes on, still without its end.
-    fn reply(&self, call: &Call, response: &Response) -> Outgoing {
-        let (status, fields) = (response.line.status, &response.fields);
-        let mut reply = Outgoing::new(["HTTP/1.1", &status.to_string(), response.line.reason]);
-        // In an answer to HEAD, and in a 304, the length is that of the body which is left out.
-        let keeps_length = response.framing == Framing::NoBody && status != 204;
-        for (name, value) in fields.except(if keeps_length { &[] } else { &["content-length"] }) {
-            match name.eq_ignore_ascii_case("location").then(|| str::from_utf8(value)) {
-                Some(Ok(address)) => reply.field(name, self.upstream.readdressed(address, &call.host)),
-                _ => reply.field(name, value),
-            }
-        }
-        if fields.first("date").is_none() {
-            reply.date();
-        }
-        reply
-    }
-
-    async fn respond(
-        &self,
-        call: &mut Call<'_>,
-        response: &Response<'_>,
-        body: &mut Incoming<'_, impl AsyncBufRead + Unpin>,
-        responder: &mut Responder<'_>,
-    ) -> Result<(), Stop> {
-        let mut reply = self.reply(call, response);
-        let (fields, has_body) = (&response.fields, response.framing != Framing::NoBody);
-        let is_answer = (1..=MAX_MESSAGE_BYTES).contains(&call.shown);
-        let has_events =
-            call.shown <= MAX_MESSAGE_BYTES && has_body && fields.items("content-type").any(is_stream);
-        let is_plain = !has_body
-            || fields
-                .items("content-encoding")
-                .all(|own| own.is_empty() || own.eq_ignore_ascii_case(b"identity"));
-        if !is_plain && (is_answer || has_events) {
-            call.hearing.closed_by = Side::Server;
-            passing(call.hearing.show(Side::Server, Sight::Compressed))?;
-        }
-        let sent = if is_plain && has_events {
-            responder.end_head(&mut reply, Framing::Chunks);
-            call.hearing.send_events(&mut reply, body, &mut responder.output).await
-        } else {
-            let taken = match () {
-                _ if !is_plain => Vec::new(),
-                _ if is_answer => call.judged_response(body).await?,
-                _ if call.is_card => {
-                    let card = body.gather().await.map_err(|why| call.failure(why))?;
-                    let text = str::from_utf8(&card).ok().filter(|_| body.is_ended);
-                    text.map(|own| self.upstream.readdressed(own, &call.host).into()).unwrap_or(card)
-                }
-                _ => Vec::new(),
-            };
-            responder.end_head(&mut reply, body.onward_framing(&taken));
-            reply.send(taken, body, &mut responder.output).await
-        };
-        if let Err(Break::Sender(why)) = &sent {
-            call.hearing.break_off(why);
-        }
-        sent.map_err(|_| Stop::Lost)
-    }
-
-    /// Says whether another response may follow on the same connection.
-    async fn receive(
-        &self,
-        call: &mut Call<'_>,
-        method: &str,
-        input: &mut (impl AsyncBufRead + Unpin),
-        responder: &mut Responder<'_>,
-    ) -> Result<bool, Stop> {
-        let head = read_final_head(input).await.map_err(|why| call.failure(why))?;
-        let response = Response::parse(&head, method).map_err(|why| call.failure(why))?;
-        call.hearing.note(Some(response.line.status), &response.fields);
-        if method == "DELETE" && response.line.status < 300 {
-            call.hearing.show(Side::Server, Sight::SessionEnded);
-        }
-        let mut body = Incoming::new(input, response.framing);
-        self.respond(call, &response, &mut body, responder).await?;
-        Ok(body.is_ended && !response.is_last)
     }
 }
 
@@ -239,7 +114,7 @@ impl Service for Relay {
                 call.hearing.trouble = trouble;
                 return Err(Stop::Lost);
             }
-            received = self.receive(&mut call, method, &mut link.input, client.responder) => received?,
+            received = call.receive(method, &mut link.input, client.responder) => received?,
         };
         if is_sent && may_go_on {
             self.upstream.keep(link);

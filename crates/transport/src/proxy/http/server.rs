@@ -28,6 +28,10 @@ pub enum Stop {
 }
 
 impl Stop {
+    pub fn error_of_protocol(text: String) -> Self {
+        Self::Answer { status: StatusCode::OK, kind: "application/json", text }
+    }
+
     pub fn refusal(status: StatusCode, why: impl ToString) -> Self {
         Self::Answer { status, kind: "text/plain; charset=utf-8", text: why.to_string() + "\n" }
     }
@@ -72,6 +76,13 @@ pub struct Client<'a, 'stream> {
 }
 
 impl Client<'_, '_> {
+    pub async fn invite_body(&mut self) -> Result<(), Stop> {
+        if self.request.is_old || !self.request.fields.lists("expect", "100-continue") {
+            return Ok(());
+        }
+        self.responder.output.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").await.map_err(|_| Stop::Lost)
+    }
+
     /// Behind a body that is left unread, the next request cannot be found.
     pub fn close_if_unread(&mut self) {
         self.responder.is_last |= !self.body.is_ended;
