@@ -229,6 +229,7 @@ impl<'a> Lowering<'a> {
             return Some(Question::Bound(Body::query(self.compiler, self.system, &[], quantity, &Ty::Int)));
         }
         self.conditions = 0;
+        self.compiler.diagnostics.extend(colloquy_syntax::formula_warnings(&node));
         Question::of(&self.formula(&node)?).map_err(|message| self.compiler.error(node.span(), message)).ok()
     }
 

@@ -1,7 +1,26 @@
 //! What to write here for what other languages write.
 
-use crate::Kind;
+use colloquy_model::diagnostic::Diagnostic;
+
 use crate::lexer::Token;
+use crate::{Kind, Node};
+
+/// `G asked -> F answered` holds as soon as one state has no `asked`. `G F a -> G F b` is meant as it is read.
+pub fn formula_warnings(formula: &Node) -> impl Iterator<Item = Diagnostic> {
+    let implications = formula.descendants().filter(|own| own.kind() == Kind::Binary && own.word() == "->");
+    let is_narrow = |own: &Node| {
+        own.kind() == Kind::Temporal
+            && matches!(own.word(), "G" | "AG")
+            && !own.part(0).contains(Kind::Temporal)
+    };
+    implications.map(|own| own.part(0)).filter(is_narrow).map(|premise| {
+        let (always, condition) = (premise.word(), premise.part(0).text());
+        let help = format!(
+            "write `{always} ({condition} -> ...)`; or, if that is meant, `({always} {condition}) -> ...`"
+        );
+        Diagnostic::warning(premise.span(), format!("this `{always}` ends before the `->`")).help(help)
+    })
+}
 
 /// For a token that cannot stand after `previous`, which is empty at the start of a line.
 pub fn hint(previous: &str, found: Token) -> Option<&'static str> {

@@ -16,6 +16,7 @@ use colloquy_model::diagnostic::{Diagnostic, FileId};
 
 pub use format::format;
 pub use highlight::{Colour, colours};
+pub use hints::formula_warnings;
 pub use kind::Kind;
 pub use lexer::{Literal, literal};
 pub use tree::{Node, connective};

@@ -37,6 +37,40 @@ fn formulas_mean_what_the_manual_says() {
 }
 
 #[test]
+fn an_always_that_ends_before_its_implication_draws_a_warning() {
+    for (formula, is_doubted) in [
+        ("AG p -> AF q", true),
+        ("G p -> F q", true),
+        ("AG (p -> AF q)", false),
+        ("(G p) -> F q", false),
+        ("G F p -> G F q", false),
+    ] {
+        let folder = Folder::with(&[
+            ("n.net", "pl p (1) tr t p -> q"),
+            (
+                "s.cq",
+                &format!(
+                    "system S {{ var p = true; var q = false; transition {{ q = p }}; property r: {formula} }}"
+                ),
+            ),
+            (
+                "p.cq",
+                &format!(
+                    "protocol P {{ role A, B; action A -> B: p; action A -> B: q; property r: {formula} }}"
+                ),
+            ),
+        ]);
+        for arguments in
+            [&["check", "n.net", "--formula", formula][..], &["check", "s.cq"], &["check", "p.cq"]]
+        {
+            let outcome = folder.run(arguments);
+            assert!(outcome.status < 2, "{}", outcome.err);
+            assert_eq!(outcome.err.contains("ends before the `->`"), is_doubted, "{arguments:?} {formula}");
+        }
+    }
+}
+
+#[test]
 fn a_wrong_formula_is_explained() {
     let folder = Folder::with(&[("n.net", TALK)]);
     let deep = "!".repeat(100_000) + "idle";
@@ -102,7 +136,7 @@ fn a_limit_ends_in_unknown_with_what_was_learned() {
     for (limit, reason) in [
         ("--max-states=5000", "state_limit"),
         ("--time-limit=300ms", "time_limit"),
-        ("--memory-limit=40M", "memory_limit"),
+        ("--memory-limit=80M", "memory_limit"),
     ] {
         let outcome = folder.run(&["check", "n.net", "--json", "--engine=explicit", limit]);
         assert_eq!((outcome.status, &outcome.json()["results"][0]["reason"]), (3, &json!(reason)));

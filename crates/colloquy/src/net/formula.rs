@@ -49,6 +49,7 @@ impl<'a> Lowering<'a> {
             return Err(error);
         }
         let top = parsed.root.part(0).unwrapped();
+        self.warnings.extend(colloquy_syntax::formula_warnings(&top));
         match call_of(&top, "bound").as_deref() {
             Some([sum]) => self.sum(sum).map(Question::Bound),
             Some(_) => fail(&top, "`bound` takes one sum of places, as in `bound(a + b)`"),

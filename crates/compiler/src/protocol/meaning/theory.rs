@@ -191,6 +191,7 @@ impl Author<'_, '_> {
             .into_iter()
             .find(|(word, _)| written.has_token(word))
             .map_or(Claim::Holds, |(_, claim)| claim);
+        self.lowering.compiler.diagnostics.extend(colloquy_syntax::formula_warnings(written));
         let formula = self.formula(&written.part(0), None)?;
         if Dltl::new(&formula).is_none() && (claim != Claim::Holds || Ctl::from_formula(&formula).is_none()) {
             return self.error(written, "this is neither CTL nor DLTL: with a program, `valid` or `satisfiable`, leave out `A` and `E`");
