@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry;
 
 pub use checkpoint::Snapshot;
 use colloquy_model::kernel::Model;
-use colloquy_model::meaning::{Meaning, Record};
+use colloquy_model::meaning::{Meaning, Record, Rule};
 use colloquy_model::protocol::{Channels, Protocol};
 use compact_str::CompactString;
 use following::{Follower, Thread};
@@ -81,6 +81,8 @@ pub struct Watch<'a> {
     past: Past,
     timers: Timers,
     spellings: Spellings,
+    /// Then the spellings are of only a part of the log.
+    has_resumed: bool,
     findings: Findings,
     pub totals: Totals,
     /// For the caller to take away.
@@ -128,6 +130,7 @@ impl<'a> Watch<'a> {
             past: Past::default(),
             timers: Timers::default(),
             spellings: Spellings::default(),
+            has_resumed: false,
             findings: Findings::default(),
             totals: Totals {
                 tallies: vec![Tally::default(); Subject::Rule(meaning.rules.len()).position()],
@@ -225,7 +228,7 @@ impl<'a> Watch<'a> {
         if let Some(now) = record.time {
             self.advance(now);
         }
-        let act = self.spellings.find(meaning, &record.act, record.line);
+        let act = self.spellings.find(meaning, record);
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);
             let ends =
@@ -379,6 +382,23 @@ impl<'a> Watch<'a> {
         self.open_names().into_iter().map(state).map(|(state, name)| (name, state)).collect()
     }
 
+    /// A ban is meant never to be triggered, but a slip in its wire would look the same.
+    fn idleness(&self, rule: &Rule) -> Option<String> {
+        if !rule.head.is_empty() {
+            return Some(format!("the rule `{}` was never triggered", rule.name));
+        }
+        let is_unmet = |act| {
+            !self.has_resumed && rule.body.iter().any(|own| own.act == act) && !self.spellings.has_met(act)
+        };
+        let wire =
+            self.meaning.wiring.layers.iter().flatten().find(|own| own.is_users && is_unmet(own.act))?;
+        let act = &self.meaning.acts[wire.act];
+        Some(format!(
+            "no message has passed as `{act}`, which the rule `{}` is about; if one should have, check that wire and those before it",
+            rule.name
+        ))
+    }
+
     /// If the log `may_go_on`, what is or may be still expected is counted as pending, and otherwise it is violated.
     pub fn finish(&mut self, may_go_on: bool) {
         let mut unmet = self.spanning.unmet(self.meaning, 0);
@@ -399,14 +419,10 @@ impl<'a> Watch<'a> {
             self.findings.violations = unmet;
             self.collect(&CompactString::default(), None, 0);
         }
-        let is_idle = |index: &usize| {
-            self.totals.tallies[Subject::Rule(*index).position()].triggered == 0
-                && !self.meaning.rules[*index].head.is_empty()
-                && !self.meaning.rules[*index].is_standard
-        };
-        let idle = (0..self.meaning.rules.len())
-            .filter(is_idle)
-            .map(|index| format!("the rule `{}` was never triggered", self.meaning.rules[index].name));
+        let idle = self.meaning.rules.iter().enumerate().filter_map(|(index, rule)| {
+            let is_idle = self.totals.tallies[Subject::Rule(index).position()].triggered == 0;
+            (is_idle && !rule.is_standard).then(|| self.idleness(rule))?
+        });
         let warnings: Vec<String> = self.spellings.warnings(self.meaning).into_iter().chain(idle).collect();
         self.reports.extend(warnings.into_iter().map(Report::Warning));
     }
@@ -422,10 +438,9 @@ fn prefetch<T>(value: &T) {
 
 /// Once a flow has ended, only acts outside it can still need what has been said.
 fn is_spent(meaning: &Meaning) -> bool {
-    let is_free = |rule: &colloquy_model::meaning::Rule| {
-        let mut patterns = rule.body.iter().chain(rule.head.iter().flat_map(|own| &own.patterns));
+    let is_free = |rule: &Rule| {
         !rule.spans_conversations
-            && patterns.any(|pattern| meaning.routes.iter().all(|(act, _)| *act != pattern.act))
+            && rule.patterns().any(|pattern| meaning.routes.iter().all(|(act, _)| *act != pattern.act))
     };
     !meaning.rules.iter().any(is_free) && meaning.actions.iter().all(|action| !action.is_free)
 }

@@ -210,20 +210,73 @@ fn each_rule_of_meaning_has_its_message() {
 }
 
 #[test]
-fn a_text_without_its_quotes_draws_a_warning() {
-    for (rule, is_doubted) in [
-        ("x => y(status = ok)", true),
-        ("x => y(status = \"ok\")", false),
-        ("x(wanted = ok) => y(status = ok)", false),
-        ("x => y(status = code) when code > 2", false),
+fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
+    let flow = "role Ann, Bob; Ann -> Bob: charge(room: 1..2, amount: 1..3)";
+    let wire = |test: &str| format!("wire pay when params.name == {test}; expect r: never pay");
+    for (body, warning) in [
+        ("expect r: x => y(status = ok)".into(), "for the text, write \"ok\""),
+        ("expect r: x => y(failed = False)".into(), "write `false`"),
+        ("expect r: x => y(status = \"ok\")".into(), ""),
+        ("expect r: x(wanted = ok) => y(status = ok)".into(), ""),
+        ("expect r: x => y(status = code) when code > 2".into(), ""),
+        (format!("{flow}; expect r: never charge(amout) when amout > 2"), "did you mean `amount`?"),
+        (format!("{flow}; expect r: never charge(price) when price > 2"), "stands for `room`"),
+        (format!("{flow}; expect r: never charge(_, price) when price > 2"), ""),
+        (format!("{flow}; expect r: never charge(amount) when amount > 2"), ""),
+        (format!("{flow}; expect r: never Bob -> Ann: charge"), "goes between other roles"),
+        (format!("{flow}; expect r: never bob -> _: charge"), "goes between other roles"),
+        (format!("{flow}; expect r: never Ann -> who: charge"), ""),
+        ("role Client, Server; wire pay; expect r: never Clint -> _: pay".into(), "did you mean `Client`?"),
+        (wire("pay"), "for the text, write \"pay\""),
+        (wire("this.pay"), ""),
+        (wire("sender"), ""),
     ] {
-        let outcome = model(&format!("protocol P {{ expect r: {rule} }}")).run(&["check", "m.cq"]);
-        assert_eq!(
-            outcome.err.contains("is a new name that nothing else uses"),
-            is_doubted,
-            "{}",
-            outcome.err
+        let body: String = body;
+        let told = model(&format!("protocol P {{ {body} }}")).run(&["check", "m.cq"]).err;
+        assert!(told.contains(warning) && told.contains("= help") != warning.is_empty(), "{body}: {told}");
+    }
+}
+
+/// However the meaning gets at a field, `check` must try more than one value of it.
+#[test]
+fn a_field_that_only_the_meaning_looks_at_is_varied() {
+    let (flow, free) = ("A -> B: x(m: Int, n: Int); B -> A: y(k: Int)", "action A -> B: x(m: Int, n: Int)");
+    let meanings = [
+        "expect r: never x(n = 500)",
+        "expect r: never x(n = -500)",
+        "expect r: never x(n = LIMIT)",
+        "expect r: never x(_, 500)",
+        "expect r: never x(_, v) when v > 500",
+        "expect r: never x(n) when n in BANNED",
+        "expect r: never x(m = v, n = w) when v != w",
+        "property r: !<x(_, 500)> true",
+    ];
+    let in_flow =
+        ["expect r: y => never earlier x(n = 500)", "expect r: x(_, v) => y(v)", "expect r: x(m, n) => y(n)"];
+    let facts =
+        "action A -> B: x(m: Int, n: Int); action B -> A: z(m: 7..7) { requires x(_, m) }; expect r: never z";
+    let mut cases = vec![("", facts)];
+    cases.extend(
+        meanings.iter().flat_map(|own| [(flow, *own), (free, *own)]).chain(in_flow.map(|own| (flow, own))),
+    );
+    for (messages, meaning) in cases {
+        let mut sources = vec![
+            format!("protocol P {{ role A, B\n{messages}\n{meaning} }}"),
+            format!("protocol Q {{ role A, B\n{messages} }}\nprotocol P extends Q {{ {meaning} }}"),
+        ];
+        let called = format!(
+            "protocol Q {{ role A, B; {flow} }}\nprotocol P {{ role A, B; do Q(A: A, B: B); {meaning} }}"
         );
+        sources.extend((messages == flow).then_some(called));
+        for source in sources {
+            let outcome = model(&format!("const LIMIT = 900\nconst BANNED = {{77}}\n{source}")).run(&[
+                "check",
+                "m.cq",
+                "--protocol=P",
+                "--property=r",
+            ]);
+            assert_eq!(outcome.status, 1, "{source}\n{}{}", outcome.out, outcome.err);
+        }
     }
 }
 

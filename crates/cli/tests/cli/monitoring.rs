@@ -366,6 +366,18 @@ fn a_conversation_whose_place_is_not_found_again_is_inconclusive() {
 }
 
 #[test]
+fn a_field_that_a_rule_asks_for_and_no_event_has_draws_a_warning() {
+    let source = "protocol P { expect r: never charge(amount) when amount > 2 }";
+    for (keys, is_doubted) in [(["amont", "amont"], true), (["amont", "amount"], false)] {
+        let log =
+            keys.map(|key| format!("{}\n", json!({"act": "charge", "conversation": "c", key: 1}))).concat();
+        let outcome =
+            Folder::with(&[("m.cq", source), ("l.jsonl", &log)]).run(&["monitor", "m.cq", "l.jsonl"]);
+        assert_eq!(outcome.err.contains("has the field `amount`"), is_doubted, "{}", outcome.err);
+    }
+}
+
+#[test]
 fn the_frozen_checkpoint_still_resumes() {
     let frozen = |name: &str| path(&format!("crates/cli/tests/frozen/watch-v1.{name}"));
     let folder = Folder::with(&[("state.json", &std::fs::read_to_string(frozen("json")).unwrap())]);

@@ -425,6 +425,19 @@ fn an_own_rule_that_is_never_triggered_draws_a_warning_and_those_of_std_do_not()
 }
 
 #[test]
+fn a_ban_whose_wire_fits_no_message_draws_a_warning() {
+    let calls = log("server", &[ask(1, "ping", json!({}))]);
+    for (method, is_doubted) in [("pong", true), ("ping", false)] {
+        let source = format!(
+            "use std::mcp\nprotocol P extends Mcp {{ wire call(id) when method == \"{method}\"; expect r: never call(id = 7) }}"
+        );
+        let outcome =
+            Folder::with(&[("m.cq", &source), ("l", &calls)]).run(&["monitor", "m.cq", "l", "--open"]);
+        assert_eq!(outcome.err.contains("no message has passed as `call`"), is_doubted, "{}", outcome.err);
+    }
+}
+
+#[test]
 fn a_response_to_a_name_in_another_case_is_explained() {
     let log = log("server", &[ask(1, "ping", json!({})), reply(1, json!({}))]);
     for receiver in [r#""to":"Client""#, r#""to":"Client","refused":true"#] {

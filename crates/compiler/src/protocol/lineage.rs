@@ -39,6 +39,7 @@ impl Lowering<'_> {
                 None => return Vec::new(),
             }
         }
+        self.texts.extend_from_slice(&lineage[1..]);
         self.whole(&lineage[0]);
         let added = lineage[1..].iter().flat_map(|own| own.listed(Kind::Block));
         added.for_each(|statement| self.setting(&statement));

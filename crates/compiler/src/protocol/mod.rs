@@ -106,7 +106,7 @@ struct Lowering<'c> {
     /// How often counted loops repeat the statement at hand, and all statements so far.
     copies: usize,
     unrolled: usize,
-    /// The texts whose literals are tried as values, beside that of the protocol at hand.
+    /// The protocol at hand, those that it calls and those that extend it. Their literals are tried as values.
     texts: Vec<Node>,
     /// Whether a message may be read by another text than the one that sends it.
     has_separate_ends: bool,

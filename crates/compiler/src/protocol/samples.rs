@@ -5,26 +5,64 @@ use colloquy_model::protocol::VarId;
 use colloquy_syntax::{Kind, Literal, Node, literal};
 
 use super::Lowering;
+use super::meaning::is_declaration;
+use crate::items::Item;
 use crate::types::{Head, Ty};
 
 pub const MAX_VALUES: usize = 10_000;
 
+/// Of a constant that is a collection.
+const MOST_PARTS_TRIED: usize = 10;
+
 impl Lowering<'_> {
-    /// The values of this kind that the protocol's text mentions.
-    fn literals(&self, like: &Value) -> Vec<Value> {
+    /// The rules, actions and properties, and the parts of each.
+    fn meaning_parts(&self) -> impl Iterator<Item = Node> {
+        let statements = self.texts.iter().flat_map(|text| text.listed(Kind::Block));
+        statements
+            .filter(|own| is_declaration(own) || own.kind() == Kind::Property)
+            .flat_map(|own| own.descendants())
+    }
+
+    /// The protocol's literals, and what the constants in its meaning hold.
+    fn mentioned(&mut self) -> Vec<Value> {
         let literals =
             self.texts.iter().flat_map(Node::descendants).filter(|node| node.kind() == Kind::Literal);
-        let values = literals.filter_map(|node| match (literal(node.word()).ok()?, like) {
-            (Literal::Text(text), Value::Str(_)) => Some(vec![Value::text(text)]),
-            (Literal::Int(number), Value::Int(_)) => {
-                Some([-1, 0, 1].map(|step| Value::Int(number.saturating_add(step))).into())
+        let mut values = Vec::from_iter(literals.filter_map(|node| {
+            let is_negative = node.parent().is_some_and(|own| own.kind() == Kind::Unary && own.word() == "-");
+            match literal(node.word()).ok()? {
+                Literal::Text(text) => Some(Value::text(text)),
+                Literal::Int(number) => Some(Value::Int(if is_negative { -number } else { number })),
+                Literal::Float(number) => {
+                    Some(Value::Float(if is_negative { -number } else { number }.into()))
+                }
+                _ => None,
             }
-            (Literal::Float(number), Value::Float(_)) => {
-                Some([-1.0, 0.0, 1.0].map(|step| Value::Float((number + step).into())).into())
+        }));
+        for path in Vec::from_iter(self.meaning_parts()) {
+            if let Some(name) = path.simple_name().filter(|name| self.lookup(name).is_none())
+                && matches!(self.compiler.find_name(path.span().file, &name), Ok(Some(Item::Const(_))))
+                && let Some(value) = self.expression(&path, None).and_then(|own| own.constant().cloned())
+            {
+                values.extend(value.parts().iter().take(MOST_PARTS_TRIED).cloned());
+                values.push(value);
             }
-            _ => None,
-        });
-        values.flatten().collect()
+        }
+        values
+    }
+
+    /// The mentioned values of this kind, and their neighbours.
+    fn literals(&mut self, like: &Value) -> Vec<Value> {
+        let near = |value: Value| match (&value, like) {
+            (Value::Str(_), Value::Str(_)) => vec![value],
+            (Value::Int(number), Value::Int(_)) => {
+                [-1, 0, 1].map(|step| Value::Int(number.saturating_add(step))).into()
+            }
+            (Value::Float(number), Value::Float(_)) => {
+                [-1.0, 0.0, 1.0].map(|step| Value::Float(*number + step)).into()
+            }
+            _ => Vec::new(),
+        };
+        self.mentioned().into_iter().flat_map(near).collect()
     }
 
     /// Unless `varied`, one value stands for all of an endless type.
@@ -98,10 +136,11 @@ impl Lowering<'_> {
                 self.constant(&stated, &Ty::of(head, [ty.clone()]))?.parts().to_vec()
             }
             None => {
-                let uses = self.frame.node.descendants().filter(|other| other.kind() == Kind::Path);
-                let is_used = uses.into_iter().any(|path| path.simple_name().as_deref() == Some(name.word()));
+                let is_it = |path: Node| path.simple_name().as_deref() == Some(name.word());
+                let is_used = self.frame.node.descendants().chain(self.meaning_parts()).any(is_it);
                 // A receiver can tell values apart without naming them, by comparing.
-                let is_compared = node.kind() == Kind::Typed && self.is_compared(node);
+                let is_compared =
+                    node.kind() == Kind::Typed && (self.is_compared(node) || self.is_judged(node));
                 self.samples(&ty, is_used || is_compared || self.has_separate_ends, 0)
             }
         };
@@ -127,6 +166,34 @@ impl Lowering<'_> {
         (variable.domain, variable.is_open) = (domain, !is_whole);
         variable.shape = shape.unwrap_or(colloquy_model::kernel::Shape::Any);
         Some((var, ty, assumed))
+    }
+
+    /// Whether the meaning may look at this field of a message by a label or by its position.
+    fn is_judged(&self, field: &Node) -> bool {
+        let Some(message) =
+            field.parent().and_then(|own| own.parent()).filter(|own| own.kind() == Kind::Message)
+        else {
+            return false;
+        };
+        let name_of = |own: &Node| match own.kind() {
+            Kind::Typed | Kind::Labelled => Some(own.part(0).word().to_owned()),
+            _ => own.simple_name(),
+        };
+        let (acts, names) = (
+            self.acts_named(&message.part(2)),
+            Vec::from_iter(message.listed(Kind::Args).iter().map(name_of)),
+        );
+        let is_act = |own: Node| acts.contains(&own.simple_name().unwrap_or_else(|| own.word().into()));
+        let mut mentions =
+            self.meaning_parts().filter(|own| own.span() != message.span() && own.children().any(is_act));
+        mentions.any(|mention| {
+            let goes_by_names = matches!(mention.kind(), Kind::Event | Kind::Message);
+            let is_another = |own: &Node| {
+                let name = name_of(own).filter(|_| goes_by_names);
+                own.is_keyword("_") || name.is_some() && name != name_of(field) && names.contains(&name)
+            };
+            !mention.listed(Kind::Args).iter().all(is_another)
+        })
     }
 
     /// Whether another message of the same name has a value in this field's position.

@@ -235,11 +235,12 @@ impl Condition {
 }
 
 impl Rule {
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.body.iter().chain(self.head.iter().flat_map(|own| &own.patterns))
+    }
+
     fn is_time(&self, variable: usize) -> bool {
-        self.body
-            .iter()
-            .chain(self.head.iter().flat_map(|own| &own.patterns))
-            .any(|pattern| pattern.time == Some(variable))
+        self.patterns().any(|pattern| pattern.time == Some(variable))
     }
 
     fn uses_time(&self, guard: &Option<Calc>) -> bool {

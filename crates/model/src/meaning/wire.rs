@@ -20,6 +20,8 @@ pub struct Wire {
     pub until: Option<Calc>,
     /// The probes that a user's wire takes as fields just as they are, each as it is written. One that is missing may be misspelt.
     pub expected: Vec<(usize, String)>,
+    /// Whether it is not from `std`.
+    pub is_users: bool,
 }
 
 /// One value of a message or of its circumstances. What is missing, or `null`, is the empty text.

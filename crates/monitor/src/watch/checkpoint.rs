@@ -39,6 +39,7 @@ impl Watch<'_> {
     /// The snapshot must be of the same protocol.
     pub fn restore(&mut self, snapshot: Snapshot) {
         (self.totals, self.spanning, self.past) = (snapshot.totals, snapshot.spanning, snapshot.past);
+        self.has_resumed = true;
         self.spanning
             .alarms(self.meaning)
             .into_iter()

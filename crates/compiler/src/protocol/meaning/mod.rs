@@ -2,6 +2,7 @@
 
 mod actions;
 mod conditions;
+mod doubts;
 mod rules;
 mod theory;
 mod wires;

@@ -1,10 +1,8 @@
 //! `expect`: patterns of events, and the variables that tie them together.
 
-use colloquy_model::diagnostic::{Diagnostic, suggest, unknown_name};
+use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::kernel::Value;
-use colloquy_model::meaning::{
-    Calc, Datum, Direction, Expectation, Meaning, Operator, Party, Pattern, Rule, is_called,
-};
+use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Operator, Party, Pattern, Rule};
 use colloquy_syntax::{Kind, Node};
 
 use super::{Author, intern};
@@ -81,59 +79,6 @@ impl Author<'_, '_> {
         unknown.map_or(Some(()), |(argument, message)| self.error(&argument, message))
     }
 
-    /// A log may have more than the protocol declares, but a misspelt name would make a rule hold for no reason.
-    fn doubt_names(&mut self, event: &Node, pattern: &Pattern) {
-        let Meaning { acts, fields, roles, routes, wiring, .. } = &self.meaning;
-        if routes.is_empty() || !wiring.is_empty() {
-            return;
-        }
-        let (act, mut doubts) = (&acts[pattern.act], Vec::new());
-        match self.signatures.get(&pattern.act) {
-            None => {
-                doubts.push(unknown_name("message", act, routes.iter().map(|(own, _)| acts[*own].as_str())))
-            }
-            Some(declared) => {
-                let names = || declared.iter().map(|own| fields[*own].as_str());
-                let unknown = pattern.fields.iter().filter(|(own, _)| !declared.contains(own));
-                doubts.extend(
-                    unknown
-                        .map(|(own, _)| unknown_name(&format!("field of `{act}`"), &fields[*own], names())),
-                );
-            }
-        }
-        // Any other name is taken for an agent's.
-        let known = || roles.iter().map(String::as_str);
-        for party in [&pattern.from, &pattern.to] {
-            if let Party::Named(name) = party
-                && !known().any(|role| is_called(name, role))
-                && suggest(name, known()).is_some()
-            {
-                doubts.push(unknown_name("role", name, known()));
-            }
-        }
-        let help = "`check` never meets this event; only a log can have it";
-        let warning = |message| Diagnostic::warning(event.span(), message).help(help.to_owned());
-        self.lowering.compiler.diagnostics.extend(doubts.into_iter().map(warning));
-    }
-
-    /// With the quotes forgotten, `status = ok` would match every status.
-    fn doubt_lone_names(&mut self, rule: &Node) {
-        let names = Vec::from_iter(rule.descendants().filter(|own| own.kind() == Kind::Name));
-        for argument in rule.descendants().filter(|own| own.kind() == Kind::Labelled) {
-            let is_lone = |name: &String| names.iter().filter(|own| own.word() == name).count() == 1;
-            if let Some(name) = self.variable(&argument.part(1), &[]).filter(|own| own != "_" && is_lone(own))
-            {
-                let message =
-                    format!("`{name}` is a new name that nothing else uses, so it matches any value");
-                let help = format!("for the text, write \"{name}\"");
-                self.lowering
-                    .compiler
-                    .diagnostics
-                    .push(Diagnostic::warning(argument.span(), message).help(help));
-            }
-        }
-    }
-
     pub(super) fn reason(&mut self, node: &Node) -> Option<Option<String>> {
         let Some(written) = node.inside(Kind::Reason) else { return Some(None) };
         match self.value(&written)? {
@@ -166,7 +111,11 @@ impl Author<'_, '_> {
                 {
                     *same
                 }
-                (_, Some(declared), _) if position < declared.len() => declared[position],
+                (_, Some(declared), _) if position < declared.len() => {
+                    let field = declared[position];
+                    name.iter().for_each(|name| self.doubt_position(node, act, position, name));
+                    field
+                }
                 (.., Some(name)) => intern(&mut self.meaning.fields, name),
                 (_, Some(_), _) => {
                     return self.error(&argument, format!("`{}` has no field here", self.meaning.acts[act]));

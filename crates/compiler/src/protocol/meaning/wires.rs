@@ -30,6 +30,15 @@ impl Author<'_, '_> {
         self.wire_names.is_some() && node.simple_name().is_some_and(|name| !is_constant(&name))
     }
 
+    /// Whether the name stands for nothing but a key of the message.
+    pub(super) fn is_plain_key(&self, node: &Node) -> bool {
+        let is_defined = |name: String| {
+            SOURCES.iter().any(|(own, _)| *own == name)
+                || self.wire_names.iter().any(|all| all.contains_key(&name))
+        };
+        self.is_wired(node) && !node.simple_name().is_some_and(is_defined)
+    }
+
     fn path(&mut self, node: &Node) -> Option<Vec<String>> {
         let step = match node.kind() {
             Kind::Field => node.part(1).word().into(),
@@ -92,6 +101,7 @@ impl Author<'_, '_> {
     fn wire(&mut self, node: &Node) -> Option<Wire> {
         let (act, mut fields, mut expected) = (self.act(&node.part(0)), Vec::new(), Vec::new());
         let is_users = !self.lowering.compiler.sources[node.span().file.index()].is_standard();
+        self.doubt_bare_keys(node);
         for field in node.listed(Kind::Args) {
             let (name, value) = match field.simple_name() {
                 Some(name) => (name, field),
@@ -114,7 +124,7 @@ impl Author<'_, '_> {
         }
         let [guard, until] = [Kind::Guard, Kind::Deadline]
             .map(|kind| node.inside(kind).map_or(Some(None), |written| self.calc(&written, &[]).map(Some)));
-        Some(Wire { act, fields, guard: guard?, until: until?, expected })
+        Some(Wire { act, fields, guard: guard?, until: until?, expected, is_users })
     }
 
     pub(super) fn wires(&mut self, layers: &[Vec<Node>]) {

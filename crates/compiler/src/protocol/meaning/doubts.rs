@@ -1,0 +1,111 @@
+//! Warnings for slips that are valid in the language, but would make a rule hold for no reason.
+
+use colloquy_model::diagnostic::{Diagnostic, suggest, unknown_name};
+use colloquy_model::meaning::{Party, Pattern, is_called};
+use colloquy_model::protocol::RoleId;
+use colloquy_syntax::{Kind, Node};
+
+use super::Author;
+
+/// How to write the value that a bare name may have been meant as.
+fn as_value(name: &str) -> String {
+    match name.to_lowercase().as_str() {
+        truth @ ("true" | "false") => format!("for the Boolean, write `{truth}`"),
+        _ => format!("for the text, write \"{name}\""),
+    }
+}
+
+impl Author<'_, '_> {
+    fn warn(&mut self, node: &Node, message: String, help: impl Into<String>) {
+        self.lowering.compiler.diagnostics.push(Diagnostic::warning(node.span(), message).help(help.into()));
+    }
+
+    /// A log may have more than the protocol declares, so these are no errors.
+    fn undeclared(&self, event: &Node, pattern: &Pattern) -> Vec<String> {
+        let meaning = &self.meaning;
+        let act = &meaning.acts[pattern.act];
+        let Some(declared) = self.signatures.get(&pattern.act) else {
+            let known = meaning.routes.iter().map(|(own, _)| meaning.acts[*own].as_str());
+            return vec![unknown_name("message", act, known)];
+        };
+        let names = || declared.iter().map(|own| meaning.fields[*own].as_str());
+        let unknown = pattern.fields.iter().filter(|(own, _)| !declared.contains(own));
+        let mut doubts = Vec::from_iter(
+            unknown
+                .map(|(own, _)| unknown_name(&format!("field of `{act}`"), &meaning.fields[*own], names())),
+        );
+        let ends = event.listed(Kind::Ends);
+        let fits = |(end, role): (&Node, &RoleId)| {
+            let is_role = |own: &String| is_called(end.word(), own);
+            is_role(&meaning.roles[role.index()]) || !meaning.roles.iter().any(is_role)
+        };
+        if !meaning.routes.iter().any(|(own, roles)| *own == pattern.act && ends.iter().zip(roles).all(fits))
+        {
+            doubts.push(format!("`{act}` goes between other roles"));
+        }
+        doubts
+    }
+
+    pub(super) fn doubt_names(&mut self, event: &Node, pattern: &Pattern) {
+        let is_declared = !self.meaning.routes.is_empty() && self.meaning.wiring.is_empty();
+        for message in if is_declared { self.undeclared(event, pattern) } else { Vec::new() } {
+            self.warn(event, message, "`check` never meets this event; only a log can have it");
+        }
+        for party in [&pattern.from, &pattern.to] {
+            let known = || self.meaning.roles.iter().map(String::as_str);
+            if let Party::Named(name) = party
+                && !known().any(|role| is_called(name, role))
+                && suggest(name, known()).is_some()
+            {
+                let message = unknown_name("role", name, known());
+                self.warn(event, message, "it is taken for an agent's name, which only a log can have");
+            }
+        }
+    }
+
+    /// A field's own name finds it anywhere, so a misspelt one would quietly take another field.
+    pub(super) fn doubt_position(&mut self, event: &Node, act: usize, position: usize, name: &str) {
+        let fields =
+            Vec::from_iter(self.signatures[&act].iter().map(|own| self.meaning.fields[*own].as_str()));
+        let (written, taken) = (event.listed(Kind::Args), fields[position]);
+        let help = match suggest(name, fields.iter().copied()).filter(|near| *near != taken) {
+            Some(near) if name.len() > 2 => format!("did you mean `{near}`?"),
+            _ if written.len() < fields.len() => format!("name the field, as in `{taken} = {name}`"),
+            _ => return,
+        };
+        self.warn(
+            &written[position],
+            format!("`{name}` is no field, so it stands for `{taken}`, by its position"),
+            help,
+        );
+    }
+
+    /// With the quotes forgotten, `status = ok` would match every status.
+    pub(super) fn doubt_lone_names(&mut self, rule: &Node) {
+        let names = Vec::from_iter(rule.descendants().filter(|own| own.kind() == Kind::Name));
+        let is_lone =
+            |name: &String| name != "_" && names.iter().filter(|own| own.word() == name).count() == 1;
+        for argument in rule.descendants().filter(|own| own.kind() == Kind::Labelled) {
+            if let Some(name) = self.variable(&argument.part(1), &[]).filter(is_lone) {
+                let message =
+                    format!("`{name}` is a new name that nothing else uses, so it matches any value");
+                self.warn(&argument, message, as_value(&name));
+            }
+        }
+    }
+
+    /// With the quotes forgotten, `params.name == pay` would look for a key `pay`. Those of JSON-RPC are meant as keys.
+    pub(super) fn doubt_bare_keys(&mut self, wire: &Node) {
+        for test in
+            wire.descendants().filter(|own| own.kind() == Kind::Binary && matches!(own.word(), "==" | "!="))
+        {
+            if let Some(name) = test.part(1).simple_name().filter(|_| self.is_plain_key(&test.part(1)))
+                && test.part(0).kind() != Kind::Literal
+                && !["id", "method", "params", "result", "error"].contains(&&*name)
+            {
+                let help = format!("{}; for the part, `this.{name}`", as_value(&name));
+                self.warn(&test.part(1), format!("`{name}` is read as a part of the message"), help);
+            }
+        }
+    }
+}
