@@ -194,8 +194,17 @@ impl Social {
             .collect()
     }
 
-    pub fn refuses(&self, meaning: &Meaning, action: &Action, values: &[Datum]) -> bool {
-        self.unmet(action, values).iter().any(|own| !Subject::of(own).is_advice(meaning))
+    /// A requirement that cannot be evaluated counts only if no other is false.
+    pub fn refuses(&self, meaning: &Meaning, action: &Action, values: &[Datum]) -> Result<bool, Mismatch> {
+        let (variables, mut outcome) = (with_room(action, values), Ok(false));
+        for own in action.requires.iter().filter(|own| !Subject::of(own).is_advice(meaning)) {
+            match self.holds(&own.condition, &variables) {
+                Ok(true) => {}
+                Ok(false) => return Ok(true),
+                Err(mismatch) => outcome = Err(mismatch),
+            }
+        }
+        outcome
     }
 
     /// Reports the first requirement that is not met, or else each preference. Gives the fields, if it has all.

@@ -27,6 +27,8 @@ pub enum Limit {
     Violation,
     /// The answer depends on how long things take, which a search does not know.
     Timed,
+    /// A condition of a meaning has met a value that does not suit it.
+    Mismatch,
     /// The search found a violation that its replay does not show.
     Unconfirmed,
 }

@@ -166,6 +166,18 @@ fn each_check_of_meaning_catches_its_fault() {
         ),
         ("A -> B: x(n: 1..2); B -> A: y(n); expect r: x(n) => y(n)".into(), "r", "holds"),
         ("A -> B: x(n: 1..2); B -> A: y(k: 1..2); expect r: x(n) => y(n)".into(), "r", "violated"),
+        ("A -> B: x(n: 1..2); A -> B: x(n = n + 2); expect r: never x(4)".into(), "r", "violated"),
+        ("A -> B: x(size: Float); expect r: never x(size) when size > 7".into(), "r", "violated"),
+        ("A -> B: x(wait: Duration); expect r: never x(wait) when wait > 2h".into(), "r", "violated"),
+        ("A -> B: x(wait = 120min); expect r: never x(wait = 2h)".into(), "r", "violated"),
+        ("A -> B: x(a = 9s, b = 1min); expect r: never x(a, b) when a < b".into(), "r", "violated"),
+        ("A -> B: x(size: Str); expect r: never x(size) when size > 7".into(), "r", "unknown"),
+        ("action A -> B: x(size: Str) { requires size > 7 }; expect r: never x".into(), "r", "unknown"),
+        (
+            "fact f; action A -> B: x(size: Str) { initiates f when size > 7 }; property p: G !f".into(),
+            "p",
+            "unknown",
+        ),
         ("A -> B: x; B -> A: y; expect r: x => y within 1s".into(), "r", "unknown"),
         ("A -> B: x; repeat 0..1 at B { B -> A: y }; expect r: x => y within 1s".into(), "r", "violated"),
         ("A -> B: x; B -> A: y; expect r: y => never x within 1s".into(), "r", "holds"),
@@ -196,6 +208,11 @@ fn each_rule_of_meaning_has_its_message() {
         ("expect r: x => y(k) and z(k)", "two expectations share the new name `k`"),
         ("expect r: x => earlier y(failed: false)", "write `failed = false`"),
         ("A -> B: x(ok: Bool); action A -> B: x(ok: false)", "`false`"),
+        ("A -> B: x(n: 1..2); A -> B: x(n + 2); expect r: never x(n = 3)", "would pass over `x(n + 2)`"),
+        ("A -> B: x(3); A -> B: x(n: 1..2); expect r: never x(1)", "as in `n = ...`"),
+        ("A -> B: x(n: 1..2); A -> B: x(k: 3..3); expect r: never x(3)", "would pass over"),
+        ("A -> B: x(n: 1..2); A -> B: x(k: 3..3); property r: G !<x(3)> true", "would pass over"),
+        ("A -> B: x(n: 1..2); A -> B: x(3); action A -> B: x(n) { requires n < 3 }", "would pass over"),
         ("expect r: x(2) => y", "it is not clear which field this is"),
         ("role C[2]; fact f; C -> A: x; action C -> A: x { commit C to A: f }", "between two single roles"),
         ("action A -> B: x; property p: <y> true", "there is no action `y`"),
@@ -227,6 +244,12 @@ fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
         (format!("{flow}; expect r: never bob -> _: charge"), "goes between other roles"),
         (format!("{flow}; expect r: never Ann -> who: charge"), ""),
         ("role Client, Server; wire pay; expect r: never Clint -> _: pay".into(), "did you mean `Client`?"),
+        (
+            format!("{flow}; Ann -> Bob: charge(room, tip: 1..9); expect r: never charge(amount)"),
+            "would pass over",
+        ),
+        (format!("{flow}; Ann -> Bob: charge(room, tip: 1..9); expect r: never charge(tip = 9)"), ""),
+        (format!("{flow}; Bob -> Ann: charge(room, 9); expect r: never Ann -> _: charge(amount)"), ""),
         (wire("pay"), "for the text, write \"pay\""),
         (wire("this.pay"), ""),
         (wire("sender"), ""),
@@ -234,6 +257,31 @@ fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
         let body: String = body;
         let told = model(&format!("protocol P {{ {body} }}")).run(&["check", "m.cq"]).err;
         assert!(told.contains(warning) && told.contains("= help") != warning.is_empty(), "{body}: {told}");
+    }
+}
+
+#[test]
+fn a_field_has_the_name_that_its_sender_gives_it() {
+    let source =
+        "protocol P { role B { A -> B: x(m: Int) }\n role A { A -> B: x(n: 1..3) }\n expect r: never x(3) }";
+    assert_eq!(model(source).run(&["check", "m.cq", "--property=r"]).status, 1);
+}
+
+#[test]
+fn a_value_that_could_be_of_either_branch_is_tried_in_both() {
+    for other in ["x(1)", "x(k: 5..6)", "x(k: Int) when k > 3"] {
+        for first in ["A -> B: x(n: Int); B -> A: y", "do Q(A: A, B: B)"] {
+            let source = format!(
+                "protocol Q {{ role A, B; A -> B: x(n: Int); B -> A: y }}\n\
+                 protocol P {{ role A, B; choice {{ {first} }} or {{ A -> B: {other}; B -> A: z }} }}"
+            );
+            let outcome = model(&source).run(&["check", "m.cq", "--protocol=P"]);
+            assert!(
+                outcome.status == 0 && outcome.out.contains("`n` is one of"),
+                "{source}\n{}",
+                outcome.out
+            );
+        }
     }
 }
 

@@ -203,7 +203,7 @@ fn only_a_role_that_an_interrupt_leaves_in_doubt_is_warned_of() {
 fn a_misspelt_name_in_a_rule_draws_a_warning() {
     let cases = [
         ("confrim", "there is no message `confrim`; did you mean `confirm`?"),
-        ("confirm(rom = 1)", "there is no field of `confirm` `rom`; did you mean `room`?"),
+        ("confirm(rom = 1)", "there is no field of `confirm` called `rom`; did you mean `room`?"),
         ("Hotle -> _: confirm", "there is no role `Hotle`; did you mean `Hotel`?"),
         ("Hotel -> Alice: confirm(room = 1)", ""),
     ];

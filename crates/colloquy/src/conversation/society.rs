@@ -13,7 +13,7 @@ use colloquy_model::protocol::{self, Channels, Mishap, Order, Protocol, Run};
 use colloquy_monitor::Subject;
 use colloquy_verify::conversation::Setup;
 use colloquy_verify::society::{Graph, Letters, Said, Step, satisfy};
-use colloquy_verify::{Answer, Budget};
+use colloquy_verify::{Answer, Budget, Limit};
 
 use super::narrator::Narrator;
 use crate::lts::{TransitionSystem, too_large};
@@ -232,6 +232,7 @@ impl SourceFile {
             let answer = match (graph.as_ref().filter(|_| *claim == Claim::Holds), Ctl::from_formula(formula))
             {
                 (None, _) => self.decide(conversation, *claim, formula, budget),
+                (Some(graph), _) if graph.is_doubtful() => Answer::unknown(Limit::Mismatch),
                 (Some(graph), branching) => {
                     let is_premised = branching.is_none() && !premises.is_empty();
                     assumes.extend(

@@ -43,6 +43,7 @@ pub enum StopReason {
     ChannelBound,
     Violation,
     Timed,
+    Mismatch,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -120,6 +121,7 @@ impl StopReason {
             Limit::ChannelBound => Self::ChannelBound,
             Limit::Violation => Self::Violation,
             Limit::Timed => Self::Timed,
+            Limit::Mismatch => Self::Mismatch,
         }
     }
 }
@@ -132,6 +134,9 @@ impl fmt::Display for StopReason {
             Self::MemoryLimit => "the memory limit was reached",
             Self::Interrupted => "the search was interrupted",
             Self::Timed => "it depends on how long things take, which only `monitor` sees",
+            Self::Mismatch => {
+                "a value does not suit what a condition does with it, as a text does not suit `> 2`"
+            }
             Self::ChannelBound => {
                 "it depends on more messages in flight, or deeper calls, than --channel-bound allows"
             }

@@ -14,6 +14,10 @@ pub const MAX_VALUES: usize = 10_000;
 /// Of a constant that is a collection.
 const MOST_PARTS_TRIED: usize = 10;
 
+fn message_of(field: &Node) -> Option<Node> {
+    field.parent()?.parent().filter(|own| own.kind() == Kind::Message)
+}
+
 impl Lowering<'_> {
     /// The rules, actions and properties, and the parts of each.
     fn meaning_parts(&self) -> impl Iterator<Item = Node> {
@@ -35,7 +39,7 @@ impl Lowering<'_> {
                 Literal::Float(number) => {
                     Some(Value::Float(if is_negative { -number } else { number }.into()))
                 }
-                _ => None,
+                Literal::Nanoseconds(time) => Some(Value::Duration(time)),
             }
         }));
         for path in Vec::from_iter(self.meaning_parts()) {
@@ -52,13 +56,16 @@ impl Lowering<'_> {
 
     /// The mentioned values of this kind, and their neighbours.
     fn literals(&mut self, like: &Value) -> Vec<Value> {
+        let around = |number: f64| [-1.0, 0.0, 1.0].map(|step| Value::Float((number + step).into())).into();
         let near = |value: Value| match (&value, like) {
             (Value::Str(_), Value::Str(_)) => vec![value],
             (Value::Int(number), Value::Int(_)) => {
                 [-1, 0, 1].map(|step| Value::Int(number.saturating_add(step))).into()
             }
-            (Value::Float(number), Value::Float(_)) => {
-                [-1.0, 0.0, 1.0].map(|step| Value::Float(*number + step)).into()
+            (Value::Int(number), Value::Float(_)) => around(*number as f64),
+            (Value::Float(number), Value::Float(_)) => around(**number),
+            (Value::Duration(time), Value::Duration(_)) => {
+                [-1_000_000, 0, 1_000_000].map(|step| Value::Duration(time.saturating_add(step))).into()
             }
             _ => Vec::new(),
         };
@@ -170,11 +177,7 @@ impl Lowering<'_> {
 
     /// Whether the meaning may look at this field of a message by a label or by its position.
     fn is_judged(&self, field: &Node) -> bool {
-        let Some(message) =
-            field.parent().and_then(|own| own.parent()).filter(|own| own.kind() == Kind::Message)
-        else {
-            return false;
-        };
+        let Some(message) = message_of(field) else { return false };
         let name_of = |own: &Node| match own.kind() {
             Kind::Typed | Kind::Labelled => Some(own.part(0).word().to_owned()),
             _ => own.simple_name(),
@@ -196,17 +199,23 @@ impl Lowering<'_> {
         })
     }
 
-    /// Whether another message of the same name has a value in this field's position.
+    /// Whether another message of the same name allows other values in this field's position.
     fn is_compared(&self, field: &Node) -> bool {
-        let messages: Vec<Node> =
-            self.frame.node.descendants().filter(|node| node.kind() == Kind::Message).collect();
-        let position =
-            |message: &Node| message.listed(Kind::Args).iter().position(|own| own.span() == field.span());
-        messages.iter().filter_map(|own| Some((own.part(2), position(own)?))).any(|(act, position)| {
-            let mut others = messages.iter().filter(|other| other.part(2).word() == act.word());
-            others.any(|other| {
-                other.listed(Kind::Args).get(position).is_some_and(|own| own.kind() != Kind::Typed)
-            })
+        let Some(message) = message_of(field) else { return false };
+        let position = message.listed(Kind::Args).iter().position(|own| own.span() == field.span());
+        let others = self.texts.iter().flat_map(Node::descendants).filter(|own| {
+            own.kind() == Kind::Message
+                && own.span() != message.span()
+                && own.part(2).word() == message.part(2).word()
+        });
+        let mut in_flow = others.filter(|own| own.parent().is_none_or(|it| it.kind() != Kind::Action));
+        in_flow.any(|other| {
+            let is_alike =
+                |own: &Node| own.kind() == Kind::Typed && own.part(1).text() == field.part(1).text();
+            let fields = other.listed(Kind::Args);
+            position
+                .and_then(|at| fields.get(at))
+                .is_some_and(|own| !is_alike(own) || other.child(Kind::Guard).is_some())
         })
     }
 }

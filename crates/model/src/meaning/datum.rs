@@ -7,7 +7,7 @@ use compact_str::{CompactString, ToCompactString};
 use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{Model, Names, Value};
+use crate::kernel::{Model, Names, UNITS, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,14 +100,31 @@ impl Datum {
         }
     }
 
+    /// A message's duration is a text, such as `90s`.
+    fn time(&self) -> Option<i64> {
+        match self {
+            Self::Time(time) => Some(*time),
+            Self::Text(text) => UNITS.iter().find_map(|(unit, scale)| {
+                Some((text.strip_suffix(unit)?.parse::<f64>().ok()? * *scale as f64).round() as i64)
+            }),
+            _ => None,
+        }
+    }
+
     fn equals(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Absent, _) | (_, Self::Absent) => Self::Absent,
+            (Self::Time(time), text) | (text, Self::Time(time)) => Self::Bool(text.time() == Some(*time)),
             _ => Self::Bool(self == other),
         }
     }
 
     fn compare(&self, other: &Self) -> Option<Ordering> {
+        if let Some(left) = self.time()
+            && let Some(right) = other.time()
+        {
+            return Some(left.cmp(&right));
+        }
         match std::mem::discriminant(self) == std::mem::discriminant(other) {
             true => Some(self.cmp(other)),
             false => self.float()?.partial_cmp(&other.float()?),

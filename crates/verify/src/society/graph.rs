@@ -74,6 +74,8 @@ pub struct Graph<'a> {
     /// The first node and step at which each subject is violated.
     pub(super) breaches: FxHashMap<Subject, (u32, u32, String)>,
     pub triggered: FxHashSet<Subject>,
+    /// Those with a condition that a value did not suit, and that was taken to be false.
+    pub(super) mismatched: FxHashSet<Subject>,
     pub reached_bound: bool,
     /// Set if the graph is not whole.
     pub limit: Option<Limit>,
@@ -128,6 +130,7 @@ impl<'a> Graph<'a> {
             is_finished: Vec::new(),
             breaches: FxHashMap::default(),
             triggered: FxHashSet::default(),
+            mismatched: FxHashSet::default(),
             reached_bound: false,
             limit: None,
         };
@@ -183,6 +186,7 @@ impl<'a> Graph<'a> {
         let ends = next.step(self.meaning, act, &record, &mut findings);
         next.step_rules(self.meaning, (act, ends), &record, true, &mut findings);
         self.triggered.extend(findings.triggered);
+        self.mismatched.extend(findings.mismatches);
         let outcome = (
             self.intern(next),
             findings.violations.into_iter().map(|own| (own.subject, own.message)).collect(),
@@ -243,7 +247,9 @@ impl<'a> Graph<'a> {
             let ([from, to], (action, values)) =
                 (own.ends, own.action(self.meaning).expect("it is made from an action"));
             let view = world.views.get(from.role.index()).map_or(public, |view| &self.views[*view as usize]);
-            if view.refuses(self.meaning, action, &values) {
+            let refuses = view.refuses(self.meaning, action, &values);
+            self.mismatched.extend(refuses.is_err().then_some(Subject::Permission));
+            if refuses.unwrap_or(true) {
                 continue;
             }
             if world.letters.iter().filter(|letter| (letter.from, letter.to) == (from, to)).count()

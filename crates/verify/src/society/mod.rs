@@ -48,6 +48,11 @@ impl Graph<'_> {
         Ok(found)
     }
 
+    /// Whether a step or an effect may be missing, because its condition could not be evaluated.
+    pub fn is_doubtful(&self) -> bool {
+        self.mismatched.iter().any(|own| !matches!(own, Subject::Rule(_)))
+    }
+
     /// One for each subject. What is owed must stay possible to give, and be given before a flow ends.
     pub fn judge(&self, subjects: &[Subject], budget: &Budget) -> Vec<Finding> {
         let undone = self.limit.map_or_else(|| self.undone(budget), Err);
@@ -70,6 +75,9 @@ impl Graph<'_> {
                 (None, Err(limit)) => (Answer::unknown(*limit), Vec::new()),
                 _ if can_break && self.triggered.contains(subject) => {
                     (Answer::unknown(Limit::Timed), Vec::new())
+                }
+                _ if self.is_doubtful() || self.mismatched.contains(subject) => {
+                    (Answer::unknown(Limit::Mismatch), Vec::new())
                 }
                 _ => (Answer::Holds(None), Vec::new()),
             }

@@ -6,6 +6,7 @@ use colloquy_model::meaning::{
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 
+use super::shapes::Access;
 use super::{Author, Declared, intern};
 use crate::protocol::heading;
 
@@ -59,12 +60,13 @@ impl Author<'_, '_> {
             };
             let name = &names_of(std::slice::from_ref(field))[0];
             let index = intern(&mut self.meaning.fields, name);
-            if !is_free && !self.signatures[&act].contains(&index) {
+            if !is_free && self.declared_fields(act).all(|own| own != index) {
                 return self.error(
                     field,
                     format!("in the flow, `{}` has no field `{name}`", message.part(2).word()),
                 );
             }
+            self.check_shapes(field, (act, [Some(from), Some(to)]), index, Access::OwnName);
             action.push((index, domain, is_closed));
         }
         let name = &self.meaning.acts[act];

@@ -24,16 +24,16 @@ impl Author<'_, '_> {
     fn undeclared(&self, event: &Node, pattern: &Pattern) -> Vec<String> {
         let meaning = &self.meaning;
         let act = &meaning.acts[pattern.act];
-        let Some(declared) = self.signatures.get(&pattern.act) else {
+        if !self.signatures.contains_key(&pattern.act) {
             let known = meaning.routes.iter().map(|(own, _)| meaning.acts[*own].as_str());
             return vec![unknown_name("message", act, known)];
-        };
+        }
+        let declared = Vec::from_iter(self.declared_fields(pattern.act));
         let names = || declared.iter().map(|own| meaning.fields[*own].as_str());
         let unknown = pattern.fields.iter().filter(|(own, _)| !declared.contains(own));
-        let mut doubts = Vec::from_iter(
-            unknown
-                .map(|(own, _)| unknown_name(&format!("field of `{act}`"), &meaning.fields[*own], names())),
-        );
+        let mut doubts = Vec::from_iter(unknown.map(|(own, _)| {
+            unknown_name(&format!("field of `{act}` called"), &meaning.fields[*own], names())
+        }));
         let ends = event.listed(Kind::Ends);
         let fits = |(end, role): (&Node, &RoleId)| {
             let is_role = |own: &String| is_called(end.word(), own);

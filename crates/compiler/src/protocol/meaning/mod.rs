@@ -4,12 +4,13 @@ mod actions;
 mod conditions;
 mod doubts;
 mod rules;
+mod shapes;
 mod theory;
 mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::meaning::{Calc, Meaning, folded};
-use colloquy_model::protocol::{Flow, RoleId};
+use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
 pub use theory::Theory;
@@ -32,6 +33,7 @@ struct Author<'l, 'c> {
     names: IndexMap<String, (Declared, usize)>,
     /// The fields of each declared act, in order.
     signatures: IndexMap<usize, Vec<usize>>,
+    shapes: Vec<shapes::Shape>,
     /// While wires are lowered, the names that they have defined.
     wire_names: Option<IndexMap<String, Calc>>,
 }
@@ -67,6 +69,7 @@ impl Lowering<'_> {
             theory: Theory::default(),
             names,
             signatures,
+            shapes: Vec::new(),
             wire_names: None,
         };
         author.declare_all(&Vec::from_iter(lineage.iter().map(|own| own.listed(Kind::Block))));
@@ -99,26 +102,6 @@ impl Author<'_, '_> {
             self.error::<()>(name, message);
         }
         intern(&mut self.meaning.acts, name.word())
-    }
-
-    fn list_flow(&mut self) {
-        let (protocol, meaning) = (&self.lowering.made.protocol, &mut self.meaning);
-        let mut note = |part: &Flow| {
-            if let Some(message) = part.message(protocol) {
-                let fields = protocol[message.send.site]
-                    .fields
-                    .iter()
-                    .map(|name| intern(&mut meaning.fields, name))
-                    .collect();
-                let route = (
-                    intern(&mut meaning.acts, &protocol[message.send.event.act]),
-                    [message.from().role, message.to().role],
-                );
-                self.signatures.entry(route.0).or_insert(fields);
-                meaning.routes.extend((!meaning.routes.contains(&route)).then_some(route));
-            }
-        };
-        protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));
     }
 
     fn name(&mut self, node: &Node, declared: Declared) {

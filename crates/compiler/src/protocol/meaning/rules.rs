@@ -3,8 +3,10 @@
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::kernel::Value;
 use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Operator, Party, Pattern, Rule};
+use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 
+use super::shapes::Access;
 use super::{Author, intern};
 use crate::items::Item;
 use crate::protocol::heading;
@@ -72,8 +74,11 @@ impl Author<'_, '_> {
         let unknown = event.listed(Kind::Args).into_iter().find_map(|argument| {
             let is_named = argument.kind() == Kind::Labelled;
             let name = if is_named { argument.part(0).word().into() } else { self.variable(&argument, &[])? };
-            let message =
-                unknown_name(&format!("field of `{}`", meaning.acts[act]), &name, fields.iter().copied());
+            let message = unknown_name(
+                &format!("field of `{}` called", meaning.acts[act]),
+                &name,
+                fields.iter().copied(),
+            );
             (name != "_" && !fields.contains(&name.as_str())).then_some((argument, message))
         });
         unknown.map_or(Some(()), |(argument, message)| self.error(&argument, message))
@@ -98,25 +103,33 @@ impl Author<'_, '_> {
             return self.lowering.fail(typed, "a rule's event has no types, so `:` cannot stand here", help);
         }
         self.check_wired(node, act)?;
+        let role = |party: &Party| {
+            let is_it = |own: &String| matches!(party, Party::Named(name) if name == own);
+            self.meaning.roles.iter().position(is_it).map(RoleId::new)
+        };
+        let roles = [&from, &to].map(role);
         for (position, argument) in
             node.listed(Kind::Args).into_iter().enumerate().filter(|(_, own)| !own.is_keyword("_"))
         {
             let value = if argument.kind() == Kind::Labelled { argument.part(1) } else { argument.clone() };
             let name = self.variable(&value, variables);
             let signature = self.signatures.get(&act).filter(|_| self.wired_fields(act).is_none());
-            let field = match (argument.kind(), signature, &name) {
-                (Kind::Labelled, ..) => intern(&mut self.meaning.fields, argument.part(0).word()),
-                (_, Some(declared), Some(name))
-                    if let Some(same) = declared.iter().find(|own| self.meaning.fields[**own] == *name) =>
+            let (field, access) = match (argument.kind(), signature, &name) {
+                (Kind::Labelled, ..) => {
+                    (intern(&mut self.meaning.fields, argument.part(0).word()), Access::Label)
+                }
+                (_, Some(_), Some(name))
+                    if let Some(same) =
+                        self.declared_fields(act).find(|own| self.meaning.fields[*own] == *name) =>
                 {
-                    *same
+                    (same, Access::OwnName)
                 }
                 (_, Some(declared), _) if position < declared.len() => {
                     let field = declared[position];
                     name.iter().for_each(|name| self.doubt_position(node, act, position, name));
-                    field
+                    (field, Access::Position)
                 }
-                (.., Some(name)) => intern(&mut self.meaning.fields, name),
+                (.., Some(name)) => (intern(&mut self.meaning.fields, name), Access::OwnName),
                 (_, Some(_), _) => {
                     return self.error(&argument, format!("`{}` has no field here", self.meaning.acts[act]));
                 }
@@ -128,6 +141,7 @@ impl Author<'_, '_> {
                     );
                 }
             };
+            self.check_shapes(&argument, (act, roles), field, access);
             if name.is_none() {
                 variables.push(String::new());
                 compared.push((variables.len() - 1, value));

@@ -7,6 +7,7 @@ use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node, connective};
 
 use super::Author;
+use super::shapes::Access;
 use crate::protocol::{Entry, heading};
 
 /// An automaton keeps its sets in machine words.
@@ -78,6 +79,7 @@ impl Author<'_, '_> {
             }
             for (field, value) in fields.into_iter().zip(written).filter(|(_, value)| !value.is_keyword("_"))
             {
+                self.check_shapes(&value, (act, [None; 2]), field, Access::Position);
                 kind.values.push((field, Datum::of(&self.value(&value)?, &self.lowering.compiler.model)));
             }
             kind.act = Some(act);
