@@ -241,7 +241,7 @@ fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
         (format!("{flow}; expect r: never charge(_, price) when price > 2"), ""),
         (format!("{flow}; expect r: never charge(amount) when amount > 2"), ""),
         (format!("{flow}; expect r: never Bob -> Ann: charge"), "goes between other roles"),
-        (format!("{flow}; expect r: never bob -> _: charge"), "goes between other roles"),
+        (format!("{flow}; expect r: never bob -> _: charge"), ""),
         (format!("{flow}; expect r: never Ann -> who: charge"), ""),
         ("role Client, Server; wire pay; expect r: never Clint -> _: pay".into(), "did you mean `Client`?"),
         (
@@ -257,6 +257,54 @@ fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
         let body: String = body;
         let told = model(&format!("protocol P {{ {body} }}")).run(&["check", "m.cq"]).err;
         assert!(told.contains(warning) && told.contains("= help") != warning.is_empty(), "{body}: {told}");
+    }
+}
+
+#[test]
+fn ctl_and_ltl_agree_that_a_flow_may_stop_where_it_could_go_on() {
+    for (rest, must) in [
+        ("choice { A -> B: z } or { end }", "violated"),
+        ("choice { A -> B: z } or { }", "violated"),
+        ("may end; A -> B: z", "violated"),
+        ("repeat 0..1 at A { A -> B: z }", "violated"),
+        ("A -> B: z; may end; A -> B: y", "holds"),
+    ] {
+        let judged = |formula| {
+            verdict(
+                &format!(
+                    "fact f; action A -> B: z {{ initiates f }}; A -> B: m; {rest}; property p: {formula}"
+                ),
+                "p",
+            )
+        };
+        assert_eq!(["F f", "AF f", "AG EF f", "!EG !f"].map(judged), [must; 4], "{rest}");
+        assert_eq!(judged("EF f"), "holds", "{rest}");
+    }
+}
+
+#[test]
+fn a_rule_that_holds_says_what_has_not_been_tried() {
+    let pay = "role A, B; A -> B: pay(i: 1..1)";
+    for (source, assumed) in [
+        (
+            "protocol P { role A, B; A -> B: m(key id); expect r: never m(id) when id > 76 }".into(),
+            "the key `id`",
+        ),
+        (
+            format!("protocol P {{ {pay}; expect r per i: pay(i) => never pay(i) }}"),
+            "within one conversation",
+        ),
+        (
+            format!(
+                "protocol P {{ {pay}; expect r: pay => never pay }}\n\
+                 system S {{ channels fifo, lossy; b = external P.B; a = external P.A(B: b) }}"
+            ),
+            "without the system's",
+        ),
+    ] {
+        let source: String = source;
+        let told = model(&source).run(&["check", "m.cq"]).out;
+        assert!(told.contains("r: holds") && told.contains(assumed), "{told}");
     }
 }
 

@@ -101,15 +101,17 @@ impl SourceFile {
         checked.sightings
     }
 
+    /// Whether agents play it in the system that is being checked.
+    pub(super) fn is_played(&self, name: &str) -> bool {
+        let society = self.program.as_ref().and_then(|program| program.society.as_ref());
+        self.options.protocol.is_none()
+            && society.is_some_and(|own| own.protocols.iter().any(|script| script.name == name))
+    }
+
     /// One that agents play is checked through them, unless it is asked for or has checks of its own.
     pub fn protocols_to_check(&self) -> Result<Vec<&Conversation>, Error> {
-        let society = self.program.as_ref().and_then(|program| program.society.as_ref());
-        let played = society
-            .filter(|_| self.options.protocol.is_none())
-            .into_iter()
-            .flat_map(|society| &society.protocols);
         let is_covered = |own: &Conversation| {
-            played.clone().any(|script| script.name == own.protocol.name)
+            self.is_played(&own.protocol.name)
                 && own.expected_to_fail.is_empty()
                 && super::society::names(own).next().is_none()
         };

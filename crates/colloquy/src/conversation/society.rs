@@ -190,6 +190,10 @@ impl SourceFile {
                 left.join(", ")
             ),
         }));
+        assumes.extend(self.is_played(&protocol.name).then(|| Assumption {
+            kind: "alone",
+            text: "its meaning is checked without the system's agents, channels and crashes".into(),
+        }));
         if let Some(graph) = &graph {
             assumes.extend(graph.reached_bound.then(|| super::check::channel_bound(setup.bound)));
             assumes.extend(
@@ -198,11 +202,20 @@ impl SourceFile {
                     .then(|| Assumption { kind: "untimed", text: "no commitment's deadline passes".into() }),
             );
             for (subject, (answer, notes)) in subjects.iter().zip(graph.judge(&subjects, budget)) {
+                let spans =
+                    matches!(subject, Subject::Rule(index) if meaning.rules[*index].spans_conversations);
+                let single = spans.then(|| Assumption {
+                    kind: "concurrency",
+                    text: format!(
+                        "`{}` is tried within one conversation; `monitor` judges it across them",
+                        subject.name(meaning)
+                    ),
+                });
                 add(
                     subject.name(meaning),
                     answer.map_trace(|trace| self.told(graph, setup, meaning, trace)),
                     notes,
-                    assumes.clone(),
+                    assumes.iter().cloned().chain(single).collect(),
                 );
                 let is_idle = matches!(subject, Subject::Rule(index) if !meaning.rules[*index].head.is_empty())
                     && !graph.triggered.contains(subject);

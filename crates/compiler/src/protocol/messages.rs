@@ -228,6 +228,10 @@ impl Lowering<'_> {
             content.fields.push(label.clone());
             let (said, heard) = match field.kind() {
                 Kind::Key => {
+                    if self.is_judged(field) {
+                        let text = format!("the key `{}` only numbers the conversations", name.word());
+                        self.assume("values", text);
+                    }
                     self.keyed.push(name.word().into());
                     self.made.protocol.keys.0.push(name.word().into());
                     self.bind(&name, Entry::Constant(Value::Int(self.key), Ty::Int));

@@ -176,10 +176,10 @@ impl Lowering<'_> {
     }
 
     /// Whether the meaning may look at this field of a message by a label or by its position.
-    fn is_judged(&self, field: &Node) -> bool {
+    pub(super) fn is_judged(&self, field: &Node) -> bool {
         let Some(message) = message_of(field) else { return false };
         let name_of = |own: &Node| match own.kind() {
-            Kind::Typed | Kind::Labelled => Some(own.part(0).word().to_owned()),
+            Kind::Typed | Kind::Labelled | Kind::Key => Some(own.part(0).word().to_owned()),
             _ => own.simple_name(),
         };
         let (acts, names) = (

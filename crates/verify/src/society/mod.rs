@@ -3,6 +3,7 @@
 //! Each role acts on its own view of the facts and commitments. The observer has the public one, in which messages
 //! count in the order of their sending. On `sync` channels, all views are that one.
 
+mod branching;
 mod graph;
 mod plan;
 mod temporal;
@@ -19,6 +20,11 @@ use crate::{Answer, Budget, Limit};
 pub type Finding = (Answer<u32>, Vec<String>);
 
 impl Graph<'_> {
+    /// Whether the flow may stop here, even if it could go on.
+    fn may_end(&self, node: u32) -> bool {
+        self.is_closed_flow() && self.is_finished[node as usize]
+    }
+
     /// The nodes from which something stays undone for ever, or at which a flow may end with it undone.
     fn undone(&self, budget: &Budget) -> Result<Vec<(u32, Duty)>, Limit> {
         let mut found = Vec::new();
@@ -41,8 +47,7 @@ impl Graph<'_> {
                 true
             },
         )?;
-        let ends = (0..targets.len() as u32)
-            .filter(|node| self.is_closed_flow() && self.is_finished[*node as usize]);
+        let ends = (0..targets.len() as u32).filter(|node| self.may_end(*node));
         found.extend(ends.flat_map(|node| self.duties(node).iter().map(move |duty| (node, duty.clone()))));
         found.sort_by_key(|(node, _)| *node);
         Ok(found)

@@ -1,11 +1,11 @@
-//! CTL and DLTL on a protocol's graph, and DLTL on its own.
+//! DLTL on a protocol's graph, and on its own.
 //!
 //! Only sends are actions, and atoms are read in the public view. A run that has ended idles for ever, with no action.
 
 use std::collections::VecDeque;
 use std::hash::Hash;
 
-use colloquy_logic::{Ctl, Dltl, Formula, Obligations};
+use colloquy_logic::{Dltl, Formula, Obligations};
 use colloquy_model::event::Trace;
 use colloquy_model::meaning::{ActionKind, Condition};
 use indexmap::IndexSet;
@@ -128,7 +128,7 @@ pub fn satisfy(
 }
 
 impl Graph<'_> {
-    fn is_true(&self, node: u32, atom: &Condition) -> bool {
+    pub(super) fn is_true(&self, node: u32, atom: &Condition) -> bool {
         matches!(self.social(node).holds(atom, &[]), Ok(true))
     }
 
@@ -161,7 +161,7 @@ impl Graph<'_> {
                         }
                     }
                 }
-                if arcs.is_empty() || self.is_closed_flow() && self.is_finished[node as usize] {
+                if arcs.is_empty() || self.may_end(node) {
                     found.extend(
                         automaton
                             .step(obligations, valuation, 0)?
@@ -176,65 +176,5 @@ impl Graph<'_> {
             (Ok(None), None) => Answer::Holds(None),
             (Err(limit), _) | (_, Some(limit)) => Answer::unknown(limit),
         }
-    }
-
-    fn satisfying(&self, formula: &Ctl<u32>, atoms: &[Condition], before: &[Vec<u32>]) -> Vec<bool> {
-        let (nodes, parts) = (
-            0..self.arcs.len(),
-            formula.parts().map(|part| self.satisfying(part, atoms, before)).collect::<Vec<_>>(),
-        );
-        match formula {
-            Ctl::Bool(holds) => vec![*holds; nodes.len()],
-            Ctl::Atom(atom) => nodes.map(|node| self.is_true(node as u32, &atoms[*atom as usize])).collect(),
-            Ctl::Not(_) => parts[0].iter().map(|holds| !holds).collect(),
-            Ctl::And(_) => nodes.map(|node| parts.iter().all(|part| part[node])).collect(),
-            Ctl::Or(_) => nodes.map(|node| parts.iter().any(|part| part[node])).collect(),
-            Ctl::ExistsNext(_) => {
-                self.arcs.iter().map(|arcs| arcs.iter().any(|arc| parts[0][arc.target as usize])).collect()
-            }
-            Ctl::ExistsUntil(..) | Ctl::AllUntil(..) => {
-                let mut missing: Vec<usize> = self
-                    .arcs
-                    .iter()
-                    .map(|arcs| if matches!(formula, Ctl::AllUntil(..)) { arcs.len() } else { 1 })
-                    .collect();
-                let (mut holds, mut waiting) =
-                    (parts[1].clone(), Vec::from_iter(nodes.filter(|node| parts[1][*node])));
-                while let Some(node) = waiting.pop() {
-                    for source in before[node].iter().map(|source| *source as usize) {
-                        missing[source] = missing[source].saturating_sub(1);
-                        if missing[source] == 0
-                            && parts[0][source]
-                            && !std::mem::replace(&mut holds[source], true)
-                        {
-                            waiting.push(source);
-                        }
-                    }
-                }
-                holds
-            }
-        }
-    }
-
-    /// A formula that comes down to `EF` has the way to its goal as its trace.
-    pub fn check_branching(&self, formula: &Ctl<u32>, letters: Letters) -> Answer<u32> {
-        if let Some(limit) = self.limit {
-            return Answer::unknown(limit);
-        }
-        let mut before = vec![Vec::new(); self.arcs.len()];
-        self.arcs
-            .iter()
-            .zip(0..)
-            .for_each(|(arcs, node)| arcs.iter().for_each(|arc| before[arc.target as usize].push(node)));
-        let goal = match if let Ctl::Not(inner) = formula { inner } else { formula } {
-            Ctl::ExistsUntil(hold, goal) if **hold == Ctl::Bool(true) => {
-                self.satisfying(goal, letters.atoms, &before).iter().position(|holds| *holds)
-            }
-            _ => None,
-        };
-        Answer::verdict(
-            self.satisfying(formula, letters.atoms, &before)[0],
-            goal.map(|node| Trace::finite(self.path(node as u32))),
-        )
     }
 }

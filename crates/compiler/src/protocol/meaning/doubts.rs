@@ -21,7 +21,7 @@ impl Author<'_, '_> {
     }
 
     /// A log may have more than the protocol declares, so these are no errors.
-    fn undeclared(&self, event: &Node, pattern: &Pattern) -> Vec<String> {
+    fn undeclared(&self, pattern: &Pattern) -> Vec<String> {
         let meaning = &self.meaning;
         let act = &meaning.acts[pattern.act];
         if !self.signatures.contains_key(&pattern.act) {
@@ -34,11 +34,11 @@ impl Author<'_, '_> {
         let mut doubts = Vec::from_iter(unknown.map(|(own, _)| {
             unknown_name(&format!("field of `{act}` called"), &meaning.fields[*own], names())
         }));
-        let ends = event.listed(Kind::Ends);
-        let fits = |(end, role): (&Node, &RoleId)| {
-            let is_role = |own: &String| is_called(end.word(), own);
-            is_role(&meaning.roles[role.index()]) || !meaning.roles.iter().any(is_role)
+        let fits = |(end, role): (&&Party, &RoleId)| match end {
+            Party::Named(name) if meaning.roles.contains(name) => *name == meaning.roles[role.index()],
+            _ => true,
         };
+        let ends = [&pattern.from, &pattern.to];
         if !meaning.routes.iter().any(|(own, roles)| *own == pattern.act && ends.iter().zip(roles).all(fits))
         {
             doubts.push(format!("`{act}` goes between other roles"));
@@ -48,7 +48,7 @@ impl Author<'_, '_> {
 
     pub(super) fn doubt_names(&mut self, event: &Node, pattern: &Pattern) {
         let is_declared = !self.meaning.routes.is_empty() && self.meaning.wiring.is_empty();
-        for message in if is_declared { self.undeclared(event, pattern) } else { Vec::new() } {
+        for message in if is_declared { self.undeclared(pattern) } else { Vec::new() } {
             self.warn(event, message, "`check` never meets this event; only a log can have it");
         }
         for party in [&pattern.from, &pattern.to] {
