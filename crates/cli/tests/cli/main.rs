@@ -26,6 +26,7 @@ mod semantics;
 mod shell;
 mod systems;
 mod tiers;
+mod vacuity;
 mod wires;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! DLTL on a protocol's graph, and on its own.
 //!
-//! Only sends are actions, and atoms are read in the public view. A run that has ended idles for ever, with no action.
+//! Only sends are actions, and atoms are read in the public view. A run that sends no more idles for ever, with no action.
 
 use std::collections::VecDeque;
 use std::hash::Hash;
@@ -132,6 +132,22 @@ impl Graph<'_> {
         matches!(self.social(node).holds(atom, &[]), Ok(true))
     }
 
+    /// For each node, whether a run can end there or go round without a send.
+    fn quiet_nodes(&self) -> Vec<bool> {
+        let mut is_quiet =
+            Vec::from_iter((0..).zip(&self.arcs).map(|(node, own)| own.is_empty() || self.may_end(node)));
+        let silent = (0..).zip(&self.arcs).flat_map(|(node, arcs)| {
+            arcs.iter().filter(|arc| self.saying(arc.step).is_none()).map(move |arc| (node, arc.target))
+        });
+        let silent = DiGraph::<(), ()>::from_edges(silent);
+        for part in petgraph::algo::kosaraju_scc(&silent) {
+            if part.len() > 1 || silent.contains_edge(part[0], part[0]) {
+                part.iter().for_each(|node| is_quiet[node.index()] = true);
+            }
+        }
+        is_quiet
+    }
+
     /// Whether every run on which the premises hold satisfies the formula.
     pub fn check_linear(
         &self,
@@ -142,6 +158,7 @@ impl Graph<'_> {
     ) -> Answer<u32> {
         let refutation = Formula::And([premises, &[!formula.clone()]].concat());
         let mut automaton = Dltl::new(&refutation).expect("the compiler allows only DLTL here");
+        let is_quiet = self.quiet_nodes();
         let found =
             lasso(((0u32, false), automaton.start.clone()), budget, |&(node, has_ended), obligations| {
                 let (Some(arcs), mut found) = (self.arcs.get(node as usize), Vec::new()) else {
@@ -161,7 +178,7 @@ impl Graph<'_> {
                         }
                     }
                 }
-                if arcs.is_empty() || self.may_end(node) {
+                if is_quiet[node as usize] {
                     found.extend(
                         automaton
                             .step(obligations, valuation, 0)?

@@ -1,0 +1,177 @@
+//! A rule or a property of a protocol must not hold just because a value, a message or a run was left out.
+
+use crate::meaning::verdict;
+use crate::systems::model;
+
+#[test]
+fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
+    let flow = "role Ann, Bob; Ann -> Bob: charge(room: 1..2, amount: 1..3)";
+    let wire = |test: &str| format!("wire pay when params.name == {test}; expect r: never pay");
+    for (body, warning) in [
+        ("expect r: x => y(status = ok)".into(), "for the text, write \"ok\""),
+        ("expect r: x => y(failed = False)".into(), "write `false`"),
+        ("expect r: x => y(status = \"ok\")".into(), ""),
+        ("expect r: x(wanted = ok) => y(status = ok)".into(), ""),
+        ("expect r: x => y(status = code) when code > 2".into(), ""),
+        (format!("{flow}; expect r: never charge(amout) when amout > 2"), "did you mean `amount`?"),
+        (format!("{flow}; expect r: never charge(price) when price > 2"), "stands for `room`"),
+        (format!("{flow}; expect r: never charge(_, price) when price > 2"), ""),
+        (format!("{flow}; expect r: never charge(amount) when amount > 2"), ""),
+        (format!("{flow}; expect r: never Bob -> Ann: charge"), "goes between other roles"),
+        (format!("{flow}; expect r: never bob -> _: charge"), ""),
+        (format!("{flow}; expect r: never Ann -> who: charge"), ""),
+        ("role Client, Server; wire pay; expect r: never Clint -> _: pay".into(), "did you mean `Client`?"),
+        (
+            format!("{flow}; Ann -> Bob: charge(room, tip: 1..9); expect r: never charge(amount)"),
+            "would pass over",
+        ),
+        (format!("{flow}; Ann -> Bob: charge(room, tip: 1..9); expect r: never charge(tip = 9)"), ""),
+        (format!("{flow}; Bob -> Ann: charge(room, 9); expect r: never Ann -> _: charge(amount)"), ""),
+        (wire("pay"), "for the text, write \"pay\""),
+        (wire("this.pay"), ""),
+        (wire("sender"), ""),
+    ] {
+        let body: String = body;
+        let told = model(&format!("protocol P {{ {body} }}")).run(&["check", "m.cq"]).err;
+        assert!(told.contains(warning) && told.contains("= help") != warning.is_empty(), "{body}: {told}");
+    }
+}
+
+#[test]
+fn ctl_and_ltl_agree_that_a_flow_may_stop_where_it_could_go_on() {
+    for (rest, must) in [
+        ("choice { A -> B: z } or { end }", "violated"),
+        ("choice { A -> B: z } or { }", "violated"),
+        ("may end; A -> B: z", "violated"),
+        ("repeat 0..1 at A { A -> B: z }", "violated"),
+        ("A -> B: z; may end; A -> B: y", "holds"),
+    ] {
+        let judged = |formula| {
+            verdict(
+                &format!(
+                    "fact f; action A -> B: z {{ initiates f }}; A -> B: m; {rest}; property p: {formula}"
+                ),
+                "p",
+            )
+        };
+        assert_eq!(["F f", "AF f", "AG EF f", "!EG !f"].map(judged), [must; 4], "{rest}");
+        assert_eq!(judged("EF f"), "holds", "{rest}");
+    }
+}
+
+#[test]
+fn a_run_that_goes_on_without_sending_is_a_run() {
+    let judged = |flow: &str, formula: &str| {
+        verdict(
+            &format!(
+                "fact g; action A -> B: b {{ initiates g }}; var n = 0 at A; {flow}; property p: {formula}"
+            ),
+            "p",
+        )
+    };
+    for idling in
+        ["loop { n = 1 - n }", "loop { pick k in 0..1 at A }", "loop { within 1s at A { wait } else {} }"]
+    {
+        let (after, instead) =
+            (format!("A -> B: b; {idling}"), format!("choice at A {{ {idling} }} or {{ A -> B: b }}"));
+        assert_eq!(
+            ["G !g", "[b] false", "F g"].map(|own| judged(&after, own)),
+            ["violated", "violated", "holds"]
+        );
+        assert_eq!(["F g", "AF g", "G !g"].map(|own| judged(&instead, own)), ["violated"; 3], "{idling}");
+    }
+}
+
+#[test]
+fn a_rule_that_holds_says_what_has_not_been_tried() {
+    let pay = "role A, B; A -> B: pay(i: 1..1)";
+    for (source, assumed) in [
+        (
+            "protocol P { role A, B; A -> B: m(key id); expect r: never m(id) when id > 76 }".into(),
+            "the key `id`",
+        ),
+        (
+            format!("protocol P {{ {pay}; expect r per i: pay(i) => never pay(i) }}"),
+            "within one conversation",
+        ),
+        (
+            format!(
+                "protocol P {{ {pay}; expect r: pay => never pay }}\n\
+                 system S {{ channels fifo, lossy; b = external P.B; a = external P.A(B: b) }}"
+            ),
+            "without the system's",
+        ),
+    ] {
+        let source: String = source;
+        let told = model(&source).run(&["check", "m.cq"]).out;
+        assert!(told.contains("r: holds") && told.contains(assumed), "{told}");
+    }
+}
+
+#[test]
+fn a_field_has_the_name_that_its_sender_gives_it() {
+    let source =
+        "protocol P { role B { A -> B: x(m: Int) }\n role A { A -> B: x(n: 1..3) }\n expect r: never x(3) }";
+    assert_eq!(model(source).run(&["check", "m.cq", "--property=r"]).status, 1);
+}
+
+#[test]
+fn a_value_that_could_be_of_either_branch_is_tried_in_both() {
+    for other in ["x(1)", "x(k: 5..6)", "x(k: Int) when k > 3"] {
+        for first in ["A -> B: x(n: Int); B -> A: y", "do Q(A: A, B: B)"] {
+            let source = format!(
+                "protocol Q {{ role A, B; A -> B: x(n: Int); B -> A: y }}\n\
+                 protocol P {{ role A, B; choice {{ {first} }} or {{ A -> B: {other}; B -> A: z }} }}"
+            );
+            let outcome = model(&source).run(&["check", "m.cq", "--protocol=P"]);
+            assert!(
+                outcome.status == 0 && outcome.out.contains("`n` is one of"),
+                "{source}\n{}",
+                outcome.out
+            );
+        }
+    }
+}
+
+/// However the meaning gets at a field, `check` must try more than one value of it.
+#[test]
+fn a_field_that_only_the_meaning_looks_at_is_varied() {
+    let (flow, free) = ("A -> B: x(m: Int, n: Int); B -> A: y(k: Int)", "action A -> B: x(m: Int, n: Int)");
+    let meanings = [
+        "expect r: never x(n = 500)",
+        "expect r: never x(n = -500)",
+        "expect r: never x(n = LIMIT)",
+        "expect r: never x(_, 500)",
+        "expect r: never x(_, v) when v > 500",
+        "expect r: never x(n) when n in BANNED",
+        "expect r: never x(m = v, n = w) when v != w",
+        "property r: !<x(_, 500)> true",
+    ];
+    let in_flow =
+        ["expect r: y => never earlier x(n = 500)", "expect r: x(_, v) => y(v)", "expect r: x(m, n) => y(n)"];
+    let facts =
+        "action A -> B: x(m: Int, n: Int); action B -> A: z(m: 7..7) { requires x(_, m) }; expect r: never z";
+    let mut cases = vec![("", facts)];
+    cases.extend(
+        meanings.iter().flat_map(|own| [(flow, *own), (free, *own)]).chain(in_flow.map(|own| (flow, own))),
+    );
+    for (messages, meaning) in cases {
+        let mut sources = vec![
+            format!("protocol P {{ role A, B\n{messages}\n{meaning} }}"),
+            format!("protocol Q {{ role A, B\n{messages} }}\nprotocol P extends Q {{ {meaning} }}"),
+        ];
+        let called = format!(
+            "protocol Q {{ role A, B; {flow} }}\nprotocol P {{ role A, B; do Q(A: A, B: B); {meaning} }}"
+        );
+        sources.extend((messages == flow).then_some(called));
+        for source in sources {
+            let outcome = model(&format!("const LIMIT = 900\nconst BANNED = {{77}}\n{source}")).run(&[
+                "check",
+                "m.cq",
+                "--protocol=P",
+                "--property=r",
+            ]);
+            assert_eq!(outcome.status, 1, "{source}\n{}{}", outcome.out, outcome.err);
+        }
+    }
+}
