@@ -72,6 +72,15 @@ pub enum Alarm {
 pub struct Duty {
     pub subject: Subject,
     pub text: String,
+    /// The kind and the arguments, if it is a commitment.
+    commitment: Option<(usize, Values)>,
+}
+
+impl Duty {
+    /// A commitment stays the same when it passes to another debtor.
+    pub fn is(&self, other: &Self) -> bool {
+        if self.commitment.is_some() { self.commitment == other.commitment } else { self == other }
+    }
 }
 
 /// What steps have found, for the caller to take away.
@@ -234,6 +243,12 @@ impl Observer {
         ends
     }
 
+    /// For a search, in which one conversation is all there is.
+    pub fn hear(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) {
+        let ends = self.step(meaning, act, record, findings);
+        self.step_rules(meaning, (act, ends), record, true, findings);
+    }
+
     /// Only the rules that span conversations, or only the others.
     pub fn step_rules(
         &mut self,
@@ -249,6 +264,13 @@ impl Observer {
         {
             self.memory.step(scene, index, route, record);
         }
+    }
+
+    /// Lets the message meet what rules expect, and do nothing else.
+    pub fn answer(&mut self, meaning: &Meaning, act: usize, record: &Record) {
+        let route = (act, self.ends(meaning, act, record));
+        let scene = &mut Scene { meaning, cast: &self.cast, findings: &mut Findings::default() };
+        (0..meaning.rules.len()).for_each(|index| self.memory.answer(scene, index, route, record));
     }
 
     /// The time is now past the alarm's.
@@ -282,9 +304,11 @@ impl Observer {
     }
 
     pub fn duties(&self, meaning: &Meaning) -> Vec<Duty> {
-        self.unmet(meaning, 0)
-            .into_iter()
-            .map(|unmet| Duty { subject: unmet.subject, text: unmet.expected })
-            .collect()
+        let mut owed = self.social.owed();
+        let duty = |unmet: Violation| {
+            let commitment = (unmet.subject == Subject::Commitment).then(|| owed.next()).flatten();
+            Duty { subject: unmet.subject, text: unmet.expected, commitment }
+        };
+        self.unmet(meaning, 0).into_iter().map(duty).collect()
     }
 }

@@ -364,8 +364,8 @@ impl Judge<'_, '_> {
         }
     }
 
-    /// Answers come first, and the event is remembered last, so that it never answers itself.
-    fn observe(&mut self, key: &Values, bucket: &mut Bucket, matches: &[Seen], record: &Record) {
+    #[inline(always)]
+    fn answer(&mut self, bucket: &mut Bucket, matches: &[Seen], record: &Record) {
         let rule = self.rule;
         for seen in matches.iter().filter(|seen| seen.slot >= rule.body.len()) {
             let (index, expectation) = (seen.slot - rule.body.len(), &rule.head[seen.slot - rule.body.len()]);
@@ -375,7 +375,18 @@ impl Judge<'_, '_> {
                 }
                 self.lasts(obligation, Some(record))
             });
+            // In a search, those that have become equal are one.
+            if record.line == 0 {
+                bucket.pending.sort();
+                bucket.pending.dedup();
+            }
         }
+    }
+
+    /// Answers come first, and the event is remembered last, so that it never answers itself.
+    fn observe(&mut self, key: &Values, bucket: &mut Bucket, matches: &[Seen], record: &Record) {
+        let rule = self.rule;
+        self.answer(bucket, matches, record);
         for seen in matches.iter().filter(|seen| seen.slot < rule.body.len()) {
             let trigger = |judge: &mut Self, bucket: &mut Bucket, binding| {
                 let deadline = judge.trigger(bucket, binding, record);
@@ -415,6 +426,15 @@ impl Memory {
         Self::for_each_key(scene, index, route, record, |judge, key, same| {
             self.0.edit((index, key), |(_, key), bucket| {
                 judge.observe(key, bucket, same, record);
+                bucket.is_needed()
+            })
+        });
+    }
+
+    pub fn answer(&mut self, scene: &mut Scene, index: usize, route: Route, record: &Record) {
+        Self::for_each_key(scene, index, route, record, |judge, key, same| {
+            self.0.edit((index, key), |_, bucket| {
+                judge.answer(bucket, same, record);
                 bucket.is_needed()
             })
         });

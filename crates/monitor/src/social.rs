@@ -49,7 +49,7 @@ fn with_room(action: &Action, values: &[Datum]) -> Values {
 }
 
 fn ground(fluent: &Fluent, variables: &[Datum]) -> Result<Values, Mismatch> {
-    fluent.arguments.iter().map(|argument| argument.value(variables)).collect()
+    fluent.arguments.iter().map(|argument| argument.value(variables).map(Datum::as_sent)).collect()
 }
 
 fn covers(pattern: &[Datum], values: &[Datum]) -> bool {
@@ -208,6 +208,7 @@ impl Social {
     }
 
     /// Reports the first requirement that is not met, or else each preference. Gives the fields, if it has all.
+    /// A search, whose events have no lines, is told of the first for each check.
     pub(crate) fn judge(&self, scene: &mut Scene, action: &Action, record: &Record) -> Option<Values> {
         let meaning = scene.meaning;
         let (values, act) = (
@@ -246,10 +247,13 @@ impl Social {
                 )]
             }
             None => {
-                let unmet = self.unmet(action, &values);
-                let firm =
-                    unmet.iter().find(|own| !Subject::of(own).is_advice(meaning)).map(|own| vec![*own]);
-                firm.unwrap_or(unmet).into_iter().map(explained).collect()
+                let (unmet, mut firm) = (self.unmet(action, &values), Vec::<&Requirement>::new());
+                for own in unmet.iter().filter(|own| !Subject::of(own).is_advice(meaning)) {
+                    firm.extend(
+                        firm.iter().all(|other| record.line == 0 && other.rule != own.rule).then_some(own),
+                    );
+                }
+                if firm.is_empty() { unmet } else { firm }.into_iter().map(explained).collect()
             }
         };
         let named = action.requires.iter().filter_map(|own| own.rule).map(Subject::Rule);
@@ -415,6 +419,12 @@ impl Social {
         {
             (own.standing == Standing::Owed).then(|| own.breach(scene, own.line, "and its time is up"));
         }
+    }
+
+    /// In the order in which `close` reports them.
+    pub(crate) fn owed(&self) -> impl Iterator<Item = (usize, Values)> {
+        let owed = self.commitments.iter().filter(|own| own.standing == Standing::Owed);
+        owed.map(|own| (own.id, own.arguments.clone()))
     }
 
     pub(crate) fn close(&self, scene: &mut Scene, line: u64) {

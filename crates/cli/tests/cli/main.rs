@@ -5,6 +5,7 @@ mod background;
 mod cluster;
 mod compatibility;
 mod composition;
+mod conditions;
 mod corpus;
 mod diagnostics;
 mod duties;

@@ -175,3 +175,100 @@ fn a_field_that_only_the_meaning_looks_at_is_varied() {
         }
     }
 }
+
+#[test]
+fn a_flow_may_stop_beside_free_actions_and_with_a_message_that_nobody_takes() {
+    for flow in [
+        "action B -> A: thanks { requires f && !thanks }; A -> B: m; may end",
+        "channels sync; action B -> A: chat; A -> B: m; may end",
+        "A -> B: m; within 1s at A { B -> A: x } else { may end }",
+    ] {
+        let body = format!(
+            "fact f; action A -> B: z {{ initiates f }}; {flow}; A -> B: z; goal f; expect r: m => z
+            property ltl: F f; property ctl: AG EF f; property can: EF f"
+        );
+        assert_eq!(
+            ["ltl", "ctl", "r", "reaches_goal"].map(|name| verdict(&body, name)),
+            ["violated"; 4],
+            "{flow}"
+        );
+        assert_eq!(verdict(&body, "can"), "holds", "{flow}");
+    }
+}
+
+#[test]
+fn a_duty_is_followed_through_delegation_and_renewal() {
+    let passed = "role C; channels sync; fact paid; commitment Pay = A to C: paid; initially Pay
+        action A -> B: pass { delegate Pay to B }; action B -> A: back { delegate Pay to A }";
+    assert_eq!(verdict(passed, "commitments_met"), "violated");
+    assert_eq!(
+        verdict(&format!("{passed}; action B -> C: pay {{ initiates paid }}"), "commitments_met"),
+        "holds"
+    );
+    let round = "loop { A -> B: a; B -> A: b; A -> B: a; B -> A: c }; A -> B: d";
+    for (rule, must) in [("a => a", "holds"), ("a => b and c", "holds"), ("a => b and d", "violated")] {
+        assert_eq!(verdict(&format!("{round}; expect r: {rule}"), "r"), must, "{rule}");
+    }
+}
+
+#[test]
+fn a_receiver_learns_a_field_that_it_names_differently() {
+    let source = "protocol P { role A { A -> B: x(n: 1..3) }; role B { A -> B: x(m: Int) }
+        fact f(n: Int); action A -> B: x(n) { initiates f(n) }; action B -> A: z { requires f(2) && !z }
+        expect r: never z }";
+    assert_eq!(model(source).run(&["check", "m.cq", "--json", "--property", "r"]).verdicts(), ["violated"]);
+}
+
+#[test]
+fn what_the_channel_bound_cuts_off_is_unknown() {
+    let four = "A -> B: m; A -> B: m; A -> B: m; A -> B: m";
+    let folder = model(&format!(
+        "protocol P {{ role A {{ {four}; A -> C: go }}; role C {{ A -> C: go; C -> B: now }}
+        role B {{ C -> B: now; {four} }}; fact f; action A -> C: go {{ initiates f }}
+        goal f; expect r: m => go; property a: F f; property b: EF f; property c: AF f; property d: G !f; property e: EG !f }}"
+    ));
+    let judged = |bound| {
+        ["reaches_goal", "r", "a", "b", "c", "d", "e"].map(|name| {
+            folder
+                .run(&["check", "m.cq", "--json", "--property", name, "--channel-bound", bound])
+                .verdicts()
+                .remove(0)
+        })
+    };
+    assert_eq!(judged("3"), ["unknown"; 7]);
+    assert_eq!(judged("4"), ["holds", "holds", "holds", "holds", "holds", "violated", "violated"]);
+}
+
+#[test]
+fn a_rule_is_not_broken_by_a_run_that_the_durations_rule_out() {
+    let judged = |inner| {
+        let flow = format!(
+            "within 5s at A {{ within {inner} at A {{ wait }} else {{ A -> B: slow }} }} else {{ A -> B: quick }}"
+        );
+        verdict(&format!("{flow}; expect r: never slow"), "r")
+    };
+    assert_eq!(["10s", "1s"].map(judged), ["holds", "violated"]);
+}
+
+#[test]
+fn a_roles_formula_idles_with_the_run_and_is_no_law_for_others() {
+    let once = "role C; fact f; action A -> B: a { initiates f }; B -> C: b; A -> B: a; B -> C: b";
+    for (formula, must) in [
+        ("at A (!X X f)", "violated"),
+        ("at A (X f && G (f -> X f))", "holds"),
+        ("X f", "violated"),
+        ("A F G f", "holds"),
+    ] {
+        assert_eq!(verdict(&format!("{once}; property p: {formula}"), "p"), must, "{formula}");
+    }
+    let free = "role C; fact f; action A -> B: a; action B -> C: b; property own: valid at A (f -> (G f || (f U <_> true)))
+        property all: valid G (f -> [b] f)";
+    assert_eq!(["own", "all"].map(|name| verdict(free, name)), ["holds", "violated"]);
+}
+
+#[test]
+fn a_property_says_that_a_run_ends_where_it_goes_wrong() {
+    let source = "protocol P { role A, B; fact f; A -> B: m(n: 0..0); assert n > 0 at A; property p: G !f }";
+    let told = model(source).run(&["check", "m.cq", "--property", "p"]).out;
+    assert!(told.contains("a run ends where it goes wrong"), "{told}");
+}

@@ -29,6 +29,10 @@ pub fn channel_bound(bound: usize) -> Assumption {
     }
 }
 
+pub fn errors() -> Assumption {
+    Assumption { kind: "errors", text: "a run ends where it goes wrong".into() }
+}
+
 fn assumptions(
     conversation: &Conversation,
     setup: &Setup,
@@ -50,7 +54,7 @@ fn assumptions(
             "drift_bound",
             format!("no agent gets more than about {bound} rounds ahead of another"),
         ),
-        (sightings.went_wrong && check != Check::NoErrors, "errors", "a run ends where it goes wrong".into()),
+        (sightings.went_wrong && check != Check::NoErrors, "errors", errors().text),
     ];
     let found = conditional.into_iter().filter(|(holds, ..)| *holds).map(|(_, kind, text)| (kind, text));
     conversation.assumes.iter().cloned().chain(found).map(|(kind, text)| Assumption { kind, text }).collect()

@@ -66,6 +66,7 @@ impl Narrator<'_> {
             }
             Step::Send(said, mishap) => (said, *mishap),
             Step::Take(said) => (said, None),
+            Step::Stop => return Vec::new(),
         };
         let mut event = self.file.said(self.protocol, meaning, &graph.said[*said as usize]);
         event.kind =
@@ -118,7 +119,7 @@ impl SourceFile {
         };
         let arc = |(step, target)| (graph.saying(step).map(label), target);
         let states = graph.arcs().map(|arcs| State { text: Vec::new(), arcs: arcs.map(arc).collect() });
-        Ok(TransitionSystem { states: states.collect(), is_cut: graph.reached_bound })
+        Ok(TransitionSystem { states: states.collect(), is_cut: graph.reached_bound() })
     }
 
     /// A claim about logic alone.
@@ -160,7 +161,7 @@ impl SourceFile {
         let properties: Vec<_> = theory.properties.iter().filter(|(name, ..)| is_wanted(name)).collect();
         let needs_graph =
             !subjects.is_empty() || properties.iter().any(|(_, claim, _)| *claim == Claim::Holds);
-        let graph = needs_graph.then(|| Graph::build(setup, meaning, budget));
+        let graph = needs_graph.then(|| Graph::with_stops(setup, meaning, budget));
         let mut add = |name: &str, answer: Answer<Event>, notes, assumes| {
             let diagram = answer.trace().filter(|trace| !trace.steps.is_empty());
             let diagram = diagram
@@ -195,7 +196,8 @@ impl SourceFile {
             text: "its meaning is checked without the system's agents, channels and crashes".into(),
         }));
         if let Some(graph) = &graph {
-            assumes.extend(graph.reached_bound.then(|| super::check::channel_bound(setup.bound)));
+            assumes.extend(graph.reached_bound().then(|| super::check::channel_bound(setup.bound)));
+            assumes.extend(graph.went_wrong.then(super::check::errors));
             assumes.extend(
                 meaning
                     .has_deadlines()

@@ -32,6 +32,14 @@ pub(crate) const UNITS: [(&str, i64); 5] = [
     ("ms", 1_000_000),
 ];
 
+pub(crate) fn duration_text(time: i64) -> String {
+    match UNITS.iter().find(|(_, scale)| time % scale == 0) {
+        _ if time == 0 => "0s".into(),
+        Some((unit, scale)) => format!("{}{unit}", time / scale),
+        None => format!("{}ms", time as f64 / 1e6),
+    }
+}
+
 impl<'a> Names<'a> {
     /// Calls every instance by the name of its net.
     pub fn plain(model: &'a Model) -> Self {
@@ -166,11 +174,7 @@ impl<'a> Names<'a> {
             Value::Bool(holds) => holds.to_string(),
             Value::Int(number) => number.to_string(),
             Value::Float(number) => format!("{:?}", number.0),
-            Value::Duration(0) => "0s".into(),
-            Value::Duration(time) => match UNITS.iter().find(|(_, scale)| time % scale == 0) {
-                Some((unit, scale)) => format!("{}{unit}", time / scale),
-                None => format!("{}ms", *time as f64 / 1e6),
-            },
+            Value::Duration(time) => duration_text(*time),
             Value::Str(text) => Json::from(text.as_str()).to_string(),
             Value::List(_) => format!("[{}]", parts()),
             Value::Set(_) => format!("{{{}}}", parts()),

@@ -7,7 +7,7 @@ use compact_str::{CompactString, ToCompactString};
 use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{Model, Names, UNITS, Value};
+use crate::kernel::{Model, Names, UNITS, Value, duration_text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -71,6 +71,12 @@ impl Datum {
             Value::Float(number) => Self::number(number.0),
             _ => Self::Text(Names::plain(model).text(value).into()),
         }
+    }
+
+    /// As a message's field would have it.
+    #[inline]
+    pub fn as_sent(self) -> Self {
+        if let Self::Time(time) = self { Self::Text(duration_text(time).into()) } else { self }
     }
 
     pub fn json(&self) -> serde_json::Value {
@@ -165,10 +171,14 @@ impl Operator {
             (Self::And | Self::Or, ..) => return None,
             (Self::Less, ..) => Bool(left.compare(&right)?.is_lt()),
             (Self::AtMost, ..) => Bool(left.compare(&right)?.is_le()),
+            (_, Datum::Text(_), _) => self.apply(Time(left.time()?), right)?,
+            (_, _, Datum::Text(_)) => self.apply(left, Time(right.time()?))?,
             (Self::Add | Self::Subtract, Time(left), Time(right)) => Time(whole(*left, *right)?),
             (Self::Multiply, Time(time), factor) | (Self::Multiply, factor, Time(time)) => {
                 Time((*time as f64 * factor.float()?) as i64)
             }
+            (Self::Divide, Time(left), Time(right)) => self.apply(Int(*left), Int(*right))?,
+            (Self::Divide, Time(time), _) => Time(self.apply(Int(*time), right)?.float()? as i64),
             (_, Int(left), Int(right)) if self != Self::Divide => Int(whole(*left, *right)?),
             _ => {
                 let (left, right) = (left.float()?, right.float()?);

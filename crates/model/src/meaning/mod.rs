@@ -249,9 +249,20 @@ impl Rule {
 
     /// Whether times can make it break where the order of events alone would not, and whether they can excuse it.
     pub fn dependence_on_time(&self) -> (bool, bool) {
-        let is_timed = |own: &Expectation| own.within.is_some() || self.uses_time(&own.guard);
+        let moments =
+            |own: &Pattern| self.body.iter().filter(|it| it.time.is_some() && it.time == own.time).count();
+        let is_timed = |own: &Expectation| {
+            own.within.is_some()
+                || self.uses_time(&own.guard)
+                || own.patterns.iter().any(|it| moments(it) > 0 || self.uses_time(&it.guard))
+        };
         let has = |is_negative| self.head.iter().any(|own| own.is_negative == is_negative && is_timed(own));
-        (has(false), has(true) || self.uses_time(&self.guard))
+        (
+            has(false),
+            has(true)
+                || self.uses_time(&self.guard)
+                || self.body.iter().any(|own| moments(own) > 1 || self.uses_time(&own.guard)),
+        )
     }
 }
 

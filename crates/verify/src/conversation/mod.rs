@@ -135,7 +135,7 @@ impl Setup<'_> {
     }
 
     /// With one timer, any order of events is possible in time.
-    fn has_rival_timers(&self) -> bool {
+    pub(crate) fn has_rival_timers(&self) -> bool {
         self.protocol.guarded.iter().filter(|block| matches!(block.trigger, Trigger::Timer(_))).count() > 1
     }
 }

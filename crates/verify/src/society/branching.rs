@@ -5,61 +5,59 @@ use colloquy_model::event::Trace;
 use colloquy_model::meaning::Condition;
 
 use super::{Graph, Letters};
-use crate::Answer;
+use crate::{Answer, Limit};
 
-/// The graph's nodes, and then an end for each at which a conversation may stop or go on.
-struct Tree<'g, 'a> {
+struct Labeller<'g, 'a> {
     graph: &'g Graph<'a>,
     atoms: &'g [Condition],
-    /// The graph's node for each.
-    origins: Vec<u32>,
-    after: Vec<Vec<usize>>,
     before: Vec<Vec<usize>>,
 }
 
-impl<'g, 'a> Tree<'g, 'a> {
+impl<'g, 'a> Labeller<'g, 'a> {
     fn of(graph: &'g Graph<'a>, atoms: &'g [Condition]) -> Self {
-        let mut origins = Vec::from_iter(0..graph.arcs.len() as u32);
-        let mut after = Vec::from_iter(
-            graph.arcs.iter().map(|arcs| Vec::from_iter(arcs.iter().map(|arc| arc.target as usize))),
-        );
-        for (node, targets) in
-            (0..).zip(&mut after).filter(|(node, own)| !own.is_empty() && graph.may_end(*node))
-        {
-            targets.push(origins.len());
-            origins.push(node);
+        let mut before = vec![Vec::new(); graph.arcs.len()];
+        for (node, arcs) in graph.arcs.iter().enumerate() {
+            arcs.iter().for_each(|arc| before[arc.target as usize].push(node));
         }
-        after.resize(origins.len(), Vec::new());
-        let mut before = vec![Vec::new(); origins.len()];
-        for (node, targets) in after.iter().enumerate() {
-            targets.iter().for_each(|target| before[*target].push(node));
-        }
-        Self { graph, atoms, origins, after, before }
+        Self { graph, atoms, before }
     }
 
-    fn satisfying(&self, formula: &Ctl<u32>) -> Vec<bool> {
-        let (nodes, parts) =
-            (0..self.origins.len(), Vec::from_iter(formula.parts().map(|part| self.satisfying(part))));
+    /// `beyond` is what each formula is taken to be after a step that the channel bound has left out.
+    /// With `None`, there are no such steps.
+    fn satisfying(&self, formula: &Ctl<u32>, beyond: Option<bool>) -> Vec<bool> {
+        let inner = beyond.map(|holds| holds != matches!(formula, Ctl::Not(_)));
+        let (graph, parts) =
+            (self.graph, Vec::from_iter(formula.parts().map(|part| self.satisfying(part, inner))));
+        let (nodes, beyond) =
+            (0..graph.arcs.len(), |node: usize| beyond.filter(|_| graph.cut.contains_key(&(node as u32))));
         match formula {
             Ctl::Bool(holds) => vec![*holds; nodes.len()],
-            Ctl::Atom(atom) => self
-                .origins
-                .iter()
-                .map(|node| self.graph.is_true(*node, &self.atoms[*atom as usize]))
-                .collect(),
+            Ctl::Atom(atom) => {
+                nodes.map(|node| graph.is_true(node as u32, &self.atoms[*atom as usize])).collect()
+            }
             Ctl::Not(_) => parts[0].iter().map(|holds| !holds).collect(),
             Ctl::And(_) => nodes.map(|node| parts.iter().all(|part| part[node])).collect(),
             Ctl::Or(_) => nodes.map(|node| parts.iter().any(|part| part[node])).collect(),
-            Ctl::ExistsNext(_) => {
-                self.after.iter().map(|own| own.iter().any(|next| parts[0][*next])).collect()
-            }
+            Ctl::ExistsNext(_) => nodes
+                .map(|node| {
+                    beyond(node) == Some(true)
+                        || graph.arcs[node].iter().any(|arc| parts[0][arc.target as usize])
+                })
+                .collect(),
             Ctl::ExistsUntil(..) | Ctl::AllUntil(..) => {
-                let needed = |targets: &Vec<usize>| {
-                    if matches!(formula, Ctl::AllUntil(..)) { targets.len() } else { 1 }
+                let needed = |node: usize| match formula {
+                    Ctl::AllUntil(..) => {
+                        (graph.arcs[node].len() + usize::from(beyond(node).is_some())).max(1)
+                    }
+                    _ => 1,
                 };
-                let mut missing = Vec::from_iter(self.after.iter().map(needed));
-                let (mut holds, mut waiting) =
-                    (parts[1].clone(), Vec::from_iter(nodes.filter(|node| parts[1][*node])));
+                let mut missing = Vec::from_iter(
+                    nodes.clone().map(|node| needed(node) - usize::from(beyond(node) == Some(true))),
+                );
+                let mut holds = Vec::from_iter(
+                    nodes.clone().map(|node| parts[1][node] || parts[0][node] && missing[node] == 0),
+                );
+                let mut waiting = Vec::from_iter(nodes.filter(|node| holds[*node]));
                 while let Some(node) = waiting.pop() {
                     for &source in &self.before[node] {
                         missing[source] = missing[source].saturating_sub(1);
@@ -83,17 +81,20 @@ impl Graph<'_> {
         if let Some(limit) = self.limit {
             return Answer::unknown(limit);
         }
-        let tree = Tree::of(self, letters.atoms);
+        let labeller = Labeller::of(self, letters.atoms);
+        let (holds, beyond) = match labeller.satisfying(formula, None)[0] {
+            false if labeller.satisfying(formula, Some(true))[0] => {
+                return Answer::unknown(Limit::ChannelBound);
+            }
+            holds => (holds, (!holds).then_some(false)),
+        };
         let goal = match if let Ctl::Not(inner) = formula { inner } else { formula } {
-            Ctl::ExistsUntil(hold, goal) if **hold == Ctl::Bool(true) => tree
-                .satisfying(goal)
-                .iter()
-                .zip(&tree.origins)
-                .filter(|(holds, _)| **holds)
-                .map(|(_, node)| *node)
-                .min(),
+            Ctl::ExistsUntil(hold, goal) if **hold == Ctl::Bool(true) => {
+                labeller.satisfying(goal, beyond).iter().position(|holds| *holds)
+            }
             _ => None,
         };
-        Answer::verdict(tree.satisfying(formula)[0], goal.map(|node| Trace::finite(self.path(node))))
+        let answer = Answer::verdict(holds, goal.map(|node| Trace::finite(self.path(node as u32))));
+        if holds { self.unless_blocked(answer) } else { answer }
     }
 }

@@ -32,6 +32,8 @@ pub enum Step {
     /// A free action, by its position in [`Graph::said`].
     Send(u32, Option<Mishap>),
     Take(u32),
+    /// The flow ends where it could have gone on.
+    Stop,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +46,7 @@ pub(super) struct Arc {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct World {
+    /// `None` once it has stopped, or if there is none.
     flow: Option<State>,
     /// For each role, unless nothing depends on them.
     views: Vec<u32>,
@@ -63,6 +66,9 @@ pub struct Graph<'a> {
     views: IndexSet<Social, FxBuildHasher>,
     observed: FxHashMap<(u32, u32), (u32, Breaches)>,
     learned: FxHashMap<(u32, u32), u32>,
+    /// What each receipt means. Its sender names the fields, and its receiver may name them otherwise.
+    receipts: FxHashMap<Event, u32>,
+    has_stops: bool,
     /// The free actions come first.
     pub said: IndexSet<Said, FxBuildHasher>,
     free: usize,
@@ -76,7 +82,9 @@ pub struct Graph<'a> {
     pub triggered: FxHashSet<Subject>,
     /// Those with a condition that a value did not suit, and that was taken to be false.
     pub(super) mismatched: FxHashSet<Subject>,
-    pub reached_bound: bool,
+    /// The nodes at which steps were left out for the channel bound, each with whether those would change anything.
+    pub(super) cut: FxHashMap<u32, bool>,
+    pub went_wrong: bool,
     /// Set if the graph is not whole.
     pub limit: Option<Limit>,
 }
@@ -111,17 +119,29 @@ impl Said {
 }
 
 impl<'a> Graph<'a> {
+    /// Of the steps that agents take.
     pub fn build(setup: Setup<'a>, meaning: &'a Meaning, budget: &Budget) -> Self {
+        Self::new(setup, meaning, false, budget)
+    }
+
+    /// For verdicts, to which stopping is a way to go.
+    pub fn with_stops(setup: Setup<'a>, meaning: &'a Meaning, budget: &Budget) -> Self {
+        Self::new(setup, meaning, true, budget)
+    }
+
+    fn new(setup: Setup<'a>, meaning: &'a Meaning, has_stops: bool, budget: &Budget) -> Self {
         let said: IndexSet<_, _> = Said::free(meaning).into_iter().collect();
         let mut graph = Self {
             meaning,
             setup,
-            stage: Stage::new(setup.protocol, setup.model, setup.options(false)),
+            stage: Stage::new(setup.protocol, setup.model, setup.options(setup.has_rival_timers())),
             worlds: IndexSet::default(),
             observers: IndexMap::default(),
             views: IndexSet::default(),
             observed: FxHashMap::default(),
             learned: FxHashMap::default(),
+            receipts: FxHashMap::default(),
+            has_stops,
             free: said.len(),
             said,
             steps: IndexMap::default(),
@@ -131,7 +151,8 @@ impl<'a> Graph<'a> {
             breaches: FxHashMap::default(),
             triggered: FxHashSet::default(),
             mismatched: FxHashSet::default(),
-            reached_bound: false,
+            cut: FxHashMap::default(),
+            went_wrong: false,
             limit: None,
         };
         graph.limit = graph.explore(budget).err();
@@ -173,18 +194,19 @@ impl<'a> Graph<'a> {
         index as u32
     }
 
+    pub(super) fn record(&self, said: &Said) -> (usize, Record) {
+        let [from, to] = said.ends.map(|end| self.setup.protocol.name_of(end).into());
+        let (act, fields) = (self.meaning.acts[said.act].as_str().into(), said.fields.clone());
+        (said.act, Record { act, from, to, fields, ..Record::default() })
+    }
+
     fn observe(&mut self, observer: u32, said: u32) -> (u32, Vec<(Subject, String)>) {
         if let Some(known) = self.observed.get(&(observer, said)) {
             return known.clone();
         }
-        let (Said { act, ends, fields }, mut findings) =
-            (self.said[said as usize].clone(), Findings::default());
-        let [from, to] = ends.map(|end| self.setup.protocol.name_of(end).into());
-        let record =
-            Record { act: self.meaning.acts[act].as_str().into(), from, to, fields, ..Record::default() };
-        let mut next = self.observers.get_index(observer as usize).expect("observers are interned").0.clone();
-        let ends = next.step(self.meaning, act, &record, &mut findings);
-        next.step_rules(self.meaning, (act, ends), &record, true, &mut findings);
+        let ((act, record), mut findings) = (self.record(&self.said[said as usize]), Findings::default());
+        let mut next = self.observer(observer).clone();
+        next.hear(self.meaning, act, &record, &mut findings);
         self.triggered.extend(findings.triggered);
         self.mismatched.extend(findings.mismatches);
         let outcome = (
@@ -208,6 +230,9 @@ impl<'a> Graph<'a> {
 
     fn hear(&mut self, step: &Move) -> Option<u32> {
         let (protocol, peer) = (self.setup.protocol, step.event.peer().filter(|_| step.fault.is_none())?);
+        if step.event.kind != Kind::Send {
+            return self.receipts.get(&step.event).copied();
+        }
         let act = self.meaning.acts.iter().position(|own| *own == protocol[step.event.act])?;
         let value = |name: &String| {
             let position = protocol[step.sites[0]].fields.iter().position(|own| own == name);
@@ -215,35 +240,66 @@ impl<'a> Graph<'a> {
                 .and_then(|position| step.event.content.get(position))
                 .map_or(Datum::Absent, |value| Datum::of(value, self.setup.model))
         };
-        let ends =
-            if step.event.kind == Kind::Send { [step.event.who, peer] } else { [peer, step.event.who] };
-        Some(
-            self.said
-                .insert_full(Said { act, ends, fields: self.meaning.fields.iter().map(value).collect() })
-                .0 as u32,
-        )
+        let fields = self.meaning.fields.iter().map(value).collect();
+        let said = self.said.insert_full(Said { act, ends: [step.event.who, peer], fields }).0 as u32;
+        self.receipts.insert(self.stage.letter(&step.event, false).receipt(), said);
+        Some(said)
+    }
+
+    fn note_cut(&mut self, matters: bool) {
+        *self.cut.entry(self.arcs.len() as u32).or_default() |= matters;
+    }
+
+    /// Whether a free action would tell anybody anything new.
+    fn is_news(&mut self, world: &World, said: u32) -> bool {
+        let (mut next, own) = (world.clone(), &self.said[said as usize]);
+        let ((act, record), mut observer) = (self.record(own), self.observer(world.observer).clone());
+        own.ends.into_iter().for_each(|end| self.learn(&mut next, end, said));
+        observer.hear(self.meaning, act, &record, &mut Findings::default());
+        next != *world || observer != *self.observer(world.observer)
+    }
+
+    /// Whether what the bound has left out could lead out of a final component.
+    pub(super) fn may_be_left(&self, component: &[u32]) -> bool {
+        let known = |node: &u32| (self.worlds[*node as usize].observer, &self.worlds[*node as usize].views);
+        let is_steady = component.iter().all(|node| known(node) == known(&component[0]));
+        component.iter().filter_map(|node| self.cut.get(node)).any(|matters| *matters || !is_steady)
     }
 
     fn flow_steps(&mut self, world: &World, found: &mut Vec<(Step, Option<u32>, World)>) {
         let Some(state) = &world.flow else { return };
-        for who in state.cast() {
-            let moves = self.stage.moves(state, who);
-            self.reached_bound |= moves.is_at_bound || moves.is_too_deep;
-            for step in moves.all {
-                let mut next = World { flow: Some(self.stage.after(state, &step)), ..world.clone() };
-                for part in step.with_partner() {
-                    self.hear(part).into_iter().for_each(|said| self.learn(&mut next, part.event.who, said));
-                }
-                let said = self.hear(&step).filter(|_| step.event.kind == Kind::Send);
-                found.push((Step::Flow(step.event, step.mishap), said, next));
+        let (mut all_may_stop, mut may_go_on) = (self.has_stops, false);
+        for view in &state.views {
+            let moves = self.stage.moves(state, view.who);
+            let is_cut = moves.is_at_bound || moves.is_too_deep;
+            if is_cut {
+                self.note_cut(true);
             }
+            if is_cut || !moves.all.is_empty() {
+                let takes = moves.all.iter().any(|own| own.event.kind == Kind::Receive);
+                (all_may_stop, may_go_on) = (all_may_stop && !takes && self.stage.may_stop(view), true);
+            }
+            for step in moves.all {
+                self.went_wrong |= step.with_partner().any(|part| part.fault.is_some());
+                let mut next = World { flow: Some(self.stage.after(state, &step)), ..world.clone() };
+                let mut sent = None;
+                for part in step.with_partner() {
+                    let said = self.hear(part);
+                    said.into_iter().for_each(|said| self.learn(&mut next, part.event.who, said));
+                    sent = sent.or(said.filter(|_| part.event.kind == Kind::Send));
+                }
+                found.push((Step::Flow(step.event, step.mishap), sent, next));
+            }
+        }
+        if all_may_stop && may_go_on {
+            found.push((Step::Stop, None, World { flow: None, ..world.clone() }));
         }
     }
 
     fn free_steps(&mut self, world: &World, found: &mut Vec<(Step, Option<u32>, World)>) {
         let channels = self.setup.channels;
         for said in 0..self.free as u32 {
-            let (own, public) = (&self.said[said as usize], self.social_of(world.observer));
+            let (own, public) = (&self.said[said as usize], &self.observer(world.observer).social);
             let ([from, to], (action, values)) =
                 (own.ends, own.action(self.meaning).expect("it is made from an action"));
             let view = world.views.get(from.role.index()).map_or(public, |view| &self.views[*view as usize]);
@@ -255,7 +311,8 @@ impl<'a> Graph<'a> {
             if world.letters.iter().filter(|letter| (letter.from, letter.to) == (from, to)).count()
                 >= self.setup.bound
             {
-                self.reached_bound = true;
+                let matters = self.is_news(world, said);
+                self.note_cut(matters);
                 continue;
             }
             let letter =
@@ -308,28 +365,27 @@ impl<'a> Graph<'a> {
         Ok(())
     }
 
-    fn social_of(&self, observer: u32) -> &Social {
-        &self.observers.get_index(observer as usize).expect("observers are interned").0.social
+    fn observer(&self, observer: u32) -> &Observer {
+        self.observers.get_index(observer as usize).expect("observers are interned").0
     }
 
-    pub(super) fn social(&self, node: u32) -> &Social {
-        self.social_of(self.worlds[node as usize].observer)
+    pub(super) fn observer_at(&self, node: u32) -> &Observer {
+        self.observer(self.worlds[node as usize].observer)
     }
 
     pub(super) fn duties(&self, node: u32) -> &[Duty] {
         &self.observers[self.worlds[node as usize].observer as usize]
     }
 
-    /// Whether nothing can be said once the flow has ended.
-    pub(super) fn is_closed_flow(&self) -> bool {
-        self.free == 0
+    pub fn reached_bound(&self) -> bool {
+        !self.cut.is_empty()
     }
 
     pub(super) fn is_accident(&self, step: u32) -> bool {
         match self.step(step) {
             Step::Flow(event, mishap) => event.kind == Kind::Crash || mishap.is_some(),
             Step::Send(_, mishap) => mishap.is_some(),
-            Step::Take(_) => false,
+            Step::Take(_) | Step::Stop => false,
         }
     }
 

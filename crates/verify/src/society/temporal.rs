@@ -129,13 +129,13 @@ pub fn satisfy(
 
 impl Graph<'_> {
     pub(super) fn is_true(&self, node: u32, atom: &Condition) -> bool {
-        matches!(self.social(node).holds(atom, &[]), Ok(true))
+        matches!(self.observer_at(node).social.holds(atom, &[]), Ok(true))
     }
 
     /// For each node, whether a run can end there or go round without a send.
     fn quiet_nodes(&self) -> Vec<bool> {
         let mut is_quiet =
-            Vec::from_iter((0..).zip(&self.arcs).map(|(node, own)| own.is_empty() || self.may_end(node)));
+            Vec::from_iter((0..).zip(&self.arcs).map(|(node, own)| own.is_empty() && !self.is_blocked(node)));
         let silent = (0..).zip(&self.arcs).flat_map(|(node, arcs)| {
             arcs.iter().filter(|arc| self.saying(arc.step).is_none()).map(move |arc| (node, arc.target))
         });
@@ -190,7 +190,7 @@ impl Graph<'_> {
             });
         match (found, self.limit) {
             (Ok(Some(trace)), _) => Answer::Violated(Some(trace)),
-            (Ok(None), None) => Answer::Holds(None),
+            (Ok(None), None) => self.unless_blocked(Answer::Holds(None)),
             (Err(limit), _) | (_, Some(limit)) => Answer::unknown(limit),
         }
     }

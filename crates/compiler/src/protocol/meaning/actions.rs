@@ -41,6 +41,7 @@ impl Author<'_, '_> {
         }
         let mut assumed = Vec::new();
         for field in &written {
+            let mut declared = None;
             let (domain, is_closed) = match field.kind() {
                 Kind::Typed
                     if !is_free || field.inside(Kind::InCheck).is_some_and(|own| own.text() == "{}") =>
@@ -49,7 +50,8 @@ impl Author<'_, '_> {
                     (Vec::new(), false)
                 }
                 Kind::Typed if is_free => {
-                    let (var, _, values) = self.lowering.sampled(field)?;
+                    let (var, ty, values) = self.lowering.sampled(field)?;
+                    declared = Some(ty);
                     assumed.extend(values);
                     let (variable, model) =
                         (&self.lowering.made.protocol[var], &self.lowering.compiler.model);
@@ -60,13 +62,14 @@ impl Author<'_, '_> {
             };
             let name = &names_of(std::slice::from_ref(field))[0];
             let index = intern(&mut self.meaning.fields, name);
+            self.field_types.extend(declared.map(|ty| ((act, index), ty)));
             if !is_free && self.declared_fields(act).all(|own| own != index) {
                 return self.error(
                     field,
                     format!("in the flow, `{}` has no field `{name}`", message.part(2).word()),
                 );
             }
-            self.check_shapes(field, (act, [Some(from), Some(to)]), index, Access::OwnName);
+            self.check_shapes(field, (act, [Some(from), Some(to)]), index, Access::Needed);
             action.push((index, domain, is_closed));
         }
         let name = &self.meaning.acts[act];
@@ -116,15 +119,18 @@ impl Author<'_, '_> {
                 "for the members of a set, write a rule such as `b -> _: order => b -> _: pay`",
             );
         }
-        let promise = self.condition(&node.part(2), &parameters)?;
+        // Its parameters are numbered anew.
+        let outer = std::mem::take(&mut self.variable_types);
+        let promise = self.condition(&node.part(2), &parameters);
         let condition = guard.as_ref().map(|guard| self.condition(&guard.part(0), &parameters));
+        self.variable_types = outer;
         let deadlines =
             [Some(node), guard.as_ref()].map(|part| self.lowering.duration(&part?.inside(Kind::Deadline)?));
         let texts = [heading(&node.part(2)), guard.map_or(String::new(), |guard| heading(&guard.part(0)))];
         Some(Commitment {
             debtor,
             creditor,
-            promise,
+            promise: promise?,
             condition: condition.map_or(Some(None), |own| own.map(Some))?,
             deadlines,
             parameters,
@@ -290,6 +296,12 @@ impl Author<'_, '_> {
 
     pub(super) fn define_action(&mut self, node: &Node, index: usize) {
         let fields = names_of(&node.part(0).listed(Kind::Args));
+        let Action { act, fields: own, .. } = &self.meaning.actions[index];
+        let act = *act;
+        own.clone()
+            .into_iter()
+            .enumerate()
+            .for_each(|(variable, field)| self.note_type(variable, act, field));
         node.part(0).inside(Kind::Guard).and_then(|guard| self.requirement(index, &guard, &fields, None));
         for statement in node.listed(Kind::Block) {
             if !matches!(statement.word(), "requires" | "prefers") {
@@ -302,6 +314,7 @@ impl Author<'_, '_> {
                 }
             }
         }
+        self.variable_types.clear();
     }
 
     pub(super) fn start_or_goal(&mut self, node: &Node) -> Option<()> {

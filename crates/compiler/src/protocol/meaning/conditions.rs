@@ -22,13 +22,28 @@ impl Author<'_, '_> {
         found.or_else(|| self.error(node, "this must be a constant"))
     }
 
+    /// What `in` looks among.
+    fn members(&mut self, node: &Node) -> Option<Vec<Value>> {
+        match &self.value(node)? {
+            all @ (Value::List(_) | Value::Set(_)) => Some(all.parts().to_vec()),
+            all @ Value::Map(_) => Some(all.parts().iter().map(|pair| pair.parts()[0].clone()).collect()),
+            _ => self.error(node, "for a message's values, `in` takes a list, a set, a map or a range"),
+        }
+    }
+
     /// `variables` are the names in scope.
     pub(super) fn calc(&mut self, node: &Node, variables: &[String]) -> Option<Calc> {
         let (node, position) = (&node.unwrapped(), |node: &Node| {
             variables.iter().rposition(|own| Some(own) == node.simple_name().as_ref())
         });
         if node.descendants().all(|part| position(&part).is_none() && !self.is_wired(&part)) {
-            return self.value(node).map(|value| Calc::Constant(self.datum(&value)));
+            // The rest of the language rounds a quotient.
+            let divides = matches!(node.kind(), Kind::Binary | Kind::Unary)
+                && node.descendants().any(|part| part.kind() == Kind::Binary && part.has_token("/"));
+            let value = self.value(node)?;
+            if !divides || !matches!(value, Value::Int(_) | Value::Bool(_)) {
+                return Some(Calc::Constant(self.datum(&value)));
+            }
         }
         match (node.kind(), node.word()) {
             (Kind::Path | Kind::Field | Kind::Index | Kind::Call, _) if self.wire_names.is_some() => {
@@ -42,8 +57,8 @@ impl Author<'_, '_> {
                 self.calc(&node.part(0), variables)?,
             )),
             (Kind::Binary, "in") => {
-                let (wanted, listed) = (self.calc(&node.part(0), variables)?, self.value(&node.part(1))?);
-                let listed = Some(listed.parts())
+                let (wanted, listed) = (self.calc(&node.part(0), variables)?, self.members(&node.part(1))?);
+                let listed = Some(listed)
                     .filter(|all| all.len() <= 1000)
                     .or_else(|| self.error(node, "this has more than 1000 values; compare with its ends"))?;
                 let tests = listed.iter().map(|value| {
@@ -55,8 +70,9 @@ impl Author<'_, '_> {
             }
             (Kind::Binary, first) if first != ".." && first != "->" => {
                 let start = self.calc(&node.part(0), variables)?;
-                node.tokens().zip(node.children().skip(1)).try_fold(start, |left, (operator, right)| {
-                    let right = self.calc(&right, variables)?;
+                node.tokens().zip(node.children().skip(1)).try_fold(start, |left, (operator, written)| {
+                    let right = self.calc(&written, variables)?;
+                    self.check_comparison(node, operator, [(&node.part(0), &left), (&written, &right)])?;
                     Some(match operator {
                         ">" => Calc::apply(Operator::Less, right, left),
                         ">=" => Calc::apply(Operator::AtMost, right, left),

@@ -16,7 +16,7 @@ fn as_value(name: &str) -> String {
 }
 
 impl Author<'_, '_> {
-    fn warn(&mut self, node: &Node, message: String, help: impl Into<String>) {
+    pub(super) fn warn(&mut self, node: &Node, message: String, help: impl Into<String>) {
         self.lowering.compiler.diagnostics.push(Diagnostic::warning(node.span(), message).help(help.into()));
     }
 
@@ -78,6 +78,20 @@ impl Author<'_, '_> {
             format!("`{name}` is no field, so it stands for `{taken}`, by its position"),
             help,
         );
+    }
+
+    /// An earlier event can stand for several of a trigger's, so only a guard can tell three alike apart.
+    pub(super) fn doubt_counting(&mut self, trigger: &Node, body: &[Pattern]) {
+        let is_repeated = |own: &Pattern| {
+            let alike = |other: &&Pattern| {
+                (other.act, &other.from, &other.to, &other.guard) == (own.act, &own.from, &own.to, &None)
+            };
+            body.iter().filter(alike).count() > 1
+        };
+        if body.len() > 2 && trigger.child(Kind::Guard).is_none() && body.iter().any(is_repeated) {
+            let help = "tell them apart with `when`, or count them with facts";
+            self.warn(trigger, "one message can stand for two of these events".into(), help);
+        }
     }
 
     /// With the quotes forgotten, `status = ok` would match every status.

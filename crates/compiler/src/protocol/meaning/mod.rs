@@ -1,6 +1,7 @@
 //! Lowers what a protocol says of its messages' meaning.
 
 mod actions;
+mod comparisons;
 mod conditions;
 mod doubts;
 mod rules;
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 pub use theory::Theory;
 
 use super::{Entry, Lowering, PROTOCOL_CHECKS};
+use crate::types::Ty;
 
 const MEANING_CHECKS: [&str; 3] = ["permitted", "commitments_met", "reaches_goal"];
 
@@ -34,6 +36,10 @@ struct Author<'l, 'c> {
     /// The fields of each declared act, in order.
     signatures: IndexMap<usize, Vec<usize>>,
     shapes: Vec<shapes::Shape>,
+    /// Each act and field, as often as it is declared.
+    field_types: Vec<((usize, usize), Ty)>,
+    /// Of the rule or action in hand, as far as they are known.
+    variable_types: IndexMap<usize, Ty>,
     /// While wires are lowered, the names that they have defined.
     wire_names: Option<IndexMap<String, Calc>>,
 }
@@ -70,6 +76,8 @@ impl Lowering<'_> {
             names,
             signatures,
             shapes: Vec::new(),
+            field_types: Vec::new(),
+            variable_types: IndexMap::new(),
             wire_names: None,
         };
         author.declare_all(&Vec::from_iter(lineage.iter().map(|own| own.listed(Kind::Block))));

@@ -146,10 +146,9 @@ impl Author<'_, '_> {
                 variables.push(String::new());
                 compared.push((variables.len() - 1, value));
             }
-            fields.push((
-                field,
-                name.map_or(variables.len().saturating_sub(1), |name| intern(variables, &name)),
-            ));
+            let variable = name.map_or(variables.len().saturating_sub(1), |name| intern(variables, &name));
+            self.note_type(variable, act, field);
+            fields.push((field, variable));
         }
         let time = node.inside(Kind::At).map(|name| intern(variables, name.word()));
         let pattern = Pattern { act, from, to, fields, time, guard: None };
@@ -166,8 +165,9 @@ impl Author<'_, '_> {
             .collect::<Option<_>>()?;
         let finish = |(mut pattern, compared): (Pattern, Vec<(usize, Node)>)| {
             for (variable, value) in compared {
-                let test =
-                    Calc::apply(Operator::Equal, Calc::Variable(variable), self.calc(&value, variables)?);
+                let (field, wanted) = (Calc::Variable(variable), self.calc(&value, variables)?);
+                self.check_comparison(&value, "==", [(&value, &field), (&value, &wanted)])?;
+                let test = Calc::apply(Operator::Equal, field, wanted);
                 pattern.guard = Some(Calc::apply(
                     Operator::And,
                     pattern.guard.unwrap_or(Calc::Constant(Datum::Bool(true))),
@@ -243,7 +243,9 @@ impl Author<'_, '_> {
         if node.descendants().filter(|part| part.kind() == Kind::Event).count() > MAX_PATTERNS {
             return self.error(&node.part(0), format!("a rule has at most {MAX_PATTERNS} events"));
         }
+        self.variable_types.clear();
         let (body, guard) = self.patterns(&trigger, &mut variables)?;
+        self.doubt_counting(&trigger, &body);
         let in_body = variables.len();
         for (alternative, group) in node.all(Kind::Alternative).iter().enumerate() {
             let first = variables.len();

@@ -19,6 +19,8 @@ pub enum Access {
     Position,
     OwnName,
     Label,
+    /// An action has no effect without all its fields.
+    Needed,
 }
 
 impl Author<'_, '_> {
@@ -47,6 +49,12 @@ impl Author<'_, '_> {
                     site,
                 });
             });
+        }
+        for said in &self.lowering.utterances {
+            let act = meaning.acts.iter().position(|own| *own == said.name);
+            let place = |name: &String| act.zip(meaning.fields.iter().position(|own| own == name));
+            let typed = said.fields.iter().zip(&said.types);
+            self.field_types.extend(typed.filter_map(|(name, ty)| Some((place(name)?, ty.clone()))));
         }
         for shape in self.shapes.iter().chain(&only_heard) {
             self.signatures.entry(shape.act).or_insert_with(|| shape.fields.clone());
@@ -77,12 +85,12 @@ impl Author<'_, '_> {
         let names = &self.meaning.fields;
         let is_unnamed = |field: usize| names[field].parse::<u32>().is_ok();
         let found = shapes().filter(fits).filter(|own| !own.fields.contains(&field)).filter_map(|shape| {
-            let other = *shape.fields.get(position)?;
-            let is_error = access == Access::Position || is_unnamed(other);
+            let other = *shape.fields.get(position).or((access == Access::Needed).then_some(&field))?;
+            let is_error = matches!(access, Access::Position | Access::Needed) || is_unnamed(other);
             let report = if is_error { Diagnostic::error } else { Diagnostic::warning };
             let written = &self.lowering.made.protocol[shape.site].text;
             let message =
-                format!("this would pass over `{written}`, where the field is not called `{}`", names[field]);
+                format!("this would pass over `{written}`, where no field is called `{}`", names[field]);
             let name = &names[if is_unnamed(field) { other } else { field }];
             let help = format!("give the field one name in all those messages, as in `{name} = ...`");
             (is_error || access == Access::OwnName).then(|| report(node.span(), message).help(help))

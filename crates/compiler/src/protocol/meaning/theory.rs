@@ -175,10 +175,15 @@ impl Author<'_, '_> {
                     (self.formula(&node.part(0), role)?, self.program(&node.part(1), role)?);
                 Some(Formula::Along(hold.into(), program, self.formula(&node.part(2), role)?.into()))
             }
-            (_, Some("X")) if role.is_some() => Some(possibly(
-                self.step(node, ActionKind::default(), role)?,
-                self.formula(&node.part(0), role)?,
-            )),
+            // After the role's next action, or after any step if it has no more, since its run then idles.
+            (_, Some("X")) if let Some(own) = role => {
+                let action =
+                    self.kind(node, ActionKind { role: Some((own, true)), ..ActionKind::default() })?;
+                let acts = possibly(action, Formula::Bool(true));
+                let turn = Formula::Or(vec![acts.clone(), Formula::Globally((!acts.clone()).into())]);
+                let next = Formula::Next(self.formula(&node.part(0), role)?.into());
+                Some(Formula::Until((!acts).into(), Formula::And(vec![turn, next]).into()))
+            }
             (_, Some(operator)) => {
                 let operands: Vec<_> = node.children().map(|operand| self.formula(&operand, role)).collect();
                 Some(Formula::apply(operator, operands.into_iter().collect::<Option<_>>()?))
@@ -194,7 +199,22 @@ impl Author<'_, '_> {
             .find(|(word, _)| written.has_token(word))
             .map_or(Claim::Holds, |(_, claim)| claim);
         self.lowering.compiler.diagnostics.extend(colloquy_syntax::formula_warnings(written));
-        let formula = self.formula(&written.part(0), None)?;
+        let stated = self.theory.laws.len();
+        let formula = match self.formula(&written.part(0), None)? {
+            Formula::All(path)
+                if claim == Claim::Holds && Ctl::from_formula(&Formula::All(path.clone())).is_none() =>
+            {
+                *path
+            }
+            formula => formula,
+        };
+        // What `at` takes for granted is no law for other properties.
+        let granted = Formula::And(self.theory.laws.drain(stated..).map(|(law, _)| law).collect());
+        let formula = match claim {
+            Claim::Holds => formula,
+            Claim::Valid => granted.implies(formula),
+            Claim::Satisfiable => Formula::And(vec![granted, formula]),
+        };
         if Dltl::new(&formula).is_none() && (claim != Claim::Holds || Ctl::from_formula(&formula).is_none()) {
             return self.error(written, "this is neither CTL nor DLTL: with a program, `valid` or `satisfiable`, leave out `A` and `E`");
         }

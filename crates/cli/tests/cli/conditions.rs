@@ -1,0 +1,80 @@
+//! An expression in a protocol's meaning says what it seems to say, or is refused.
+
+use crate::meaning::verdict;
+use crate::systems::model;
+
+#[test]
+fn a_rule_works_out_maps_quotients_and_durations() {
+    let flow = r#"A -> B: run(cmd: Str in check {"rm", "ls"}); A -> B: x(n: 0..3); A -> B: w(d = 5s)"#;
+    for (ban, must) in [
+        (r#"run(cmd) when cmd in {"rm": 1}"#, "violated"),
+        (r#"run(cmd) when cmd in {"cp": "rm"}"#, "holds"),
+        ("x(n) when n < 1 / 2", "violated"),
+        ("x(n) when n == 1 / 2", "holds"),
+        ("x(n) when n == 0 && 1 / 2 > 0", "violated"),
+        ("w(d) when d + 1s == 6s && d * 2 == 10s && d / 2 == 2500ms && d / 1s == 5", "violated"),
+        ("w(d) when d - 1s > 4s", "holds"),
+    ] {
+        assert_eq!(verdict(&format!("{flow}; expect r: never {ban}"), "r"), must, "{ban}");
+    }
+}
+
+#[test]
+fn a_duration_can_be_a_facts_argument() {
+    let body = "fact f(d: Duration); action A -> B: x(d) { initiates f(d), f(d * 12) }; A -> B: x(d = 5s)";
+    for (formula, must) in [
+        ("G !f(5s)", "violated"),
+        ("G !x(5s)", "violated"),
+        ("G !f(1min)", "violated"),
+        ("G !f(6s)", "holds"),
+    ] {
+        assert_eq!(verdict(&format!("{body}; property p: {formula}"), "p"), must, "{formula}");
+    }
+}
+
+#[test]
+fn what_could_not_be_judged_as_it_is_written_is_reported() {
+    let flow = "A -> B: x(l: Level, m: Level, n: 1..3)";
+    for (body, told) in [
+        (format!("{flow}; expect r: never x(l) when l > medium"), "error: values of `Level` have no order"),
+        (format!("{flow}; expect r: never x(l, m) when l < m"), "error: values of `Level` have no order"),
+        ("expect r: never x(l) when l > medium".into(), "error: values of `Level` have no order"),
+        ("action A -> B: x(l: Level, m: Level) { requires l <= m }".into(), "have no order"),
+        (
+            r#"expect r: never x(cmd) when cmd in "rm -rf""#.into(),
+            "error: for a message's values, `in` takes",
+        ),
+        (
+            "fact f; action A -> B: x(n) { initiates f }; A -> B: x(n: 1..2); A -> B: x".into(),
+            "error: this would pass over `x`",
+        ),
+        (format!(r#"{flow}; expect r: never x(n = "3")"#), "warning: this compares a number with a text"),
+        (
+            format!("{flow}; expect r: never x(n) when n == true"),
+            "warning: this compares a number with a Boolean",
+        ),
+        (
+            "A -> B: t; A -> B: t; expect r: never t and t and t".into(),
+            "warning: one message can stand for two",
+        ),
+        (format!(r#"{flow}; expect r: never x(l, n) when l == "low" && n > 3.5"#), ""),
+    ] {
+        let source = format!("enum Level {{ low, medium, high }}\nprotocol P {{ role A, B; {body} }}");
+        let err = model(&source).run(&["check", "m.cq"]).err;
+        assert!(err.contains(told) && err.is_empty() == told.is_empty(), "{body}: {err}");
+    }
+}
+
+#[test]
+fn each_named_requirement_is_judged_for_itself() {
+    let body =
+        "fact f, g; action A -> B: pay { requires one: f; requires two: g; requires three: !g }; A -> B: pay";
+    assert_eq!(["one", "two", "three"].map(|name| verdict(body, name)), ["violated", "violated", "holds"]);
+}
+
+#[test]
+fn one_name_for_two_times_makes_a_rule_depend_on_time() {
+    for rule in ["a at t => b at t", "never a at t and b at t"] {
+        assert_eq!(verdict(&format!("A -> B: a; B -> A: b; expect r: {rule}"), "r"), "unknown", "{rule}");
+    }
+}
