@@ -30,6 +30,7 @@ class RunReport:
     messages: int
     violations: int
     notes: list[str]
+    out_of_memory: bool
     last: dict[str, str] = field(repr=False)
     """What each place holds at the end, as it would be written in a model."""
 
@@ -215,7 +216,12 @@ class Session:
                         LOG.warning("%s", warning)
                     self.report.set_result(
                         RunReport(
-                            outcome, own["messages"], own["violations"], own.get("notes", []), own.get("last", {})
+                            outcome,
+                            own["messages"],
+                            own["violations"],
+                            own.get("notes", []),
+                            own.get("out_of_memory", False),
+                            own.get("last", {}),
                         )
                     )
                     return
