@@ -6,6 +6,7 @@
 mod agents;
 mod body;
 mod classes;
+mod externs;
 mod interface;
 mod items;
 mod modules;

@@ -75,6 +75,14 @@ impl Compiler {
         lowering.observes = options.variation == Variation::Effects;
         let properties = if has_properties { lowering.properties(shared) } else { Vec::new() };
         let formulas: Vec<_> = options.formulas.iter().map(|text| lowering.lone_formula(text)).collect();
+        let stated = properties
+            .iter()
+            .filter_map(|own| if let Form::Formula(asked) = &own.form { Some(asked) } else { None });
+        let conditions =
+            Vec::from_iter(stated.chain(formulas.iter().flatten()).flat_map(|own| own.leaves(Atom::routine)));
+        if !self.has_errors() {
+            self.refuse_asked_externs(&conditions);
+        }
         let (initial, formulas) =
             (initial.filter(|_| !self.has_errors())?, formulas.into_iter().collect::<Option<_>>()?);
         Some(Program {

@@ -108,6 +108,18 @@ impl<Atom: Clone + PartialEq, Quantity> Question<Atom, Quantity> {
 }
 
 impl<Atom, Quantity> Question<Atom, Quantity> {
+    /// What it measures, or else what its atoms do.
+    pub fn leaves(&self, of_atom: impl Fn(&Atom) -> Option<Quantity>) -> Vec<Quantity>
+    where
+        Quantity: Clone,
+    {
+        let mut found = Vec::new();
+        if let Question::Bound(quantity) = self.map(|atom| found.extend(of_atom(atom)), Clone::clone) {
+            found.push(quantity);
+        }
+        found
+    }
+
     pub fn map<A, Q>(
         &self,
         mut atom: impl FnMut(&Atom) -> A,

@@ -20,6 +20,7 @@ mod messages;
 mod minds;
 mod monitoring;
 mod nets;
+mod omissions;
 mod pictures;
 mod protocols;
 mod running;

@@ -41,6 +41,10 @@ impl Narrator<'_> {
         Some(awaited)
     }
 
+    fn lacks_plan(&self, agent: &Instance, goal: &Value) -> String {
+        format!("{} has no plan left for its goal `{}`", self.names.instance(agent), self.names.show(goal))
+    }
+
     fn duty(&self, society: &Society, marking: &Marking, agent: &Instance, duty: &Value) -> String {
         let name = self.names.instance(agent);
         match self.opened(duty) {
@@ -71,12 +75,7 @@ impl Narrator<'_> {
         let (name, net) = (self.names.instance(&agent), &self.model[party.instance.net()]);
         let goals = marking.answers(self.model, &party.instance, society.is_stalled);
         if !goals.is_empty() {
-            return Some(
-                goals
-                    .iter()
-                    .map(|goal| format!("{name} has no plan left for its goal `{}`", self.names.show(goal)))
-                    .collect(),
-            );
+            return Some(goals.iter().map(|goal| self.lacks_plan(&agent, goal)).collect());
         }
         let pending = self.model.pending(&mut &*marking, &party.instance).into_iter();
         let at = pending.filter(|(own, _)| own == party).map(|(_, span)| self.file.location(span)).next()?;
@@ -94,7 +93,16 @@ impl Narrator<'_> {
     pub fn waiters<'w>(&self, society: &Society, marking: &Marking, waiters: &'w [Waiter]) -> Vec<String> {
         let is_about = |waiter: &Waiter, agent: &Instance, kind: &str| matches!(waiter, Waiter::Duty(own, duty) if own == agent && self.opened(duty).0 == kind);
         let is_silent = |agent| waiters.iter().any(|waiter| is_about(waiter, agent, "Unsaid_"));
+        let is_stuck = |planner: &Instance| {
+            waiters.iter().any(|own| matches!(own, Waiter::Party(party) if party.instance == *planner))
+        };
         let lines = |waiter: &'w Waiter| match waiter {
+            Waiter::Duty(planner, goal) if !self.model[planner.net()].is_agent => {
+                let agent = self.agent_of(planner, &|cell| marking.value(cell).cloned());
+                Vec::from_iter(
+                    agent.filter(|_| !is_stuck(planner)).map(|agent| self.lacks_plan(&agent, goal)),
+                )
+            }
             Waiter::Duty(agent, _) if is_about(waiter, agent, "Due_") && is_silent(agent) => Vec::new(),
             Waiter::Duty(agent, duty) => vec![self.duty(society, marking, agent, duty)],
             Waiter::Party(party) => self

@@ -174,7 +174,7 @@ impl Compiler {
         self.agents.is_watched &= !is_open;
         let is_noticed = self.in_agents(Kind::Cue).iter().any(|cue| cue.child(Kind::That).is_some());
         let has_tiers = self.loaded(TIERS).is_some();
-        self.model.orders_agents = is_noticed || has_tiers;
+        self.model.orders_agents |= is_noticed || has_tiers;
         let flags = [
             ("LOSSY_", lossy),
             ("DUPLICATING_", duplicating),

@@ -118,6 +118,7 @@ impl Compiler {
             .filter(|net| self.model[*net].places.contains(&template))
             .collect();
         let assumes = [self.simplifications(), self.assumed_of_minds()].concat();
+        self.model.chores = Some(self.selector("lacks_plan_"));
         let tier = |name| self.library_item("Tier").map(|_| self.library_place("Tier", name));
         let port = |name| self.library_port("Agent", name).selector;
 

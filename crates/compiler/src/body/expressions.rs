@@ -150,17 +150,30 @@ impl Body<'_> {
 
     /// The body runs in no stated order, so it may look at the state but not change it.
     fn quantifier(&mut self, node: &Node) -> Typed {
-        let (for_all, (from, element)) = (node.word() == "forall", self.collection(&node.part(1), false));
-        let (result, mut decided) = (self.store(Expr::Const(Value::Bool(!for_all))), 0);
+        let (for_all, source) = (node.word() == "forall", self.expression(&node.part(1)));
+        // Objects have no order, so whether the body goes wrong must not depend on which comes first.
+        let tries_all = source.ty.head() != Some(Head::List)
+            && source.ty.parts().first().is_some_and(|key| self.compiler.may_refer(key))
+            && !self.compiler.is_library(node.span().file);
+        let (from, element) = self.listed(&node.part(1), source, false);
+        let (result, mut decided) = (self.store(Expr::Const(Value::Bool(for_all == tries_all))), None);
         self.for_each(from, |body, item| {
             body.bind_always(&node.part(0), Typed { expr: item, ty: element });
             let holds = body.in_mode(body.mode.min(Mode::Query), |body| {
                 body.sealed(|body| body.condition(&node.part(2)))
             });
-            decided = body.guard(holds, for_all, Some(UNPATCHED));
+            if tries_all {
+                let undecided = body.guard(holds, !for_all, Some(UNPATCHED));
+                body.assign(result, Expr::Const(Value::Bool(!for_all)));
+                body.land(undecided);
+            } else {
+                decided = Some(body.guard(holds, for_all, Some(UNPATCHED)));
+            }
         });
-        self.assign(result, Expr::Const(Value::Bool(for_all)));
-        self.land(decided);
+        if let Some(decided) = decided {
+            self.assign(result, Expr::Const(Value::Bool(for_all)));
+            self.land(decided);
+        }
         Typed::in_reg(result, Ty::Bool)
     }
 

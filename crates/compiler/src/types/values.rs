@@ -13,6 +13,25 @@ impl Compiler {
         (0..self.fields(data).len()).map(|index| self.variant_fields(data, index, arguments)).collect()
     }
 
+    /// Whether a value may refer to an object, also from a record's field or as a `Term`.
+    pub fn may_refer(&mut self, ty: &Ty) -> bool {
+        let (mut waiting, mut seen) = (vec![ty.clone()], Vec::new());
+        while let Some(ty) = waiting.pop() {
+            if ty.has_objects() || matches!(ty, Ty::Term | Ty::Param(..)) {
+                return true;
+            }
+            waiting.extend(ty.parts().iter().cloned());
+            if let Some(Head::Data(data)) = ty.head()
+                && !seen.contains(&data)
+            {
+                seen.push(data);
+                // Its arguments are looked at as its parts.
+                waiting.extend(self.variants(data, &vec![Ty::Unit; ty.parts().len()]).concat());
+            }
+        }
+        false
+    }
+
     pub fn variant_fields(&mut self, data: usize, index: usize, arguments: &[Ty]) -> Vec<Ty> {
         self.fields(data)[index].iter().map(|(_, ty)| ty.substitute(arguments)).collect()
     }

@@ -40,6 +40,8 @@ pub struct Model {
     pub orders_agents: bool,
     /// A place of the system that every step empties first, so that it holds what the latest one has put.
     pub signal: Option<PlaceId>,
+    /// A port that binds pending work which no thread stands for, such as a goal without a plan.
+    pub chores: Option<Selector>,
     pub oracle: Option<Arc<dyn Oracle>>,
 }
 
@@ -125,6 +127,12 @@ pub enum Atom {
     Holds(RoutineId),
     /// No step is possible.
     Dead,
+}
+
+impl Atom {
+    pub fn routine(&self) -> Option<RoutineId> {
+        if let Self::Holds(routine) = self { Some(*routine) } else { None }
+    }
 }
 
 impl PlaceId {

@@ -87,31 +87,19 @@ impl Query {
     }
 
     pub(super) fn routines(&self) -> Vec<RoutineId> {
-        let mut routines = Vec::new();
-        match self {
-            Self::Property(Question::Bound(routine)) => routines.push(*routine),
-            Self::Property(question) => {
-                question.map(
-                    |atom| {
-                        routines.extend(if let kernel::Atom::Holds(routine) = atom {
-                            Some(*routine)
-                        } else {
-                            None
-                        })
-                    },
-                    |_| (),
-                );
-            }
-            _ => {}
-        }
-        routines
+        if let Self::Property(question) = self { question.leaves(kernel::Atom::routine) } else { Vec::new() }
     }
 
     /// Whether it can tell one order of private steps from another.
     pub(super) fn counts_steps(&self) -> bool {
         match self {
             Self::Property(Question::Ctl(formula)) => !is_about_reaching(formula),
-            Self::Property(Question::Ltl(formula)) => formula.has_next(),
+            // A state is dead only once every private step has been taken.
+            Self::Property(question @ Question::Ltl(formula)) => {
+                let mut sees_deadlock = false;
+                question.map(|atom| sees_deadlock |= *atom == kernel::Atom::Dead, |_| ());
+                formula.has_next() || sees_deadlock
+            }
             _ => false,
         }
     }

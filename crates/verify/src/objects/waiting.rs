@@ -23,7 +23,7 @@ pub trait OfObjects<'a>: System<Atom = Atom, Quantity = Quantity> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Waiting {
-    /// Threads and objects with work pending.
+    /// Threads and objects with work pending, and the model's chores.
     Parties,
     /// Whatever this port of an agent can bind. A duty is served only by going away.
     Duties(Selector),
@@ -33,7 +33,16 @@ impl Waiting {
     pub(super) fn of(self, model: &Model, tokens: &mut impl Tokens, instance: &Instance) -> Vec<Waiter> {
         match self {
             Self::Parties => {
-                model.pending(tokens, instance).into_iter().map(|(party, _)| Waiter::Party(party)).collect()
+                let parties =
+                    model.pending(tokens, instance).into_iter().map(|(party, _)| Waiter::Party(party));
+                parties
+                    .chain(
+                        model
+                            .chores
+                            .into_iter()
+                            .flat_map(|port| Self::Duties(port).of(model, tokens, instance)),
+                    )
+                    .collect()
             }
             Self::Duties(port) => answers(model, tokens, instance, port)
                 .into_iter()

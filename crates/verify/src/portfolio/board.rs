@@ -94,31 +94,41 @@ impl<'a> Board<'a> {
         self.budget.is_needless.fetch_or(self.tasks.iter().all(|own| own.answer.is_some()), Relaxed);
     }
 
-    /// Without its loops, if the plain rule takes that to the goal.
-    fn confirmed(&self, goal: &Goal, run: Vec<usize>) -> Vec<usize> {
-        let leads_there = |run: &Vec<usize>| {
+    /// Without its loops, if the plain rule takes that to the goal. `None` if a place would overflow on the way.
+    fn confirmed(&self, goal: &Goal, run: Vec<usize>) -> Option<Vec<usize>> {
+        let leads_there = |run: &[usize]| {
             let mut marking = self.net.initial.clone();
-            run.iter().all(|step| {
-                self.net.is_enabled(*step, &marking) && self.net.fire(*step, 1, &mut marking).is_some()
-            }) && self.net.holds(goal, &marking)
+            for step in run {
+                if !self.net.is_enabled(*step, &marking) {
+                    return Some(false);
+                }
+                self.net.fire(*step, 1, &mut marking)?;
+            }
+            Some(self.net.holds(goal, &marking))
         };
-        [without_loops(self.net, &run), run]
-            .into_iter()
-            .find(leads_there)
-            .expect("a run that was found does not replay")
+        let shorter = without_loops(self.net, &run);
+        if leads_there(&shorter) == Some(true) {
+            return Some(shorter);
+        }
+        assert!(leads_there(&run)?, "a run that was found does not replay");
+        Some(run)
     }
 
     pub fn raise(&mut self, task: usize, value: i64, run: Option<Vec<usize>>) {
         if let Question::Bound(sum) = &self.tasks[task].question
             && value > self.tasks[task].best
+            && let Some(run) =
+                run.map_or(Some(None), |run| self.confirmed(&above(sum, value - 1), run).map(Some))
         {
-            self.tasks[task].run = run.map(|run| self.confirmed(&above(sum, value - 1), run));
+            self.tasks[task].run = run;
             self.tasks[task].best = value;
         }
     }
 
     pub fn reach(&mut self, goal: &Goal, run: Option<Vec<usize>>) {
-        self.fates.insert(goal.clone(), Fate::Reached(run.map(|run| self.confirmed(goal, run))));
+        if let Some(run) = run.map_or(Some(None), |run| self.confirmed(goal, run).map(Some)) {
+            self.fates.insert(goal.clone(), Fate::Reached(run));
+        }
     }
 
     pub fn rule_out(&mut self, goal: &Goal) {

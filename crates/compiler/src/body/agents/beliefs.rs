@@ -71,6 +71,11 @@ impl Body<'_> {
     }
 
     pub(super) fn change_belief(&mut self, this: Expr, belief: &Belief, change: Change) {
+        // Several tokens that go at once are noticed in the order of their values.
+        self.compiler.model.orders_agents |=
+            !matches!(change, Change::Add(_) | Change::Remove(Pattern::Equal(_)))
+                && self.compiler.is_noticed("remove", &belief.name)
+                && self.compiler.may_refer(&belief.ty);
         let (before, now) = match change {
             Change::Remove(pattern) => (self.withdraw(belief.cell, pattern), Vec::new()),
             Change::Add(token) => (self.believe(belief.cell, token.clone(), false), vec![token]),

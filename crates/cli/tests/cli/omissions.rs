@@ -1,0 +1,139 @@
+//! A system must not pass a check because fairness, a reduction or a question has left a behaviour out.
+
+use crate::systems::model;
+
+fn verdict(source: &str, property: &str, flags: &[&str]) -> String {
+    model(source)
+        .run(&[&["check", "m.cq", "--json", "--property", property], flags].concat())
+        .verdicts()
+        .remove(0)
+}
+
+fn is_violated_by_each_search(source: &str, property: &str) {
+    for flags in [&[][..], &["--no-reduce"], &["--engine", "symbolic"]] {
+        assert_eq!(verdict(source, property, flags), "violated", "{flags:?}: {source}");
+    }
+}
+
+#[test]
+fn fairness_makes_no_external_agent_crash_or_end() {
+    let feed = |flow: &str, manner: &str| {
+        format!(
+            "protocol Feed {{ role Source, Sink; {flow} }}
+            agent Sink plays Feed.Sink {{ plan p on item {{ }} }}
+            system S {{ k = Sink; s = external Feed.Source(Sink: k) {manner}; property p: F G !(s sends item) }}"
+        )
+    };
+    let answered = feed("loop { Source -> Sink: item; Sink -> Source: ok }", "may crash");
+    assert_eq!(
+        verdict(&answered.replace("on item { }", "on talk: Feed.item { talk.send ok }"), "p", &[]),
+        "violated"
+    );
+    for (flow, manner, must) in [
+        ("loop { Source -> Sink: item; may end }", "", "violated"),
+        ("repeat * { Source -> Sink: item }", "unfair", "violated"),
+        ("Source -> Sink: item; may end; Source -> Sink: item", "may crash", "holds"),
+    ] {
+        assert_eq!(verdict(&feed(flow, manner), "p", &[]), must, "{flow} {manner}");
+    }
+}
+
+#[test]
+fn a_goal_is_stuck_even_while_its_agent_is_busy() {
+    let source = |more: &str| {
+        format!(
+            "agent B {{
+              belief key; belief open; goal enter until open
+              plan unlock for enter when key {{ add open }}
+              plan echo on ping from o {{ send pong to o }}
+              {more}
+            }}
+            agent P(b: Agent) {{ goal go; plan p for go {{ loop {{ send ping to b; receive {{ pong => {{}} }} }} }} }}
+            system S {{ b = B; p = P(b) }}"
+        )
+    };
+    is_violated_by_each_search(&source(""), "no_deadlock");
+    let told = model(&source("")).run(&["check", "m.cq"]).out;
+    assert_eq!(told.matches("b has no plan left for its goal `enter`").count(), 1, "{told}");
+    for cure in ["rest when true", "goal look; plan find_key for look { add key }"] {
+        assert_eq!(verdict(&source(cure), "no_deadlock", &[]), "holds", "{cure}");
+    }
+}
+
+#[test]
+fn what_is_only_asked_may_not_call_an_extern_fn() {
+    let sensor = "class K { port ok { when well() } }\nsystem S { k = new K; var n = 0;";
+    for (source, is_refused) in [
+        ("agent A { goal go; plan p for go when well() { } }\nsystem S { a = A }".into(), true),
+        ("agent A { goal go until well(); plan p for go { } }\nsystem S { a = A }".into(), true),
+        (format!("{sensor} process {{ if !k.ok {{ n = 1 }} }} }}"), true),
+        (format!("{sensor} property p: AG k.ok }}"), true),
+        (format!("{sensor} process {{ atomic {{ not {{ when well() }}; n = 1 }} }} }}"), true),
+        (format!("{sensor} process {{ k.ok; if !well() {{ n = 1 }} }} }}"), false),
+        (
+            "agent A { belief b; goal go; plan p for go { if well() { add b } } }\nsystem S { a = A }".into(),
+            false,
+        ),
+    ] {
+        let outcome = model(&format!("extern fn well() -> Bool\n{source}")).run(&["check", "m.cq"]);
+        let is_told = outcome.err.contains("a condition that is only asked");
+        assert_eq!(
+            (outcome.status, is_told),
+            (if is_refused { 2 } else { 0 }, is_refused),
+            "{source}: {}",
+            outcome.err
+        );
+    }
+}
+
+/// Two alike agents, each of which sends `vote(1)` or `vote(2)`.
+fn with_voters(members: &str, property: &str) -> String {
+    format!(
+        "record Vote(who: Agent, n: Int)
+        agent W(m: Agent) {{ goal go; plan p for go {{ choice {{ send vote(1) to m }} or {{ send vote(2) to m }} }} }}
+        agent M {{ {members}; goal decide; rest when true }}
+        system S {{ m = M; ws = {{W(m) for _ in 1..2}}; property p: {property} }}"
+    )
+}
+
+#[test]
+fn symmetry_hides_no_order_in_which_agents_are_gone_through() {
+    for (first, second) in [(1, 2), (2, 1)] {
+        let removed = format!(
+            "belief peer: (Agent, Int)
+            plan a on vote(n: Int) from w {{ add peer(w, n) }}
+            plan s for decide when peer(_, 1) && peer(_, 2) {{ remove peer(_, _) }}
+            plan one on remove peer(_, {first}) {{ fail on remove peer(_, {second}); when false }}
+            plan two on remove peer(_, {second}) {{ fail on remove peer(_, {first}); when false }}"
+        );
+        is_violated_by_each_search(&with_voters(&removed, "AG (deadlock -> !(m intends one))"), "p");
+        let quantified = format!(
+            "var votes: Set<Vote> = {{}}; belief seen
+            plan a on vote(n: Int) from w {{ votes = votes.insert(Vote(w, n)) }}
+            plan c for decide when {{own.n for own in votes}}.len == 2 {{
+              register(\"x\"); if exists own in votes: 10 / (own.n - {first}) != 0 {{ add seen }}
+            }}"
+        );
+        is_violated_by_each_search(&with_voters(&quantified, "true"), "no_errors");
+    }
+}
+
+#[test]
+fn ltl_sees_whether_a_private_step_comes_before_a_deadlock() {
+    let source = "class Gate { var open = true; port shut { open = false }; port pass { when open } }
+        agent A(g: Gate) { var n = 0; goal go; plan p for go { n = 1; g.pass; loop { n = 3 - n } } }
+        system S {
+          g = new Gate; a = A(g); var done = false
+          process { atomic { g.shut; done = true } }
+          property p: !done W (done && !deadlock)
+        }";
+    assert_eq!(verdict(source, "p", &[]), "violated");
+}
+
+#[test]
+fn a_place_that_would_overflow_gives_unknown() {
+    let source = "system S {
+        place p = 4294967295; var k = 0; rest when true
+        transition t { when k < 3; k = k + 1; put p * 4294967295 } }";
+    assert_eq!(verdict(source, "no_deadlock", &["--threads", "1"]), "unknown");
+}
