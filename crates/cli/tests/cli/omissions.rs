@@ -17,24 +17,19 @@ fn is_violated_by_each_search(source: &str, property: &str) {
 
 #[test]
 fn fairness_makes_no_external_agent_crash_or_end() {
-    let feed = |flow: &str, manner: &str| {
-        format!(
-            "protocol Feed {{ role Source, Sink; {flow} }}
-            agent Sink plays Feed.Sink {{ plan p on item {{ }} }}
-            system S {{ k = Sink; s = external Feed.Source(Sink: k) {manner}; property p: F G !(s sends item) }}"
-        )
-    };
-    let answered = feed("loop { Source -> Sink: item; Sink -> Source: ok }", "may crash");
-    assert_eq!(
-        verdict(&answered.replace("on item { }", "on talk: Feed.item { talk.send ok }"), "p", &[]),
-        "violated"
-    );
     for (flow, manner, must) in [
-        ("loop { Source -> Sink: item; may end }", "", "violated"),
-        ("repeat * { Source -> Sink: item }", "unfair", "violated"),
-        ("Source -> Sink: item; may end; Source -> Sink: item", "may crash", "holds"),
+        ("loop { ROUND }", "may crash", "violated"),
+        ("loop { ROUND; may end }", "", "violated"),
+        ("repeat * { ROUND }", "unfair", "violated"),
+        ("ROUND; may end; ROUND", "may crash", "holds"),
     ] {
-        assert_eq!(verdict(&feed(flow, manner), "p", &[]), must, "{flow} {manner}");
+        let flow = flow.replace("ROUND", "Source -> Sink: item; Sink -> Source: ok");
+        let source = format!(
+            "protocol Feed {{ role Source, Sink; {flow} }}
+            agent Sink plays Feed.Sink {{ plan p on talk: Feed.item {{ talk.send ok }} }}
+            system S {{ k = Sink; s = external Feed.Source(Sink: k) {manner}; property p: F G !(s sends item) }}"
+        );
+        assert_eq!(verdict(&source, "p", &[]), must, "{flow} {manner}");
     }
 }
 

@@ -6,12 +6,14 @@
 mod branching;
 mod graph;
 mod plan;
+mod said;
 mod temporal;
 
 use colloquy_model::event::Trace;
 use colloquy_monitor::{Duty, Subject};
-pub use graph::{Graph, Said, Step};
+pub use graph::{Graph, Step};
 use rustc_hash::FxHashSet;
+pub use said::Said;
 pub use temporal::{Letters, satisfy};
 
 use crate::explicit::components::all_final_components;
