@@ -117,13 +117,18 @@ impl Cast {
         found.map_or_else(|| meaning.roles[role.index()].as_str().into(), |(_, name)| name.clone())
     }
 
-    /// Whether the agent is known to play another role, and not this one.
+    /// Whether the agent does not play this role, and is known to play another or would be its second player.
     pub fn excludes(&self, meaning: &Meaning, agent: &str, role: RoleId) -> bool {
         let plays = |role: usize| {
             is_called(agent, &meaning.roles[role])
                 || self.0.iter().any(|(own, name)| *own as usize == role && name == agent)
         };
-        !agent.is_empty() && !plays(role.index()) && (0..meaning.roles.len()).any(plays)
+        // The ends of a free action are single roles.
+        let is_taken = || {
+            self.0.iter().any(|(own, _)| *own == role.0)
+                && meaning.actions.iter().any(|own| own.is_free && [own.from, own.to].contains(&role))
+        };
+        !agent.is_empty() && !plays(role.index()) && ((0..meaning.roles.len()).any(plays) || is_taken())
     }
 
     pub fn plays(&self, meaning: &Meaning, agent: &str, name: &str) -> bool {

@@ -314,7 +314,20 @@ impl Social {
         }
         // What an action both terminates and initiates holds afterwards.
         due.sort_by_key(|(operation, ..)| *operation != Operation::Terminate);
-        let compensates = due.iter().any(|(operation, ..)| *operation == Operation::Commit);
+        let is_kept = |own: &&Open| {
+            let cancels = |(operation, id, arguments): &(_, _, Values)| {
+                (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)
+            };
+            own.standing >= Standing::Conditional && !due.iter().any(cancels)
+        };
+        let compensates = due.iter().any(|(operation, id, arguments)| {
+            *operation == Operation::Commit
+                && self
+                    .commitments
+                    .iter()
+                    .filter(is_kept)
+                    .all(|own| (own.id, &own.arguments) != (*id, arguments))
+        });
         for (operation, id, arguments) in due {
             let meaning = scene.meaning;
             let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
@@ -323,6 +336,9 @@ impl Social {
                 Operation::Initiate => self.initiate(meaning, (id, arguments), record),
                 Operation::Terminate => {
                     for own in Vec::from_iter(self.matching(id, arguments).cloned()) {
+                        if let Some(latest) = self.latest.get_mut(&id) {
+                            latest.iter().rposition(|other| *other == own).map(|at| latest.remove(at));
+                        }
                         self.facts.remove(&(id, own));
                     }
                 }

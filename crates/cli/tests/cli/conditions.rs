@@ -9,9 +9,10 @@ fn a_rule_works_out_maps_quotients_and_durations() {
     for (ban, must) in [
         (r#"run(cmd) when cmd in {"rm": 1}"#, "violated"),
         (r#"run(cmd) when cmd in {"cp": "rm"}"#, "holds"),
-        ("x(n) when n < 1 / 2", "violated"),
-        ("x(n) when n == 1 / 2", "holds"),
-        ("x(n) when n == 0 && 1 / 2 > 0", "violated"),
+        ("x(n) when n < 1.0 / 2.0", "violated"),
+        ("x(n) when n / 2 == 1.5", "violated"),
+        ("x(n = 7 / 2)", "violated"),
+        ("run(cmd) when cmd > 2 || cmd == \"rm\"", "violated"),
         ("w(d) when d + 1s == 6s && d * 2 == 10s && d / 2 == 2500ms && d / 1s == 5", "violated"),
         ("w(d) when d - 1s > 4s", "holds"),
     ] {
@@ -38,6 +39,21 @@ fn what_could_not_be_judged_as_it_is_written_is_reported() {
     for (body, told) in [
         (format!("{flow}; expect r: never x(l) when l > medium"), "error: values of `Level` have no order"),
         (format!("{flow}; expect r: never x(l, m) when l < m"), "error: values of `Level` have no order"),
+        ("fact f(l: Level); action A -> B: x { requires f(a) && f(b) && a < b }".into(), "have no order"),
+        ("fact f; commitment C(a: Level, b: Level) = A to B: f if a < b".into(), "have no order"),
+        (
+            "fact f; action A -> B: x(a: Level, b: Level) { commit A to B: f if a < b }".into(),
+            "have no order",
+        ),
+        (
+            "fact f; A -> B: x; property p: at A (EX f)".into(),
+            "error: in a role's formula, the next step is `X`",
+        ),
+        (
+            format!("{flow}; expect r: never x(n) when n < 1 / 2"),
+            "warning: this quotient of constants is rounded",
+        ),
+        (format!("{flow}; expect r: never x(n) when n < 4 / 2"), ""),
         ("expect r: never x(l) when l > medium".into(), "error: values of `Level` have no order"),
         ("action A -> B: x(l: Level, m: Level) { requires l <= m }".into(), "have no order"),
         (
@@ -74,7 +90,21 @@ fn each_named_requirement_is_judged_for_itself() {
 
 #[test]
 fn one_name_for_two_times_makes_a_rule_depend_on_time() {
-    for rule in ["a at t => b at t", "never a at t and b at t"] {
-        assert_eq!(verdict(&format!("A -> B: a; B -> A: b; expect r: {rule}"), "r"), "unknown", "{rule}");
+    for rule in ["a at t => b at t", "never a at t and b at t", "a at t => b(t)"] {
+        assert_eq!(
+            verdict(&format!("A -> B: a; B -> A: b(t: 1..2); expect r: {rule}"), "r"),
+            "unknown",
+            "{rule}"
+        );
     }
+}
+
+#[test]
+fn only_a_new_commitment_makes_up_for_a_cancelled_one() {
+    let judged = |start: &str| {
+        let body = "channels sync; fact f, g; commitment Pay = A to B: f; commitment Thank = A to B: g
+            action A -> B: quit { requires Pay; cancel Pay; commit Thank }; action A -> B: thank { initiates g }";
+        verdict(&format!("{body}; initially {start}"), "commitments_met")
+    };
+    assert_eq!(["Pay", "Pay, Thank"].map(judged), ["holds", "violated"]);
 }

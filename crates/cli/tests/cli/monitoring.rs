@@ -403,3 +403,21 @@ fn a_refused_message_says_whether_its_content_or_an_end_is_wrong() {
         assert_eq!(monitor(source, &format!("x,1,A,B,ask,1/x,2,{answer}"), &[])[0]["message"], message);
     }
 }
+
+#[test]
+fn a_fact_that_comes_again_is_remembered_anew() {
+    let source = "protocol P { role A, B; fact held(id: Int) last 2
+        action A -> B: lock(id: Int) { requires !held(id); initiates held(id) }
+        action A -> B: unlock(id: Int) { terminates held(id) } }";
+    let rows = "c,0,a,b,lock,1/c,0,a,b,unlock,1/".repeat(2) + "c,0,a,b,lock,1/c,0,a,b,lock,1";
+    assert_eq!(judge(source, &rows), ["permitted 7 a"]);
+}
+
+#[test]
+fn a_stranger_cannot_take_over_a_role_in_free_actions() {
+    let source = "protocol P { role Shop, Buyer; fact sent; commitment Ship = Shop to Buyer: sent
+        action Shop -> Buyer: offer { commit Ship }; action Buyer -> Shop: waive { release Ship } }";
+    let waived_by = |who: &str| judge(source, &format!("c,0,acme,alice,offer/c,1,{who},acme,waive"));
+    assert_eq!(waived_by("alice"), [""; 0]);
+    assert_eq!(waived_by("mallory"), ["permitted 3 mallory", "commitments_met 2 acme"]);
+}

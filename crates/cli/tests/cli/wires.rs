@@ -378,6 +378,15 @@ fn an_enforcing_guard_refuses_what_a_rule_cannot_compare() {
         (calls[3].clone(), 3)
     );
     assert!(folder.run(&["check", "m.cq"]).out.contains("left to `monitor` and `guard`"));
+
+    // A wire does not take a message that lacks the part.
+    let rules = "use std::mcp\nprotocol Sizes extends Mcp { wire large when params.arguments.size > 100; expect small: never large }";
+    let folder = Folder::with(&[("m.cq", rules), ("calls", &calls.concat())]);
+    let mut guard = folder.command(&["guard", "m.cq", "--enforce", "--", "sh", "-c", "cat > heard"]);
+    crate::Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()));
+    assert_eq!(folder.read("heard"), calls[2..].concat());
+    let watched = folder.run(&["monitor", "m.cq", "calls", "--open"]);
+    assert_eq!((watched.out + &watched.err).matches("the wire `large` cannot compare").count(), 1);
 }
 
 #[test]

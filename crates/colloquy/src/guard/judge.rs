@@ -238,6 +238,11 @@ impl<'a> Judge<'a> {
         if is_excused && reading.answered.is_none() {
             return Ruling::Pass;
         }
+        if let Some(act) = reading.unsuited.filter(|_| self.enforces) {
+            let what =
+                format!("a value that the wire `{}` cannot compare", self.conversation.meaning.acts[act]);
+            return self.broken(passage, bytes, &what, true);
+        }
         self.counts.messages[usize::from(passage.from == Side::Server)] += 1;
         if !self.enforces || reading.records.iter().filter(|record| self.watch.object(record)).count() == 0 {
             let answered = reading.answered.clone();

@@ -40,6 +40,8 @@ pub struct Translator<'a> {
     openers: FxHashMap<CompactString, CompactString>,
     /// The probes that have drawn a warning.
     missed: FxHashSet<usize>,
+    /// The acts whose wires have drawn one for a value that did not suit them.
+    unsuited: FxHashSet<usize>,
     /// The probes that the conversation's name is made of.
     naming: Vec<usize>,
 }
@@ -53,6 +55,8 @@ pub struct Reading {
     /// The id of the open request that it answers.
     pub answered: Option<serde_json::Value>,
     pub warnings: Vec<String>,
+    /// The act of a user's wire that has been passed over, since it could not compare one of the values.
+    pub unsuited: Option<usize>,
     opens: Option<(Key, Pending)>,
     ends: Option<Key>,
 }
@@ -78,15 +82,23 @@ fn holds(condition: &Option<Calc>, values: &[Datum]) -> bool {
     condition.as_ref().is_none_or(|own| matches!(own.value(values), Ok(Datum::Bool(true))))
 }
 
+/// Whether a part that is there cannot be compared, as a number that is written as text cannot.
+fn is_unsuited(wire: &Wire, values: &[Datum]) -> bool {
+    let given = |value: &Datum| if *value == Datum::Text("".into()) { Datum::Absent } else { value.clone() };
+    wire.guard.as_ref().is_some_and(|own| {
+        own.value(values).is_err() && own.value(&Vec::from_iter(values.iter().map(given))).is_err()
+    })
+}
+
 pub fn is_request(message: &Json) -> bool {
     !message.at("id").is_null() && !message.at("method").is_null()
 }
 
 impl<'a> Translator<'a> {
     pub fn new(meaning: &'a Meaning) -> Self {
-        let (pending, by_exchange, openers, missed) = Default::default();
+        let (pending, by_exchange, openers, missed, unsuited) = Default::default();
         let naming = meaning.wiring.conversation.iter().flat_map(Calc::variables).collect();
-        Self { meaning, pending, by_exchange, openers, missed, naming }
+        Self { meaning, pending, by_exchange, openers, missed, unsuited, naming }
     }
 
     /// Whether this HTTP exchange has a request that is still to be answered.
@@ -159,9 +171,11 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// One for each part of a message, the first time that a wire takes it and it is not there.
-    fn warnings(&mut self, wires: &[&Wire], values: &[Datum]) -> Vec<String> {
-        let mut warnings = Vec::new();
+    /// One for each part of a message, the first time that a wire takes it and it is not there or does not suit.
+    fn warnings(&mut self, wires: &[&Wire], values: &[Datum], unsuited: Option<usize>) -> Vec<String> {
+        let mut warnings = Vec::from_iter(unsuited.filter(|act| self.unsuited.insert(*act)).map(|act| {
+            format!("the wire `{}` cannot compare a value of this message, and so does not take it; is a number written as text?", self.meaning.acts[act])
+        }));
         for wire in wires {
             for (probe, part) in &wire.expected {
                 if values[*probe] == Datum::Text("".into()) && self.missed.insert(*probe) {
@@ -203,12 +217,13 @@ impl<'a> Translator<'a> {
             source => probed(Self::root(line, message, source), probe, scope),
         };
         let values: Vec<Datum> = probes.iter().map(value).collect();
-        let wires: Vec<&Wire> = meaning
-            .wiring
-            .layers
-            .iter()
-            .filter_map(|layer| layer.iter().find(|wire| holds(&wire.guard, &values)))
-            .collect();
+        let mut unsuited = None;
+        let mut fits = |wire: &&Wire| {
+            unsuited = unsuited.or((wire.is_users && is_unsuited(wire, &values)).then_some(wire.act));
+            holds(&wire.guard, &values)
+        };
+        let wires: Vec<&Wire> =
+            meaning.wiring.layers.iter().filter_map(|layer| layer.iter().find(&mut fits)).collect();
         let [from, to] = ["from", "to"].map(|end| line.at(end).text());
         let record = |wire: &&Wire| {
             let mut fields = vec![Datum::Absent; meaning.fields.len()];
@@ -254,7 +269,8 @@ impl<'a> Translator<'a> {
             records: wires.iter().map(record).collect(),
             answered: request.map(|own| own.id.clone()),
             ends: key.filter(|_| wires.iter().all(|wire| holds(&wire.until, &values))),
-            warnings: self.warnings(&wires, &values),
+            warnings: self.warnings(&wires, &values, unsuited),
+            unsuited,
             conversation,
             opens,
         }

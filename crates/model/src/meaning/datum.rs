@@ -224,10 +224,15 @@ impl Calc {
             {
                 Ok(left.equals(right))
             }
-            Self::Apply(operator, parts) => match (operator, parts[0].value(variables)?) {
-                (Operator::And, decided @ Datum::Bool(false))
-                | (Operator::Or, decided @ Datum::Bool(true)) => Ok(decided),
-                (_, left) => operator.apply(left, parts[1].value(variables)?).ok_or(Mismatch),
+            Self::Apply(operator, parts) => match (operator, parts[0].value(variables)) {
+                (Operator::And, decided @ Ok(Datum::Bool(false)))
+                | (Operator::Or, decided @ Ok(Datum::Bool(true))) => decided,
+                // Either side may decide alone.
+                (Operator::And | Operator::Or, Err(Mismatch)) => {
+                    let decisive = Datum::Bool(*operator == Operator::Or);
+                    (parts[1].value(variables)? == decisive).then_some(decisive).ok_or(Mismatch)
+                }
+                (_, left) => operator.apply(left?, parts[1].value(variables)?).ok_or(Mismatch),
             },
         }
     }

@@ -249,6 +249,9 @@ impl Rule {
 
     /// Whether times can make it break where the order of events alone would not, and whether they can excuse it.
     pub fn dependence_on_time(&self) -> (bool, bool) {
+        if self.patterns().flat_map(|own| &own.fields).any(|(_, variable)| self.is_time(*variable)) {
+            return (true, true);
+        }
         let moments =
             |own: &Pattern| self.body.iter().filter(|it| it.time.is_some() && it.time == own.time).count();
         let is_timed = |own: &Expectation| {

@@ -5,10 +5,12 @@ use colloquy_model::meaning::{
 };
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
+use indexmap::IndexMap;
 
 use super::shapes::Access;
 use super::{Author, Declared, intern};
 use crate::protocol::heading;
+use crate::types::Ty;
 
 const MAX_COMBINATIONS: usize = 10_000;
 
@@ -109,7 +111,12 @@ impl Author<'_, '_> {
         Some(self.meaning.actions.len() - 1)
     }
 
-    fn terms(&mut self, node: &Node, parameters: Vec<String>) -> Option<Commitment> {
+    fn terms(
+        &mut self,
+        node: &Node,
+        parameters: Vec<String>,
+        types: IndexMap<usize, Ty>,
+    ) -> Option<Commitment> {
         let (debtor, creditor, guard) =
             (self.role(&node.part(0))?, self.role(&node.part(1))?, node.child(Kind::Guard));
         if [debtor, creditor].iter().any(|role| self.lowering.made.protocol[*role].size.is_some()) {
@@ -120,7 +127,7 @@ impl Author<'_, '_> {
             );
         }
         // Its parameters are numbered anew.
-        let outer = std::mem::take(&mut self.variable_types);
+        let outer = std::mem::replace(&mut self.variable_types, types);
         let promise = self.condition(&node.part(2), &parameters);
         let condition = guard.as_ref().map(|guard| self.condition(&guard.part(0), &parameters));
         self.variable_types = outer;
@@ -140,7 +147,10 @@ impl Author<'_, '_> {
 
     /// A commitment can speak only of those declared before it.
     pub(super) fn declare_commitment(&mut self, node: &Node) -> Option<()> {
-        let commitment = self.terms(&node.child(Kind::Terms)?, names_of(&node.listed(Kind::Params)))?;
+        let params = self.lowering.compiler.params(node, &self.lowering.frame.generics.clone());
+        let types = params.into_iter().map(|(_, ty)| ty).enumerate().collect();
+        let commitment =
+            self.terms(&node.child(Kind::Terms)?, names_of(&node.listed(Kind::Params)), types)?;
         self.name(node, Declared::Commitment(self.meaning.commitments.len()));
         self.meaning.commitments.push(commitment);
         Some(())
@@ -153,12 +163,15 @@ impl Author<'_, '_> {
             .filter_map(|part| part.simple_name())
             .filter(|name| variables.contains(name))
             .for_each(|name| _ = intern(&mut parameters, &name));
-        let arguments = parameters
+        let passed =
+            Vec::from_iter(parameters.iter().filter_map(|name| variables.iter().position(|own| own == name)));
+        let types = passed
             .iter()
-            .filter_map(|name| variables.iter().position(|own| own == name))
-            .map(Calc::Variable)
+            .enumerate()
+            .filter_map(|(at, own)| Some((at, self.variable_types.get(own)?.clone())))
             .collect();
-        let (own, all) = (self.terms(node, parameters)?, &mut self.meaning.commitments);
+        let arguments = passed.into_iter().map(Calc::Variable).collect();
+        let (own, all) = (self.terms(node, parameters, types)?, &mut self.meaning.commitments);
         let is_same = |other: &Commitment| {
             (other.debtor, other.creditor, &other.promise, &other.condition)
                 == (own.debtor, own.creditor, &own.promise, &own.condition)
@@ -231,6 +244,7 @@ impl Author<'_, '_> {
         fields: &[String],
     ) -> (Vec<String>, Vec<bool>) {
         let bound = condition.map_or(Vec::new(), |condition| self.bound_in(statement, &condition, fields));
+        self.variable_types.retain(|variable, _| *variable < fields.len());
         let action = &mut self.meaning.actions[index];
         action.bound_names = action.bound_names.max(bound.len());
         let is_bound = (0..fields.len() + bound.len()).map(|at| at < fields.len()).collect();

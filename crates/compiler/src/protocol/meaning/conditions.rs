@@ -37,13 +37,9 @@ impl Author<'_, '_> {
             variables.iter().rposition(|own| Some(own) == node.simple_name().as_ref())
         });
         if node.descendants().all(|part| position(&part).is_none() && !self.is_wired(&part)) {
-            // The rest of the language rounds a quotient.
-            let divides = matches!(node.kind(), Kind::Binary | Kind::Unary)
-                && node.descendants().any(|part| part.kind() == Kind::Binary && part.has_token("/"));
             let value = self.value(node)?;
-            if !divides || !matches!(value, Value::Int(_) | Value::Bool(_)) {
-                return Some(Calc::Constant(self.datum(&value)));
-            }
+            self.doubt_quotients(node);
+            return Some(Calc::Constant(self.datum(&value)));
         }
         match (node.kind(), node.word()) {
             (Kind::Path | Kind::Field | Kind::Index | Kind::Call, _) if self.wire_names.is_some() => {
@@ -185,7 +181,13 @@ impl Author<'_, '_> {
                 Some(own) => self.calc(own, variables),
                 None => Some(Calc::Constant(Datum::Absent)),
             };
-        Some((declared, Fluent { id, arguments: (0..arity).map(argument).collect::<Option<_>>()? }))
+        let arguments: Vec<Calc> = (0..arity).map(argument).collect::<Option<_>>()?;
+        for (argument, ty) in arguments.iter().zip(self.argument_types.get(&name).into_iter().flatten()) {
+            if let Calc::Variable(variable) = argument {
+                self.variable_types.entry(*variable).or_insert(ty.clone());
+            }
+        }
+        Some((declared, Fluent { id, arguments }))
     }
 
     pub(super) fn condition(&mut self, node: &Node, variables: &[String]) -> Option<Condition> {

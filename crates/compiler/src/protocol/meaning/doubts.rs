@@ -1,6 +1,7 @@
 //! Warnings for slips that are valid in the language, but would make a rule hold for no reason.
 
 use colloquy_model::diagnostic::{Diagnostic, suggest, unknown_name};
+use colloquy_model::kernel::Value;
 use colloquy_model::meaning::{Party, Pattern, is_called};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
@@ -78,6 +79,28 @@ impl Author<'_, '_> {
             format!("`{name}` is no field, so it stands for `{taken}`, by its position"),
             help,
         );
+    }
+
+    /// A constant is worked out as anywhere in the language, though a quotient of a message's values is not rounded.
+    pub(super) fn doubt_quotients(&mut self, constant: &Node) {
+        let node = &constant.unwrapped();
+        if !matches!(node.kind(), Kind::Binary | Kind::Unary) || !node.text().contains('/') {
+            return;
+        }
+        if node.has_token("/") {
+            let rounds = match Vec::from_iter(node.children().map(|part| self.value(&part)))[..] {
+                [Some(Value::Int(left)), Some(Value::Int(right))] => left.checked_rem(right) != Some(0),
+                _ => matches!(self.value(node), Some(Value::Int(_))),
+            };
+            if rounds {
+                let help =
+                    "for a fraction, write `1.0 / 2.0`; for the whole number, name it as a `const`";
+                self.warn(node, "this quotient of constants is rounded".into(), help);
+            }
+        }
+        if colloquy_syntax::connective(node).is_none() {
+            node.children().for_each(|part| self.doubt_quotients(&part));
+        }
     }
 
     /// An earlier event can stand for several of a trigger's, so only a guard can tell three alike apart.

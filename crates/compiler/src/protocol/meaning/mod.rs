@@ -38,6 +38,8 @@ struct Author<'l, 'c> {
     shapes: Vec<shapes::Shape>,
     /// Each act and field, as often as it is declared.
     field_types: Vec<((usize, usize), Ty)>,
+    /// Of each fact and named commitment.
+    argument_types: IndexMap<String, Vec<Ty>>,
     /// Of the rule or action in hand, as far as they are known.
     variable_types: IndexMap<usize, Ty>,
     /// While wires are lowered, the names that they have defined.
@@ -77,6 +79,7 @@ impl Lowering<'_> {
             signatures,
             shapes: Vec::new(),
             field_types: Vec::new(),
+            argument_types: IndexMap::new(),
             variable_types: IndexMap::new(),
             wire_names: None,
         };
@@ -114,7 +117,8 @@ impl Author<'_, '_> {
 
     fn name(&mut self, node: &Node, declared: Declared) {
         let name = node.part(0);
-        self.lowering.compiler.params(node, &self.lowering.frame.generics.clone());
+        let params = self.lowering.compiler.params(node, &self.lowering.frame.generics.clone());
+        self.argument_types.insert(name.word().into(), params.into_iter().map(|(_, ty)| ty).collect());
         if self.names.insert(name.word().into(), (declared, node.listed(Kind::Params).len())).is_some() {
             self.error::<()>(&name, format!("`{}` is declared twice", name.word()));
         }

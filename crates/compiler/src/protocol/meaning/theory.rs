@@ -175,6 +175,9 @@ impl Author<'_, '_> {
                     (self.formula(&node.part(0), role)?, self.program(&node.part(1), role)?);
                 Some(Formula::Along(hold.into(), program, self.formula(&node.part(2), role)?.into()))
             }
+            (_, Some("AX" | "EX")) if role.is_some() => {
+                self.error(node, "in a role's formula, the next step is `X`")
+            }
             // After the role's next action, or after any step if it has no more, since its run then idles.
             (_, Some("X")) if let Some(own) = role => {
                 let action =
