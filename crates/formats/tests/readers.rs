@@ -227,6 +227,8 @@ fn a_symmetric_net_is_unfolded_or_refused_with_the_cause() {
         ("refvariable=\"x\"", "refvariable=\"y\"", "`y`"),
         ("declaration=\"Seat\"", "declaration=\"Chair\"", "`Chair`"),
         ("successor>", "neighbour>", "neighbour"),
+        ("target=\"end\"", "target=\"end\" type=\"inhibitor\"", "the attribute `type`"),
+        ("id=\"begin\"", "id=\"begin\" priority=\"2\"", "the attribute `priority`"),
         ("target=\"end\"", "target=\"fork\"", "must join a place and a transition"),
     ] {
         let message = read(Pnml, diners.replace(right, wrong));

@@ -132,3 +132,60 @@ fn a_place_that_would_overflow_gives_unknown() {
         transition t { when k < 3; k = k + 1; put p * 4294967295 } }";
     assert_eq!(verdict(source, "no_deadlock", &["--threads", "1"]), "unknown");
 }
+
+#[test]
+fn refinement_keeps_an_object_that_reaches_the_stack_through_the_system() {
+    let source = "use std::tiers
+        core tier Echo { on input n: Int { output n } }
+        core tier Small { on input n: Int when n < 5 { output n } }
+        class Driver(house: House) { transition go { house.poke }; rest when true }
+        system House {
+          stack = Echo + Anything({1}, {}); driver = new Driver(self)
+          port poke { stack.input(9) }
+          property r: stack refines Small + Anything({1}, {})
+        }";
+    assert_eq!(verdict(source, "r", &[]), "violated");
+}
+
+#[test]
+fn to_intend_some_payment_is_not_to_intend_each() {
+    let judged = |amount| {
+        let source = format!(
+            "semantics S {{ performative promise(n: Int) from i to j {{ pre (i intends pay(_) -> i intends pay(n)) }} }}
+            agent A(b: Agent) {{ goal pay(1); plan p for pay(_) {{ send promise({amount}) to b }} }}
+            agent B {{ plan l on promise(_) {{}} }}
+            system Y {{ semantics S; b = B; a = A(b) }}"
+        );
+        verdict(&source, "sincere", &[])
+    };
+    assert_eq!([1, 3].map(judged), ["holds", "violated"]);
+}
+
+#[test]
+fn a_message_that_a_tier_has_changed_is_not_taken_for_a_later_one() {
+    let source = "use std::tiers
+        semantics S { performative ok from i to j { pre i believes x } }
+        tier T { on update that _ sends no to b { lower that owner sends ok to b } }
+        agent A(b: Agent) { belief x = true; goal g; plan p for g { atomic { send no to b; send ok to b; remove x } } }
+        agent B { plan p on ok {} }
+        system Y { semantics S; b = B; a = T + A(b) }";
+    assert_eq!(verdict(source, "sincere", &[]), "violated");
+}
+
+#[test]
+fn a_verdict_says_which_messages_it_has_not_judged() {
+    let partial = "semantics S { performative pay(n: Int) from i to j { when n < 3; pre i believes rich } }
+        agent A(b: Agent) { belief rich; goal g; plan p for g { send pay(3) to b } }
+        agent B { plan l on pay(_) {} }
+        system Y { semantics S; b = B; a = A(b) }";
+    let screened = "use std::tiers
+        protocol P { role C, S; C -> S: ask; S -> C: answer }
+        tier T { on update that _ sends answer { } }
+        system Y { s = T + external P.S; c = external P.C(S: s) }";
+    for (source, assumed) in
+        [(partial, "cannot be carried out: `pay`"), (screened, "does not judge an `external`")]
+    {
+        let told = model(source).run(&["check", "m.cq"]).out;
+        assert!(told.contains(assumed), "{told}");
+    }
+}

@@ -49,6 +49,10 @@ fn surroundings(Program { model, initial, has_agents, .. }: &Program, subject: &
             });
         }
     }
+    // Through the system's ports and variables, an object can meet any other.
+    if neighbours.contains_key(&root) {
+        return initial.clone();
+    }
     let (mut kept, mut next) = (IndexSet::from([root, subject.clone()]), 1);
     while let Some(instance) = kept.get_index(next) {
         kept.extend(neighbours.remove(instance).into_iter().flatten());

@@ -52,7 +52,11 @@ impl Compiler {
 
     /// What a verdict rests on, of what the protocols say and their agents do not follow.
     pub(super) fn simplifications(&self) -> Vec<(&'static str, String)> {
-        let mut all = Vec::new();
+        let is_unjudged = self.loaded(super::library::TIERS).is_some()
+            && self.agents.played.iter().any(|own| own.has_external);
+        let mut all = Vec::from_iter(is_unjudged.then(|| {
+            ("tiers", "`conforms` does not judge an `external` agent, nor what a stack of its own makes of its messages".into())
+        }));
         for Played { protocol, samples, has_external, .. } in &self.agents.played {
             let name = &protocol.name;
             let sampled = |text| ("values", format!("where an `external` agent of `{name}` chooses, {text}"));

@@ -57,9 +57,8 @@ impl Compiler {
 
     /// Reports a `means` that leads back to its own act.
     pub fn check_derivations(&mut self, semantics: usize) {
-        let members = self.lineage_nodes(semantics).into_iter().flat_map(|node| node.listed(Kind::Members));
         let mut defined = IndexMap::<(String, usize), Vec<Node>>::new();
-        for own in members.filter(|member| member.kind() == Kind::Performative) {
+        for own in self.performatives(semantics) {
             let clauses =
                 own.descendants().filter(|node| node.kind() == Kind::Clause && node.word() == "means");
             let ways = clauses.flat_map(|clause| clause.children().collect::<Vec<_>>()).collect();
@@ -86,9 +85,9 @@ impl Compiler {
 
     /// The sends of which the semantics says nothing, each with a warning if it has that name with other fields.
     fn unjudged(&mut self, semantics: usize) -> IndexSet<String> {
-        let members = self.lineage_nodes(semantics).into_iter().flat_map(|node| node.listed(Kind::Members));
-        let defined: Vec<(String, usize)> = members
-            .filter(|member| member.kind() == Kind::Performative)
+        let defined: Vec<(String, usize)> = self
+            .performatives(semantics)
+            .iter()
             .map(|own| (own.part(0).word().into(), own.listed(Kind::Params).len()))
             .collect();
         let mut acts = IndexSet::new();
@@ -108,6 +107,22 @@ impl Compiler {
         acts
     }
 
+    fn performatives(&mut self, semantics: usize) -> Vec<Node> {
+        let members = self.lineage_nodes(semantics).into_iter().flat_map(|node| node.listed(Kind::Members));
+        members.filter(|member| member.kind() == Kind::Performative).collect()
+    }
+
+    /// The performatives with a statement that some message may not get past.
+    fn partial(&mut self, semantics: usize) -> IndexSet<String> {
+        let may_wait = |node: Node| match node.kind() {
+            Kind::When | Kind::Not | Kind::Pick => true,
+            Kind::Let => node.part(0).simple_name().is_none(),
+            _ => false,
+        };
+        let all = self.performatives(semantics).into_iter();
+        all.filter(|own| own.descendants().any(may_wait)).map(|own| own.part(0).word().into()).collect()
+    }
+
     pub(super) fn assumed_of_minds(&mut self) -> Vec<(&'static str, String)> {
         let mut all = Vec::new();
         if let Some(Item::Const(depth)) = self.library_item("ATTITUDE_DEPTH")
@@ -125,6 +140,15 @@ impl Compiler {
                 "semantics",
                 format!("messages have the meanings of `{}`{rest}", self.classes[semantics].name),
             ));
+            let partial = Vec::from_iter(self.partial(semantics)).join("`, `");
+            all.extend((!partial.is_empty()).then(|| {
+                (
+                    "semantics",
+                    format!(
+                        "a message is not judged where its performative cannot be carried out: `{partial}`"
+                    ),
+                )
+            }));
             if self.agents.played.iter().any(|played| played.has_external) {
                 all.push((
                     "semantics",

@@ -33,12 +33,27 @@ pub const BESIDE_THE_NET: &[&str] = &[
 /// Parts of high-level nets.
 pub const COLOURED: &[&str] = &["hlinitialMarking", "hlinscription", "declaration", "condition"];
 
-/// Attributes of nodes and arcs that are read, or that only place and name them on the screen.
-const ATTRIBUTES: &[&str] = &[
+/// Attributes that join nodes and arcs, or only place and name them on the screen.
+const PLAIN_ATTRIBUTES: &[&str] = &[
     "id",
     "name",
     "source",
     "target",
+    "angle",
+    "displayName",
+    "invisible",
+    "positionX",
+    "positionY",
+    "nameOffsetX",
+    "nameOffsetY",
+    "markingOffsetX",
+    "markingOffsetY",
+    "x",
+    "y",
+];
+
+/// Those that are read besides, in a net without colours.
+const ATTRIBUTES: &[&str] = &[
     "transition",
     "type",
     "weight",
@@ -52,17 +67,6 @@ const ATTRIBUTES: &[&str] = &[
     "guard",
     "timed",
     "infiniteServer",
-    "angle",
-    "displayName",
-    "invisible",
-    "positionX",
-    "positionY",
-    "nameOffsetX",
-    "nameOffsetY",
-    "markingOffsetX",
-    "markingOffsetY",
-    "x",
-    "y",
     "transportID",
     "distribution",
     "firingMode",
@@ -87,9 +91,14 @@ pub fn check_children(element: &Element, understood: &[&[&str]]) -> Result<()> {
     }
 }
 
+/// All but the plain ones.
+pub fn further_attributes(element: &Element) -> impl Iterator<Item = &str> {
+    let keys = element.attributes.iter().map(|(key, _)| key.as_str());
+    keys.filter(|key| !PLAIN_ATTRIBUTES.contains(key) && !key.contains(':') && *key != "xmlns")
+}
+
 pub fn unknown_attribute(element: &Element) -> Option<&str> {
-    let mut keys = element.attributes.iter().map(|(key, _)| key.as_str());
-    keys.find(|key| !ATTRIBUTES.contains(key) && !key.contains(':') && *key != "xmlns")
+    further_attributes(element).find(|key| !ATTRIBUTES.contains(key))
 }
 
 /// What an editor shows for a node or a net.

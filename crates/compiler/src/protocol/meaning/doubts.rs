@@ -93,8 +93,7 @@ impl Author<'_, '_> {
                 _ => matches!(self.value(node), Some(Value::Int(_))),
             };
             if rounds {
-                let help =
-                    "for a fraction, write `1.0 / 2.0`; for the whole number, name it as a `const`";
+                let help = "for a fraction, write `1.0 / 2.0`; for the whole number, name it as a `const`";
                 self.warn(node, "this quotient of constants is rounded".into(), help);
             }
         }

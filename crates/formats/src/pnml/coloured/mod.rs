@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use sorts::{Declarations, Sort};
 use terms::{Bag, Guard};
 
-use super::labels::{check_children, display_name};
+use super::labels::{check_children, display_name, further_attributes};
 use crate::xml::Element;
 use crate::{Permit, ReadNet, Result, fail};
 
@@ -50,6 +50,12 @@ pub fn read(net: &Element, may_go_on: Permit) -> Result<ReadNet> {
     let mut all = Vec::new();
     gather(net, &mut all)?;
     let of = |name: &'static str| all.iter().copied().filter(move |own| own.name == name);
+    for element in of("place").chain(of("transition")).chain(of("arc")) {
+        let is_usual = |key: &str| key == "type" && element.attribute(key) == Some("normal");
+        if let Some(key) = further_attributes(element).find(|key| !is_usual(key)) {
+            return fail(element.line, format!("the attribute `{key}` cannot be read in a symmetric net"));
+        }
+    }
     let known = Declarations::read(of("declaration"))?;
     let (mut places, mut transitions) = (IndexMap::new(), IndexMap::new());
     for element in of("place").chain(of("transition")) {
