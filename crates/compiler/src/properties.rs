@@ -250,6 +250,15 @@ impl<'a> Lowering<'a> {
         }
         match connective(&node) {
             _ if self.conditions >= MAX_CONDITIONS => None,
+            _ if node.is_keyword("deadlock")
+                && self.compiler.classes[self.system].fields.contains_key("deadlock") =>
+            {
+                self.compiler.error(
+                    node.span(),
+                    "in a property, `deadlock` says that nothing can move; rename the system's own",
+                );
+                None
+            }
             _ if node.is_keyword("deadlock") => Some(Formula::Atom(Atom::Dead)),
             Some(operator) if is_temporal(&node) => {
                 let operands: Vec<_> = node.children().map(|operand| self.formula(&operand)).collect();

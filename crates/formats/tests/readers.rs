@@ -106,6 +106,19 @@ fn what_changes_behaviour_is_refused_with_its_line() {
             "<place id='q'><initialMarking><text>0</text><value>1</value></initialMarking></place>",
             "`initialMarking` is given twice",
         ),
+        ("<arc source='p' target='t'><type kind='inhibitor'/></arc>", "the attribute `kind` of <type>"),
+        (
+            "<place id='q'><initialMarking><value><text>1</text></value></initialMarking></place>",
+            "<text> in <value> is not",
+        ),
+        (
+            "<arc source='p' target='t' weight='1'><inscription><text>3</text></inscription></arc>",
+            "the arc's weight is given twice",
+        ),
+        (
+            "<arc source='p' target='t' type='read'><arctype><text>reset</text></arctype></arc>",
+            "the arc's type is given twice",
+        ),
         ("<place id='q' initialMarking='Default,1,Default,0'/>", "the colour `Default` is given twice"),
         (
             "<arc source='p' target='t'><type><inhibitor/></type></arc>",

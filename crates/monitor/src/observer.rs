@@ -117,18 +117,20 @@ impl Cast {
         found.map_or_else(|| meaning.roles[role.index()].as_str().into(), |(_, name)| name.clone())
     }
 
-    /// Whether the agent does not play this role, and is known to play another or would be its second player.
+    /// Whether the agent is known to play another role, and not this one.
     pub fn excludes(&self, meaning: &Meaning, agent: &str, role: RoleId) -> bool {
         let plays = |role: usize| {
             is_called(agent, &meaning.roles[role])
                 || self.0.iter().any(|(own, name)| *own as usize == role && name == agent)
         };
-        // The ends of a free action are single roles.
-        let is_taken = || {
-            self.0.iter().any(|(own, _)| *own == role.0)
-                && meaning.actions.iter().any(|own| own.is_free && [own.from, own.to].contains(&role))
-        };
-        !agent.is_empty() && !plays(role.index()) && ((0..meaning.roles.len()).any(plays) || is_taken())
+        !agent.is_empty() && !plays(role.index()) && (0..meaning.roles.len()).any(plays)
+    }
+
+    /// Whether the role has a player, and the agent is somebody else.
+    fn is_taken(&self, meaning: &Meaning, agent: &str, role: RoleId) -> bool {
+        self.0.iter().any(|(own, _)| *own == role.0)
+            && !agent.is_empty()
+            && !self.plays(meaning, agent, &meaning.roles[role.index()])
     }
 
     pub fn plays(&self, meaning: &Meaning, agent: &str, name: &str) -> bool {
@@ -215,13 +217,20 @@ impl Observer {
             return None;
         }
         let ends = self.ends(meaning, act, record);
+        let first = meaning.actions.iter().find(|action| action.act == act);
         // On a wire, one agent may be both client and server.
-        if let Some([from, to]) = ends.filter(|_| meaning.wiring.is_empty()) {
+        let roles = ends.filter(|_| meaning.wiring.is_empty());
+        // The ends of a free action are single roles. A flow has its own way to tell who plays what.
+        let has_stranger =
+            roles.filter(|_| first.is_some_and(|own| own.is_free)).is_some_and(|[from, to]| {
+                self.cast.is_taken(meaning, &record.from, from) || self.cast.is_taken(meaning, &record.to, to)
+            });
+        if let Some([from, to]) = roles.filter(|_| !has_stranger) {
             self.cast.learn(meaning, &record.from, from);
             self.cast.learn(meaning, &record.to, to);
         }
-        if let Some(first) = meaning.actions.iter().find(|action| action.act == act) {
-            match self.action(meaning, act, record) {
+        if let Some(first) = first {
+            match self.action(meaning, act, record).filter(|_| !has_stranger) {
                 Some(action) => {
                     self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record)
                 }

@@ -166,8 +166,14 @@ impl Social {
             Condition::Not(inner) => !self.holds(inner, variables)?,
             Condition::All(_) => self.solve(&[condition], variables, &mut |_| Ok(true))?,
             Condition::Any(parts) => {
-                let mut each = parts.iter().map(|part| self.holds(part, variables));
-                each.find(|holds| !matches!(holds, Ok(false))).transpose()?.is_some()
+                let mut outcome = Ok(false);
+                for part in parts {
+                    match self.holds(part, variables) {
+                        Ok(true) => return Ok(true),
+                        other => outcome = outcome.and(other),
+                    }
+                }
+                outcome?
             }
             Condition::Fact(_) if variables.contains(&Datum::Absent) => {
                 self.solve(&[condition], variables, &mut |_| Ok(true))?
@@ -276,10 +282,19 @@ impl Social {
         }
     }
 
+    fn unlist(&mut self, id: usize, arguments: &Values) {
+        if let Some(latest) = self.latest.get_mut(&id) {
+            latest.iter().rposition(|other| other == arguments).map(|at| latest.remove(at));
+        }
+    }
+
     /// A search, whose events have no lines, forgets nothing.
     fn initiate(&mut self, meaning: &Meaning, (id, arguments): (usize, Values), record: &Record) {
         let most = meaning.memories.iter().find(|(own, _)| *own == id && record.line > 0);
-        if let (true, Some((_, most))) = (self.facts.insert((id, arguments.clone())), most) {
+        if !self.facts.insert((id, arguments.clone())) {
+            self.unlist(id, &arguments);
+        }
+        if let Some((_, most)) = most {
             let latest = self.latest.entry(id).or_default();
             latest.push_back(arguments);
             if let Some(oldest) = (latest.len() > *most).then(|| latest.pop_front()).flatten() {
@@ -312,8 +327,8 @@ impl Social {
                 scene.findings.mismatches.push(Subject::Permission);
             }
         }
-        // What an action both terminates and initiates holds afterwards.
-        due.sort_by_key(|(operation, ..)| *operation != Operation::Terminate);
+        // What an action both ends and brings about holds afterwards.
+        due.sort_by_key(|(operation, ..)| !matches!(operation, Operation::Terminate | Operation::Cancel));
         let is_kept = |own: &&Open| {
             let cancels = |(operation, id, arguments): &(_, _, Values)| {
                 (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)
@@ -336,9 +351,7 @@ impl Social {
                 Operation::Initiate => self.initiate(meaning, (id, arguments), record),
                 Operation::Terminate => {
                     for own in Vec::from_iter(self.matching(id, arguments).cloned()) {
-                        if let Some(latest) = self.latest.get_mut(&id) {
-                            latest.iter().rposition(|other| *other == own).map(|at| latest.remove(at));
-                        }
+                        self.unlist(id, &own);
                         self.facts.remove(&(id, own));
                     }
                 }

@@ -40,6 +40,11 @@ fn what_could_not_be_judged_as_it_is_written_is_reported() {
         (format!("{flow}; expect r: never x(l) when l > medium"), "error: values of `Level` have no order"),
         (format!("{flow}; expect r: never x(l, m) when l < m"), "error: values of `Level` have no order"),
         ("fact f(l: Level); action A -> B: x { requires f(a) && f(b) && a < b }".into(), "have no order"),
+        (
+            "fact f(l: Level), g(n: Int); action A -> B: x { requires f(a) && a == low || g(a) && a < 3 }"
+                .into(),
+            "",
+        ),
         ("fact f; commitment C(a: Level, b: Level) = A to B: f if a < b".into(), "have no order"),
         (
             "fact f; action A -> B: x(a: Level, b: Level) { commit A to B: f if a < b }".into(),
@@ -107,4 +112,12 @@ fn only_a_new_commitment_makes_up_for_a_cancelled_one() {
         verdict(&format!("{body}; initially {start}"), "commitments_met")
     };
     assert_eq!(["Pay", "Pay, Thank"].map(judged), ["holds", "violated"]);
+    let renewed = "channels sync; fact f; commitment Pay = A to B: f; initially Pay; action A -> B: x { commit Pay; cancel Pay }";
+    assert_eq!(verdict(renewed, "commitments_met"), "violated");
+}
+
+#[test]
+fn either_side_of_an_or_decides_alone() {
+    let body = r#"fact f; action A -> B: x(n) { initiates f when n > 2 || n == "rm" }; A -> B: x(n = "rm"); property p: G !f"#;
+    assert_eq!(verdict(body, "p"), "violated");
 }

@@ -411,6 +411,8 @@ fn a_fact_that_comes_again_is_remembered_anew() {
         action A -> B: unlock(id: Int) { terminates held(id) } }";
     let rows = "c,0,a,b,lock,1/c,0,a,b,unlock,1/".repeat(2) + "c,0,a,b,lock,1/c,0,a,b,lock,1";
     assert_eq!(judge(source, &rows), ["permitted 7 a"]);
+    let rows = [1, 2, 1, 3, 1].map(|id| format!("c,0,a,b,lock,{id}")).join("/");
+    assert_eq!(judge(source, &rows), ["permitted 4 a", "permitted 6 a"]);
 }
 
 #[test]
@@ -420,4 +422,10 @@ fn a_stranger_cannot_take_over_a_role_in_free_actions() {
     let waived_by = |who: &str| judge(source, &format!("c,0,acme,alice,offer/c,1,{who},acme,waive"));
     assert_eq!(waived_by("alice"), [""; 0]);
     assert_eq!(waived_by("mallory"), ["permitted 3 mallory", "commitments_met 2 acme"]);
+    let source = "protocol P { role Shop, Buyer; fact paid; Buyer -> Shop: order; Shop -> Buyer: ship
+        action Shop -> Buyer: ship { requires paid }; action Buyer -> Shop: hello }";
+    assert_eq!(
+        judge(source, "c,0,bob,acme,hello/c,1,alice,acme,order/c,2,acme,alice,ship"),
+        ["permitted 4 acme"]
+    );
 }

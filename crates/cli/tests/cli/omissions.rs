@@ -1,5 +1,6 @@
 //! A system must not pass a check because fairness, a reduction or a question has left a behaviour out.
 
+use crate::minds::refused;
 use crate::systems::model;
 
 fn verdict(source: &str, property: &str, flags: &[&str]) -> String {
@@ -188,4 +189,44 @@ fn a_verdict_says_which_messages_it_has_not_judged() {
         let told = model(source).run(&["check", "m.cq"]).out;
         assert!(told.contains(assumed), "{told}");
     }
+}
+
+#[test]
+fn an_agent_does_what_the_manual_says_in_its_corners() {
+    for (agents, system, formula) in [
+        // Each way to bind a context is tried.
+        (
+            "agent A { belief b: Int = [1, 2]; var n = 0; plan p on percept 0 when b(s) && s > 0 { n = n + 1; fail } }",
+            "process { a.perceive(0) }",
+            "AG a.n <= 1",
+        ),
+        // Another class's `set` is about another belief.
+        (
+            "abstract agent Base { belief b: Int = [1] }; agent A extends Base { belief b: Int = [2] }
+            agent Other { belief b: Int; plan p on percept 0 { set b(9) } }",
+            "",
+            "!(a believes b(1))",
+        ),
+        // One that has stopped starts no plan.
+        (
+            "agent A { belief b; goal go; plan p for go { atomic { add b; stop } }; plan q on add b { broadcast bye } }
+            agent C { belief told; plan p on bye { add told } }",
+            "c = C",
+            "EF c believes told",
+        ),
+        // A name stands for its goals with any number of fields.
+        (
+            "agent A { goal go; plan p for go { pursue go(1) }; plan q for go(_) { receive { never => {} } } }",
+            "",
+            "F G !(a intends go)",
+        ),
+    ] {
+        let source = format!("{agents}\nsystem S {{ a = A\n{system}\nproperty p: {formula} }}");
+        assert_eq!(verdict(&source, "p", &[]), "violated", "{source}");
+    }
+    refused("system S { var deadlock = false; property p: AG !deadlock }", "rename the system's own");
+    refused(
+        r#"abstract agent P { var s = "a b" }; abstract agent Q { var s = "ab" }; agent A extends P, Q { }; system S { a = A }"#,
+        "first value",
+    );
 }

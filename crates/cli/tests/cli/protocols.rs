@@ -255,6 +255,7 @@ fn compat_tries_each_mix_and_shows_the_one_that_breaks() {
             "more.cq",
             &version("small, large", "choice { S -> C: yes } or { S -> C: no } or { S -> C: later }"),
         ),
+        ("lossy.cq", &version("small, large", "S -> C: yes; channels lossy; action S -> C: news")),
         ("wider.cq", &version("small, large, huge", "choice { S -> C: yes } or { S -> C: no }")),
     ]);
     let broken = |new: &str| {
@@ -273,6 +274,8 @@ fn compat_tries_each_mix_and_shows_the_one_that_breaks() {
     assert_eq!(broken("same.cq"), json!([[], []]));
     assert_eq!(broken("more.cq"), json!([["S"], [["S"]]]));
     assert_eq!(broken("wider.cq"), json!([["C"], [["C"]]]));
+    let doubts = folder.run(&["compat", "lossy.cq", "same.cq"]).err;
+    assert!(doubts.contains("the new version's channels") && doubts.contains("only flows"), "{doubts}");
     let outcome = folder.run(&["compat", "old.cq", "more.cq"]);
     assert!(outcome.status == 1 && outcome.out.contains("`later` from S is never taken"), "{}", outcome.out);
 }

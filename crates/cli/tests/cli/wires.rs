@@ -380,7 +380,7 @@ fn an_enforcing_guard_refuses_what_a_rule_cannot_compare() {
     assert!(folder.run(&["check", "m.cq"]).out.contains("left to `monitor` and `guard`"));
 
     // A wire does not take a message that lacks the part.
-    let rules = "use std::mcp\nprotocol Sizes extends Mcp { wire large when params.arguments.size > 100; expect small: never large }";
+    let rules = "use std::mcp\nprotocol Sizes extends Mcp { wire large when either(params.arguments.bytes, params.arguments.size) > 100; expect small: never large }";
     let folder = Folder::with(&[("m.cq", rules), ("calls", &calls.concat())]);
     let mut guard = folder.command(&["guard", "m.cq", "--enforce", "--", "sh", "-c", "cat > heard"]);
     crate::Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()));

@@ -233,7 +233,11 @@ impl SourceFile {
     fn assumptions(&self, program: &Program, reached_bound: bool) -> Vec<Assumption> {
         let channels = program.society.as_ref().filter(|_| program.has_agents).map(|society| Assumption {
             kind: "channels",
-            text: format!("messages travel on {} channels", society.channels),
+            text: format!(
+                "messages travel on {} channels{}",
+                society.channels,
+                if society.protocols.is_empty() { "" } else { ", and each conversation has its own" }
+            ),
         });
         let bound = reached_bound.then(|| crate::conversation::channel_bound(self.channel_bound()));
         let delays = program

@@ -49,7 +49,7 @@ fn identity(member: &Node) -> (String, String) {
 }
 
 fn plain_text(node: Option<Node>) -> Option<String> {
-    node.map(|node| node.text().split_whitespace().collect())
+    node.map(|node| node.descendants().map(|part| Vec::from_iter(part.tokens()).join(" ") + " ").collect())
 }
 
 impl Compiler {
@@ -104,10 +104,23 @@ impl Compiler {
         kept.map(|(member, _)| Member::clone(member)).collect()
     }
 
-    /// Whether the belief has one value at a time.
-    pub fn is_replaced(&self, belief: &str) -> bool {
-        self.in_agents(Kind::Revise).iter().any(|node| {
+    /// Whether the belief has one value at a time, in the class or in an heir.
+    pub fn is_replaced(&mut self, class: usize, belief: &str) -> bool {
+        let mut sets = self.in_agents(Kind::Revise);
+        sets.retain(|node| {
             node.word() == "set" && node.inside(Kind::Phrase).is_some_and(|name| name.word() == belief)
+        });
+        let owners = Vec::from_iter(
+            sets.iter()
+                .flat_map(|own| std::iter::successors(own.parent(), Node::parent))
+                .map(|own| own.span()),
+        );
+        let agents = (0..self.classes.len())
+            .filter(|own| !sets.is_empty() && self.classes[*own].node.kind() == Kind::Agent);
+        Vec::from_iter(agents).into_iter().any(|heir| {
+            let lineage = self.lineage(heir);
+            lineage.contains(&class)
+                && lineage.iter().any(|own| owners.contains(&self.classes[*own].node.span()))
         })
     }
 
@@ -132,7 +145,7 @@ impl Compiler {
         };
         let agree =
             plain_text(value.clone()) == plain_text(rival.clone()) && value.as_ref().is_none_or(is_constant);
-        let is_single = self.model[own].kind == PlaceKind::Var || self.is_replaced(name.word());
+        let is_single = self.model[own].kind == PlaceKind::Var || self.is_replaced(first.class, name.word());
         match own == other {
             false => Some("meaning"),
             true => (is_single && !agree && value.is_some() && rival.is_some()).then_some("first value"),

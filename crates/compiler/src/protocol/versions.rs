@@ -1,8 +1,9 @@
 //! Two versions of a protocol in one set of tables, so that the roles of one can meet those of the other.
 
-use colloquy_model::diagnostic::FileId;
+use colloquy_model::diagnostic::{Diagnostic, FileId};
 use colloquy_model::kernel::VariantId;
 use colloquy_model::protocol::Role;
+use colloquy_syntax::Kind;
 
 use super::{Conversation, Lowering};
 use crate::Compiler;
@@ -45,8 +46,18 @@ impl Compiler {
             (lowering.has_separate_ends, lowering.texts) = (true, vec![earlier.clone()]);
             for (version, node) in [(1, node), (0, earlier)] {
                 let channels = lowering.made.protocol.channels;
+                lowering.made.protocol.channels = Default::default();
                 lowering.whole(node);
                 let protocol = &mut lowering.made.protocol;
+                let differs = version == 0 && protocol.channels != channels;
+                let doubts = [
+                    differs
+                        .then(|| format!("all mixes are checked on the new version's channels, {channels}")),
+                    node.contains(Kind::Action)
+                        .then(|| "only flows are compared, and not this protocol's actions".into()),
+                ];
+                let warning = |text: String| Diagnostic::warning(node.part(0).span(), text);
+                lowering.compiler.diagnostics.extend(doubts.into_iter().flatten().map(warning));
                 protocol.channels = if version == 0 { channels } else { protocol.channels };
                 let (flow, cast) = (protocol.flow.take(), &lowering.frame.names);
                 for (role, id) in protocol.roles.iter_mut().zip(0..) {

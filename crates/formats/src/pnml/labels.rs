@@ -98,7 +98,9 @@ pub fn further_attributes(element: &Element) -> impl Iterator<Item = &str> {
 }
 
 pub fn unknown_attribute(element: &Element) -> Option<&str> {
-    further_attributes(element).find(|key| !ATTRIBUTES.contains(key))
+    // TAPAAL gives a transition the `value` of its distribution.
+    further_attributes(element)
+        .find(|key| !ATTRIBUTES.contains(key) || *key == "value" && element.name != "transition")
 }
 
 /// What an editor shows for a node or a net.
@@ -115,6 +117,15 @@ pub fn label<'a>(element: &'a Element, name: &str) -> Result<Option<(&'a str, us
     for child in element.named(name) {
         check_children(child, &[&["text", "value"]])?;
         for holder in child.named("text").chain(child.named("value")).chain([child]) {
+            if let Some(key) = further_attributes(holder).find(|key| *key != "value") {
+                return fail(
+                    holder.line,
+                    format!("the attribute `{key}` of <{}> is not supported", holder.name),
+                );
+            }
+            if !std::ptr::eq(holder, child) {
+                check_children(holder, &[])?;
+            }
             spellings.extend(
                 holder
                     .attribute("value")

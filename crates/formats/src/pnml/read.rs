@@ -257,7 +257,12 @@ impl<'a> Reader<'a> {
             _ => return fail(arc.line, "an arc must join a place and a transition"),
         };
         let default = if arc.name == "inhibitorArc" { "inhibitor" } else { "normal" };
-        let (kind, line) = label(arc, "arctype")?.or(label(arc, "type")?).unwrap_or((default, arc.line));
+        let (kind, line) = match [label(arc, "arctype")?, label(arc, "type")?] {
+            [Some((one, _)), Some((other, line))] if !one.eq_ignore_ascii_case(other) => {
+                return fail(line, "the arc's type is given twice, with different values");
+            }
+            [one, other] => one.or(other).unwrap_or((default, arc.line)),
+        };
         // Yasper draws its special arcs in either direction.
         let kinds: &[ArcKind] = match kind.to_ascii_lowercase().as_str() {
             "normal" | "regular" | "timed" | "transport" => &[plain],
@@ -279,5 +284,11 @@ fn weight(arc: &Element) -> Result<Tokens> {
         }
         None => count(arc, "inscription", "a weight")?,
     };
-    Ok(count(arc, "weight", "a weight")?.or(inscribed).unwrap_or(1))
+    match (count(arc, "weight", "a weight")?, inscribed) {
+        // TAPAAL's `inscription` attribute is 1 whatever the weight.
+        (Some(weight), Some(other)) if weight != other && arc.child("inscription").is_some() => {
+            fail(arc.line, "the arc's weight is given twice, with different values")
+        }
+        (weight, _) => Ok(weight.or(inscribed).unwrap_or(1)),
+    }
 }

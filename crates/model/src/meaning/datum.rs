@@ -36,7 +36,7 @@ pub enum Operator {
     AtMost,
     And,
     Or,
-    /// The first, unless that is the empty text.
+    /// The first, unless that is absent or the empty text.
     Either,
 }
 
@@ -164,6 +164,7 @@ impl Operator {
             (Self::And, Bool(false), _) | (Self::And, _, Bool(false)) => Bool(false),
             (Self::Or, Bool(true), _) | (Self::Or, _, Bool(true)) => Bool(true),
             (Self::Either, Datum::Text(text), _) if text.is_empty() => right,
+            (Self::Either, Absent, _) => right,
             (Self::Either, ..) => left,
             (Self::Equal, ..) => left.equals(&right),
             (_, Absent, _) | (_, _, Absent) => Absent,

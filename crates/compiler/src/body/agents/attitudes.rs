@@ -52,8 +52,8 @@ impl Body<'_> {
             self.compiler.members(class, Kind::Plan).iter().map(|plan| plan.node.part(0)).collect();
         let goals = self.compiler.known_goals(false);
         let mut patterns = Vec::new();
-        if let Some((_, count)) =
-            goals.iter().find(|(goal, count)| *goal == name && fields.is_none_or(|fields| fields == *count))
+        for (_, count) in
+            goals.iter().filter(|(goal, count)| *goal == name && fields.is_none_or(|fields| fields == *count))
         {
             let types =
                 self.compiler.goal_types(class, &name, Some(*count)).unwrap_or(vec![Ty::Term; *count]);

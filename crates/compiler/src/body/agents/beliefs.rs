@@ -201,7 +201,7 @@ impl Body<'_> {
         let cell = self.shared_place(class, &name, PlaceKind::Bag, ty);
         self.compiler.agents.beliefs.insert(cell.place);
         if let Some(tokens) = tokens {
-            if self.compiler.is_replaced(name.word()) {
+            if self.compiler.is_replaced(class, name.word()) {
                 self.withdraw(cell, Pattern::Any);
             }
             self.for_each(tokens, |body, token| {

@@ -80,7 +80,7 @@ impl Body<'_> {
         Body::write_port(compiler, class, ("Thinker_", "keep_"), |body, params| {
             body.any_of(&beliefs, |body, belief| {
                 let (token, alone) =
-                    (body.token_for(belief, params[0]), body.compiler.is_replaced(&belief.name));
+                    (body.token_for(belief, params[0]), body.compiler.is_replaced(class, &belief.name));
                 body.change_belief(
                     Expr::Reg(HERE),
                     belief,

@@ -23,22 +23,27 @@ impl<'a> Body<'a> {
         body
     }
 
-    fn trigger(&mut self, node: &Node) {
+    /// Gives the number of names that the cue binds.
+    fn trigger(&mut self, node: &Node) -> usize {
         let event = Expr::Reg(self.temporary());
         self.cue(node.child(Kind::Cue), event);
+        let in_cue = self.locals.len();
         node.inside(Kind::Guard).into_iter().for_each(|guard| self.context(&guard));
+        in_cue
     }
 
     /// Takes the agent and an event, and gives a `Choice`. Also gives the names that the plan's body needs.
     pub fn applicability(compiler: &'a mut Compiler, class: usize, node: &Node) -> (RoutineId, Params) {
         let mut body = Body::of_agent(compiler, class, node);
-        body.trigger(node);
+        let in_cue = body.trigger(node);
         let priority =
             node.inside(Kind::Priority).map_or(number(0), |priority| body.expression_as(&priority, &Ty::Int));
         let block = node.child(Kind::Block).into_iter().flat_map(|block| block.descendants());
         let mentioned: Vec<String> = block.filter_map(|path| path.simple_name()).collect();
-        let needed: Vec<usize> =
-            (0..body.locals.len()).filter(|at| mentioned.contains(&body.locals[*at].name)).collect();
+        // Each way to bind the context is a plan of its own, even if the body does not look.
+        let needed: Vec<usize> = (0..body.locals.len())
+            .filter(|at| *at >= in_cue || mentioned.contains(&body.locals[*at].name))
+            .collect();
         let bound = |at: &usize| (body.locals[*at].name.clone(), body.local(*at));
         let (params, values) =
             needed.iter().map(bound).map(|(name, value)| ((name, value.ty), value.expr)).unzip();

@@ -183,8 +183,11 @@ impl Author<'_, '_> {
             };
         let arguments: Vec<Calc> = (0..arity).map(argument).collect::<Option<_>>()?;
         for (argument, ty) in arguments.iter().zip(self.argument_types.get(&name).into_iter().flatten()) {
-            if let Calc::Variable(variable) = argument {
-                self.variable_types.entry(*variable).or_insert(ty.clone());
+            // Each branch of an `||` may bind a name anew.
+            if let Calc::Variable(variable) = argument
+                && *ty != crate::types::Ty::Term
+            {
+                self.variable_types.insert(*variable, ty.clone());
             }
         }
         Some((declared, Fluent { id, arguments }))
