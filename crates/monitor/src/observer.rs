@@ -126,11 +126,20 @@ impl Cast {
         !agent.is_empty() && !plays(role.index()) && (0..meaning.roles.len()).any(plays)
     }
 
-    /// Whether the role has a player, and the agent is somebody else.
-    fn is_taken(&self, meaning: &Meaning, agent: &str, role: RoleId) -> bool {
-        self.0.iter().any(|(own, _)| *own == role.0)
-            && !agent.is_empty()
-            && !self.plays(meaning, agent, &meaning.roles[role.index()])
+    /// Whether the message can go between these roles. A flow has its own way to tell who plays what, but the ends of
+    /// a free action are single roles, which have one player each.
+    fn allows(&self, meaning: &Meaning, (act, roles): (usize, [RoleId; 2]), record: &Record) -> bool {
+        let is_free =
+            meaning.wiring.is_empty() && meaning.actions.iter().any(|own| own.act == act && own.is_free);
+        let is_taken = |agent: &str, role: RoleId| {
+            self.0.iter().any(|(own, _)| *own == role.0)
+                && !agent.is_empty()
+                && !self.plays(meaning, agent, &meaning.roles[role.index()])
+        };
+        let is_barred = |(agent, role): (&CompactString, RoleId)| {
+            self.excludes(meaning, agent, role) || is_free && is_taken(agent, role)
+        };
+        ![&record.from, &record.to].into_iter().zip(roles).any(is_barred)
     }
 
     pub fn plays(&self, meaning: &Meaning, agent: &str, name: &str) -> bool {
@@ -169,19 +178,17 @@ impl Observer {
 
     /// The roles that a message goes between, if the protocol and the cast leave only one way to read it.
     pub fn ends(&self, meaning: &Meaning, act: usize, record: &Record) -> Option<[RoleId; 2]> {
-        let fits = |[from, to]: &[RoleId; 2]| {
-            !self.cast.excludes(meaning, &record.from, *from) && !self.cast.excludes(meaning, &record.to, *to)
-        };
-        let mut routes = meaning.routes.iter().filter(|(own, ends)| *own == act && fits(ends));
+        let mut routes = meaning
+            .routes
+            .iter()
+            .filter(|route| route.0 == act && self.cast.allows(meaning, **route, record));
         routes.next().filter(|_| routes.next().is_none()).map(|(_, ends)| *ends)
     }
 
     fn action<'m>(&self, meaning: &'m Meaning, act: usize, record: &Record) -> Option<&'m Action> {
-        let excludes = |agent: &str, role| self.cast.excludes(meaning, agent, role);
         let mut all = meaning.actions.iter().filter(|action| action.act == act);
-        let fitting = all
-            .clone()
-            .find(|action| !excludes(&record.from, action.from) && !excludes(&record.to, action.to));
+        let fitting =
+            all.clone().find(|action| self.cast.allows(meaning, (act, [action.from, action.to]), record));
         fitting.or_else(|| all.next().filter(|_| !meaning.wiring.is_empty()))
     }
 
@@ -217,20 +224,13 @@ impl Observer {
             return None;
         }
         let ends = self.ends(meaning, act, record);
-        let first = meaning.actions.iter().find(|action| action.act == act);
         // On a wire, one agent may be both client and server.
-        let roles = ends.filter(|_| meaning.wiring.is_empty());
-        // The ends of a free action are single roles. A flow has its own way to tell who plays what.
-        let has_stranger =
-            roles.filter(|_| first.is_some_and(|own| own.is_free)).is_some_and(|[from, to]| {
-                self.cast.is_taken(meaning, &record.from, from) || self.cast.is_taken(meaning, &record.to, to)
-            });
-        if let Some([from, to]) = roles.filter(|_| !has_stranger) {
+        if let Some([from, to]) = ends.filter(|_| meaning.wiring.is_empty()) {
             self.cast.learn(meaning, &record.from, from);
             self.cast.learn(meaning, &record.to, to);
         }
-        if let Some(first) = first {
-            match self.action(meaning, act, record).filter(|_| !has_stranger) {
+        if let Some(first) = meaning.actions.iter().find(|action| action.act == act) {
+            match self.action(meaning, act, record) {
                 Some(action) => {
                     self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record)
                 }

@@ -328,7 +328,11 @@ impl Social {
             }
         }
         // What an action both ends and brings about holds afterwards.
-        due.sort_by_key(|(operation, ..)| !matches!(operation, Operation::Terminate | Operation::Cancel));
+        let made: SmallVec<[usize; 2]> =
+            due.iter().filter(|own| own.0 == Operation::Commit).map(|own| own.1).collect();
+        due.sort_by_key(|(operation, id, _)| {
+            !(*operation == Operation::Terminate || *operation == Operation::Cancel && made.contains(id))
+        });
         let is_kept = |own: &&Open| {
             let cancels = |(operation, id, arguments): &(_, _, Values)| {
                 (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)

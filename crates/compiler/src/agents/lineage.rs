@@ -49,7 +49,9 @@ fn identity(member: &Node) -> (String, String) {
 }
 
 fn plain_text(node: Option<Node>) -> Option<String> {
-    node.map(|node| node.descendants().map(|part| Vec::from_iter(part.tokens()).join(" ") + " ").collect())
+    let node = node?;
+    let parts = Vec::from_iter(node.children().filter_map(|part| plain_text(Some(part))));
+    Some(format!("{}({})", Vec::from_iter(node.tokens()).join(" "), parts.join(" ")))
 }
 
 impl Compiler {
