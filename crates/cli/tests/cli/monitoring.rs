@@ -429,3 +429,17 @@ fn a_stranger_cannot_take_over_a_role_in_free_actions() {
         ["permitted 4 acme"]
     );
 }
+
+#[test]
+fn a_newcomer_plays_the_role_that_is_still_open() {
+    let source = "protocol P { role Shop, Buyer, Bank; fact approved; action Buyer -> Shop: order
+        action Buyer -> Shop: pay; action Bank -> Shop: pay { requires approved } }";
+    assert_eq!(judge(source, "c,0,alice,acme,order/c,1,visa,acme,pay"), ["permitted 3 visa"]);
+}
+
+#[test]
+fn a_debtor_that_has_delegated_has_nothing_left_to_cancel() {
+    let source = "protocol P { role A, B, C; fact f; commitment Pay = A to B: f; initially Pay
+        action A -> B: x { delegate Pay to C; cancel Pay }; action C -> B: y { initiates f } }";
+    assert_eq!(judge(source, "c,0,A,B,x/c,1,C,B,y"), [""; 0]);
+}

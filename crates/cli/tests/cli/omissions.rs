@@ -225,8 +225,8 @@ fn an_agent_does_what_the_manual_says_in_its_corners() {
         assert_eq!(verdict(&source, "p", &[]), "violated", "{source}");
     }
     refused("system S { var deadlock = false; property p: AG !deadlock }", "rename the system's own");
-    refused(
-        r#"abstract agent P { var s = "a b" }; abstract agent Q { var s = "ab" }; agent A extends P, Q { }; system S { a = A }"#,
-        "first value",
-    );
+    for (one, other) in [(r#""a b""#, r#""ab""#), ("[[[1]], []]", "[[], [[1]]]")] {
+        let parents = format!("abstract agent P {{ var s = {one} }}; abstract agent Q {{ var s = {other} }}");
+        refused(&format!("{parents}; agent A extends P, Q {{ }}; system S {{ a = A }}"), "first value");
+    }
 }
