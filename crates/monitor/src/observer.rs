@@ -318,7 +318,7 @@ impl Observer {
     }
 
     pub fn duties(&self, meaning: &Meaning) -> Vec<Duty> {
-        let mut owed = self.social.owed();
+        let mut owed = self.social.debts();
         let duty = |unmet: Violation| {
             let commitment = (unmet.subject == Subject::Commitment).then(|| owed.next()).flatten();
             Duty { subject: unmet.subject, text: unmet.expected, commitment }

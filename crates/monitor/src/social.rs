@@ -454,15 +454,17 @@ impl Social {
         }
     }
 
-    /// In the order in which `close` reports them.
-    pub(crate) fn owed(&self) -> impl Iterator<Item = (usize, Values)> {
-        let owed = self.commitments.iter().filter(|own| own.standing == Standing::Owed);
-        owed.map(|own| (own.id, own.arguments.clone()))
+    fn owed(&self) -> impl Iterator<Item = &Open> {
+        self.commitments.iter().filter(|own| own.standing == Standing::Owed)
+    }
+
+    /// The kind and the arguments of each that is owed, in the order in which `close` reports them.
+    pub(crate) fn debts(&self) -> impl Iterator<Item = (usize, Values)> {
+        self.owed().map(|own| (own.id, own.arguments.clone()))
     }
 
     pub(crate) fn close(&self, scene: &mut Scene, line: u64) {
-        let owed = self.commitments.iter().filter(|own| own.standing == Standing::Owed);
-        owed.for_each(|own| own.breach(scene, own.line, "and the conversation ends"));
+        self.owed().for_each(|own| own.breach(scene, own.line, "and the conversation ends"));
         if let Some((_, text)) =
             scene.meaning.goal.as_ref().filter(|(goal, _)| !matches!(self.holds(goal, &[]), Ok(true)))
         {

@@ -82,12 +82,10 @@ fn holds(condition: &Option<Calc>, values: &[Datum]) -> bool {
     condition.as_ref().is_none_or(|own| matches!(own.value(values), Ok(Datum::Bool(true))))
 }
 
-/// Whether a part that is there cannot be compared, as a number that is written as text cannot.
-fn is_unsuited(wire: &Wire, values: &[Datum]) -> bool {
+/// Whether the condition fails even apart from the parts that are missing, as on a number that is written as text.
+fn is_unsuited(condition: &Calc, values: &[Datum]) -> bool {
     let given = |value: &Datum| if *value == Datum::Text("".into()) { Datum::Absent } else { value.clone() };
-    wire.guard.as_ref().is_some_and(|own| {
-        own.value(values).is_err() && own.value(&Vec::from_iter(values.iter().map(given))).is_err()
-    })
+    condition.value(&Vec::from_iter(values.iter().map(given))).is_err()
 }
 
 pub fn is_request(message: &Json) -> bool {
@@ -219,8 +217,12 @@ impl<'a> Translator<'a> {
         let values: Vec<Datum> = probes.iter().map(value).collect();
         let mut unsuited = None;
         let mut fits = |wire: &&Wire| {
-            unsuited = unsuited.or((wire.is_users && is_unsuited(wire, &values)).then_some(wire.act));
-            holds(&wire.guard, &values)
+            let Some(guard) = &wire.guard else { return true };
+            let outcome = guard.value(&values);
+            if outcome.is_err() && wire.is_users && unsuited.is_none() && is_unsuited(guard, &values) {
+                unsuited = Some(wire.act);
+            }
+            matches!(outcome, Ok(Datum::Bool(true)))
         };
         let wires: Vec<&Wire> =
             meaning.wiring.layers.iter().filter_map(|layer| layer.iter().find(&mut fits)).collect();

@@ -12,7 +12,7 @@ use super::Technique;
 use super::simplify::{at_the_start, goals_of, simplified};
 use crate::guided::without_loops;
 use crate::pt::lean::{Goal, Lean};
-use crate::{Answer, Bound, Budget};
+use crate::{Answer, Bound, Budget, Limit};
 
 pub type Asked = Question<Condition, Sum>;
 
@@ -94,8 +94,9 @@ impl<'a> Board<'a> {
         self.budget.is_needless.fetch_or(self.tasks.iter().all(|own| own.answer.is_some()), Relaxed);
     }
 
-    /// Without its loops, if the plain rule takes that to the goal. `None` if a place would overflow on the way.
-    fn confirmed(&self, goal: &Goal, run: Vec<usize>) -> Option<Vec<usize>> {
+    /// The run, if there is one, without its loops if the plain rule takes that to the goal.
+    fn confirmed(&self, goal: &Goal, run: Option<Vec<usize>>) -> Result<Option<Vec<usize>>, Limit> {
+        let Some(run) = run else { return Ok(None) };
         let leads_there = |run: &[usize]| {
             let mut marking = self.net.initial.clone();
             for step in run {
@@ -108,17 +109,16 @@ impl<'a> Board<'a> {
         };
         let shorter = without_loops(self.net, &run);
         if leads_there(&shorter) == Some(true) {
-            return Some(shorter);
+            return Ok(Some(shorter));
         }
-        assert!(leads_there(&run)?, "a run that was found does not replay");
-        Some(run)
+        assert!(leads_there(&run).ok_or(Limit::Tokens)?, "a run that was found does not replay");
+        Ok(Some(run))
     }
 
     pub fn raise(&mut self, task: usize, value: i64, run: Option<Vec<usize>>) {
         if let Question::Bound(sum) = &self.tasks[task].question
             && value > self.tasks[task].best
-            && let Some(run) =
-                run.map_or(Some(None), |run| self.confirmed(&above(sum, value - 1), run).map(Some))
+            && let Ok(run) = self.confirmed(&above(sum, value - 1), run)
         {
             self.tasks[task].run = run;
             self.tasks[task].best = value;
@@ -126,7 +126,7 @@ impl<'a> Board<'a> {
     }
 
     pub fn reach(&mut self, goal: &Goal, run: Option<Vec<usize>>) {
-        if let Some(run) = run.map_or(Some(None), |run| self.confirmed(goal, run).map(Some)) {
+        if let Ok(run) = self.confirmed(goal, run) {
             self.fates.insert(goal.clone(), Fate::Reached(run));
         }
     }

@@ -83,7 +83,7 @@ impl Graph<'_> {
         }
         let labeller = Labeller::of(self, letters.atoms);
         let (holds, beyond) = match labeller.satisfying(formula, None)[0] {
-            false if labeller.satisfying(formula, Some(true))[0] => {
+            false if self.reached_bound() && labeller.satisfying(formula, Some(true))[0] => {
                 return Answer::unknown(Limit::ChannelBound);
             }
             holds => (holds, (!holds).then_some(false)),

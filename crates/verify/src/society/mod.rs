@@ -59,7 +59,7 @@ impl Graph<'_> {
             budget,
             |component| {
                 let (first, lasting) = self.lasting(component);
-                let is_cut = self.may_be_left(component);
+                let is_cut = !lasting.is_empty() && self.may_be_left(component);
                 found.extend(lasting.into_iter().map(|duty| (is_cut, first, duty)));
                 true
             },

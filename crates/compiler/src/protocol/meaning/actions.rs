@@ -51,7 +51,7 @@ impl Author<'_, '_> {
                     self.lowering.type_of(&field.part(1))?;
                     (Vec::new(), false)
                 }
-                Kind::Typed if is_free => {
+                Kind::Typed => {
                     let (var, ty, values) = self.lowering.sampled(field)?;
                     declared = Some(ty);
                     assumed.extend(values);
@@ -147,11 +147,10 @@ impl Author<'_, '_> {
 
     /// A commitment can speak only of those declared before it.
     pub(super) fn declare_commitment(&mut self, node: &Node) -> Option<()> {
-        let params = self.lowering.compiler.params(node, &self.lowering.frame.generics.clone());
-        let types = params.into_iter().map(|(_, ty)| ty).enumerate().collect();
+        let (types, names) = (self.parameter_types(node), names_of(&node.listed(Kind::Params)));
         let commitment =
-            self.terms(&node.child(Kind::Terms)?, names_of(&node.listed(Kind::Params)), types)?;
-        self.name(node, Declared::Commitment(self.meaning.commitments.len()));
+            self.terms(&node.child(Kind::Terms)?, names, types.iter().cloned().enumerate().collect())?;
+        self.name(node, Declared::Commitment(self.meaning.commitments.len()), types);
         self.meaning.commitments.push(commitment);
         Some(())
     }

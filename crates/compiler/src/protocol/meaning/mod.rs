@@ -115,10 +115,14 @@ impl Author<'_, '_> {
         intern(&mut self.meaning.acts, name.word())
     }
 
-    fn name(&mut self, node: &Node, declared: Declared) {
-        let name = node.part(0);
+    fn parameter_types(&mut self, node: &Node) -> Vec<Ty> {
         let params = self.lowering.compiler.params(node, &self.lowering.frame.generics.clone());
-        self.argument_types.insert(name.word().into(), params.into_iter().map(|(_, ty)| ty).collect());
+        params.into_iter().map(|(_, ty)| ty).collect()
+    }
+
+    fn name(&mut self, node: &Node, declared: Declared, types: Vec<Ty>) {
+        let name = node.part(0);
+        self.argument_types.insert(name.word().into(), types);
         if self.names.insert(name.word().into(), (declared, node.listed(Kind::Params).len())).is_some() {
             self.error::<()>(&name, format!("`{}` is declared twice", name.word()));
         }
@@ -130,7 +134,8 @@ impl Author<'_, '_> {
         self.list_flow();
         let in_flow = self.meaning.acts.len();
         for fact in of(Kind::Facts).flat_map(Node::children) {
-            self.name(&fact, Declared::Fact(self.meaning.facts.len()));
+            let types = self.parameter_types(&fact);
+            self.name(&fact, Declared::Fact(self.meaning.facts.len()), types);
             let most = fact.inside(Kind::Last).and_then(|most| self.lowering.count(&most, u32::MAX));
             self.meaning.memories.extend(most.map(|most| (self.meaning.facts.len(), most as usize)));
             self.meaning.facts.push(fact.part(0).word().into());
