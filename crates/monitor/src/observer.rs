@@ -100,7 +100,7 @@ pub struct Observer {
     cast: Cast,
 }
 
-/// Who has been seen to play each role under another name.
+/// Who has been seen to play each role.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cast(Vec<(u32, CompactString)>);
 
@@ -132,7 +132,7 @@ impl Cast {
         let is_free =
             meaning.wiring.is_empty() && meaning.actions.iter().any(|own| own.act == act && own.is_free);
         let is_taken = |agent: &str, role: RoleId| {
-            self.0.iter().any(|(own, _)| *own == role.0)
+            self.has_player(role)
                 && !agent.is_empty()
                 && !self.plays(meaning, agent, &meaning.roles[role.index()])
         };
@@ -147,8 +147,14 @@ impl Cast {
             || self.0.iter().any(|(role, own)| own == agent && meaning.roles[*role as usize] == name)
     }
 
-    fn learn(&mut self, meaning: &Meaning, agent: &CompactString, role: RoleId) {
-        if !agent.is_empty() && !self.plays(meaning, agent, &meaning.roles[role.index()]) {
+    fn has_player(&self, role: RoleId) -> bool {
+        self.0.iter().any(|(own, _)| *own == role.0)
+    }
+
+    /// One that goes by the role's own name is noted only if it `takes` the role from others.
+    fn learn(&mut self, meaning: &Meaning, agent: &CompactString, role: RoleId, takes: bool) {
+        let is_known = self.plays(meaning, agent, &meaning.roles[role.index()]);
+        if !agent.is_empty() && (!is_known || takes && !self.has_player(role)) {
             self.0.push((role.0, agent.clone()));
         }
     }
@@ -226,8 +232,9 @@ impl Observer {
         let ends = self.ends(meaning, act, record);
         // On a wire, one agent may be both client and server.
         if let Some([from, to]) = ends.filter(|_| meaning.wiring.is_empty()) {
-            self.cast.learn(meaning, &record.from, from);
-            self.cast.learn(meaning, &record.to, to);
+            let takes = !record.is_supposed() && meaning.actions.iter().any(|own| own.is_free);
+            self.cast.learn(meaning, &record.from, from, takes);
+            self.cast.learn(meaning, &record.to, to, takes);
         }
         if let Some(first) = meaning.actions.iter().find(|action| action.act == act) {
             match self.action(meaning, act, record) {

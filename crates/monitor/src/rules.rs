@@ -334,9 +334,12 @@ impl Judge<'_, '_> {
         }
         (self.lasts(&obligation, Some(record)) && bucket.pending.last() != Some(&obligation)).then_some(())?;
         let deadline = obligation.next_deadline(rule);
-        // Without lines, as in a search, equal obligations are one.
-        let place =
-            if line == 0 { bucket.pending.binary_search(&obligation).err()? } else { bucket.pending.len() };
+        // In a search, equal obligations are one.
+        let place = if record.is_supposed() {
+            bucket.pending.binary_search(&obligation).err()?
+        } else {
+            bucket.pending.len()
+        };
         bucket.pending.insert(place, obligation);
         deadline
     }
@@ -376,7 +379,7 @@ impl Judge<'_, '_> {
                 self.lasts(obligation, Some(record))
             });
             // In a search, those that have become equal are one.
-            if record.line == 0 {
+            if record.is_supposed() {
                 bucket.pending.sort();
                 bucket.pending.dedup();
             }

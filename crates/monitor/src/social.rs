@@ -214,7 +214,7 @@ impl Social {
     }
 
     /// Reports the first requirement that is not met, or else each preference. Gives the fields, if it has all.
-    /// A search, whose events have no lines, is told of the first for each check.
+    /// A search is told of the first for each check.
     pub(crate) fn judge(&self, scene: &mut Scene, action: &Action, record: &Record) -> Option<Values> {
         let meaning = scene.meaning;
         let (values, act) = (
@@ -256,7 +256,9 @@ impl Social {
                 let (unmet, mut firm) = (self.unmet(action, &values), Vec::<&Requirement>::new());
                 for own in unmet.iter().filter(|own| !Subject::of(own).is_advice(meaning)) {
                     firm.extend(
-                        firm.iter().all(|other| record.line == 0 && other.rule != own.rule).then_some(own),
+                        firm.iter()
+                            .all(|other| record.is_supposed() && other.rule != own.rule)
+                            .then_some(own),
                     );
                 }
                 if firm.is_empty() { unmet } else { firm }.into_iter().map(explained).collect()
@@ -288,9 +290,9 @@ impl Social {
         }
     }
 
-    /// A search, whose events have no lines, forgets nothing.
+    /// A search forgets nothing.
     fn initiate(&mut self, meaning: &Meaning, (id, arguments): (usize, Values), record: &Record) {
-        let most = meaning.memories.iter().find(|(own, _)| *own == id && record.line > 0);
+        let most = meaning.memories.iter().find(|(own, _)| *own == id && !record.is_supposed());
         if !self.facts.insert((id, arguments.clone())) {
             self.unlist(id, &arguments);
         }
@@ -333,11 +335,12 @@ impl Social {
         due.sort_by_key(|(operation, id, _)| {
             !(*operation == Operation::Terminate || *operation == Operation::Cancel && made.contains(id))
         });
+        let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
         let is_kept = |own: &&Open| {
             let cancels = |(operation, id, arguments): &(_, _, Values)| {
                 (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)
             };
-            own.standing >= Standing::Conditional && !due.iter().any(cancels)
+            own.standing >= Standing::Conditional && !(is_by(own.debtor) && due.iter().any(cancels))
         };
         let compensates = due.iter().any(|(operation, id, arguments)| {
             *operation == Operation::Commit
@@ -350,7 +353,6 @@ impl Social {
         for (operation, id, arguments) in due {
             let meaning = scene.meaning;
             let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
-            let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
             match operation {
                 Operation::Initiate => self.initiate(meaning, (id, arguments), record),
                 Operation::Terminate => {

@@ -306,8 +306,19 @@ impl<'a> Watch<'a> {
             ..Conversation::default()
         };
         let own = self.open.get(name).map_or(&fresh, |own| own);
-        if let Some((follower, mut thread)) = self.follower.as_mut().zip(own.thread.clone()) {
-            let _observing_says_if_it_is_inconclusive = follower.step(&mut thread, act, record, &mut found);
+        if let Some((follower, mut thread)) = self.follower.as_mut().zip(own.thread.clone())
+            && let Err(reason) = follower.step(&mut thread, act, record, &mut found)
+        {
+            // Otherwise a sender could switch the rules off, by making its conversation inconclusive.
+            let message = format!("`{}` would leave the conversation beyond judging: {reason}", record.act);
+            let expected = "a message that the flow can follow".into();
+            found.violations.push(Violation::new(
+                Subject::Flow,
+                record.line,
+                record.from.clone(),
+                message,
+                expected,
+            ));
         }
         if let Some(route) = act.map(|act| (act, own.observer.ends(meaning, act, record))) {
             own.observer.foresee(meaning, route, record, false, &mut found);

@@ -1,5 +1,6 @@
 //! Text to tokens, and literal tokens to values.
 
+use colloquy_model::kernel::UNITS;
 use logos::Logos;
 
 use crate::Kind;
@@ -35,14 +36,6 @@ pub enum Literal {
     Nanoseconds(i64),
     Text(String),
 }
-
-const UNITS: [(&str, i64); 5] = [
-    ("ms", 1_000_000),
-    ("s", 1_000_000_000),
-    ("min", 60_000_000_000),
-    ("h", 3_600_000_000_000),
-    ("d", 86_400_000_000_000),
-];
 
 /// The value of a number or text token.
 pub fn literal(token: &str) -> Result<Literal, String> {

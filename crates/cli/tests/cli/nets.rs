@@ -100,6 +100,19 @@ fn a_wrong_formula_is_explained() {
 }
 
 #[test]
+fn a_place_is_not_taken_for_the_constant_of_its_name() {
+    let folder = Folder::with(&[("n.net", "pl true (0)\npl 1 (0)\npl p (1)\ntr t p -> p\n")]);
+    let check = |formula| folder.run(&["check", "n.net", "--formula", formula]);
+    for formula in ["AG true", "AG 1 >= 1", "AG 1 + 2 > 0", "bound(1)"] {
+        check(formula).assert_refused("the net has a place called");
+    }
+    assert_eq!(
+        ["AG `true`", "AG `1` >= 1", "AG p >= 1", "AG 0 == 0"].map(|own| check(own).status),
+        [1, 1, 0, 0]
+    );
+}
+
+#[test]
 fn traces_are_written_in_the_frozen_format_and_it_still_replays() {
     let frozen = include_str!("../frozen/trace-v1.jsonl");
     let folder = Folder::with(&[("n.net", &TALK.replace("tr quit idle ->", "")), ("old.jsonl", frozen)]);

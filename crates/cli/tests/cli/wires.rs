@@ -382,11 +382,25 @@ fn an_enforcing_guard_refuses_what_a_rule_cannot_compare() {
     // A wire does not take a message that lacks the part.
     let rules = "use std::mcp\nprotocol Sizes extends Mcp { wire large when either(params.arguments.bytes, params.arguments.size) > 100; expect small: never large }";
     let folder = Folder::with(&[("m.cq", rules), ("calls", &calls.concat())]);
-    let mut guard = folder.command(&["guard", "m.cq", "--enforce", "--", "sh", "-c", "cat > heard"]);
-    crate::Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()));
+    let mut guard =
+        folder.command(&["guard", "m.cq", "--enforce", "--trace=trace", "--", "sh", "-c", "cat > heard"]);
+    let outcome = crate::Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()));
     assert_eq!(folder.read("heard"), calls[2..].concat());
+    assert_eq!(outcome.out.matches("-32600").count(), 2, "{}", outcome.out);
+    assert_eq!(folder.read("trace").matches("\"refused\":true").count(), 2);
     let watched = folder.run(&["monitor", "m.cq", "calls", "--open"]);
     assert_eq!((watched.out + &watched.err).matches("the wire `large` cannot compare").count(), 1);
+}
+
+#[test]
+fn a_sender_cannot_switch_the_guard_off_by_joining_midway() {
+    let rules = r#"protocol P { role Client, Server; Client -> Server: login; loop { Client -> Server: fetch }
+        wire login when method == "login"; wire fetch when method == "fetch" }"#;
+    let calls = ["fetch", "fetch", "login", "fetch"].map(|method| format!("{}\n", json!({"method": method})));
+    let folder = Folder::with(&[("m.cq", rules), ("calls", &calls.concat())]);
+    let mut guard = folder.command(&["guard", "m.cq", "--enforce", "--", "sh", "-c", "cat > heard"]);
+    let outcome = Outcome::of(guard.stdin(std::fs::File::open(folder.path("calls")).unwrap()));
+    assert_eq!((folder.read("heard"), outcome.status), (calls[2..].concat(), 1), "{}", outcome.err);
 }
 
 #[test]

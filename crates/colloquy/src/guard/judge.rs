@@ -184,18 +184,22 @@ impl<'a> Judge<'a> {
         format!("the {}{exchange}", self.name(passage.from))
     }
 
-    fn broken(&mut self, passage: &Passage, bytes: &[u8], what: &str, is_refused: bool) -> Ruling {
+    fn note_broken(&mut self, passage: &Passage, what: &str, is_refused: bool) {
         self.counts.broken += 1;
-        self.counts.refused += u64::from(is_refused);
         let message = format!(
             "{} has sent {what}, which {}",
             self.place(passage),
             if is_refused { "is refused" } else { "passes unjudged" }
         );
         self.notices.push(Notice::Broken { line: self.line + 1, message });
+    }
+
+    fn broken(&mut self, passage: &Passage, bytes: &[u8], what: &str, is_refused: bool) -> Ruling {
+        self.note_broken(passage, what, is_refused);
         if !is_refused {
             return Ruling::Pass;
         }
+        self.counts.refused += 1;
         match Outline::of(bytes) {
             Outline { id, is_response: true, .. } if !id.is_null() => {
                 self.replace(passage, error(&id, INTERNAL_ERROR, what))
@@ -238,13 +242,14 @@ impl<'a> Judge<'a> {
         if is_excused && reading.answered.is_none() {
             return Ruling::Pass;
         }
-        if let Some(act) = reading.unsuited.filter(|_| self.enforces) {
-            let what =
-                format!("a value that the wire `{}` cannot compare", self.conversation.meaning.acts[act]);
-            return self.broken(passage, bytes, &what, true);
-        }
+        let unsuited = reading.unsuited.filter(|_| self.enforces).map(|act| {
+            format!("a value that the wire `{}` cannot compare", self.conversation.meaning.acts[act])
+        });
+        unsuited.iter().for_each(|what| self.note_broken(passage, what, true));
         self.counts.messages[usize::from(passage.from == Side::Server)] += 1;
-        if !self.enforces || reading.records.iter().filter(|record| self.watch.object(record)).count() == 0 {
+        let violates =
+            self.enforces && reading.records.iter().filter(|record| self.watch.object(record)).count() > 0;
+        if !violates && unsuited.is_none() {
             let answered = reading.answered.clone();
             self.accept(&line, reading);
             let is_blocked = self.failure.is_some() && self.blocks_on_failure;
@@ -256,7 +261,7 @@ impl<'a> Judge<'a> {
         }
         self.counts.refused += 1;
         self.record(&line, true);
-        let why = self.pass_on();
+        let why = unsuited.unwrap_or(self.pass_on());
         match reading.answered.filter(|_| !is_request(line.at("message"))) {
             Some(id) => self.replace(passage, error(&id, INTERNAL_ERROR, &why)),
             None => refusal(line.at("message"), None, &why),

@@ -17,6 +17,11 @@ fn fail<T>(node: &Node, message: impl Into<String>) -> Result<T> {
     Err(Diagnostic::error(node.span(), message))
 }
 
+fn clash(node: &Node, more_help: &str) -> Diagnostic {
+    Diagnostic::error(node.span(), format!("the net has a place called `{}`", node.text()))
+        .help(format!("put the place in backticks{more_help}"))
+}
+
 /// The arguments, if this is a call of the function.
 fn call_of(node: &Node, function: &str) -> Option<Vec<Node>> {
     (node.kind() == Kind::Call && node.part(0).is_keyword(function)).then(|| node.listed(Kind::Args))
@@ -51,7 +56,11 @@ impl<'a> Lowering<'a> {
         let top = parsed.root.part(0).unwrapped();
         self.warnings.extend(colloquy_syntax::formula_warnings(&top));
         match call_of(&top, "bound").as_deref() {
-            Some([sum]) => self.sum(sum).map(Question::Bound),
+            Some([sum]) => {
+                let total = self.sum(sum)?;
+                self.expect_a_place(sum, [&total])?;
+                Ok(Question::Bound(total))
+            }
             Some(_) => fail(&top, "`bound` takes one sum of places, as in `bound(a + b)`"),
             None => Question::of(&self.formula(&top)?).or_else(|message| fail(&top, message)),
         }
@@ -69,23 +78,39 @@ impl<'a> Lowering<'a> {
             return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<Vec<_>>>()?.concat())));
         }
         match node.kind() {
+            Kind::Path if let Some(other) = self.hidden_constant(node) => Err(clash(node, other)),
             Kind::Path if node.is_keyword("true") => Ok(Formula::Bool(true)),
             Kind::Path if node.is_keyword("false") => Ok(Formula::Bool(false)),
-            Kind::Path if node.is_keyword("deadlock") && self.places.find("deadlock").is_ok() => {
-                let help = "put the place in backticks; for a dead state, write `!EX true`".to_owned();
-                Err(Diagnostic::error(node.span(), "the net has a place called `deadlock`").help(help))
-            }
             Kind::Path if node.is_keyword("deadlock") => Ok(Formula::Atom(Condition::Deadlock)),
             Kind::Path | Kind::Field => {
                 Ok(Formula::Atom(Condition::NotNegative(Sum { constant: -1, ..Sum::of(self.place(node)?) })))
             }
             Kind::Binary if matches!(node.word(), "==" | "!=" | "<" | "<=" | ">" | ">=") => {
                 let (left, right) = (self.sum(&node.part(0))?, self.sum(&node.part(1))?);
+                self.expect_a_place(node, [&left, &right])?;
                 let comparison = colloquy_formats::contest::comparison(node.word(), &left, &right);
                 comparison.map_or_else(|| fail(node, "the numbers are too large"), Ok)
             }
             _ => fail(node, "expected a place, a comparison, `fireable(...)` or `deadlock`"),
         }
+    }
+
+    /// If a place has the name of this constant, another way to write the constant.
+    fn hidden_constant(&self, node: &Node) -> Option<&'static str> {
+        let others = [
+            ("deadlock", "; for a dead state, write `!EX true`"),
+            ("true", "; for the constant, write `0 == 0`"),
+            ("false", "; for the constant, write `0 != 0`"),
+        ];
+        let is_hidden = |word| node.is_keyword(word) && self.places.find_all(word).is_ok();
+        others.into_iter().find(|(word, _)| is_hidden(*word)).map(|(_, other)| other)
+    }
+
+    /// Some tools number their places. Where there are only numbers, one of those must have been meant.
+    fn expect_a_place<const N: usize>(&self, node: &Node, sums: [&Sum; N]) -> Result<()> {
+        let is_place = |own: &Node| own.kind() == Kind::Literal && self.places.find_all(own.word()).is_ok();
+        let is_constant = sums.iter().all(|sum| sum.terms.is_empty());
+        node.descendants().filter(|_| is_constant).find(is_place).map_or(Ok(()), |own| Err(clash(&own, "")))
     }
 
     fn place(&mut self, node: &Node) -> Result<Vec<PlaceId>> {

@@ -30,7 +30,8 @@ pub use instance::{Cell, Instance};
 pub use items::{Items, Spares};
 pub use marking::{Contents, Marking, garbage};
 pub use names::Names;
-pub(crate) use names::{UNITS, duration_text};
+pub use names::UNITS;
+pub(crate) use names::duration_text;
 pub use net::{
     Atom, Model, Net, NetId, Oracle, Place, PlaceId, PlaceKind, Selector, ThreadId, Transition, TransitionId,
     Variant,

@@ -24,7 +24,8 @@ fn serial(instance: &Instance) -> u64 {
     instance.number() >> Instance::ADDRESS_BITS
 }
 
-pub(crate) const UNITS: [(&str, i64); 5] = [
+/// Of durations, in nanoseconds, the longest first.
+pub const UNITS: [(&str, i64); 5] = [
     ("d", 86_400_000_000_000),
     ("h", 3_600_000_000_000),
     ("min", 60_000_000_000),

@@ -107,7 +107,7 @@ impl Datum {
     }
 
     /// A message's duration is a text, such as `90s`.
-    fn time(&self) -> Option<i64> {
+    pub(super) fn time(&self) -> Option<i64> {
         match self {
             Self::Time(time) => Some(*time),
             Self::Text(text) => UNITS.iter().find_map(|(unit, scale)| {

@@ -18,6 +18,8 @@ pub struct Meaning {
     pub fields: Vec<String>,
     /// Each act that has one field, with that field.
     pub sole_fields: Vec<(String, usize)>,
+    /// The fields that hold a duration wherever they have a type.
+    pub durations: Vec<usize>,
     pub roles: Vec<String>,
     pub facts: Vec<String>,
     /// The facts of which only so many of the latest are remembered.
@@ -45,6 +47,13 @@ pub struct Record {
     pub to: CompactString,
     /// One for each of [`Meaning::fields`].
     pub fields: Vec<Datum>,
+}
+
+impl Record {
+    /// Whether it comes from a search, and so from no line of a log.
+    pub fn is_supposed(&self) -> bool {
+        self.line == 0
+    }
 }
 
 /// A fact or a commitment. In a condition, an absent argument stands for any, and a variable that is absent is bound.
@@ -270,6 +279,15 @@ impl Rule {
 }
 
 impl Meaning {
+    /// Gives each duration one spelling, since facts and rules would tell `60s` from `1min`.
+    pub fn respell(&self, fields: &mut [Datum]) {
+        for &field in &self.durations {
+            if let Some(time) = fields[field].time() {
+                fields[field] = Datum::Time(time).as_sent();
+            }
+        }
+    }
+
     pub fn has_deadlines(&self) -> bool {
         self.commitments.iter().any(|commitment| commitment.deadlines != [None; 2])
     }

@@ -87,6 +87,11 @@ impl Lowering<'_> {
         let sole = author.signatures.iter().filter(|(_, fields)| fields.len() == 1);
         author.meaning.sole_fields =
             sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
+        let is_duration = |field: &usize| {
+            let mut types = author.field_types.iter().filter(|((_, own), _)| own == field).peekable();
+            types.peek().is_some() && types.all(|(_, ty)| *ty == Ty::Duration)
+        };
+        author.meaning.durations = (0..author.meaning.fields.len()).filter(is_duration).collect();
         (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
     }
 }
