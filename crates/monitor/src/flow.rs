@@ -122,6 +122,13 @@ impl<'a> Automaton<'a> {
         self.stage.terms.count() + self.configurations.len()
     }
 
+    /// The agent's role, if it is the same in all that may be the case there.
+    pub fn role(&self, position: u32, agent: usize) -> Option<RoleId> {
+        let casts = self.sets[position as usize].iter().map(|id| &self.configurations[*id].1);
+        let mut roles = casts.map(|played| played.get(agent).map(|who| who.role));
+        roles.next().filter(|first| roles.all(|other| other == *first))?
+    }
+
     pub fn path(&self, position: u32) -> Vec<Label> {
         let origins =
             std::iter::successors(self.positions[position as usize].origin.as_ref(), |(from, _)| {

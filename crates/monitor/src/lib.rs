@@ -3,6 +3,7 @@
 //! [`Observer::step`] is the one definition of what a message does to facts, commitments and expectations. It is
 //! pure, and `check` explores the same step that a [`Watch`] applies to a log.
 
+mod cast;
 mod files;
 mod flow;
 mod observer;

@@ -1,12 +1,13 @@
 //! The observer of one conversation, and what it can find.
 
-use colloquy_model::meaning::{Action, Datum, Meaning, Record, Requirement, is_called};
+use colloquy_model::meaning::{Action, Datum, Meaning, Record, Requirement};
 use colloquy_model::protocol::RoleId;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::Social;
+use crate::cast::Cast;
 use crate::rules::Memory;
 
 pub type Values = SmallVec<[Datum; 1]>;
@@ -97,67 +98,14 @@ pub struct Findings {
 pub struct Observer {
     pub social: Social,
     memory: Memory,
-    cast: Cast,
+    pub(crate) cast: Cast,
 }
-
-/// Who has been seen to play each role.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Cast(Vec<(u32, CompactString)>);
 
 /// What every part of a step needs.
 pub struct Scene<'s> {
     pub meaning: &'s Meaning,
     pub cast: &'s Cast,
     pub findings: &'s mut Findings,
-}
-
-impl Cast {
-    pub fn player(&self, meaning: &Meaning, role: RoleId) -> CompactString {
-        let found = self.0.iter().find(|(own, _)| *own == role.0);
-        found.map_or_else(|| meaning.roles[role.index()].as_str().into(), |(_, name)| name.clone())
-    }
-
-    /// Whether the agent is known to play another role, and not this one.
-    pub fn excludes(&self, meaning: &Meaning, agent: &str, role: RoleId) -> bool {
-        let plays = |role: usize| {
-            is_called(agent, &meaning.roles[role])
-                || self.0.iter().any(|(own, name)| *own as usize == role && name == agent)
-        };
-        !agent.is_empty() && !plays(role.index()) && (0..meaning.roles.len()).any(plays)
-    }
-
-    /// Whether the message can go between these roles. A flow has its own way to tell who plays what, but the ends of
-    /// a free action are single roles, which have one player each.
-    fn allows(&self, meaning: &Meaning, (act, roles): (usize, [RoleId; 2]), record: &Record) -> bool {
-        let is_free =
-            meaning.wiring.is_empty() && meaning.actions.iter().any(|own| own.act == act && own.is_free);
-        let is_taken = |agent: &str, role: RoleId| {
-            self.has_player(role)
-                && !agent.is_empty()
-                && !self.plays(meaning, agent, &meaning.roles[role.index()])
-        };
-        let is_barred = |(agent, role): (&CompactString, RoleId)| {
-            self.excludes(meaning, agent, role) || is_free && is_taken(agent, role)
-        };
-        ![&record.from, &record.to].into_iter().zip(roles).any(is_barred)
-    }
-
-    pub fn plays(&self, meaning: &Meaning, agent: &str, name: &str) -> bool {
-        is_called(agent, name)
-            || self.0.iter().any(|(role, own)| own == agent && meaning.roles[*role as usize] == name)
-    }
-
-    fn has_player(&self, role: RoleId) -> bool {
-        self.0.iter().any(|(own, _)| *own == role.0)
-    }
-
-    /// One that goes by the role's own name is noted only if it `takes` the role from others.
-    fn learn(&mut self, meaning: &Meaning, agent: &CompactString, role: RoleId, takes: bool) {
-        let is_known = self.plays(meaning, agent, &meaning.roles[role.index()]);
-        if !agent.is_empty() && (!is_known || takes && !self.has_player(role)) {
-            self.0.push((role.0, agent.clone()));
-        }
-    }
 }
 
 impl Observer {
@@ -179,16 +127,7 @@ impl Observer {
 
     /// Whether forgetting it would lose nothing.
     pub fn is_blank(&self) -> bool {
-        self.memory.is_empty() && self.social.is_empty() && self.cast.0.is_empty()
-    }
-
-    /// The roles that a message goes between, if the protocol and the cast leave only one way to read it.
-    pub fn ends(&self, meaning: &Meaning, act: usize, record: &Record) -> Option<[RoleId; 2]> {
-        let mut routes = meaning
-            .routes
-            .iter()
-            .filter(|route| route.0 == act && self.cast.allows(meaning, **route, record));
-        routes.next().filter(|_| routes.next().is_none()).map(|(_, ends)| *ends)
+        self.memory.is_empty() && self.social.is_empty() && self.cast.is_empty()
     }
 
     fn action<'m>(&self, meaning: &'m Meaning, act: usize, record: &Record) -> Option<&'m Action> {
@@ -198,24 +137,32 @@ impl Observer {
         fitting.or_else(|| all.next().filter(|_| !meaning.wiring.is_empty()))
     }
 
-    /// Finds what `step`, or with `spanning` what `step_rules`, would find, but changes nothing.
-    pub fn foresee(
+    /// Finds what `step` and `step_spanning` would find, but changes nothing.
+    pub(crate) fn foresee(
         &self,
+        spanning: &Self,
         meaning: &Meaning,
-        route: Route,
+        act: usize,
         record: &Record,
-        spanning: bool,
         findings: &mut Findings,
     ) {
-        let scene = &mut Scene { meaning, cast: &self.cast, findings };
-        match self.action(meaning, route.0, record).filter(|_| !spanning) {
+        let (scene, route) =
+            (&mut Scene { meaning, cast: &self.cast, findings }, (act, self.cast.ends(meaning, act, record)));
+        match self.action(meaning, act, record) {
             Some(action) if meaning.commitments.is_empty() => _ = self.social.judge(scene, action, record),
             Some(action) => self.social.clone().act(scene, action, record),
             None => {}
         }
-        let rules =
-            (0..meaning.rules.len()).filter(|index| meaning.rules[*index].spans_conversations == spanning);
-        rules.for_each(|index| self.memory.foresee(scene, index, route, record));
+        for (index, rule) in meaning.rules.iter().enumerate() {
+            if rule.spans_conversations { spanning } else { self }
+                .memory
+                .foresee(scene, index, route, record);
+        }
+    }
+
+    /// For the observer of the rules that span conversations. The cast is that of the message's own.
+    pub(crate) fn step_spanning(&mut self, scene: &mut Scene, act: usize, record: &Record) {
+        self.memory.step_rules(scene, (act, scene.cast.ends(scene.meaning, act, record)), record, true);
     }
 
     /// Judges a message, and returns its ends. `act` is its position among the meaning's.
@@ -229,12 +176,10 @@ impl Observer {
         if meaning.actions.is_empty() && meaning.rules.is_empty() {
             return None;
         }
-        let ends = self.ends(meaning, act, record);
+        let ends = self.cast.ends(meaning, act, record);
         // On a wire, one agent may be both client and server.
-        if let Some([from, to]) = ends.filter(|_| meaning.wiring.is_empty()) {
-            let takes = !record.is_supposed() && meaning.actions.iter().any(|own| own.is_free);
-            self.cast.learn(meaning, &record.from, from, takes);
-            self.cast.learn(meaning, &record.to, to, takes);
+        if let Some(roles) = ends.filter(|_| meaning.wiring.is_empty()) {
+            self.cast.introduce(meaning, record, roles.map(Some));
         }
         if let Some(first) = meaning.actions.iter().find(|action| action.act == act) {
             match self.action(meaning, act, record) {
@@ -260,36 +205,24 @@ impl Observer {
                 None => {}
             }
         }
-        self.step_rules(meaning, (act, ends), record, false, findings);
+        self.memory.step_rules(
+            &mut Scene { meaning, cast: &self.cast, findings },
+            (act, ends),
+            record,
+            false,
+        );
         ends
     }
 
     /// For a search, in which one conversation is all there is.
     pub fn hear(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) {
         let ends = self.step(meaning, act, record, findings);
-        self.step_rules(meaning, (act, ends), record, true, findings);
-    }
-
-    /// Only the rules that span conversations, or only the others.
-    pub fn step_rules(
-        &mut self,
-        meaning: &Meaning,
-        route: Route,
-        record: &Record,
-        spanning: bool,
-        findings: &mut Findings,
-    ) {
-        let scene = &mut Scene { meaning, cast: &self.cast, findings };
-        for (index, _) in
-            meaning.rules.iter().enumerate().filter(|(_, rule)| rule.spans_conversations == spanning)
-        {
-            self.memory.step(scene, index, route, record);
-        }
+        self.memory.step_rules(&mut Scene { meaning, cast: &self.cast, findings }, (act, ends), record, true);
     }
 
     /// Lets the message meet what rules expect, and do nothing else.
     pub fn answer(&mut self, meaning: &Meaning, act: usize, record: &Record) {
-        let route = (act, self.ends(meaning, act, record));
+        let route = (act, self.cast.ends(meaning, act, record));
         let scene = &mut Scene { meaning, cast: &self.cast, findings: &mut Findings::default() };
         (0..meaning.rules.len()).for_each(|index| self.memory.answer(scene, index, route, record));
     }

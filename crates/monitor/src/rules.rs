@@ -2,6 +2,8 @@
 //!
 //! All of it is filed by the rule and the values of its key, so an event meets only what concerns it.
 
+use std::collections::BTreeSet;
+
 use colloquy_model::meaning::{
     Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule, is_called,
 };
@@ -22,6 +24,9 @@ struct Seen {
     /// Which of an expectation's patterns it matched.
     pattern: usize,
     time: Option<i64>,
+    /// If its event fits several patterns that use it up, all those matches, since they go together.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    kin: Box<[Seen]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -53,6 +58,8 @@ struct Judge<'j, 's> {
     scene: &'j mut Scene<'s>,
     index: usize,
     rule: &'s Rule,
+    /// Matches of events that have been used up, which are filed under other keys.
+    spent: Vec<Seen>,
 }
 
 fn unify(slot: &mut Datum, value: &Datum) -> bool {
@@ -77,9 +84,38 @@ fn joined(left: &Values, right: &Values) -> Option<Values> {
 }
 
 impl Seen {
+    fn expectation<'r>(&self, rule: &'r Rule) -> Option<&'r Expectation> {
+        rule.head.get(self.slot.checked_sub(rule.body.len())?)
+    }
+
+    fn key(&self, rule: &Rule) -> Values {
+        gathered(rule.key.iter().map(|variable| &self.binding[*variable]))
+    }
+
+    /// Its time is kept only where that matters.
+    fn as_remembered(&self, rule: &Rule) -> Self {
+        let has_deadline = self.expectation(rule).is_some_and(|own| own.within.is_some());
+        Self { time: self.time.filter(|_| has_deadline), ..self.clone() }
+    }
+
+    fn relate(matches: &mut [Self], rule: &Rule) {
+        let is_once = |seen: &Self| seen.expectation(rule).is_some_and(|own| own.once);
+        let kin: Box<[Self]> =
+            matches.iter().filter(|own| is_once(own)).map(|own| own.as_remembered(rule)).collect();
+        if kin.len() > 1 {
+            matches.iter_mut().filter(|own| is_once(own)).for_each(|own| own.kin = kin.clone());
+        }
+    }
+
+    /// Itself, and the other matches of its event.
+    fn family(&self) -> Vec<Self> {
+        let kin = self.kin.iter().map(|own| Self { kin: self.kin.clone(), ..own.clone() });
+        if self.kin.is_empty() { vec![self.clone()] } else { kin.collect() }
+    }
+
     /// When it can no longer matter.
     fn lifetime(&self, rule: &Rule) -> Option<i64> {
-        Some(self.time?.saturating_add(rule.head[self.slot.checked_sub(rule.body.len())?].within?))
+        Some(self.time?.saturating_add(self.expectation(rule)?.within?))
     }
 }
 
@@ -124,7 +160,11 @@ impl Obligation {
     }
 }
 
-impl Judge<'_, '_> {
+impl<'j, 's> Judge<'j, 's> {
+    fn new(scene: &'j mut Scene<'s>, index: usize) -> Self {
+        Self { rule: &scene.meaning.rules[index], scene, index, spent: Vec::new() }
+    }
+
     fn holds(&mut self, guard: &Option<Calc>, binding: &[Datum]) -> bool {
         let holds = guard.as_ref().map_or(Ok(true), |guard| guard.holds(binding));
         holds.map_err(|_| self.scene.findings.mismatches.push(Subject::Rule(self.index))) == Ok(true)
@@ -153,8 +193,15 @@ impl Judge<'_, '_> {
             fits.then_some(())?;
         }
         for &(field, variable) in &pattern.fields {
-            (record.fields[field] != Datum::Absent && unify(&mut binding[variable], &record.fields[field]))
-                .then_some(())?;
+            let fits = match &record.fields[field] {
+                Datum::Absent => false,
+                // An agent's name is a text, even if it is all digits.
+                value if self.rule.agents.contains(&variable) => {
+                    unify(&mut binding[variable], &Datum::Text(value.clone().into_text()))
+                }
+                value => unify(&mut binding[variable], value),
+            };
+            fits.then_some(())?;
         }
         let time = pattern.time.zip(record.time);
         time.is_none_or(|(variable, time)| unify(&mut binding[variable], &Datum::Time(time))).then_some(())
@@ -327,10 +374,9 @@ impl Judge<'_, '_> {
             let chosen = numbers()
                 .find(|number| all(number, obligation.met))
                 .or(numbers().find(|number| all(number, !obligation.failed)));
-            used.iter()
-                .rev()
-                .filter(|(number, _)| Some(*number) == chosen)
-                .for_each(|(_, position)| _ = bucket.seen.remove(*position));
+            let relied_on = used.iter().filter(|(number, _)| Some(*number) == chosen);
+            let spent: BTreeSet<Seen> = relied_on.flat_map(|(_, at)| bucket.seen[*at].family()).collect();
+            self.spent.extend(spent.into_iter().filter(|own| !bucket.forget(own)));
         }
         (self.lasts(&obligation, Some(record)) && bucket.pending.last() != Some(&obligation)).then_some(())?;
         let deadline = obligation.next_deadline(rule);
@@ -345,14 +391,11 @@ impl Judge<'_, '_> {
     }
 
     fn remember(&self, bucket: &mut Bucket, seen: &Seen) -> Option<i64> {
-        let expectation = seen.slot.checked_sub(self.rule.body.len()).map(|index| &self.rule.head[index]);
+        let expectation = seen.expectation(self.rule);
         if expectation.map_or(self.rule.body.len() == 1, |own| own.direction == Direction::Later) {
             return None;
         }
-        let seen = Seen {
-            time: seen.time.filter(|_| expectation.is_some_and(|own| own.within.is_some())),
-            ..seen.clone()
-        };
+        let seen = seen.as_remembered(self.rule);
         let lifetime = seen.lifetime(self.rule);
         match bucket.seen.binary_search(&seen) {
             Ok(_) if !expectation.is_some_and(|own| own.once) => {}
@@ -411,6 +454,11 @@ impl Judge<'_, '_> {
 }
 
 impl Bucket {
+    /// Whether it had that.
+    fn forget(&mut self, seen: &Seen) -> bool {
+        self.seen.binary_search(seen).map(|at| self.seen.remove(at)).is_ok()
+    }
+
     fn is_needed(&self) -> bool {
         !self.seen.is_empty() || !self.pending.is_empty()
     }
@@ -425,12 +473,26 @@ impl Memory {
         self.0.get(&(rule, key.clone())).is_some()
     }
 
-    pub fn step(&mut self, scene: &mut Scene, index: usize, route: Route, record: &Record) {
+    /// Only the rules that span conversations, or only the others.
+    pub fn step_rules(&mut self, scene: &mut Scene, route: Route, record: &Record, spanning: bool) {
+        let rules = scene.meaning.rules.iter().enumerate();
+        for (index, _) in rules.filter(|(_, rule)| rule.spans_conversations == spanning) {
+            self.step(scene, index, route, record);
+        }
+    }
+
+    fn step(&mut self, scene: &mut Scene, index: usize, route: Route, record: &Record) {
         Self::for_each_key(scene, index, route, record, |judge, key, same| {
             self.0.edit((index, key), |(_, key), bucket| {
                 judge.observe(key, bucket, same, record);
                 bucket.is_needed()
-            })
+            });
+            while let Some(seen) = judge.spent.pop() {
+                self.0.edit((index, seen.key(judge.rule)), |_, bucket| {
+                    bucket.forget(&seen);
+                    bucket.is_needed()
+                });
+            }
         });
     }
 
@@ -460,13 +522,13 @@ impl Memory {
         mut visit: impl FnMut(&mut Judge, Values, &[Seen]),
     ) {
         let rule = &scene.meaning.rules[index];
-        let (mut judge, mut matches) = (Judge { scene, index, rule }, SmallVec::<[Seen; 1]>::new());
+        let (mut judge, mut matches) = (Judge::new(scene, index), SmallVec::<[Seen; 1]>::new());
         let slots =
             rule.body.iter().map(std::slice::from_ref).chain(rule.head.iter().map(|own| &own.patterns[..]));
         for (slot, patterns) in slots.enumerate() {
             for (pattern, own) in patterns.iter().enumerate().filter(|(_, own)| own.act == act) {
                 let binding = gathered(std::iter::repeat_n(&Datum::Absent, rule.variables.len()));
-                matches.push(Seen { slot, binding, pattern, time: record.time });
+                matches.push(Seen { slot, binding, pattern, time: record.time, kin: Box::default() });
                 if matches
                     .last_mut()
                     .and_then(|seen| judge.bind(own, ends, record, &mut seen.binding))
@@ -476,8 +538,9 @@ impl Memory {
                 }
             }
         }
-        let key = |seen: &Seen| gathered(rule.key.iter().map(|variable| &seen.binding[*variable]));
+        let key = |seen: &Seen| seen.key(rule);
         if matches.len() > 1 {
+            Seen::relate(&mut matches, rule);
             matches.sort_by_key(key);
         }
         for same in matches.chunk_by(|left, right| key(left) == key(right)) {
@@ -487,7 +550,7 @@ impl Memory {
 
     pub fn ring(&mut self, scene: &mut Scene, filed: (usize, Values), now: i64) {
         let (index, rule) = (filed.0, &scene.meaning.rules[filed.0]);
-        let mut judge = Judge { scene, index, rule };
+        let mut judge = Judge::new(scene, index);
         self.0.edit(filed, |(_, key), bucket| {
             bucket.seen.retain(|seen| seen.lifetime(rule).is_none_or(|end| end >= now));
             bucket.pending.retain(|obligation| {
@@ -515,8 +578,7 @@ impl Memory {
 
     pub fn close(&self, scene: &mut Scene) {
         for ((index, _), bucket) in self.0.iter() {
-            let rule = &scene.meaning.rules[*index];
-            let mut judge = Judge { scene, index: *index, rule };
+            let mut judge = Judge::new(scene, *index);
             for mut obligation in bucket.pending.iter().cloned() {
                 judge.expire(&mut obligation, None);
                 judge.lasts(&obligation, None);

@@ -9,7 +9,8 @@ use colloquy_model::protocol::RoleId;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::observer::{Alarm, Cast, Scene, Subject, Values, Violation};
+use crate::cast::Cast;
+use crate::observer::{Alarm, Scene, Subject, Values, Violation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -69,6 +70,13 @@ pub fn bindings<'v>(pairs: impl Iterator<Item = (&'v String, &'v Datum)>) -> Str
 }
 
 impl Open {
+    /// Whether it is what a `commit` would make. One that has passed to another debtor or creditor is not.
+    fn is_as_made(&self, meaning: &Meaning, id: usize, arguments: &Values) -> bool {
+        let declared = &meaning.commitments[id];
+        (self.id, &self.arguments, self.debtor, self.creditor)
+            == (id, arguments, declared.debtor.0, declared.creditor.0)
+    }
+
     fn describe(&self, meaning: &Meaning, cast: &Cast) -> String {
         let (own, [debtor, creditor]) = (
             &meaning.commitments[self.id],
@@ -221,10 +229,7 @@ impl Social {
             Values::from_iter(action.fields.iter().map(|field| record.fields[*field].clone())),
             &meaning.acts[action.act],
         );
-        let is_unfit = |at: &usize| {
-            values[*at] == Datum::Absent
-                || action.is_closed[*at] && !action.domains[*at].contains(&values[*at])
-        };
+        let is_unfit = |at: &usize| values[*at] == Datum::Absent || !action.extents[*at].has(&values[*at]);
         let explained =
             |own: &Requirement| match own.rule.and_then(|rule| meaning.rules[rule].reason.as_ref()) {
                 Some(reason) => {
@@ -340,7 +345,7 @@ impl Social {
             let cancels = |(operation, id, arguments): &(_, _, Values)| {
                 (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)
             };
-            own.standing >= Standing::Conditional && !(is_by(own.debtor) && due.iter().any(cancels))
+            own.standing >= Standing::Conditional && !due.iter().any(cancels)
         };
         let compensates = due.iter().any(|(operation, id, arguments)| {
             *operation == Operation::Commit
@@ -348,7 +353,7 @@ impl Social {
                     .commitments
                     .iter()
                     .filter(is_kept)
-                    .all(|own| (own.id, &own.arguments) != (*id, arguments))
+                    .all(|own| !own.is_as_made(scene.meaning, *id, arguments))
         });
         for (operation, id, arguments) in due {
             let meaning = scene.meaning;
@@ -405,8 +410,11 @@ impl Social {
         record: &Record,
     ) {
         let standing = if operation == Operation::Commit { Standing::Conditional } else { Standing::Asked };
-        let is_same = |own: &Open| (own.id, &own.arguments) == (id, &arguments);
-        self.commitments.retain(|own| !is_same(own) || own.standing >= standing);
+        let is_same = |own: &Open| own.is_as_made(scene.meaning, id, &arguments);
+        // One that waits for its condition starts to wait anew.
+        let stays =
+            |own: &Open| own.standing > standing || own.standing == standing && own.deadline.is_none();
+        self.commitments.retain(|own| !is_same(own) || stays(own));
         if !self.commitments.iter().any(is_same) {
             let declared = &scene.meaning.commitments[id];
             let mut open = Open {
@@ -439,6 +447,7 @@ impl Social {
             kept.extend((!is_met).then_some(own));
         }
         kept.sort();
+        kept.dedup();
         if std::mem::replace(&mut self.commitments, kept) != self.commitments {
             self.settle(scene, record);
         }
@@ -450,9 +459,14 @@ impl Social {
 
     /// One that is not yet owed just expires.
     pub(crate) fn ring(&mut self, scene: &mut Scene, now: i64) {
-        for own in self.commitments.extract_if(.., |own| own.deadline.is_some_and(|deadline| deadline < now))
-        {
-            (own.standing == Standing::Owed).then(|| own.breach(scene, own.line, "and its time is up"));
+        while let time @ Some(_) = self.deadlines().min().filter(|deadline| *deadline < now) {
+            let mut line = 0;
+            for own in self.commitments.extract_if(.., |own| own.deadline == time) {
+                (own.standing == Standing::Owed).then(|| own.breach(scene, own.line, "and its time is up"));
+                line = own.line;
+            }
+            // Others may have waited for its end.
+            self.settle(scene, &Record { line, time, ..Record::default() });
         }
     }
 

@@ -1,7 +1,9 @@
 //! Applies the observer and the flow to a log: keeps the open conversations, their deadlines and the tallies.
 
 mod checkpoint;
+mod ending;
 mod following;
+mod objection;
 mod past;
 mod timers;
 
@@ -18,6 +20,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use timers::Timers;
 
+use crate::cast::Cast;
+use crate::observer::Scene;
 use crate::spelling::Spellings;
 use crate::{Alarm, Findings, Observer, Subject, Violation};
 
@@ -78,6 +82,10 @@ pub struct Watch<'a> {
     /// Of the rules that span conversations.
     spanning: Observer,
     has_spanning: bool,
+    /// For each act, whether it cannot be judged without knowing the roles that it goes between.
+    needs_roles: Vec<bool>,
+    /// The conversations in which another one's event has let a deadline pass, and the latest time so far.
+    overtaken: (Past, Option<i64>),
     past: Past,
     timers: Timers,
     spellings: Spellings,
@@ -127,6 +135,10 @@ impl<'a> Watch<'a> {
             spare: None,
             spanning: Observer::default(),
             has_spanning: meaning.rules.iter().any(|rule| rule.spans_conversations),
+            needs_roles: (0..meaning.acts.len())
+                .map(|act| meaning.wiring.is_empty() && meaning.depends_on_route(act))
+                .collect(),
+            overtaken: Default::default(),
             past: Past::default(),
             timers: Timers::default(),
             spellings: Spellings::default(),
@@ -170,6 +182,10 @@ impl<'a> Watch<'a> {
 
     /// Lets the deadlines before this time pass.
     pub fn advance(&mut self, now: i64) {
+        self.advance_by(now, None);
+    }
+
+    fn advance_by(&mut self, now: i64, speaker: Option<&CompactString>) {
         while let Some((owner, alarm)) = self.timers.take_before(now) {
             let Some(name) = owner else {
                 self.spanning.ring(self.meaning, alarm, now, &mut self.findings);
@@ -177,6 +193,9 @@ impl<'a> Watch<'a> {
                 continue;
             };
             let Some(own) = self.open.get_mut(&name) else { continue };
+            if speaker != Some(&name) && alarm != Alarm::Idleness {
+                self.overtaken.0.add(&name, Fate::Ended);
+            }
             match (alarm, own.last_time.zip(self.expires).map(|(last, idle)| last.saturating_add(idle))) {
                 (Alarm::Idleness, Some(end)) if end >= now => {
                     self.timers.add(end, Some(name), Alarm::Idleness)
@@ -218,6 +237,17 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// If the conversation's cast leaves several ways to read the message, that cast with what the flow adds.
+    fn introduced(&mut self, act: usize, record: &Record) -> Option<Cast> {
+        let own = self.open.get(&record.conversation);
+        let mut cast = own.map(|own| own.observer.cast.clone()).unwrap_or_default();
+        cast.routes(self.meaning, act, record).nth(1)?;
+        let thread = own.and_then(|own| own.thread.clone()).unwrap_or(Thread::new(false));
+        let roles = self.follower.as_mut().map(|follower| follower.roles(thread, act, record));
+        cast.introduce(self.meaning, record, roles.unwrap_or_default());
+        Some(cast)
+    }
+
     pub fn observe(&mut self, record: &Record) {
         let (meaning, name) = (self.meaning, &record.conversation);
         self.totals.events += 1;
@@ -226,14 +256,22 @@ impl<'a> Watch<'a> {
         }
         let before = std::mem::replace(&mut self.totals.now, record.time);
         if let Some(now) = record.time {
-            self.advance(now);
+            self.advance_by(now, Some(name));
+            match self.overtaken.1 {
+                Some(latest) if now < latest && self.overtaken.0.fate(name).is_none() => {}
+                Some(latest) if now < latest => self.note_disorder(record, Some(latest)),
+                _ => self.overtaken.1 = Some(now),
+            }
         }
         let act = self.spellings.find(meaning, record);
+        let introduced =
+            act.filter(|act| self.needs_roles[*act]).and_then(|act| self.introduced(act, record));
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);
-            let ends =
-                self.open.get(name).map_or(&self.spanning, |own| &own.observer).ends(meaning, act, record);
-            self.spanning.step_rules(meaning, (act, ends), record, true, &mut self.findings);
+            let nobody = Cast::default();
+            let cast = introduced.as_ref().or(self.open.get(name).map(|own| &own.observer.cast));
+            let (cast, findings) = (cast.unwrap_or(&nobody), &mut self.findings);
+            self.spanning.step_spanning(&mut Scene { meaning, cast, findings }, act, record);
             self.collect(name, None, record.line);
         }
         let mut entry = match self.open.entry(name.clone()) {
@@ -242,7 +280,8 @@ impl<'a> Watch<'a> {
                 entry
             }
             Entry::Vacant(entry) => {
-                let fate = self.follower.as_ref().and_then(|_| self.past.fate(name));
+                let may_have_fate = self.follower.is_some() || self.totals.inconclusive > 0;
+                let fate = may_have_fate.then(|| self.past.fate(name)).flatten();
                 if fate == Some(Fate::Ignored) {
                     return;
                 }
@@ -266,9 +305,19 @@ impl<'a> Watch<'a> {
         );
         own.last_line = record.line;
         own.last_time = record.time.or(before);
-        if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_mut())
-            && let Err(reason) = follower.step(thread, act, record, &mut self.findings)
-        {
+        let mut outcome = match self.follower.as_mut().zip(own.thread.as_mut()) {
+            Some((follower, thread)) => follower.step(thread, act, record, &mut self.findings),
+            None => Ok(()),
+        };
+        if let Some((act, introduced)) = act.zip(introduced) {
+            own.observer.cast = introduced;
+            if self.findings.violations.is_empty()
+                && own.observer.cast.routes(meaning, act, record).nth(1).is_some()
+            {
+                outcome = outcome.and(Err("the log does not tell which roles its message goes between"));
+            }
+        }
+        if let Err(reason) = outcome {
             entry.remove();
             self.findings = Findings::default();
             return self.give_up(&record.conversation, record.line, reason);
@@ -295,55 +344,6 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Reports and counts what the event would violate, and says whether there is any. It is taken not to have happened.
-    pub fn object(&mut self, record: &Record) -> bool {
-        let (meaning, name, mut found) = (self.meaning, &record.conversation, Findings::default());
-        record.time.into_iter().for_each(|now| self.advance(now));
-        let (act, fate) = (meaning.acts.iter().position(|own| *own == record.act), self.past.fate(name));
-        let fresh = Conversation {
-            observer: Observer::new(meaning, record, &mut Findings::default()),
-            thread: Some(Thread::new(fate.is_some())).filter(|_| fate != Some(Fate::Ignored)),
-            ..Conversation::default()
-        };
-        let own = self.open.get(name).map_or(&fresh, |own| own);
-        if let Some((follower, mut thread)) = self.follower.as_mut().zip(own.thread.clone())
-            && let Err(reason) = follower.step(&mut thread, act, record, &mut found)
-        {
-            // Otherwise a sender could switch the rules off, by making its conversation inconclusive.
-            let message = format!("`{}` would leave the conversation beyond judging: {reason}", record.act);
-            let expected = "a message that the flow can follow".into();
-            found.violations.push(Violation::new(
-                Subject::Flow,
-                record.line,
-                record.from.clone(),
-                message,
-                expected,
-            ));
-        }
-        if let Some(route) = act.map(|act| (act, own.observer.ends(meaning, act, record))) {
-            own.observer.foresee(meaning, route, record, false, &mut found);
-            self.spanning.foresee(meaning, route, record, true, &mut found);
-        }
-        // Otherwise a sender could slip past `amount > 100` by writing the number as text.
-        found.mismatches.dedup();
-        for subject in found.mismatches.drain(..).filter(|own| matches!(own, Subject::Rule(_))) {
-            let message = format!("the rule cannot be applied to `{}`: {UNSUITED}", record.act);
-            found.violations.push(Violation::new(
-                subject,
-                record.line,
-                record.from.clone(),
-                message,
-                "a value that it can compare".into(),
-            ));
-        }
-        found.violations.retain(|own| !own.subject.is_advice(meaning));
-        let has_any = !found.violations.is_empty();
-        self.findings.triggered.extend(found.violations.iter().map(|own| own.subject));
-        self.findings.violations = found.violations;
-        self.collect(name, Some(name), record.line);
-        has_any
-    }
-
     /// Drops a conversation without judging its end.
     pub fn forget(&mut self, name: &CompactString) {
         self.open.remove(name);
@@ -354,30 +354,6 @@ impl<'a> Watch<'a> {
         let mut names = if self.open.len() > most { self.open_names() } else { Vec::new() };
         names.truncate(most / 10);
         names
-    }
-
-    fn unmet(&mut self, own: &Conversation) -> Vec<Violation> {
-        let flow = self
-            .follower
-            .as_mut()
-            .zip(own.thread.as_ref())
-            .and_then(|(follower, thread)| follower.unmet(thread, own.last_line));
-        flow.into_iter().chain(own.observer.unmet(self.meaning, own.last_line)).collect()
-    }
-
-    fn doubt(&mut self, own: &Conversation) -> Option<&'static str> {
-        self.follower.as_mut()?.doubt(own.thread.as_ref()?)
-    }
-
-    /// Nothing more will happen in this conversation.
-    pub fn end(&mut self, name: &CompactString) {
-        if let Some(own) = self.open.remove(name) {
-            self.findings.violations = self.unmet(&own);
-            self.collect(name, Some(name), own.last_line);
-            if let Some(reason) = self.doubt(&own) {
-                self.give_up(name, own.last_line, reason);
-            }
-        }
     }
 
     /// In the order of their last events.
@@ -391,51 +367,6 @@ impl<'a> Watch<'a> {
     pub fn states(&self) -> Vec<(CompactString, [Vec<String>; 2])> {
         let state = |name: CompactString| (self.open[&name].observer.social.describe(self.meaning), name);
         self.open_names().into_iter().map(state).map(|(state, name)| (name, state)).collect()
-    }
-
-    /// A ban is meant never to be triggered, but a slip in its wire would look the same.
-    fn idleness(&self, rule: &Rule) -> Option<String> {
-        if !rule.head.is_empty() {
-            return Some(format!("the rule `{}` was never triggered", rule.name));
-        }
-        let is_unmet = |act| {
-            !self.has_resumed && rule.body.iter().any(|own| own.act == act) && !self.spellings.has_met(act)
-        };
-        let wire =
-            self.meaning.wiring.layers.iter().flatten().find(|own| own.is_users && is_unmet(own.act))?;
-        let act = &self.meaning.acts[wire.act];
-        Some(format!(
-            "no message has passed as `{act}`, which the rule `{}` is about; if one should have, check that wire and those before it",
-            rule.name
-        ))
-    }
-
-    /// If the log `may_go_on`, what is or may be still expected is counted as pending, and otherwise it is violated.
-    pub fn finish(&mut self, may_go_on: bool) {
-        let mut unmet = self.spanning.unmet(self.meaning, 0);
-        unmet.retain(|own| matches!(own.subject, Subject::Rule(_)));
-        for name in self.open_names() {
-            if may_go_on {
-                let own = self.open[&name].clone();
-                unmet.extend(self.unmet(&own));
-                self.totals.tallies[Subject::Flow.position()].pending +=
-                    u64::from(self.doubt(&own).is_some());
-            } else {
-                self.end(&name);
-            }
-        }
-        if may_go_on {
-            unmet.iter().for_each(|own| self.totals.tallies[own.subject.position()].pending += 1);
-        } else {
-            self.findings.violations = unmet;
-            self.collect(&CompactString::default(), None, 0);
-        }
-        let idle = self.meaning.rules.iter().enumerate().filter_map(|(index, rule)| {
-            let is_idle = self.totals.tallies[Subject::Rule(index).position()].triggered == 0;
-            (is_idle && !rule.is_standard).then(|| self.idleness(rule))?
-        });
-        let warnings: Vec<String> = self.spellings.warnings(self.meaning).into_iter().chain(idle).collect();
-        self.reports.extend(warnings.into_iter().map(Report::Warning));
     }
 }
 

@@ -121,3 +121,26 @@ fn either_side_of_an_or_decides_alone() {
     let body = r#"fact f; action A -> B: x(n) { initiates f when n > 2 || n == "rm" }; A -> B: x(n = "rm"); property p: G !f"#;
     assert_eq!(verdict(body, "p"), "violated");
 }
+
+#[test]
+fn a_name_that_a_fact_binds_is_the_same_throughout_or_is_refused() {
+    let body = |condition: &str| {
+        format!(
+            "fact f(n: 1..2), g(n: 1..2); initially f(1), f(2), g(1)
+            A -> B: x; action A -> B: x {{ requires r: {condition} }}"
+        )
+    };
+    assert_eq!(verdict(&body("f(n) -> g(n)"), "r"), "violated");
+    assert_eq!(verdict(&body("g(n) -> f(n)"), "r"), "holds");
+    for condition in ["!(!g(n) && f(n))", "!f(n) || g(n)"] {
+        crate::minds::refused(
+            &format!("protocol P {{ role A, B; {} }}", body(condition)),
+            "nothing after it uses",
+        );
+    }
+}
+
+#[test]
+fn a_whole_number_is_tried_on_both_sides_of_a_float() {
+    assert_eq!(verdict("A -> B: x(n: Int); expect r: never x(n) when n > 99.5", "r"), "violated");
+}

@@ -21,6 +21,7 @@ mod minds;
 mod monitoring;
 mod nets;
 mod omissions;
+mod oversights;
 mod pictures;
 mod protocols;
 mod running;

@@ -445,14 +445,6 @@ fn a_debtor_that_has_delegated_has_nothing_left_to_cancel() {
 }
 
 #[test]
-fn a_commitment_that_another_now_owes_makes_up_for_no_cancel() {
-    let source = "protocol P { role A, B, C; fact f, g; commitment X = A to B: f; commitment Y = A to B: g
-        initially X, Y; action A -> B: pass { delegate X to C }
-        action A -> B: swap { cancel X; commit X; cancel Y }; action C -> B: pay { initiates f } }";
-    assert_eq!(judge(source, "c,0,A,B,pass/c,1,A,B,swap/c,2,C,B,pay"), ["commitments_met 3 A"]);
-}
-
-#[test]
 fn a_player_that_goes_by_the_name_of_its_role_keeps_strangers_out_too() {
     let source = "protocol P { role Shop, Buyer; action Buyer -> Shop: order; action Buyer -> Shop: waive }";
     let waived_by = |who: &str| judge(source, &format!("c,0,Buyer,Shop,order/c,1,{who},Shop,waive"));

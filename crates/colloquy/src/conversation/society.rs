@@ -305,9 +305,10 @@ impl SourceFile {
             |record: &Record, act: usize| folded(&record.act) == folded(&conversation.meaning.acts[act]);
         // What the log has said takes the place of the values that `check` would try.
         for action in &mut meaning.actions {
-            for (position, field) in
-                action.fields.iter().enumerate().filter(|(position, _)| !action.is_closed[*position])
-            {
+            for (position, field) in action.fields.iter().enumerate() {
+                if action.extents[position].size() == Some(action.domains[position].len() as u64) {
+                    continue;
+                }
                 let said: std::collections::BTreeSet<Datum> = history
                     .iter()
                     .map(|record| record.fields[*field].clone())

@@ -62,6 +62,11 @@ impl Lowering<'_> {
             (Value::Int(number), Value::Int(_)) => {
                 [-1, 0, 1].map(|step| Value::Int(number.saturating_add(step))).into()
             }
+            (Value::Float(number), Value::Int(_)) => {
+                [number.ceil() - 1.0, number.round(), number.floor() + 1.0]
+                    .map(|own| Value::Int(own as i64))
+                    .into()
+            }
             (Value::Int(number), Value::Float(_)) => around(*number as f64),
             (Value::Float(number), Value::Float(_)) => around(**number),
             (Value::Duration(time), Value::Duration(_)) => {

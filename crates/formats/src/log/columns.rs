@@ -46,6 +46,14 @@ pub const PARTS: [(Part, &[&str]); 5] = [
     (Part::To, &["to", "receiver"]),
 ];
 
+/// How well a column's name fits a field. Of several columns, the best gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Prefixed,
+    Folded,
+    Exact,
+}
+
 /// What the user has said: a part or a field, and the column that has it.
 #[derive(Clone, Debug, Default)]
 pub struct Columns(pub Vec<(String, String)>);
@@ -76,11 +84,14 @@ impl Columns {
         folded(self.stated(name).unwrap_or(name)) == folded(column)
     }
 
-    /// The fields that a column gives. A prefix such as `org:` need not be written.
-    pub fn fields_in(&self, column: &str, fields: &[String]) -> Vec<usize> {
+    /// The fields that a column can give. A prefix such as `org:` need not be written.
+    pub fn fields_in(&self, column: &str, fields: &[String]) -> Vec<(usize, Fit)> {
         let bare = column.rsplit(':').next().unwrap_or(column);
-        (0..fields.len())
-            .filter(|field| self.is_for(&fields[*field], column) || self.is_for(&fields[*field], bare))
-            .collect()
+        let fit = |name: &str| match () {
+            _ if self.stated(name).unwrap_or(name) == column => Some(Fit::Exact),
+            _ if self.is_for(name, column) => Some(Fit::Folded),
+            _ => self.is_for(name, bare).then_some(Fit::Prefixed),
+        };
+        fields.iter().enumerate().filter_map(|(field, name)| Some((field, fit(name)?))).collect()
     }
 }

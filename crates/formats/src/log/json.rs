@@ -8,9 +8,9 @@ use jiter::{Jiter, JiterResult, Peek};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::columns::{PARTS, Part};
-use super::{Feed, read_line, unreadable};
-use crate::{Result, fail, not_json};
+use super::columns::{Fit, PARTS, Part};
+use super::{Feed, Item, read_line, unreadable};
+use crate::{Problem, Result, fail, not_json};
 
 #[derive(Default)]
 struct Keys(FxHashMap<CompactString, Key>);
@@ -18,7 +18,7 @@ struct Keys(FxHashMap<CompactString, Key>);
 #[derive(Clone)]
 struct Key {
     role: Role,
-    fields: SmallVec<[usize; 1]>,
+    fields: SmallVec<[(usize, Fit); 1]>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +38,11 @@ struct Outcome {
     is_hidden: bool,
     /// Whether it looks like an event of a trace file, whose `version` is that of the format.
     is_ours: bool,
-    is_too_new: bool,
+    has_kind: bool,
+    is_kind_a_field: bool,
+    has_content: bool,
+    version: Option<u64>,
+    version_field: Option<usize>,
     fault: Option<String>,
 }
 
@@ -103,14 +107,11 @@ impl Outcome {
     #[inline(always)]
     fn note(&mut self, key: &Key, is_content: bool, text: &str, is_text: bool, feed: &mut Feed) {
         let record = &mut feed.record;
-        for &field in &key.fields {
-            // The content's own fields come before the event's.
-            if is_content || record.fields[field] == Datum::Absent && key.role != Role::Version {
-                record.fields[field] = datum(text, is_text);
-            }
+        for &(field, _) in &key.fields {
+            record.fields[field] = datum(text, is_text);
         }
         match key.role {
-            _ if is_content => {}
+            _ if is_content => self.has_content = true,
             Role::Part(Part::Conversation) => record.conversation = text.into(),
             Role::Part(Part::Act) => record.act = text.into(),
             Role::Part(Part::From) => record.from = text.into(),
@@ -124,10 +125,11 @@ impl Outcome {
             Role::Kind => {
                 self.is_hidden = matches!(text, "receive" | "timeout" | "loss" | "fire" | "crash");
                 self.is_ours = self.is_hidden || text == "send";
+                (self.has_kind, self.is_kind_a_field) = (true, !key.fields.is_empty());
             }
             Role::Version => {
-                self.is_too_new =
-                    !is_text && text.parse::<u64>().is_ok_and(|version| version > crate::trace::VERSION)
+                self.version = text.parse().ok().filter(|_| !is_text);
+                self.version_field = key.fields.first().map(|(field, _)| *field);
             }
             _ => {}
         }
@@ -179,18 +181,36 @@ struct Parser<'p, 'f> {
     feed: &'p mut Feed<'f>,
     outcome: Outcome,
     spots: Vec<Spot>,
+    /// For each field that a spot gives, which one, and how well it fits.
+    givers: FxHashMap<usize, (usize, (bool, Fit))>,
     /// Where the last value ended.
     end: usize,
 }
 
 impl Parser<'_, '_> {
+    /// Leaves a field to the next spot or to an earlier one. The content's own fields come before the event's.
+    fn settle_fields(&mut self, key: &mut Key, is_content: bool) {
+        key.fields.retain(|&mut (field, fit)| {
+            if let Some(&(spot, rank)) = self.givers.get(&field) {
+                if rank > (is_content, fit) {
+                    return false;
+                }
+                self.spots[spot].key.fields.retain(|(own, _)| *own != field);
+                self.outcome.version_field.take_if(|own| *own == field);
+            }
+            self.givers.insert(field, (self.spots.len(), (is_content, fit)));
+            true
+        });
+    }
+
     fn object(&mut self, keys: &mut Keys, is_content: bool) -> JiterResult<()> {
         let mut next = self.json.next_object()?.map(|name| keys.find(name, self.feed));
-        while let Some(key) = next {
+        while let Some(mut key) = next {
             let (peek, start) = (self.json.peek()?, self.json.current_index());
             if key.role == Role::Content && peek == Peek::Object && !is_content {
                 self.object(keys, true)?;
             } else {
+                self.settle_fields(&mut key, is_content);
                 let is_text = matches!(peek, Peek::String | Peek::Array | Peek::Object);
                 self.outcome.note(&key, is_content, text(&mut self.json, peek)?, is_text, self.feed);
                 let (is_text, quote) = (peek == Peek::String, usize::from(peek == Peek::String));
@@ -216,6 +236,18 @@ struct Reader {
     keys: Keys,
     /// The most recent first.
     stencils: Vec<Stencil>,
+    origin: Origin,
+}
+
+/// A trace's `kind` tells sends from other steps, but in somebody else's log it is a key like any other.
+#[derive(Default, PartialEq)]
+enum Origin {
+    #[default]
+    Unknown,
+    /// With the first line that has been left out on the guess that this is a trace.
+    Guessed(usize),
+    Trace,
+    Foreign,
 }
 
 impl Reader {
@@ -233,6 +265,7 @@ impl Reader {
             feed,
             outcome: Outcome::default(),
             spots: Vec::new(),
+            givers: FxHashMap::default(),
             end: 0,
         };
         parser.object(&mut self.keys, false)?;
@@ -242,12 +275,39 @@ impl Reader {
         Ok(parser.outcome)
     }
 
+    /// Whether a line that has a `kind` is a message.
+    fn counts(&mut self, outcome: &Outcome, number: usize, is_first: bool, feed: &mut Feed) -> Result<bool> {
+        let has_act = !feed.record.act.is_empty();
+        if let Some(version) = outcome.version.filter(|_| outcome.is_ours && is_first) {
+            if version > crate::trace::VERSION {
+                return fail(number, "this trace is of a later version than this release reads");
+            }
+            self.origin = Origin::Trace;
+            outcome.version_field.into_iter().for_each(|field| feed.record.fields[field] = Datum::Absent);
+        }
+        if has_act
+            && !outcome.is_ours
+            && self.origin != Origin::Trace
+            && let Origin::Guessed(line) = std::mem::replace(&mut self.origin, Origin::Foreign)
+        {
+            let message = format!(
+                "this line, and any like it before line {number}, was left out as a trace's step that sends nothing; give its `kind` another key"
+            );
+            (feed.sink)(Item::Warning(Problem { line, message }))?;
+        }
+        if !outcome.is_hidden || !has_act || self.origin == Origin::Trace {
+            return Ok(!outcome.is_hidden);
+        }
+        let is_foreign = self.origin == Origin::Foreign || outcome.is_kind_a_field && !outcome.has_content;
+        if !is_foreign && self.origin == Origin::Unknown {
+            self.origin = Origin::Guessed(number);
+        }
+        Ok(is_foreign)
+    }
+
     fn line(&mut self, line: Line, number: usize, is_first: bool, feed: &mut Feed) -> Result<()> {
         match self.event(line, number, feed) {
-            Ok(Outcome { is_too_new: true, is_ours: true, .. }) if is_first => {
-                fail(number, "this trace is of a later version than this release reads")
-            }
-            Ok(Outcome { is_hidden: true, .. }) => Ok(()),
+            Ok(outcome) if outcome.has_kind && !self.counts(&outcome, number, is_first, feed)? => Ok(()),
             Ok(Outcome { fault, .. }) => feed.finish(fault),
             Err(_) if line.0.trim_ascii().is_empty() => Ok(()),
             Err(error) => feed.broken(number, not_json(line.0, error.index + 1)),

@@ -6,6 +6,7 @@ use colloquy_model::meaning::folded;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::columns::Fit;
 use super::{Feed, Item, datum};
 use crate::messages::{ACTS, Format, Found, Message};
 use crate::{Problem, Result};
@@ -92,14 +93,14 @@ fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> 
         stated("time"),
     );
     texts.extend(message.text().map(|whole| ("content".into(), whole.into())));
-    let mut fields: Vec<(usize, _)> = Vec::new();
+    let mut fields: Vec<(Option<Fit>, usize, _)> = Vec::new();
     let sole = options
         .meaning
         .sole_fields
         .iter()
         .find(|(own, _)| folded(own) == folded(&act))
         .map(|(_, field)| *field);
-    fields.extend(sole.zip(message.text()).map(|(field, whole)| (field, datum(whole, false))));
+    fields.extend(sole.zip(message.text()).map(|(field, whole)| (None, field, datum(whole, false))));
     for (key, own) in texts.into_iter().chain(content.iter().map(|(key, json)| (key.clone(), text(json)))) {
         let is_string = message.text().is_none() && content.get(&key).is_some_and(Value::is_string);
         let value =
@@ -109,9 +110,10 @@ fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> 
                 .columns
                 .fields_in(&key, &options.meaning.fields)
                 .into_iter()
-                .map(|field| (field, value.clone())),
+                .map(|(field, fit)| (Some(fit), field, value.clone())),
         );
     }
+    fields.sort_by_key(|(fit, ..)| *fit);
     let receivers = message.receivers.iter().map(|id| id.name.as_str());
     for receiver in receivers.chain(message.receivers.is_empty().then_some("")) {
         feed.start(line);
@@ -119,7 +121,7 @@ fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> 
         (record.conversation, record.act, record.to) =
             (conversation.as_str().into(), act.as_str().into(), receiver.into());
         record.from = message.sender.as_ref().map_or("", |id| &id.name).into();
-        fields.iter().for_each(|(field, value)| record.fields[*field] = value.clone());
+        fields.iter().for_each(|(_, field, value)| record.fields[*field] = value.clone());
         let moment = time.as_ref().map(|time| feed.clock.parse(time)).transpose();
         feed.moment = moment.clone().ok().flatten().flatten();
         feed.finish(moment.err())?;

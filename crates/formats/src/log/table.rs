@@ -108,6 +108,18 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
     })
 }
 
+/// Each field that has a column, with that.
+fn field_columns(header: &[String], options: &Options) -> Vec<(usize, usize)> {
+    let fits = |(at, column): (usize, &String)| {
+        let fields = options.columns.fields_in(column, &options.meaning.fields);
+        fields.into_iter().map(move |(field, fit)| (field, fit, at))
+    };
+    let mut all = Vec::from_iter(header.iter().enumerate().flat_map(fits));
+    all.sort();
+    let best = all.chunk_by(|left, right| left.0 == right.0).filter_map(<[_]>::last);
+    best.map(|(field, _, at)| (*field, *at)).collect()
+}
+
 fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], feed: &mut Feed) -> Result<()> {
     let (options, has) =
         (feed.options, |name: &str| header.iter().filter(|column| folded(column) == folded(name)).count());
@@ -130,14 +142,11 @@ fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], fee
             "there is no column for the time, which the deadlines need; name it with --map time=COLUMN",
         );
     }
-    let given: Vec<usize> =
-        header.iter().flat_map(|column| options.columns.fields_in(column, &options.meaning.fields)).collect();
-    let missing = options
-        .meaning
-        .fields
-        .iter()
-        .enumerate()
-        .filter(|(field, name)| !given.contains(field) && name.parse::<u32>().is_err());
+    let given = field_columns(header, options);
+    let missing =
+        options.meaning.fields.iter().enumerate().filter(|(field, name)| {
+            given.iter().all(|(own, _)| own != field) && name.parse::<u32>().is_err()
+        });
     let warnings = missing.map(|(_, name)| {
         format!("there is no column for the field `{name}`; name it with --map {name}=COLUMN")
     });
@@ -159,15 +168,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         .iter()
         .position(|column| folded(column) == "date")
         .filter(|day| parts[2].is_some_and(|time| time != *day && folded(&header[time]) == "time"));
-    let fields: Vec<(usize, usize)> = (0..header.len())
-        .flat_map(|at| {
-            options
-                .columns
-                .fields_in(&header[at], &options.meaning.fields)
-                .into_iter()
-                .map(move |field| (field, at))
-        })
-        .collect();
+    let fields = field_columns(&header, options);
     let (mut rows, mut row) = (
         reader(Lines { input, line: header_line + 1, row: (None, 0), is_in_quotes: false }, separator),
         csv::ByteRecord::new(),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::BufRead;
 
 use super::{Feed, Item, read_line};
-use crate::wire::{Json, Members, Translator, VERSION, members, object};
+use crate::wire::{Json, Members, Translator, VERSION, enveloped, is_closing, members, object};
 use crate::{Problem, Result, fail, not_json};
 
 /// Without the keys of an envelope in another letter case or under another name.
@@ -28,7 +28,8 @@ fn take(line: &Json, number: usize, translator: &mut Translator, feed: &mut Feed
     // The names also matter in a message that is refused, or that no wire fits.
     let names = ["from", "to", "conversation"].map(|key| line.at(key).as_str().unwrap_or_default());
     feed.spellings.check(number as u64, names, feed.sink)?;
-    let (mut reading, is_refused) = (translator.read(line, number as u64), line.at("refused").is_true());
+    let (mut reading, is_refused) =
+        (translator.read(line, number as u64), line.at("refused").is_true() && enveloped(line).is_some());
     for message in std::mem::take(&mut reading.warnings) {
         (feed.sink)(Item::Warning(Problem { line: number, message }))?;
     }
@@ -75,7 +76,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         take(&line, number, &mut translator, feed)?;
         let doubts = [
             (
-                feed.record.line == 0 && !line.at("closed").is_true(),
+                feed.record.line == 0 && !is_closing(&line),
                 "no wire fits this message, so it and any like it are not judged",
             ),
             (

@@ -6,7 +6,7 @@ use colloquy_model::meaning::{Datum, Record};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::columns::{PARTS, Part};
+use super::columns::{Fit, PARTS, Part};
 use super::{Feed, MAX_RECORD_BYTES, datum};
 use crate::{Result, fail};
 
@@ -26,7 +26,7 @@ enum Element {
 fn attribute(
     tag: &BytesStart,
     owner: Element,
-    record: &mut Record,
+    (record, fits): (&mut Record, &mut [Option<Fit>]),
     feed_options: &super::Options,
 ) -> Result<Option<String>, quick_xml::Error> {
     let text = |name| {
@@ -35,7 +35,11 @@ fn attribute(
     let (Some(key), Some(value), columns) = (text("key")?, text("value")?, feed_options.columns) else {
         return Ok(None);
     };
-    for field in columns.fields_in(&key, &feed_options.meaning.fields) {
+    for (field, fit) in columns.fields_in(&key, &feed_options.meaning.fields) {
+        if Some(fit) < fits[field] {
+            continue;
+        }
+        fits[field] = Some(fit);
         let is_number = matches!(tag.local_name().into_inner(), "float" | "int");
         record.fields[field] = match datum(&value, false) {
             Datum::Text(_) if is_number => value
@@ -70,6 +74,8 @@ pub fn read(input: &mut dyn BufRead, mut line: usize, feed: &mut Feed) -> Result
     let (mut reader, mut buffer) = (Reader::from_reader(input.take(0)), Vec::new());
     reader.config_mut().expand_empty_elements = true;
     let (mut open, mut trace, mut traces, mut fault) = (Vec::new(), feed.record.clone(), 0, None);
+    // How well the attribute that has given each field fits it.
+    let [mut trace_fits, mut fits] = [(); 2].map(|()| vec![None; trace.fields.len()]);
     loop {
         let malformed = |error| crate::xml::malformed(line, &error);
         buffer.clear();
@@ -88,27 +94,31 @@ pub fn read(input: &mut dyn BufRead, mut line: usize, feed: &mut Feed) -> Result
                 }
                 (Some(Element::Log), "trace") => {
                     (traces, trace.fields) = (traces + 1, vec![Datum::Absent; trace.fields.len()]);
+                    trace_fits.fill(None);
                     trace.conversation = format!("trace {traces}").into();
                     Element::Trace
                 }
                 (Some(owner @ (Element::Log | Element::Trace)), "event") => {
                     feed.start(line);
+                    fits.fill(None);
                     if *owner == Element::Trace {
                         (feed.record.conversation, feed.record.fields) =
                             (trace.conversation.clone(), trace.fields.clone());
+                        fits.clone_from(&trace_fits);
                         trace.line = line as u64;
                     }
                     Element::Event
                 }
                 // The standard puts a trace's attributes before its events.
                 (Some(Element::Trace), _) if trace.line == 0 => {
-                    attribute(&tag, Element::Trace, &mut trace, feed.options)
+                    attribute(&tag, Element::Trace, (&mut trace, &mut trace_fits), feed.options)
                         .map(|_| Element::Other)
                         .map_err(malformed)?
                 }
                 (Some(Element::Event), _) => {
                     if let Some(time) =
-                        attribute(&tag, Element::Event, &mut feed.record, feed.options).map_err(malformed)?
+                        attribute(&tag, Element::Event, (&mut feed.record, &mut fits), feed.options)
+                            .map_err(malformed)?
                     {
                         feed.moment =
                             feed.clock.parse(&time).map_err(|message| fault = Some(message)).ok().flatten();

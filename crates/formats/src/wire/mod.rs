@@ -88,6 +88,16 @@ fn is_unsuited(condition: &Calc, values: &[Datum]) -> bool {
     condition.value(&Vec::from_iter(values.iter().map(given))).is_err()
 }
 
+/// A message that stands alone may have a key `closed` of its own.
+pub fn is_closing(line: &Json) -> bool {
+    line.at("closed").is_true() && line.at("http").is_object() && line.at("jsonrpc").is_null()
+}
+
+/// The message, if the line is an envelope.
+pub fn enveloped<'j>(line: &'j Json) -> Option<&'j Json<'j>> {
+    Some(line.at("message")).filter(|own| own.is_object() && line.at("jsonrpc").is_null())
+}
+
 pub fn is_request(message: &Json) -> bool {
     !message.at("id").is_null() && !message.at("method").is_null()
 }
@@ -115,7 +125,7 @@ impl<'a> Translator<'a> {
             .get(&line.at("http").at("exchange").text())
             .and_then(|key| self.pending.get_key_value(key));
         // An error without an id can be for no other request than its exchange's.
-        if line.at("closed").is_true() || message.at("id").is_null() && message.at("error").is_object() {
+        if is_closing(line) || message.at("id").is_null() && message.at("error").is_object() {
             return of_exchange;
         }
         let id = message.member("id").filter(|_| message.at("method").is_null())?.datum();
@@ -164,7 +174,7 @@ impl<'a> Translator<'a> {
             Source::Http => line.at("http"),
             Source::Sender => line.at("from"),
             Source::Receiver => line.at("to"),
-            Source::Closed => &TRUTHS[usize::from(line.at("closed").is_true())],
+            Source::Closed => &TRUTHS[usize::from(is_closing(line))],
             Source::Request | Source::Role => &NULL,
         }
     }
@@ -188,10 +198,8 @@ impl<'a> Translator<'a> {
     }
 
     pub fn read(&mut self, line: &Json, number: u64) -> Reading {
-        let (meaning, is_closing) = (self.meaning, line.at("closed").is_true());
-        let message = Some(line.at("message"))
-            .filter(|own| own.is_object() && line.at("jsonrpc").is_null())
-            .unwrap_or(if is_closing { &NULL } else { line });
+        let (meaning, is_closing) = (self.meaning, is_closing(line));
+        let message = enveloped(line).unwrap_or(if is_closing { &NULL } else { line });
         let mut conversation = self.stated_conversation(line, message);
         let request = self.request_of(line, message, &conversation).map(|(key, own)| (key.clone(), own.role));
         if is_closing && request.is_none() {

@@ -121,6 +121,9 @@ impl Datum {
         match (self, other) {
             (Self::Absent, _) | (_, Self::Absent) => Self::Absent,
             (Self::Time(time), text) | (text, Self::Time(time)) => Self::Bool(text.time() == Some(*time)),
+            (Self::Int(number), Self::Text(text)) | (Self::Text(text), Self::Int(number)) => {
+                Self::Bool(number.to_compact_string() == text)
+            }
             _ => Self::Bool(self == other),
         }
     }
@@ -130,6 +133,13 @@ impl Datum {
             && let Some(right) = other.time()
         {
             return Some(left.cmp(&right));
+        }
+        // Of `"1000"` and `"900"`, either may be meant to be the lesser.
+        if let (Self::Text(left), Self::Text(right)) = (self, other)
+            && let (Ok(one), Ok(another)) = (left.parse::<f64>(), right.parse::<f64>())
+            && one.partial_cmp(&another).is_some_and(|order| order != left.cmp(right))
+        {
+            return None;
         }
         match std::mem::discriminant(self) == std::mem::discriminant(other) {
             true => Some(self.cmp(other)),

@@ -118,6 +118,32 @@ pub struct Requirement {
     pub rule: Option<usize>,
 }
 
+/// The values that a field's type allows.
+#[derive(Clone, Debug)]
+pub enum Extent {
+    Any,
+    Between(i64, i64),
+    Among(Vec<Datum>),
+}
+
+impl Extent {
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::Any => None,
+            Self::Between(least, most) => most.abs_diff(*least).checked_add(1),
+            Self::Among(all) => Some(all.len() as u64),
+        }
+    }
+
+    pub fn has(&self, value: &Datum) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Between(least, most) => matches!(value, Datum::Int(own) if (least..=most).contains(&own)),
+            Self::Among(all) => all.contains(value),
+        }
+    }
+}
+
 /// Its variables are its fields, in order, and then the names that its conditions bind.
 #[derive(Clone, Debug)]
 pub struct Action {
@@ -128,8 +154,7 @@ pub struct Action {
     pub fields: Vec<usize>,
     /// What `check` tries for each field.
     pub domains: Vec<Vec<Datum>>,
-    /// Whether a field can have no other values.
-    pub is_closed: Vec<bool>,
+    pub extents: Vec<Extent>,
     pub requires: Vec<Requirement>,
     pub effects: Vec<Effect>,
     /// Unless it gives the meaning of a message of the flow, it may be sent whenever it is allowed.
@@ -195,6 +220,8 @@ pub struct Rule {
     pub variables: Vec<String>,
     /// The variables that all its patterns share, by which its events find each other.
     pub key: Vec<usize>,
+    /// The variables that stand for a sender or a receiver.
+    pub agents: Vec<usize>,
     pub spans_conversations: bool,
     pub body: Vec<Pattern>,
     pub guard: Option<Calc>,
@@ -286,6 +313,17 @@ impl Meaning {
                 fields[field] = Datum::Time(time).as_sent();
             }
         }
+    }
+
+    /// Whether the act goes between several pairs of roles, and it matters which.
+    pub fn depends_on_route(&self, act: usize) -> bool {
+        let names_a_role = |own: &Pattern| {
+            let is_role = |party: &Party| matches!(party, Party::Named(name) if self.roles.contains(name));
+            own.act == act && (is_role(&own.from) || is_role(&own.to))
+        };
+        self.routes.iter().filter(|own| own.0 == act).count() > 1
+            && (self.actions.iter().any(|own| own.act == act)
+                || self.rules.iter().flat_map(Rule::patterns).any(names_a_role))
     }
 
     pub fn has_deadlines(&self) -> bool {

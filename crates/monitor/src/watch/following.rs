@@ -229,6 +229,19 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
+    /// The roles that the flow leaves for the sender and the receiver, if the message is the thread's next.
+    pub fn roles(&mut self, mut thread: Thread, act: usize, record: &Record) -> [Option<RoleId>; 2] {
+        let ends = [self.end(&mut thread, &record.from), self.end(&mut thread, &record.to)];
+        let vocabulary = &self.automaton.vocabulary;
+        let label = vocabulary.act(act).and_then(|id| {
+            Some(Label { act: id.0, ends, tokens: vocabulary.tokens(act, record, &mut thread.symbols)? })
+        });
+        match label.map(|label| self.automaton.step(thread.position(), &label)) {
+            Some(Outcome::At(next)) => ends.map(|end| self.automaton.role(next, end.agent?.into())),
+            _ => [None; 2],
+        }
+    }
+
     fn can_start(&mut self, act: u32) -> bool {
         self.automaton
             .prospect(0)

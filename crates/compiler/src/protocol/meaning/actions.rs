@@ -1,12 +1,13 @@
 //! Actions, their effects, and commitments.
 
 use colloquy_model::meaning::{
-    Action, Calc, Commitment, Condition, Datum, Effect, Fluent, Operation, Requirement, Rule,
+    Action, Calc, Commitment, Condition, Datum, Effect, Extent, Fluent, Operation, Requirement, Rule,
 };
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
 
+use super::conditions::Binding;
 use super::shapes::Access;
 use super::{Author, Declared, intern};
 use crate::protocol::heading;
@@ -19,6 +20,16 @@ fn names_of(nodes: &[Node]) -> Vec<String> {
 }
 
 impl Author<'_, '_> {
+    fn extent(&mut self, ty: &Ty) -> Extent {
+        let compiler = &mut self.lowering.compiler;
+        match ty {
+            Ty::Range(least, most) => Extent::Between(*least, *most),
+            _ => compiler.domain(ty).map_or(Extent::Any, |all| {
+                Extent::Among(all.iter().map(|value| Datum::of(value, &compiler.model)).collect())
+            }),
+        }
+    }
+
     /// The acts below `in_flow` are those of the flow.
     pub(super) fn declare_action(&mut self, node: &Node, in_flow: usize) -> Option<usize> {
         let (message, mut action) = (node.part(0), Vec::new());
@@ -44,22 +55,23 @@ impl Author<'_, '_> {
         let mut assumed = Vec::new();
         for field in &written {
             let mut declared = None;
-            let (domain, is_closed) = match field.kind() {
+            let (domain, extent) = match field.kind() {
                 Kind::Typed
                     if !is_free || field.inside(Kind::InCheck).is_some_and(|own| own.text() == "{}") =>
                 {
-                    self.lowering.type_of(&field.part(1))?;
-                    (Vec::new(), false)
+                    let ty = self.lowering.type_of(&field.part(1))?;
+                    (Vec::new(), if is_free { self.extent(&ty) } else { Extent::Any })
                 }
                 Kind::Typed => {
                     let (var, ty, values) = self.lowering.sampled(field)?;
+                    let extent = self.extent(&ty);
                     declared = Some(ty);
                     assumed.extend(values);
                     let (variable, model) =
                         (&self.lowering.made.protocol[var], &self.lowering.compiler.model);
-                    (variable.domain.iter().map(|value| Datum::of(value, model)).collect(), !variable.is_open)
+                    (variable.domain.iter().map(|value| Datum::of(value, model)).collect(), extent)
                 }
-                _ if !is_free && field.simple_name().is_some() => (Vec::new(), false),
+                _ if !is_free && field.simple_name().is_some() => (Vec::new(), Extent::Any),
                 _ => return self.error(field, "expected a field with its type, such as `price: 1..3`"),
             };
             let name = &names_of(std::slice::from_ref(field))[0];
@@ -72,7 +84,7 @@ impl Author<'_, '_> {
                 );
             }
             self.check_shapes(field, (act, [Some(from), Some(to)]), index, Access::Needed);
-            action.push((index, domain, is_closed));
+            action.push((index, domain, extent));
         }
         let name = &self.meaning.acts[act];
         if is_free && action.iter().any(|(_, domain, _)| domain.is_empty()) {
@@ -91,8 +103,8 @@ impl Author<'_, '_> {
                 ),
             );
         }
-        let (fields, (domains, is_closed)): (Vec<_>, _) =
-            action.into_iter().map(|(field, domain, closed)| (field, (domain, closed))).unzip();
+        let (fields, (domains, extents)): (Vec<_>, _) =
+            action.into_iter().map(|(field, domain, extent)| (field, (domain, extent))).unzip();
         self.signatures.entry(act).or_insert(fields.clone());
         let (requires, effects, span) = (Vec::new(), Vec::new(), node.span());
         self.meaning.actions.push(Action {
@@ -102,7 +114,7 @@ impl Author<'_, '_> {
             to,
             fields,
             domains,
-            is_closed,
+            extents,
             requires,
             effects,
             is_free,
@@ -234,20 +246,20 @@ impl Author<'_, '_> {
         node.children().filter(|part| !matches!(part.kind(), Kind::Name | Kind::Guard)).map(effect).collect()
     }
 
-    /// The action's fields and the names that the condition binds, each with whether it has a value from the start.
+    /// The action's fields and the names that the condition binds, each as it stands at the start.
     fn scope(
         &mut self,
         index: usize,
         statement: &Node,
         condition: Option<Node>,
         fields: &[String],
-    ) -> (Vec<String>, Vec<bool>) {
+    ) -> (Vec<String>, Vec<Binding>) {
         let bound = condition.map_or(Vec::new(), |condition| self.bound_in(statement, &condition, fields));
         self.variable_types.retain(|variable, _| *variable < fields.len());
         let action = &mut self.meaning.actions[index];
         action.bound_names = action.bound_names.max(bound.len());
-        let is_bound = (0..fields.len() + bound.len()).map(|at| at < fields.len()).collect();
-        ([fields.to_vec(), bound].concat(), is_bound)
+        let names = [vec![Binding::Used; fields.len()], vec![Binding::Unbound; bound.len()]].concat();
+        ([fields.to_vec(), bound].concat(), names)
     }
 
     /// The rule that stands for a named requirement. Several actions may share it.
@@ -289,21 +301,21 @@ impl Author<'_, '_> {
         if matches!(written.kind(), Kind::Guard | Kind::Terms) {
             return self.error(written, "`requires` takes conditions on facts and named commitments");
         }
-        let (variables, mut is_bound) = self.scope(index, written, Some(written.clone()), fields);
+        let (variables, mut names) = self.scope(index, written, Some(written.clone()), fields);
         let condition = self.condition(written, &variables)?;
-        self.check_binding(written, &condition, &mut is_bound)?;
+        self.check_binding(written, &condition, &mut names)?;
         self.meaning.actions[index].requires.push(Requirement { condition, text: heading(written), rule });
         Some(())
     }
 
     fn define_effect(&mut self, index: usize, node: &Node, fields: &[String]) -> Option<()> {
-        let (variables, is_bound) = self.scope(index, node, node.inside(Kind::Guard), fields);
-        for effect in self.effects(node, &variables, self.meaning.actions[index].from)? {
-            let uses = effect.fluent.arguments.iter().cloned().map(Condition::Test);
-            let whole = Condition::All([effect.when.clone()].into_iter().chain(uses).collect());
-            self.check_binding(node, &whole, &mut is_bound.clone())?;
-            self.meaning.actions[index].effects.push(effect);
-        }
+        let (variables, mut names) = self.scope(index, node, node.inside(Kind::Guard), fields);
+        let effects = self.effects(node, &variables, self.meaning.actions[index].from)?;
+        let uses = effects.iter().flat_map(|own| own.fluent.arguments.clone()).map(Condition::Test);
+        let whole =
+            Condition::All(effects.first().map(|own| own.when.clone()).into_iter().chain(uses).collect());
+        self.check_binding(node, &whole, &mut names)?;
+        self.meaning.actions[index].effects.extend(effects);
         Some(())
     }
 

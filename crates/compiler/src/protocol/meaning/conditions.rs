@@ -8,6 +8,24 @@ use indexmap::IndexSet;
 
 use super::{Author, Declared};
 
+const BINDING_HELP: &str = "a fact binds its new names for what follows it after `&&` or `->`, and for the effect of its `when`; `_` is any value";
+
+/// How a name stands at some point of a condition.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Binding {
+    Unbound,
+    Unused,
+    Used,
+}
+
+fn may_bind(condition: &Condition) -> bool {
+    match condition {
+        Condition::Fact(fact) => fact.arguments.iter().any(|own| matches!(own, Calc::Variable(_))),
+        Condition::All(parts) => parts.iter().any(may_bind),
+        _ => false,
+    }
+}
+
 impl Author<'_, '_> {
     pub(super) fn datum(&self, value: &Value) -> Datum {
         if let Value::Duration(time) = value {
@@ -119,36 +137,49 @@ impl Author<'_, '_> {
         names.into_iter().collect()
     }
 
-    /// Reports a name that is used where no fact has bound it. `is_bound` has each variable.
+    /// Reports a name that is used where no fact has bound it, or bound where nothing uses it.
     pub(super) fn check_binding(
         &mut self,
         node: &Node,
         condition: &Condition,
-        is_bound: &mut Vec<bool>,
+        names: &mut [Binding],
     ) -> Option<()> {
-        let uses: Vec<&Calc> = match condition {
+        let mut inside = names.to_vec();
+        self.bind_in_order(node, condition, &mut inside)?;
+        for (outer, inner) in names.iter_mut().zip(inside) {
+            match (*outer, inner) {
+                (Binding::Unbound, Binding::Unused) => {
+                    let why = "a fact binds a name here that nothing after it uses, so it is not the same as elsewhere";
+                    return self.lowering.fail(node, why, BINDING_HELP);
+                }
+                (Binding::Unbound, _) => {}
+                _ => *outer = inner,
+            }
+        }
+        Some(())
+    }
+
+    fn bind_in_order(&mut self, node: &Node, condition: &Condition, names: &mut [Binding]) -> Option<()> {
+        let is_plain = |own: &&Calc| matches!((condition, own), (Condition::Fact(_), Calc::Variable(_)));
+        let arguments = match condition {
             Condition::All(parts) => {
-                return parts.iter().try_for_each(|part| self.check_binding(node, part, is_bound));
+                return parts.iter().try_for_each(|part| self.bind_in_order(node, part, names));
             }
             Condition::Not(_) | Condition::Any(_) => {
-                return condition
-                    .parts()
-                    .iter()
-                    .try_for_each(|part| self.check_binding(node, part, &mut is_bound.clone()));
+                return condition.parts().iter().try_for_each(|part| self.check_binding(node, part, names));
             }
-            Condition::Test(test) => vec![test],
-            Condition::Commitment(fluent, _) => fluent.arguments.iter().collect(),
-            Condition::Fact(fact) => {
-                fact.arguments.iter().filter(|own| !matches!(own, Calc::Variable(_))).collect()
-            }
+            Condition::Test(test) => std::slice::from_ref(test),
+            Condition::Commitment(fluent, _) | Condition::Fact(fluent) => &fluent.arguments,
         };
-        if uses.into_iter().flat_map(Calc::variables).any(|variable| !is_bound[variable]) {
-            let help =
-                "a fact binds its new names for what follows it after `&&`, and for the effect of its `when`";
-            return self.lowering.fail(node, "this uses a name that no fact has bound at that point", help);
+        for variable in arguments.iter().filter(|own| !is_plain(own)).flat_map(Calc::variables) {
+            if std::mem::replace(&mut names[variable], Binding::Used) == Binding::Unbound {
+                let why = "this uses a name that no fact has bound at that point";
+                return self.lowering.fail(node, why, BINDING_HELP);
+            }
         }
-        if let Condition::Fact(fact) = condition {
-            fact.arguments.iter().flat_map(Calc::variables).for_each(|variable| is_bound[variable] = true);
+        for variable in arguments.iter().filter(is_plain).flat_map(Calc::variables) {
+            names[variable] =
+                if names[variable] == Binding::Unbound { Binding::Unused } else { Binding::Used };
         }
         Some(())
     }
@@ -204,6 +235,11 @@ impl Author<'_, '_> {
                 "&&" => Condition::All(parts),
                 "||" => Condition::Any(parts),
                 "!" => Condition::Not(parts.pop()?.into()),
+                // In this form, what the facts on the left bind is bound on the right.
+                _ if parts[..parts.len() - 1].iter().any(may_bind) => {
+                    let denied = Condition::Not(parts.pop()?.into());
+                    Condition::Not(Condition::All([parts, vec![denied]].concat()).into())
+                }
                 _ => Condition::Any(vec![parts.pop()?, Condition::Not(Condition::All(parts).into())]),
             });
         }

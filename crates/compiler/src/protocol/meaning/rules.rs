@@ -275,6 +275,9 @@ impl Author<'_, '_> {
         let key: Vec<usize> = (0..in_body)
             .filter(|own| !is_time(*own) && patterns().all(|pattern| variables_of(pattern).contains(own)))
             .collect();
+        let ends = patterns().flat_map(|own| [&own.from, &own.to]);
+        let agents =
+            ends.filter_map(|own| if let Party::Variable(own) = own { Some(*own) } else { None }).collect();
         if let Some(name) =
             node.listed(Kind::Per).iter().find(|name| key.iter().all(|own| variables[*own] != name.word()))
         {
@@ -290,6 +293,7 @@ impl Author<'_, '_> {
             name,
             variables,
             key,
+            agents,
             spans_conversations,
             body,
             guard,

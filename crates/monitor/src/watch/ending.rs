@@ -1,0 +1,78 @@
+//! What is left unmet when a conversation ends, or the log does.
+
+use colloquy_model::meaning::Rule;
+use compact_str::CompactString;
+
+use super::{Conversation, Report, Watch};
+use crate::{Subject, Violation};
+
+impl Watch<'_> {
+    fn unmet(&mut self, own: &Conversation) -> Vec<Violation> {
+        let flow = self
+            .follower
+            .as_mut()
+            .zip(own.thread.as_ref())
+            .and_then(|(follower, thread)| follower.unmet(thread, own.last_line));
+        flow.into_iter().chain(own.observer.unmet(self.meaning, own.last_line)).collect()
+    }
+
+    fn doubt(&mut self, own: &Conversation) -> Option<&'static str> {
+        self.follower.as_mut()?.doubt(own.thread.as_ref()?)
+    }
+
+    /// Nothing more will happen in this conversation.
+    pub fn end(&mut self, name: &CompactString) {
+        if let Some(own) = self.open.remove(name) {
+            self.findings.violations = self.unmet(&own);
+            self.collect(name, Some(name), own.last_line);
+            if let Some(reason) = self.doubt(&own) {
+                self.give_up(name, own.last_line, reason);
+            }
+        }
+    }
+
+    /// A ban is meant never to be triggered, but a slip in its wire would look the same.
+    fn idleness(&self, rule: &Rule) -> Option<String> {
+        if !rule.head.is_empty() {
+            return Some(format!("the rule `{}` was never triggered", rule.name));
+        }
+        let is_unmet = |act| {
+            !self.has_resumed && rule.body.iter().any(|own| own.act == act) && !self.spellings.has_met(act)
+        };
+        let wire =
+            self.meaning.wiring.layers.iter().flatten().find(|own| own.is_users && is_unmet(own.act))?;
+        let act = &self.meaning.acts[wire.act];
+        Some(format!(
+            "no message has passed as `{act}`, which the rule `{}` is about; if one should have, check that wire and those before it",
+            rule.name
+        ))
+    }
+
+    /// If the log `may_go_on`, what is or may be still expected is counted as pending, and otherwise it is violated.
+    pub fn finish(&mut self, may_go_on: bool) {
+        let mut unmet = self.spanning.unmet(self.meaning, 0);
+        unmet.retain(|own| matches!(own.subject, Subject::Rule(_)));
+        for name in self.open_names() {
+            if may_go_on {
+                let own = self.open[&name].clone();
+                unmet.extend(self.unmet(&own));
+                self.totals.tallies[Subject::Flow.position()].pending +=
+                    u64::from(self.doubt(&own).is_some());
+            } else {
+                self.end(&name);
+            }
+        }
+        if may_go_on {
+            unmet.iter().for_each(|own| self.totals.tallies[own.subject.position()].pending += 1);
+        } else {
+            self.findings.violations = unmet;
+            self.collect(&CompactString::default(), None, 0);
+        }
+        let idle = self.meaning.rules.iter().enumerate().filter_map(|(index, rule)| {
+            let is_idle = self.totals.tallies[Subject::Rule(index).position()].triggered == 0;
+            (is_idle && !rule.is_standard).then(|| self.idleness(rule))?
+        });
+        let warnings: Vec<String> = self.spellings.warnings(self.meaning).into_iter().chain(idle).collect();
+        self.reports.extend(warnings.into_iter().map(Report::Warning));
+    }
+}

@@ -1,0 +1,57 @@
+//! Judges an event before it happens, for a guard that may keep it back.
+
+use colloquy_model::meaning::Record;
+
+use super::following::Thread;
+use super::{Conversation, Fate, UNSUITED, Watch};
+use crate::{Findings, Observer, Subject, Violation};
+
+impl Watch<'_> {
+    /// Reports and counts what the event would violate, and says whether there is any. It is taken not to have happened.
+    pub fn object(&mut self, record: &Record) -> bool {
+        let (meaning, name, mut found) = (self.meaning, &record.conversation, Findings::default());
+        record.time.into_iter().for_each(|now| self.advance(now));
+        let (act, fate) = (meaning.acts.iter().position(|own| *own == record.act), self.past.fate(name));
+        let fresh = Conversation {
+            observer: Observer::new(meaning, record, &mut Findings::default()),
+            thread: Some(Thread::new(fate.is_some())).filter(|_| fate != Some(Fate::Ignored)),
+            ..Conversation::default()
+        };
+        let own = self.open.get(name).map_or(&fresh, |own| own);
+        if let Some((follower, mut thread)) = self.follower.as_mut().zip(own.thread.clone())
+            && let Err(reason) = follower.step(&mut thread, act, record, &mut found)
+        {
+            // Otherwise a sender could switch the rules off, by making its conversation inconclusive.
+            let message = format!("`{}` would leave the conversation beyond judging: {reason}", record.act);
+            let expected = "a message that the flow can follow".into();
+            found.violations.push(Violation::new(
+                Subject::Flow,
+                record.line,
+                record.from.clone(),
+                message,
+                expected,
+            ));
+        }
+        if let Some(act) = act {
+            own.observer.foresee(&self.spanning, meaning, act, record, &mut found);
+        }
+        // Otherwise a sender could slip past `amount > 100` by writing the number as text.
+        found.mismatches.dedup();
+        for subject in found.mismatches.drain(..).filter(|own| matches!(own, Subject::Rule(_))) {
+            let message = format!("the rule cannot be applied to `{}`: {UNSUITED}", record.act);
+            found.violations.push(Violation::new(
+                subject,
+                record.line,
+                record.from.clone(),
+                message,
+                "a value that it can compare".into(),
+            ));
+        }
+        found.violations.retain(|own| !own.subject.is_advice(meaning));
+        let has_any = !found.violations.is_empty();
+        self.findings.triggered.extend(found.violations.iter().map(|own| own.subject));
+        self.findings.violations = found.violations;
+        self.collect(name, Some(name), record.line);
+        has_any
+    }
+}
