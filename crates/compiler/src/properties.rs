@@ -10,6 +10,7 @@ use colloquy_syntax::{Kind, Node, connective, parse_formula};
 
 use crate::agents::library::has_agents;
 use crate::body::{Body, Quantified};
+use crate::items::Item;
 use crate::types::Ty;
 use crate::{
     AGENT_CHECKS, BUILT_IN_CHECKS, Compiler, EFFECTIVE, Form, Options, Program, Property, SINCERE, Source,
@@ -80,6 +81,7 @@ impl Compiler {
             .filter_map(|own| if let Form::Formula(asked) = &own.form { Some(asked) } else { None });
         let conditions =
             Vec::from_iter(stated.chain(formulas.iter().flatten()).flat_map(|own| own.leaves(Atom::routine)));
+        self.check_port_uses();
         if !self.has_errors() {
             self.refuse_asked_externs(&conditions);
         }
@@ -260,6 +262,17 @@ impl<'a> Lowering<'a> {
                 None
             }
             _ if node.is_keyword("deadlock") => Some(Formula::Atom(Atom::Dead)),
+            Some(operator) if self.is_mistaken_for_operator(&node) => {
+                let message = format!(
+                    "in a property, `{operator}` is a temporal operator, and not what is declared so"
+                );
+                self.compiler.error_with_help(
+                    node.span(),
+                    message,
+                    "rename that, or put it in backticks".to_owned(),
+                );
+                None
+            }
             Some(operator) if is_temporal(&node) => {
                 let operands: Vec<_> = node.children().map(|operand| self.formula(&operand)).collect();
                 Some(Formula::apply(operator, operands.into_iter().collect::<Option<_>>()?))
@@ -273,6 +286,18 @@ impl<'a> Lowering<'a> {
                 &Ty::Bool,
             )))),
         }
+    }
+
+    /// `F(x)` may be meant as a call, or as a place's token.
+    fn is_mistaken_for_operator(&self, node: &Node) -> bool {
+        let name = node.word();
+        let is_declared = || {
+            let class = &self.compiler.classes[self.system];
+            class.fields.contains_key(name)
+                || class.operations.contains_key(name)
+                || matches!(self.compiler.find_name(node.span().file, name), Ok(Some(Item::Function(_))))
+        };
+        node.kind() == Kind::Temporal && node.text().starts_with(&format!("{name}(")) && is_declared()
     }
 
     /// A quantifier around a temporal operator becomes one copy of its body for each value.

@@ -230,3 +230,72 @@ fn an_agent_does_what_the_manual_says_in_its_corners() {
         refused(&format!("{parents}; agent A extends P, Q {{ }}; system S {{ a = A }}"), "first value");
     }
 }
+
+#[test]
+fn a_port_does_not_take_an_unbound_argument_for_any_value() {
+    for first in ["not taken(j)", "when taken(j)", "not is_taken(j)", "drain taken(j)", "is_untaken(j)"] {
+        let ports = "port is_taken(j: Int) { read taken(j) }; port is_untaken(j: Int) { not taken(j) }";
+        let system = |body: String| {
+            format!(
+                "system S {{ place job: Int = [1, 2]; place taken: Int = [2]; {ports}
+                port free(j: Int) {{ {body} }}; property p: AG !free(_) }}"
+            )
+        };
+        refused(&system(format!("{first}; read job(j)")), "`S.free` needs a value for `j`");
+        assert_eq!(verdict(&system(format!("read job(j); {first}")), "p", &[]), "violated", "{first}");
+    }
+}
+
+#[test]
+fn a_condition_sees_every_token_of_a_queue() {
+    let source = "system S { queue q: Int = [1]; process { put q(2) }; property p: AG !q(2) }";
+    is_violated_by_each_search(source, "p");
+    let source =
+        "system S { queue q: Int = [1, 2]; process { not q(2); assert false }; property p: AG !q(3) }";
+    assert_eq!(["no_errors", "p"].map(|check| verdict(source, check, &[])), ["holds"; 2]);
+}
+
+#[test]
+fn a_name_that_cannot_mean_what_it_seems_to_is_refused() {
+    for statement in ["pick b in Block", "let b = at", "let (x, b) = (1, at)"] {
+        let source =
+            format!("enum Block {{ a, b }}; system S {{ var at = a; transition {{ {statement} }} }}");
+        refused(&source, "`b` is a value of an enum");
+    }
+    let source = "fn F(x: Bool) -> Bool { false }; system S { var y = 0; property p: F(y == 0) }";
+    refused(source, "is a temporal operator");
+    assert_eq!(verdict(&source.replace("F(y", "`F`(y"), "p", &[]), "violated");
+}
+
+#[test]
+fn a_lock_that_is_released_twice_in_one_step_is_an_error() {
+    let source =
+        "use std::sync\nsystem S { l = new Lock; process { l.acquire; atomic { l.release; l.release } } }";
+    assert_eq!(verdict(source, "no_errors", &[]), "violated");
+}
+
+#[test]
+fn a_claim_counts_beside_a_goal_or_a_belief_of_its_name() {
+    let source = "semantics M { performative order(p: Term) from i to j { pre !(i intends p) } }
+        agent A(b: Agent) { belief at: Int = [0]; goal at(1) until at(1)
+          plan p for at(1) { send order(that at(1)) to b; set at(1) } }
+        agent B { plan l on order(_) {} }
+        system S { semantics M; b = B; a = A(b) }";
+    assert_eq!(verdict(source, "sincere", &[]), "violated");
+    for (never, must) in [
+        ("b intends pay(1)", "violated"),
+        ("b intends pay", "violated"),
+        ("b intends pay(3)", "holds"),
+        ("b believes price(_)", "violated"),
+        ("b believes price(2)", "holds"),
+    ] {
+        let source = format!(
+            "semantics M {{ performative ask(n: Int) from i to j {{ effect j intends pay(n); effect j believes price(5) }} }}
+            agent A(b: Agent) {{ goal g; plan p for g {{ send ask(1) to b }} }}
+            agent B {{ belief price: 1..3; plan l on ask(_) {{}}; plan q for pay(_) {{}}
+              plan r on percept 1 {{ pursue pay(2) }} }}
+            system S {{ semantics M; b = B; a = A(b); property p: AG !({never}) }}"
+        );
+        assert_eq!(verdict(&source, "p", &[]), must, "{never}");
+    }
+}

@@ -17,8 +17,8 @@ fn fail<T>(node: &Node, message: impl Into<String>) -> Result<T> {
     Err(Diagnostic::error(node.span(), message))
 }
 
-fn clash(node: &Node, more_help: &str) -> Diagnostic {
-    Diagnostic::error(node.span(), format!("the net has a place called `{}`", node.text()))
+fn clash(node: &Node, name: &str, more_help: &str) -> Diagnostic {
+    Diagnostic::error(node.span(), format!("the net has a place called `{name}`"))
         .help(format!("put the place in backticks{more_help}"))
 }
 
@@ -78,7 +78,9 @@ impl<'a> Lowering<'a> {
             return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<Vec<_>>>()?.concat())));
         }
         match node.kind() {
-            Kind::Path if let Some(other) = self.hidden_constant(node) => Err(clash(node, other)),
+            Kind::Path if let Some(other) = self.hidden_constant(node) => {
+                Err(clash(node, &node.text(), other))
+            }
             Kind::Path if node.is_keyword("true") => Ok(Formula::Bool(true)),
             Kind::Path if node.is_keyword("false") => Ok(Formula::Bool(false)),
             Kind::Path if node.is_keyword("deadlock") => Ok(Formula::Atom(Condition::Deadlock)),
@@ -110,7 +112,10 @@ impl<'a> Lowering<'a> {
     fn expect_a_place<const N: usize>(&self, node: &Node, sums: [&Sum; N]) -> Result<()> {
         let is_place = |own: &Node| own.kind() == Kind::Literal && self.places.find_all(own.word()).is_ok();
         let is_constant = sums.iter().all(|sum| sum.terms.is_empty());
-        node.descendants().filter(|_| is_constant).find(is_place).map_or(Ok(()), |own| Err(clash(&own, "")))
+        node.descendants()
+            .filter(|_| is_constant)
+            .find(is_place)
+            .map_or(Ok(()), |own| Err(clash(&own, own.word(), "")))
     }
 
     fn place(&mut self, node: &Node) -> Result<Vec<PlaceId>> {
@@ -136,6 +141,11 @@ impl<'a> Lowering<'a> {
             (Kind::Path | Kind::Field, _) => Ok(Sum::of(self.place(node)?)),
             (Kind::Unary, "-") => checked(Sum::default().plus(-1, &self.sum(&node.part(0))?)),
             (Kind::Binary, "+" | "-" | "*") => {
+                let text = node.text();
+                let mut words = text.split([' ', '+', '*', '(', ')']).filter(|own| own.contains('-'));
+                if let Some(name) = words.find(|own| self.places.find_all(own).is_ok()) {
+                    return Err(clash(node, name, ", or spaces around the `-`"));
+                }
                 let mut total = self.sum(&node.part(0))?;
                 for (operator, operand) in node.tokens().zip(node.children().skip(1)) {
                     let term = self.sum(&operand)?;

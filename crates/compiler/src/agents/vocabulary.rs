@@ -28,7 +28,9 @@ impl Compiler {
         if (category, name, fields) == (Category::Act, "not_understood", 0) {
             return self.library_variant(name);
         }
-        *self.agents.words.entry((category, name.into(), fields)).or_insert_with(|| {
+        // A claim does not say whether it names a belief or the goal of that name.
+        let kind = if category == Category::Goal { Category::Fact } else { category };
+        *self.agents.words.entry((kind, name.into(), fields)).or_insert_with(|| {
             self.model.variants.push(Variant { name: name.into(), family: format!("{category:?}") });
             VariantId::new(self.model.variants.len() - 1)
         })

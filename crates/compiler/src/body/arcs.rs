@@ -62,6 +62,11 @@ impl Body<'_> {
         )
     }
 
+    /// One that is tried on every token, and binds nothing.
+    pub(super) fn sifting_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
+        self.comparing_only(|body| body.scoped(|body| body.token_pattern(node, ty)))
+    }
+
     pub(super) fn token(&mut self, node: &Node, ty: &Ty) -> Expr {
         Expr::tuple(
             self.token_parts(node, ty, false).iter().map(|(part, ty)| self.expression_as(part, ty)).collect(),
@@ -110,7 +115,7 @@ impl Body<'_> {
         if self.compiler.model[cell.place].kind == PlaceKind::Queue {
             return self.error(node, "a queue gives up its tokens only in order");
         }
-        let pattern = self.scoped(|body| body.token_pattern(node, &ty));
+        let pattern = self.sifting_pattern(node, &ty);
         let tokens = self.withdraw(cell, pattern);
         Typed { expr: Expr::Apply(Builtin::ToSet, vec![tokens]), ty: Ty::of(Head::Set, [ty]) }
     }
@@ -124,7 +129,17 @@ impl Body<'_> {
         if node.kind() == Kind::Call || position == Position::Condition {
             return self.test(node, |body| {
                 let pattern = body.token_pattern(node, ty);
-                body.emit(Op::Read { cell, pattern });
+                if pattern == Pattern::Any || body.compiler.model[cell.place].kind != PlaceKind::Queue {
+                    body.emit(Op::Read { cell, pattern });
+                } else {
+                    // `read` would see only the oldest.
+                    let to = body.temporary();
+                    body.emit(Op::Remaining { cell, pattern: Pattern::Any, to });
+                    body.emit(Op::Pick {
+                        pattern,
+                        from: Expr::Apply(Builtin::Field(0), vec![Expr::Reg(to)]),
+                    });
+                }
             });
         }
         self.require(node, Mode::Query, "look at places");

@@ -77,6 +77,16 @@ impl Body<'_> {
         let constructor = if node.kind() == Kind::Call { node.part(0) } else { node.clone() };
         match (node.kind(), node.simple_name()) {
             _ if node.is_keyword("_") => Pattern::Any,
+            (_, Some(name)) if names == Names::Bind && name != "None" && self.variant_of(node).is_some() => {
+                let help =
+                    format!("give the new name another spelling; to compare, write `when x == {name}`");
+                self.error_with_help(
+                    node,
+                    format!("`{name}` is a value of an enum, and cannot be bound"),
+                    help,
+                );
+                Pattern::Any
+            }
             _ if let Some((data, index)) = self.variant_of(&constructor) => {
                 self.variant_pattern(node, ty, (data, index), names)
             }

@@ -3,7 +3,7 @@
 use colloquy_model::diagnostic::Span;
 use colloquy_model::kernel::{Expr, Op, Pattern, Reg, RoutineId, Value};
 use colloquy_syntax::{Kind, Node};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::Bound;
 use super::{Body, Mode, Position, Typed};
@@ -18,6 +18,8 @@ pub struct OpenParams {
     pub unmatched: Vec<Reg>,
     /// Used as a value before that.
     needed: Vec<Reg>,
+    /// Handed to another port before that.
+    passed: Vec<(Reg, Unbound)>,
 }
 
 #[derive(Default)]
@@ -25,8 +27,11 @@ pub struct PortUses {
     /// The parameters, by position, for which a port needs a value.
     inputs: FxHashSet<(RoutineId, usize)>,
     unbound: Vec<Unbound>,
+    /// A parameter that is handed on needs a value if the other port does.
+    passed: Vec<((RoutineId, usize), Unbound)>,
 }
 
+#[derive(Clone)]
 struct Unbound {
     span: Span,
     class: usize,
@@ -34,6 +39,9 @@ struct Unbound {
     position: usize,
     is_direct: bool,
 }
+
+/// The classes that have a port of each name.
+type Owners = FxHashMap<String, Vec<usize>>;
 
 impl OpenParams {
     pub fn open(&mut self, params: &[Reg]) {
@@ -50,6 +58,13 @@ impl OpenParams {
         self.unmatched.retain(|other| *other != reg);
         Some(reg)
     }
+
+    /// The same, where it is another port that is to match it.
+    fn pass(&mut self, value: &Expr, argument: impl FnOnce() -> Unbound) -> Option<Reg> {
+        let unmatched = self.unmatched.iter().find(|reg| *value == Expr::Reg(**reg));
+        self.passed.extend(unmatched.map(|reg| (*reg, argument())));
+        self.unify(value)
+    }
 }
 
 impl PortUses {
@@ -57,33 +72,44 @@ impl PortUses {
         let inputs = (0..params.len())
             .filter(|at| open.unmatched.contains(&params[*at]) || open.needed.contains(&params[*at]));
         self.inputs.extend(inputs.map(|position| (port, position)));
+        for (reg, argument) in &open.passed {
+            let position = params.iter().position(|own| own == reg);
+            self.passed.extend(position.map(|position| ((port, position), argument.clone())));
+        }
     }
 }
 
 impl Compiler {
+    /// A class whose port may be called, and needs a value for the argument.
+    fn needing(&mut self, owners: &Owners, argument: &Unbound) -> Option<usize> {
+        let Unbound { class, port, position, is_direct, .. } = argument;
+        let needs = |other: &usize| {
+            let routine = self.classes[*other].operations[port].routine;
+            routine.is_some_and(|routine| self.port_uses.inputs.contains(&(routine, *position)))
+                && (other == class
+                    || !is_direct && self.as_ancestor(&self.own_type(*other), *class).is_some())
+        };
+        owners.get(port)?.iter().copied().find(needs)
+    }
+
     pub fn check_port_uses(&mut self) {
-        let inputs: FxHashSet<(String, usize)> =
-            self.port_uses.unbound.iter().map(|unbound| (unbound.port.clone(), unbound.position)).collect();
-        let mut offenders = rustc_hash::FxHashMap::<(&String, usize), Vec<usize>>::default();
+        let mut owners = Owners::default();
         for (index, class) in self.classes.iter().enumerate() {
-            for (name, operation) in &class.operations {
-                for position in 0..operation.signature.params.len() {
-                    let is_input = operation
-                        .routine
-                        .is_some_and(|routine| self.port_uses.inputs.contains(&(routine, position)));
-                    if let Some((name, _)) = inputs.get(&(name.clone(), position)).filter(|_| is_input) {
-                        offenders.entry((name, position)).or_default().push(index);
-                    }
-                }
-            }
+            let ports = class.operations.iter().filter(|(_, own)| own.is_port);
+            ports.for_each(|(name, _)| owners.entry(name.clone()).or_default().push(index));
         }
-        for Unbound { span, class, port, position, is_direct } in std::mem::take(&mut self.port_uses.unbound)
-        {
-            let mut candidates = offenders.get(&(&port, position)).into_iter().flatten().copied();
-            let reached = |other: &usize| {
-                *other == class || !is_direct && self.as_ancestor(&self.own_type(*other), class).is_some()
-            };
-            if let Some(owner) = candidates.find(reached).map(|offender| &self.classes[offender]) {
+        let mut passed = std::mem::take(&mut self.port_uses.passed);
+        loop {
+            let found = passed.extract_if(.., |(_, argument)| self.needing(&owners, argument).is_some());
+            let found = Vec::from_iter(found.map(|(parameter, _)| parameter));
+            if found.is_empty() {
+                break;
+            }
+            self.port_uses.inputs.extend(found);
+        }
+        for argument in std::mem::take(&mut self.port_uses.unbound) {
+            if let Some(owner) = self.needing(&owners, &argument).map(|offender| &self.classes[offender]) {
+                let Unbound { span, port, position, .. } = argument;
                 let message = format!(
                     "`{}.{port}` needs a value for `{}`",
                     owner.name, owner.operations[&port].signature.params[position].0
@@ -138,21 +164,17 @@ impl Body<'_> {
                 .simple_name()
                 .and_then(|name| self.by_name.get(&name))
                 .map(|local| self.locals[*local].value.clone());
+            let Bound { class, is_direct, .. } = *port;
+            let unbound =
+                || Unbound { span: argument.span(), class, port: port.name.clone(), position, is_direct };
             let passed_on =
-                passed_on.and_then(|value| Some((self.open_params.unify(&value.expr)?, value.ty)));
+                passed_on.and_then(|value| Some((self.open_params.pass(&value.expr, unbound)?, value.ty)));
             let is_unbound = self.has_new_name(argument);
             open.push(is_unbound || passed_on.is_some());
             arguments.push(match passed_on {
                 Some((reg, found)) => self.coerce(argument, Typed { expr: Expr::Open(reg), ty: found }, ty),
                 None if is_unbound => {
-                    let Bound { class, is_direct, .. } = *port;
-                    self.compiler.port_uses.unbound.push(Unbound {
-                        span: argument.span(),
-                        class,
-                        port: port.name.clone(),
-                        position,
-                        is_direct,
-                    });
+                    self.compiler.port_uses.unbound.push(unbound());
                     Expr::Const(Value::Unbound)
                 }
                 None => self.expression_as(argument, ty),
@@ -168,18 +190,26 @@ impl Body<'_> {
         self.emit(Op::Match { pattern, value, otherwise: None });
     }
 
+    /// For patterns whose matches do not last. There an unbound parameter would stand for any value, so it needs one.
+    pub(super) fn comparing_only<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.open_params.unmatched.clone();
+        let lowered = lower(self);
+        let open = &mut self.open_params;
+        open.needed.extend(before.iter().filter(|reg| !open.unmatched.contains(reg)));
+        lowered
+    }
+
     /// Whether the code could be a step. Names that it binds are forgotten, and it changes nothing.
     pub(super) fn test(&mut self, node: &Node, lower: impl FnOnce(&mut Self)) -> Typed {
         self.require(node, Mode::Query, "look at places");
-        let (to, unmatched) = (self.temporary(), self.open_params.unmatched.clone());
+        let to = self.temporary();
         let test = self.emit(Op::Test { to, end: super::UNPATCHED });
         let outer = self.locals.len();
-        self.in_mode(Mode::Fused, |body| body.sealed(lower));
+        self.comparing_only(|body| body.in_mode(Mode::Fused, |body| body.sealed(lower)));
         self.forgotten.extend(self.locals[outer..].iter().map(|local| local.name.clone()));
         self.close_scope(outer);
         self.emit(Op::Done);
         self.land(test);
-        self.open_params.unmatched = unmatched;
         Typed::in_reg(to, Ty::Bool)
     }
 }

@@ -7,6 +7,7 @@ use super::claims::constructor;
 use super::cues::parts;
 use super::{UNBOUND, text};
 use crate::agents::Category;
+use crate::agents::fields_of;
 use crate::agents::library::{TIERS, heading, is_plain_attitude};
 use crate::body::names::Reference;
 use crate::body::patterns::Names;
@@ -180,6 +181,47 @@ impl Body<'_> {
         })
     }
 
+    /// The numbers of fields with which a declared belief or goal can also be among a mind's claims.
+    fn claimed_sizes(&mut self, node: &Node, class: usize) -> Vec<usize> {
+        let phrase = node.part(1).unwrapped();
+        let (name, written) = (parts(&phrase).0, phrase.listed(Kind::Args));
+        let has_hole =
+            |own: &Node| !own.is_keyword("_") && own.descendants().any(|part| part.is_keyword("_"));
+        if !self.compiler.has_attitudes() || written.iter().any(|own| has_hole(own) || self.claim_binds(own))
+        {
+            return Vec::new();
+        }
+        let mut sizes = if node.word() == "intends" {
+            let goals = self.compiler.known_goals(false);
+            goals.iter().filter(|(goal, _)| *goal == name).map(|(_, count)| *count).collect()
+        } else {
+            let field = self.compiler.classes[class].fields.get(&name);
+            let belief = field.filter(|own| self.compiler.agents.beliefs.contains(&own.place));
+            Vec::from_iter(belief.map(|own| fields_of(&own.ty).len()))
+        };
+        sizes.retain(|count| stated_fields(&phrase).is_none_or(|stated| stated == *count));
+        sizes
+    }
+
+    /// A mind may hold a claim that its places and intentions do not, such as one that a message has given it.
+    fn or_claimed(&mut self, native: Typed, node: &Node, holder: Expr, class: usize) -> Typed {
+        let (phrase, (attitude, category)) = (node.part(1).unwrapped(), constructor(node.word()));
+        let (name, written) = (parts(&phrase).0, phrase.listed(Kind::Args));
+        self.claimed_sizes(node, class).into_iter().fold(native, |any, count| {
+            let claimed = self.test(node, |body| {
+                let fields = (0..count).map(|at| match written.get(at) {
+                    Some(field) => body.claim(field, Category::Fact),
+                    None => body.variant("Anything_", Vec::new()),
+                });
+                let (fields, word) = (fields.collect(), body.compiler.word(category, &name, count));
+                let claim = body.applied(Builtin::Variant(word), fields, Ty::Term).expr;
+                let claim = body.variant(attitude, vec![holder.clone(), claim]);
+                body.library_call("Agent", "holds_", holder.clone(), vec![claim]);
+            });
+            Typed::in_reg(self.store(Expr::Apply(Builtin::Max, vec![any.expr, claimed.expr])), Ty::Bool)
+        })
+    }
+
     pub(in crate::body) fn attitude(&mut self, node: &Node) -> Typed {
         let (agent, phrase, word) = (self.expression(&node.part(0)), node.part(1).unwrapped(), node.word());
         let is_stack = word != "sends" && self.compiler.is_a(&agent.ty, "Tier");
@@ -209,8 +251,14 @@ impl Body<'_> {
             (_, Some(peer)) => self.error(&peer, "only `sends` has a receiver"),
             _ if is_stack => self.holds(node, agent.expr, "Tier"),
             _ if !self.is_native(node, class) => self.holds(node, agent.expr, "Agent"),
-            ("intends", _) => self.test(node, |body| body.intends(agent.expr, class, &phrase)),
-            _ => self.believes(agent, class, &phrase),
+            _ => {
+                let holder = self.settled(agent.expr);
+                let native = match word {
+                    "intends" => self.test(node, |body| body.intends(holder.clone(), class, &phrase)),
+                    _ => self.believes(Typed { expr: holder.clone(), ..agent }, class, &phrase),
+                };
+                self.or_claimed(native, node, holder, class)
+            }
         }
     }
 }

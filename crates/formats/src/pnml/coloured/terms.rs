@@ -176,9 +176,11 @@ impl Declarations<'_> {
         let unknown = |kind, id, known: Vec<&str>| element.problem(unknown_name(kind, id, known));
         Ok(match element.name.as_str() {
             "dotconstant" => (Colour::Constant(0), Sort::Dot),
-            "booleanconstant" => {
-                (Colour::Constant(matches!(element.required("value")?, "true" | "1").into()), Sort::Bool)
-            }
+            "booleanconstant" => match element.required("value")?.trim() {
+                "true" | "1" => (Colour::Constant(1), Sort::Bool),
+                "false" | "0" => (Colour::Constant(0), Sort::Bool),
+                other => return Err(unknown("truth value", other, vec!["true", "false"])),
+            },
             "variable" => {
                 let id = element.required("refvariable")?;
                 let (at, _, (_, sort)) = self
