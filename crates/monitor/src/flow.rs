@@ -3,11 +3,11 @@
 //! A position is every configuration that hidden receives, decisions and timeouts allow. A role's hidden steps are
 //! put off until it sends, which loses nothing, since nobody else can notice them.
 
-use colloquy_model::kernel::Model;
+use colloquy_model::kernel::{Model, Value};
 use colloquy_model::meaning::Meaning;
 use colloquy_model::protocol::{
-    ActId, Channels, Event, Kind, Mishap, Options, Order, Participant, Protocol, RoleId, Run, Stage, State,
-    Status,
+    ActId, Channels, Event, Foresight, Kind, Mishap, Options, Order, Participant, Protocol, RoleId, Run,
+    Stage, State, Status,
 };
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -72,6 +72,7 @@ struct Position {
 pub struct Automaton<'a> {
     pub vocabulary: Vocabulary<'a>,
     stage: Stage<'a>,
+    foresight: Foresight,
     configurations: IndexSet<Configuration, FxBuildHasher>,
     sets: IndexSet<Vec<usize>, FxBuildHasher>,
     positions: Vec<Position>,
@@ -110,6 +111,7 @@ impl<'a> Automaton<'a> {
         Self {
             vocabulary: Vocabulary::new(protocol, model, meaning),
             stage,
+            foresight: Foresight::of(protocol),
             configurations,
             sets,
             positions: vec![start],
@@ -139,15 +141,31 @@ impl<'a> Automaton<'a> {
         labels
     }
 
-    /// The states that these participants can reach without sending.
-    fn closure(&mut self, start: &State, actors: &[Participant]) -> Option<IndexSet<State, FxBuildHasher>> {
+    /// The states that the participant can reach without sending. Its choices fit a send, if that is to follow.
+    fn closure(
+        &mut self,
+        start: &State,
+        who: Participant,
+        send: Option<(ActId, &[Vec<Value>])>,
+    ) -> Option<IndexSet<State, FxBuildHasher>> {
         let (mut reached, mut next): (IndexSet<State, FxBuildHasher>, _) =
             ([start.clone()].into_iter().collect(), 0);
         while let Some(state) = reached.get_index(next).cloned() {
             next = Some(next + 1)
                 .filter(|next| *next < MOST_CONFIGURATIONS && !self.stage.terms.is_overwhelmed)?;
-            for step in actors.iter().flat_map(|who| self.stage.moves(&state, *who).all).collect::<Vec<_>>() {
-                if !matches!(step.event.kind, Kind::Send | Kind::Crash | Kind::Rest) {
+            let mut hidden = self.stage.moves(&state, who).all;
+            hidden.retain(|step| !matches!(step.event.kind, Kind::Send | Kind::Crash | Kind::Rest));
+            for step in hidden {
+                let readings =
+                    send.into_iter().flat_map(|(act, all)| all.iter().map(move |own| (act, &own[..])));
+                let shown = Vec::from_iter(
+                    readings.filter_map(|own| self.foresight.completed(&step.event, &step.sites, own)),
+                );
+                let steps = match shown.is_empty() {
+                    true => vec![step],
+                    false => shown.iter().filter_map(|event| self.stage.find(&state, event, None)).collect(),
+                };
+                for step in steps {
                     reached.extend(
                         Some(self.stage.after(&state, &step))
                             .filter(|after| after.run != Run::Broken && !after.has_failed()),
@@ -196,9 +214,11 @@ impl<'a> Automaton<'a> {
             let mut receivers = self.candidates(&cast, to, is_exact);
             receivers
                 .retain(|receiver| self.stage.terms.may_send(cast.0.view(sender).term, sender, *receiver));
-            for state in
-                if receivers.is_empty() { IndexSet::default() } else { self.closure(&cast.0, &[sender])? }
-            {
+            for state in if receivers.is_empty() {
+                IndexSet::default()
+            } else {
+                self.closure(&cast.0, sender, Some((act, &contents)))?
+            } {
                 for (receiver, content) in receivers
                     .iter()
                     .flat_map(|receiver| contents.iter().map(move |content| (*receiver, content)))
@@ -312,7 +332,7 @@ impl<'a> Automaton<'a> {
             let ((state, played), mut can_end) = (self.configurations[id].clone(), true);
             for who in state.cast() {
                 let (mut can_stop, mut sends) = (protocol[who.role].may_crash, IndexSet::<_>::new());
-                for state in self.closure(&state, &[who])? {
+                for state in self.closure(&state, who, None)? {
                     let is_idle =
                         state.view(who).status == Status::Active && !self.stage.is_pending(&state, who);
                     can_stop |= is_idle && state.letters.iter().all(|letter| letter.to != who);

@@ -11,6 +11,7 @@ mod diagnostics;
 mod duties;
 mod editor;
 mod fipa;
+mod flows;
 mod journal;
 mod limits;
 mod logs;

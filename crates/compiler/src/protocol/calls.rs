@@ -18,6 +18,8 @@ pub struct Instance {
     id: ProcedureId,
     /// The variable of each parameter, and who knows it.
     parameters: Vec<(VarId, Vec<Participant>)>,
+    /// The position and the value of each duration that is a constant, as deadlines need it to be.
+    fixed: Vec<(usize, Value)>,
 }
 
 impl Lowering<'_> {
@@ -259,7 +261,8 @@ impl Lowering<'_> {
         let statements = node.listed(Kind::Block).into_iter().filter(|statement| !is_heading(statement));
         let facts = self.knowledge.facts.len();
         let body = self.open(|lowering, flows| {
-            for (_, entry) in lowering.frame.names.iter().filter(|_| lowering.depth > 0) {
+            let is_called = lowering.depth > 0 || !lowering.procedures.is_empty();
+            for (_, entry) in lowering.frame.names.iter().filter(|_| is_called) {
                 if let Entry::Set(role) = entry {
                     lowering.declared.push(lowering.made.protocol[*role].present);
                 }
@@ -275,6 +278,25 @@ impl Lowering<'_> {
             return self.error(&node.part(0), "this protocol can end without `return`");
         }
         Some(Flow::Catch(end, body.into()))
+    }
+
+    /// The body is written out once, for its first call, and a later one must fit that.
+    fn check_recursion(&mut self, instance: usize, given: &[(String, Entry)], site: SiteId) {
+        let (Instance { id, fixed, .. }, span) = (&self.procedures[instance], self.made.protocol[site].span);
+        if self.guarded.len() > self.made.protocol[*id].guarded {
+            let help = "move the call behind the block, or into its `else`".to_owned();
+            self.compiler.error_with_help(
+                span,
+                "a protocol cannot call itself inside `within` or `try`",
+                help,
+            );
+        }
+        for (at, first) in fixed {
+            if !matches!(&given[*at].1, Entry::Constant(value, _) if value == first) {
+                let message = format!("the duration `{}` must be the same in each call", given[*at].0);
+                self.compiler.error_with_help(span, message, "count the rounds with a number".to_owned());
+            }
+        }
     }
 
     fn recursion(&mut self, mut frame: Frame, site: SiteId) -> Option<Call> {
@@ -300,7 +322,7 @@ impl Lowering<'_> {
                 guarded,
                 bound,
             });
-            let mut parameters = Vec::new();
+            let (mut parameters, mut fixed) = (Vec::new(), Vec::new());
             for ((name, entry), written) in given.iter().zip(node.listed(Kind::Params)) {
                 let (Entry::Constant(_, ty) | Entry::Value(_, ty)) = entry else { return None };
                 let at = written
@@ -312,16 +334,20 @@ impl Lowering<'_> {
                     cast.iter().copied().filter(knows).collect::<Vec<_>>(),
                     self.variable(name, Value::Unit),
                 );
-                let is_fixed = *ty == Ty::Duration && matches!(entry, Entry::Constant(..));
-                frame.names.push((
-                    name.clone(),
-                    if is_fixed { entry.clone() } else { self.bound_value(var, ty, &knowers) },
-                ));
+                let inside = match entry {
+                    Entry::Constant(value, Ty::Duration) => {
+                        fixed.push((parameters.len(), value.clone()));
+                        entry.clone()
+                    }
+                    _ => self.bound_value(var, ty, &knowers),
+                };
+                frame.names.push((name.clone(), inside));
                 parameters.push((var, knowers));
             }
-            self.procedures.push(Instance { key, id, parameters });
+            self.procedures.push(Instance { key, id, parameters, fixed });
             self.made.protocol[id].body = self.inside(&mut frame, Self::body).unwrap_or_default();
         }
+        running.into_iter().for_each(|instance| self.check_recursion(instance, &given, site));
         let instance = &self.procedures[running.unwrap_or(self.procedures.len() - 1)];
         let (procedure, mut arguments) = (instance.id, Vec::new());
         for ((var, knowers), (name, entry)) in instance.parameters.clone().into_iter().zip(&given) {

@@ -165,11 +165,20 @@ impl Lowering<'_> {
         names.retain(|(_, entry)| !matches!(entry, Entry::Variable { .. } | Entry::Group { .. }));
         self.frame.names.extend(names);
         self.knowledge.facts.extend(facts);
-        Some(Flow::Par {
-            site,
-            branches: branches.into_iter().collect::<Option<_>>()?,
-            ordered: node.has_token("order"),
-        })
+        let (branches, protocol): (Vec<Flow>, _) =
+            (branches.into_iter().collect::<Option<_>>()?, &self.made.protocol);
+        let stops_one_before = |at: usize| {
+            let is_busy = |who| branches[..at].iter().any(|other| protocol.actors(other).contains(who));
+            protocol.any(&branches[at], |part| matches!(part, Flow::Stop(who) if is_busy(who)))
+        };
+        if (1..branches.len()).any(stops_one_before) {
+            return self.fail(
+                node,
+                "one branch stops an agent that another needs",
+                "put `stop` after the `par`",
+            );
+        }
+        Some(Flow::Par { site, branches, ordered: node.has_token("order") })
     }
 
     fn placeholder(&mut self, role: RoleId) -> Participant {

@@ -2,7 +2,7 @@
 
 use colloquy_model::kernel::Value;
 use colloquy_model::protocol::{
-    Action, Delivery, Event, Flow, Group, Kind as EventKind, Message, Name, Operand, Participant, Work,
+    Action, Delivery, Event, Flow, Group, Kind as EventKind, Message, Name, Operand, Participant, VarId, Work,
 };
 use colloquy_syntax::{Kind, Node};
 
@@ -80,6 +80,7 @@ impl Lowering<'_> {
             choices.extend(self.guard(node, from)?);
             let own = self.site_with(node, format!("chooses {}", names.join(", ")));
             self.made.protocol[own].fields = names;
+            self.made.protocol[own].is_for_message = true;
             parts.push(self.local(own, from, choices));
         }
         parts.push(self.for_members(site, "", role, group, |lowering, to, flows| {
@@ -114,7 +115,7 @@ impl Lowering<'_> {
                 .ty
                 .element()
                 .or_else(|| self.error(&field.part(1), "expected a collection or a range"))?;
-            (self.variable(&name.text(), Value::Unit), element, Some(self.operand(&collection, who)?))
+            (self.told(&name.text(), &element), element, Some(self.operand(&collection, who)?))
         };
         let entry = self.bound_value(var, &ty, knowers);
         self.bind(name, entry);
@@ -238,8 +239,11 @@ impl Lowering<'_> {
                     [(); 2].map(|()| Work::Say(Operand::Value(Value::Int(self.key)))).into()
                 }
                 _ if is_chosen && (field.kind() == Kind::Typed || is_ranging) => {
-                    let Some(&Entry::Value(value, _)) = self.lookup(&word?) else { return None };
-                    (Work::Say(self.knowledge.of(value, from)?.clone()), self.tell(value, to, &name))
+                    let Some(&Entry::Value(value, ref ty)) = self.lookup(&word?) else { return None };
+                    (
+                        Work::Say(self.knowledge.of(value, from)?.clone()),
+                        self.tell(value, &ty.clone(), to, &name),
+                    )
                 }
                 _ if self.binder(field).is_some() => {
                     let assumed = self.made.assumes.len();
@@ -284,12 +288,23 @@ impl Lowering<'_> {
         Some(content)
     }
 
+    /// A name that a receiver learns. If the sender may follow another text, it takes only values of the type.
+    fn told(&mut self, name: &str, ty: &Ty) -> VarId {
+        let var = self.variable(name, Value::Unit);
+        if self.has_separate_ends
+            && let Some(shape) = self.compiler.shape(&Ty::Term, ty, &mut Vec::new())
+        {
+            self.made.protocol[var].shape = shape;
+        }
+        var
+    }
+
     /// The receiver compares a value that it knows, and otherwise learns it.
-    fn tell(&mut self, value: usize, to: Participant, name: &Node) -> Work {
+    fn tell(&mut self, value: usize, ty: &Ty, to: Participant, name: &Node) -> Work {
         if let Some(known) = self.knowledge.of(value, to) {
             return Work::Say(known.clone());
         }
-        let learned = Name::of(self.variable(&name.text(), Value::Unit));
+        let learned = Name::of(self.told(&name.text(), ty));
         self.knowledge.facts.push((value, to, Operand::Name(learned)));
         Work::Learn(Some(learned))
     }
@@ -311,12 +326,16 @@ impl Lowering<'_> {
             (Some(value), ..) => {
                 (Entry::Constant(value.clone(), expression.ty.clone()), Work::Say(said.clone()))
             }
-            (_, Some(value), _) => (Entry::Value(value, expression.ty.clone()), self.tell(value, to, field)),
+            (_, Some(value), _) => {
+                (Entry::Value(value, expression.ty.clone()), self.tell(value, &expression.ty, to, field))
+            }
             (.., known) if !is_labelled => {
-                return Some((Work::Say(said), known.map_or(Work::Learn(None), Work::Say)));
+                let unnamed =
+                    self.has_separate_ends.then(|| Name::of(self.told(&field.text(), &expression.ty)));
+                return Some((Work::Say(said), known.map_or(Work::Learn(unnamed), Work::Say)));
             }
             (.., known) => {
-                let var = self.variable(field.part(0).word(), Value::Unit);
+                let var = self.told(field.part(0).word(), &expression.ty);
                 content.said.push(Work::Bind(Name::of(var), said.clone()));
                 content.heard.extend(known.clone().map(|known| Work::Bind(Name::of(var), known)));
                 (

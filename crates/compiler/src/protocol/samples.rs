@@ -208,10 +208,14 @@ impl Lowering<'_> {
     fn is_compared(&self, field: &Node) -> bool {
         let Some(message) = message_of(field) else { return false };
         let position = message.listed(Kind::Args).iter().position(|own| own.span() == field.span());
+        let parameters = Vec::from_iter(self.texts.iter().flat_map(|own| own.listed(Kind::Generics)));
+        let may_be_any = |own: &Node| {
+            parameters.iter().any(|it| it.kind() == Kind::ActParam && it.part(0).word() == own.part(2).word())
+        };
         let others = self.texts.iter().flat_map(Node::descendants).filter(|own| {
             own.kind() == Kind::Message
                 && own.span() != message.span()
-                && own.part(2).word() == message.part(2).word()
+                && (own.part(2).word() == message.part(2).word() || may_be_any(own) || may_be_any(&message))
         });
         let mut in_flow = others.filter(|own| own.parent().is_none_or(|it| it.kind() != Kind::Action));
         in_flow.any(|other| {

@@ -36,6 +36,12 @@ impl Compiler {
     /// Pairs protocols by name; if each file has only one, those two.
     pub fn versions(&mut self) -> Vec<Versions> {
         let ([old, new], mut all) = (FILES.map(|file| self.protocols_of(file)), Vec::new());
+        let is_gone =
+            |own: &&colloquy_syntax::Node| new.iter().all(|it| it.part(0).word() != own.part(0).word());
+        for gone in old.iter().filter(is_gone).filter(|_| old.len() + new.len() > 2) {
+            let message = "the new version has no protocol of this name, so it is not compared";
+            self.diagnostics.push(Diagnostic::warning(gone.part(0).span(), message));
+        }
         for node in &new {
             let same = |other: &&colloquy_syntax::Node| {
                 other.part(0).word() == node.part(0).word() || old.len() + new.len() == 2
@@ -47,7 +53,7 @@ impl Compiler {
             for (version, node) in [(1, node), (0, earlier)] {
                 let channels = lowering.made.protocol.channels;
                 lowering.made.protocol.channels = Default::default();
-                lowering.whole(node);
+                lowering.inherited(node);
                 let protocol = &mut lowering.made.protocol;
                 let differs = version == 0 && protocol.channels != channels;
                 let doubts = [

@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::prospects::Prospects;
 use super::twins::Twins;
-use super::{Event, Kind, Offer, Participant, Recasting, Term, Terms, Trigger};
+use super::{Event, Foresight, Kind, Offer, Participant, Recasting, Term, Terms, Trigger};
 use crate::kernel::Fault;
 
 pub type Groups = Vec<Vec<Participant>>;
@@ -49,6 +49,7 @@ pub enum Happening {
 /// The positions of one protocol's roles. Each method gives `None` if that is too much work.
 pub struct Positions<'a> {
     terms: Terms<'a>,
+    foresight: Foresight,
     pub all: IndexSet<Position, FxBuildHasher>,
     starts: FxHashMap<(Participant, Groups, bool), Option<Arrival>>,
     arrivals: FxHashMap<(usize, Happening), Option<Option<Arrival>>>,
@@ -60,7 +61,15 @@ pub struct Positions<'a> {
 impl<'a> Positions<'a> {
     pub fn new(terms: Terms<'a>) -> Self {
         let (all, starts, arrivals, prospects) = Default::default();
-        Self { terms, all, starts, arrivals, prospects, fault: None }
+        Self {
+            foresight: Foresight::of(terms.protocol),
+            terms,
+            all,
+            starts,
+            arrivals,
+            prospects,
+            fault: None,
+        }
     }
 
     fn bounded<T>(&mut self, question: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
@@ -96,7 +105,8 @@ impl<'a> Positions<'a> {
         for &first in terms {
             let before = found.len();
             for times_out in [event.kind == Kind::Send, true] {
-                for (term, _) in self.terms.silently(position, &[first], twins, times_out)? {
+                let send = (event.kind == Kind::Send).then_some((&self.foresight, event));
+                for (term, _) in self.terms.silently(position, &[first], twins, times_out, send)? {
                     let Some(offer) = self.terms.after(term, event) else { continue };
                     has_decided |= term != first;
                     let next = self.terms.tidied(offer.next, &[event.who]);
@@ -120,9 +130,11 @@ impl<'a> Positions<'a> {
     /// A deadline that is no longer than the wait has passed. A longer one may have, since waits add up.
     fn timed_out(&mut self, position: &Position, waited: i64) -> Option<Vec<Term>> {
         let (mut terms, blocks) = (Vec::new(), &self.terms.protocol.guarded);
-        for (alternative, _) in self.terms.silently(position, &position.terms, &Twins::default(), false)? {
+        for (alternative, _) in
+            self.terms.silently(position, &position.terms, &Twins::default(), false, None)?
+        {
             let mut has_passed = false;
-            for (term, _) in self.terms.silently(position, &[alternative], &Twins::default(), false)? {
+            for (term, _) in self.terms.silently(position, &[alternative], &Twins::default(), false, None)? {
                 for Offer { event, next, .. } in
                     self.terms.decisions(term, position.who, |event| event.kind == Kind::Timeout)
                 {

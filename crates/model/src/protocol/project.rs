@@ -356,16 +356,24 @@ impl<'t, 'a> Projection<'t, 'a> {
     }
 
     fn par(&mut self, branches: &[Flow], ordered: bool) -> Term {
-        let (mut heads, mut tails) = (Vec::new(), Vec::new());
+        let (mut heads, mut tails, mut scopes) = (Vec::new(), Vec::new(), Vec::new());
         branches.iter().for_each(|branch| self.anticipate(branch));
-        for branch in branches {
+        for mut branch in branches {
+            // A branch's variables reach over both of its parts.
+            while let Flow::Scope(var, body) = branch
+                && ordered
+            {
+                scopes.push(*var);
+                branch = body;
+            }
             let parts = if let Flow::Seq(parts) = branch { &parts[..] } else { std::slice::from_ref(branch) };
             let (head, tail) = parts.split_at(usize::from(ordered).min(parts.len()));
             heads.extend(self.flows(head));
             tails.push(self.thread(tail));
         }
         heads.push(self.terms.par(tails));
-        self.terms.all(heads)
+        let whole = self.terms.all(heads);
+        scopes.into_iter().fold(whole, |whole, var| self.terms.scope(var, Vec::new(), whole))
     }
 
     fn each(&mut self, placeholder: Participant, group: &Group, body: &Flow) -> Term {

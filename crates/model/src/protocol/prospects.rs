@@ -62,7 +62,7 @@ impl Terms<'_> {
         let mut found = Prospects { owes: true, fault: position.fault.clone(), ..Prospects::default() };
         let twins = position.twins();
         for (count, (term, own)) in
-            self.silently(position, &position.terms, &twins, true)?.into_iter().enumerate()
+            self.silently(position, &position.terms, &twins, true, None)?.into_iter().enumerate()
         {
             let is_followed =
                 |action: &Action| action.event.peer().is_some() || own.stand_for_all(&action.event.others);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::position::Position;
 use super::term::Node;
 use super::twins::{Ordered, Twins};
-use super::{Action, Event, Kind, Offer, Participant, Term, Terms};
+use super::{Action, Event, Foresight, Kind, Offer, Participant, Term, Terms};
 
 const MOST_SILENT_STATES: usize = 20_000;
 
@@ -37,12 +37,14 @@ impl Terms<'_> {
     /// What the participant's own steps can lead to, but for swaps of twins; each term with the twins that it keeps.
     ///
     /// A decision about one member that nothing else bears on is taken at once, or n members would give 2^n terms.
+    /// A choice has the values that the `send` which is to follow shows.
     pub(super) fn silently(
         &mut self,
         position: &Position,
         terms: &[Term],
         all_twins: &Twins,
         times_out: bool,
+        send: Option<(&Foresight, &Event)>,
     ) -> Option<Vec<(Term, Twins)>> {
         let (who, first) = (position.who, terms.iter().map(|term| (*term, Twins::default())));
         if position.is_exact {
@@ -64,6 +66,18 @@ impl Terms<'_> {
                 steps = self.decisions(term, who, |event| {
                     (times_out || event.kind != Kind::Timeout) && twins.stand_for_all(&event.others)
                 });
+                if let Some((foresight, send)) = send {
+                    let shown = |step: Offer| match foresight.completed(
+                        &step.event,
+                        &step.sites,
+                        (send.act, &send.content),
+                    ) {
+                        Some(whole) => self.after(term, &whole),
+                        None => Some(step),
+                    };
+                    let shown = steps.into_iter().filter_map(shown).collect();
+                    steps = self.viable(shown);
+                }
             }
             let fresh = steps.into_iter().filter(|step| reached.insert(step.next));
             waiting.extend(fresh.map(|step| (step.next, twins.without(&step.event.others))));

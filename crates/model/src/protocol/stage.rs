@@ -295,6 +295,9 @@ impl<'a> Stage<'a> {
         for offer in outlook.offers.iter().filter(|offer| Self::allows(view.status, &offer.event)) {
             match offer.event.kind {
                 _ if self.is_too_deep(offer) => moves.is_too_deep = true,
+                Kind::Send if let fault @ Some(_) = self.mixed_delivery(offer) => {
+                    moves.all.push(Move { fault, ..Move::of(offer) })
+                }
                 Kind::Send if offer.fault.is_none() => self.add_sends(state, Move::of(offer), &mut moves),
                 _ if self.options.is_timed && self.zone_after(state, &offer.event, &outlook).is_none() => {}
                 _ => moves.all.push(Move::of(offer)),
@@ -302,6 +305,18 @@ impl<'a> Stage<'a> {
         }
         self.add_endings(&view, &mut moves);
         moves
+    }
+
+    /// One send may be several statements, which must then travel alike. A monitor cannot see how it does.
+    fn mixed_delivery(&self, offer: &Offer) -> Option<Fault> {
+        let mut sites = offer.sites.iter().map(|site| &self.protocol()[*site]);
+        let first = sites.next().filter(|_| !self.terms.is_open)?;
+        let other = sites.find(|own| own.delivery != first.delivery)?;
+        let message = format!(
+            "`{}` is `sync` or `delayed` in one branch and not in another, so its sender cannot tell how to send it",
+            first.text
+        );
+        Some(Fault { message, span: other.span, exhausted: false })
     }
 
     fn is_too_deep(&self, offer: &Offer) -> bool {

@@ -1,0 +1,115 @@
+//! A protocol must not pass a check because its flow has been read more narrowly than it is written.
+
+use crate::Folder;
+use crate::minds::refused;
+use crate::monitoring::judge;
+use crate::systems::model;
+
+fn verdict(source: &str, check: &str) -> String {
+    model(source)
+        .run(&["check", "m.cq", "--json", "--protocol", "P", "--property", check])
+        .verdicts()
+        .remove(0)
+}
+
+#[test]
+fn what_a_role_chooses_for_a_set_is_what_it_sends() {
+    for (flow, bad, good) in [
+        ("offer(id: Int) when id > 0", "offer(-5)", "offer(5)"),
+        (
+            "offer(id: Int)",
+            "offer(1) to b; talk.send offer(2) to c",
+            "offer(2) to b; talk.send offer(2) to c",
+        ),
+        ("offer(id: Int); A -> B: sure(id)", "offer(1); talk.send sure(2)", "offer(7); talk.send sure(7)"),
+        (
+            "offer(n: Int); A -> B: offer(id: Int) when id > n",
+            "offer(5); talk.send offer(4)",
+            "offer(5); talk.send offer(6)",
+        ),
+    ] {
+        for (sends, must) in [(bad, "violated"), (good, "holds")] {
+            let source = format!(
+                "protocol P {{ role A, B[1..]; A -> B: {flow} }}
+                agent Boss(b: Agent, c: Agent) plays P.A {{
+                  goal work; plan go for work {{ let talk = start P(B: {{b, c}}); talk.send {sends} }} }}
+                system S {{ b = external P.B; c = external P.B; a = Boss(b, c) }}"
+            );
+            let outcome = model(&source).run(&["check", "m.cq", "--json", "--property", "conforms"]);
+            assert_eq!(outcome.verdicts(), [must], "{flow}: {sends}");
+        }
+    }
+    let source = "protocol P { role A, B[2]; A -> B: offer(id: Int) when id > 0 }";
+    assert_eq!(judge(source, "x,0,a,b,offer,3/x,0,a,c,offer,3"), [""; 0]);
+    assert_eq!(
+        judge(source, "x,0,a,b,offer,3/x,0,a,c,offer,4/y,0,a,b,offer,0"),
+        ["faithful 3 a", "faithful 4 a"]
+    );
+}
+
+#[test]
+fn a_parameter_is_what_the_first_message_says_it_is() {
+    let source = "protocol P(id: Int at A) { role A, B; A -> B: offer(id); A -> B: sure(id) }";
+    assert_eq!(judge(source, "x,0,a,b,offer,1/x,0,a,b,sure,2"), ["faithful 3 a"]);
+    let source = "protocol P(n: Int at A) { role A, B; A -> B: offer(id = 0); A -> B: offer(id = n) }";
+    assert_eq!(judge(source, "x,0,a,b,offer,0/x,0,a,b,offer,2"), [""; 0]);
+}
+
+#[test]
+fn a_variable_does_not_keep_an_ordered_branch_together() {
+    let source = "protocol P { role A, B, C; var first = 0 at A
+        par in order { A -> B: ask; var n = 0 at B; B -> A: answer; if first == 0 { first = 1 } }
+        and { A -> C: ask; C -> A: answer; if first == 0 { first = 2 } }
+        assert first == 1 }";
+    assert_eq!(verdict(source, "no_errors"), "violated");
+}
+
+#[test]
+fn a_recursive_call_starts_with_all_members_or_is_refused() {
+    let source = "protocol P(n: Int = 0) { role A, B[2]
+        if n == 1 { assert B.len < 2 at A }
+        if n == 0 { each b in B { A -> b: hello; drop b }; do P(n: 1) } }";
+    assert_eq!(verdict(source, "no_errors"), "violated");
+    refused(
+        "protocol P { role A, B; A -> B: x; within 5s at A { B -> A: y; do P } }",
+        "inside `within` or `try`",
+    );
+    refused(
+        "protocol P(d: Duration = 1s) { role A, B; A -> B: x; do P(d: d + 1s) }",
+        "the same in each call",
+    );
+}
+
+#[test]
+fn a_field_of_a_templates_act_is_tried_with_the_values_that_others_name() {
+    let source = "protocol Ask<act Q> { role A, B; A -> B: Q(x: Int); B -> A: ok }
+        protocol P { role A, B
+          choice at A { do Ask<get>() } or { A -> B: get(7); choice { B -> A: ok } or { B -> A: special } } }";
+    assert_eq!(verdict(source, "no_deadlock"), "violated");
+}
+
+#[test]
+fn branches_may_not_disagree_on_how_a_message_travels_or_on_who_lives() {
+    let source =
+        "protocol P { role A, B; choice { sync A -> B: m; B -> A: ok } or { A -> B: m; B -> A: no } }";
+    assert_eq!(verdict(source, "no_errors"), "violated");
+    refused("protocol P { role A, B; par { B -> A: x } and { A -> B: quit; stop B } }", "that another needs");
+}
+
+#[test]
+fn a_receiver_of_another_version_takes_only_values_of_its_types() {
+    for [old, new] in [
+        ["B[2]; A -> B: x(p: 1..3)", "B[2]; A -> B: x(p: Str)"],
+        ["B; A -> B: x(p in {true})", "B; A -> B: x(p in {7})"],
+        ["B; pick n in 1..2 at A; A -> B: x(n + 1)", "B; pick n in 1..2 at A; A -> B: x(n > 1)"],
+    ] {
+        let [old, new] = [old, new].map(|own| format!("protocol P {{ role A, {own} }}"));
+        let folder = Folder::with(&[("old.cq", &old), ("new.cq", &new)]);
+        let statuses = ["old.cq", "new.cq"].map(|other| folder.run(&["compat", "old.cq", other]).status);
+        assert_eq!(statuses, [0, 1], "{new}");
+    }
+    let [p, q] = ["P", "Q"].map(|name| format!("protocol {name} {{ role A, B; A -> B: x }}\n"));
+    let outcome =
+        Folder::with(&[("old.cq", &(p.clone() + &q)), ("new.cq", &p)]).run(&["compat", "old.cq", "new.cq"]);
+    assert!(outcome.err.contains("no protocol of this name"), "{}", outcome.err);
+}
