@@ -297,7 +297,9 @@ impl<'a> Lowering<'a> {
                 || class.operations.contains_key(name)
                 || matches!(self.compiler.find_name(node.span().file, name), Ok(Some(Item::Function(_))))
         };
-        node.kind() == Kind::Temporal && node.text().starts_with(&format!("{name}(")) && is_declared()
+        let has_parenthesis =
+            || node.text().strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('));
+        node.kind() == Kind::Temporal && is_declared() && has_parenthesis()
     }
 
     /// A quantifier around a temporal operator becomes one copy of its body for each value.

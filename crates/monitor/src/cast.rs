@@ -5,16 +5,18 @@ use colloquy_model::protocol::RoleId;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+/// An empty name marks a role that has been taken under its own name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cast(Vec<(u32, CompactString)>);
 
 impl Cast {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Whether it has no name that a role lacks.
+    pub fn is_plain(&self) -> bool {
+        self.0.iter().all(|(_, name)| name.is_empty())
     }
 
     pub fn player(&self, meaning: &Meaning, role: RoleId) -> CompactString {
-        let found = self.0.iter().find(|(own, _)| *own == role.0);
+        let found = self.0.iter().find(|(own, name)| *own == role.0 && !name.is_empty());
         found.map_or_else(|| meaning.roles[role.index()].as_str().into(), |(_, name)| name.clone())
     }
 
@@ -45,7 +47,8 @@ impl Cast {
 
     pub fn plays(&self, meaning: &Meaning, agent: &str, name: &str) -> bool {
         is_called(agent, name)
-            || self.0.iter().any(|(role, own)| own == agent && meaning.roles[*role as usize] == name)
+            || !agent.is_empty()
+                && self.0.iter().any(|(role, own)| own == agent && meaning.roles[*role as usize] == name)
     }
 
     fn has_player(&self, role: RoleId) -> bool {
@@ -56,7 +59,7 @@ impl Cast {
     fn learn(&mut self, meaning: &Meaning, agent: &CompactString, role: RoleId, takes: bool) {
         let is_known = self.plays(meaning, agent, &meaning.roles[role.index()]);
         if !agent.is_empty() && (!is_known || takes && !self.has_player(role)) {
-            self.0.push((role.0, agent.clone()));
+            self.0.push((role.0, if is_known { CompactString::default() } else { agent.clone() }));
         }
     }
 
@@ -76,11 +79,11 @@ impl Cast {
         meaning.routes.iter().filter(fits).map(|(_, ends)| *ends)
     }
 
-    /// Says which roles the sender and the receiver play, as far as that is known.
-    pub fn introduce(&mut self, meaning: &Meaning, record: &Record, roles: [Option<RoleId>; 2]) {
+    /// Says which roles the sender and the receiver play.
+    pub fn introduce(&mut self, meaning: &Meaning, record: &Record, roles: [RoleId; 2]) {
         let takes = !record.is_supposed() && meaning.actions.iter().any(|own| own.is_free);
         for (agent, role) in [&record.from, &record.to].into_iter().zip(roles) {
-            role.into_iter().for_each(|role| self.learn(meaning, agent, role, takes));
+            self.learn(meaning, agent, role, takes);
         }
     }
 }

@@ -62,10 +62,12 @@ pub struct Prospect {
     pub speakers: Vec<Speaker>,
 }
 
+#[derive(Default)]
 struct Position {
     /// A shortest known way here.
     origin: Option<(u32, Label)>,
     next: FxHashMap<Label, Outcome>,
+    routes: FxHashMap<Label, [RoleId; 2]>,
     prospect: Option<Prospect>,
 }
 
@@ -107,14 +109,13 @@ impl<'a> Automaton<'a> {
         let mut last_members: Vec<Participant> =
             casts.last().into_iter().flatten().copied().filter(|who| who.is_member()).rev().collect();
         last_members.dedup_by_key(|who| who.role);
-        let start = Position { origin: None, next: FxHashMap::default(), prospect: None };
         Self {
             vocabulary: Vocabulary::new(protocol, model, meaning),
             stage,
             foresight: Foresight::of(protocol),
             configurations,
             sets,
-            positions: vec![start],
+            positions: vec![Position::default()],
             last_members,
             is_too_large,
         }
@@ -124,11 +125,10 @@ impl<'a> Automaton<'a> {
         self.stage.terms.count() + self.configurations.len()
     }
 
-    /// The agent's role, if it is the same in all that may be the case there.
-    pub fn role(&self, position: u32, agent: usize) -> Option<RoleId> {
-        let casts = self.sets[position as usize].iter().map(|id| &self.configurations[*id].1);
-        let mut roles = casts.map(|played| played.get(agent).map(|who| who.role));
-        roles.next().filter(|first| roles.all(|other| other == *first))?
+    /// The roles that the message goes between, if they are the same in all that may be the case.
+    pub fn route(&mut self, position: u32, label: &Label) -> Option<[RoleId; 2]> {
+        self.step(position, label);
+        self.positions[position as usize].routes.get(label).copied()
     }
 
     pub fn path(&self, position: u32) -> Vec<Label> {
@@ -195,7 +195,7 @@ impl<'a> Automaton<'a> {
         &mut self,
         configuration: &Configuration,
         label: &Label,
-        found: &mut Vec<usize>,
+        found: &mut Vec<(usize, [RoleId; 2])>,
     ) -> Option<()> {
         let (act, [from, to]) = (ActId(label.act), label.ends);
         let (contents, is_exact) =
@@ -238,7 +238,8 @@ impl<'a> Automaton<'a> {
                             to.agent.filter(|agent| usize::from(*agent) == cast.1.len()).map(|_| receiver),
                         );
                         let is_sound = after.run != Run::Broken && !after.has_failed();
-                        found.extend(is_sound.then(|| self.configurations.insert_full((after, played)).0));
+                        let id = is_sound.then(|| self.configurations.insert_full((after, played)).0);
+                        found.extend(id.map(|id| (id, [sender.role, receiver.role])));
                     }
                 }
             }
@@ -297,6 +298,10 @@ impl<'a> Automaton<'a> {
         for id in self.sets[position as usize].clone() {
             self.successors(&self.configurations[id].clone(), label, &mut found)?;
         }
+        let (mut found, routes): (Vec<_>, IndexSet<_>) = found.into_iter().unzip();
+        if routes.len() == 1 {
+            self.positions[position as usize].routes.insert(label.clone(), routes[0]);
+        }
         found.sort();
         found.dedup();
         Some(found)
@@ -310,11 +315,7 @@ impl<'a> Automaton<'a> {
             Some(found) => {
                 let (id, is_new) = self.sets.insert_full(found);
                 let origin = Some((position, label.clone()));
-                self.positions.extend(is_new.then(|| Position {
-                    origin,
-                    next: FxHashMap::default(),
-                    prospect: None,
-                }));
+                self.positions.extend(is_new.then(|| Position { origin, ..Position::default() }));
                 Outcome::At(id as u32)
             }
         };

@@ -99,6 +99,9 @@ pub struct Observer {
     pub social: Social,
     memory: Memory,
     pub(crate) cast: Cast,
+    /// The facts and commitments are no longer known, since it has been unclear which action a message was.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_lost: bool,
 }
 
 /// What every part of a step needs.
@@ -117,7 +120,9 @@ impl Observer {
 
     /// For another conversation.
     pub(crate) fn restart(&mut self, meaning: &Meaning, start: &Record, findings: &mut Findings) {
-        if !self.is_blank() {
+        if self.is_blank() {
+            self.cast = Cast::default();
+        } else {
             *self = Self::default();
         }
         if !meaning.initially.is_empty() {
@@ -127,13 +132,20 @@ impl Observer {
 
     /// Whether forgetting it would lose nothing.
     pub fn is_blank(&self) -> bool {
-        self.memory.is_empty() && self.social.is_empty() && self.cast.is_empty()
+        self.memory.is_empty() && self.social.is_empty() && self.cast.is_plain() && !self.is_lost
     }
 
-    fn action<'m>(&self, meaning: &'m Meaning, act: usize, record: &Record) -> Option<&'m Action> {
+    /// From now on only the rules are judged. Whether that is new.
+    pub(crate) fn lose_track(&mut self) -> bool {
+        self.social = Social::default();
+        !std::mem::replace(&mut self.is_lost, true)
+    }
+
+    fn action<'m>(&self, meaning: &'m Meaning, (act, ends): Route, record: &Record) -> Option<&'m Action> {
         let mut all = meaning.actions.iter().filter(|action| action.act == act);
-        let fitting =
-            all.clone().find(|action| self.cast.allows(meaning, (act, [action.from, action.to]), record));
+        let fits =
+            |roles| ends.map_or_else(|| self.cast.allows(meaning, (act, roles), record), |own| own == roles);
+        let fitting = all.clone().find(|action| fits([action.from, action.to]));
         fitting.or_else(|| all.next().filter(|_| !meaning.wiring.is_empty()))
     }
 
@@ -148,7 +160,7 @@ impl Observer {
     ) {
         let (scene, route) =
             (&mut Scene { meaning, cast: &self.cast, findings }, (act, self.cast.ends(meaning, act, record)));
-        match self.action(meaning, act, record) {
+        match self.action(meaning, route, record) {
             Some(action) if meaning.commitments.is_empty() => _ = self.social.judge(scene, action, record),
             Some(action) => self.social.clone().act(scene, action, record),
             None => {}
@@ -161,28 +173,29 @@ impl Observer {
     }
 
     /// For the observer of the rules that span conversations. The cast is that of the message's own.
-    pub(crate) fn step_spanning(&mut self, scene: &mut Scene, act: usize, record: &Record) {
-        self.memory.step_rules(scene, (act, scene.cast.ends(scene.meaning, act, record)), record, true);
+    pub(crate) fn step_spanning(&mut self, scene: &mut Scene, (act, ends): Route, record: &Record) {
+        let ends = ends.or_else(|| scene.cast.ends(scene.meaning, act, record));
+        self.memory.step_rules(scene, (act, ends), record, true);
     }
 
-    /// Judges a message, and returns its ends. `act` is its position among the meaning's.
-    pub fn step(
+    /// Judges a message, and returns its ends. The cast tells those if the route does not.
+    pub(crate) fn step(
         &mut self,
         meaning: &Meaning,
-        act: usize,
+        (act, ends): Route,
         record: &Record,
         findings: &mut Findings,
     ) -> Option<[RoleId; 2]> {
         if meaning.actions.is_empty() && meaning.rules.is_empty() {
             return None;
         }
-        let ends = self.cast.ends(meaning, act, record);
+        let ends = ends.or_else(|| self.cast.ends(meaning, act, record));
         // On a wire, one agent may be both client and server.
         if let Some(roles) = ends.filter(|_| meaning.wiring.is_empty()) {
-            self.cast.introduce(meaning, record, roles.map(Some));
+            self.cast.introduce(meaning, record, roles);
         }
-        if let Some(first) = meaning.actions.iter().find(|action| action.act == act) {
-            match self.action(meaning, act, record) {
+        if let Some(first) = meaning.actions.iter().find(|action| action.act == act && !self.is_lost) {
+            match self.action(meaning, (act, ends), record) {
                 Some(action) => {
                     self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record)
                 }
@@ -216,7 +229,7 @@ impl Observer {
 
     /// For a search, in which one conversation is all there is.
     pub fn hear(&mut self, meaning: &Meaning, act: usize, record: &Record, findings: &mut Findings) {
-        let ends = self.step(meaning, act, record, findings);
+        let ends = self.step(meaning, (act, None), record, findings);
         self.memory.step_rules(&mut Scene { meaning, cast: &self.cast, findings }, (act, ends), record, true);
     }
 
@@ -253,7 +266,9 @@ impl Observer {
         let mut findings = Findings::default();
         let scene = &mut Scene { meaning, cast: &self.cast, findings: &mut findings };
         self.memory.close(scene);
-        self.social.close(scene, last_line);
+        if !self.is_lost {
+            self.social.close(scene, last_line);
+        }
         findings.violations
     }
 

@@ -187,7 +187,7 @@ impl<'j, 's> Judge<'j, 's> {
                 }
                 Party::Named(name) => self.scene.cast.plays(self.scene.meaning, agent, name),
                 Party::Variable(variable) => {
-                    !agent.is_empty() && unify(&mut binding[*variable], &Datum::Text(agent.clone()))
+                    !agent.is_empty() && unify(&mut binding[*variable], &Datum::name(agent))
                 }
             };
             fits.then_some(())?;
@@ -195,9 +195,8 @@ impl<'j, 's> Judge<'j, 's> {
         for &(field, variable) in &pattern.fields {
             let fits = match &record.fields[field] {
                 Datum::Absent => false,
-                // An agent's name is a text, even if it is all digits.
-                value if self.rule.agents.contains(&variable) => {
-                    unify(&mut binding[variable], &Datum::Text(value.clone().into_text()))
+                Datum::Text(name) if self.rule.agents.contains(&variable) => {
+                    unify(&mut binding[variable], &Datum::name(name))
                 }
                 value => unify(&mut binding[variable], value),
             };
@@ -265,9 +264,9 @@ impl<'j, 's> Judge<'j, 's> {
                     .position(|act| *act == record.act)
                     .and_then(declared)),
                 (None, Some(Pattern { from: Party::Variable(variable), .. }))
-                    if let Datum::Text(name) = &obligation.binding[*variable] =>
+                    if obligation.binding[*variable] != Datum::Absent =>
                 {
-                    Some(name.clone())
+                    Some(obligation.binding[*variable].clone().into_text())
                 }
                 (None, Some(pattern)) => declared(pattern.act)
                     .or(if let Party::Named(name) = &pattern.from { Some(name.into()) } else { None }),
@@ -348,10 +347,18 @@ impl<'j, 's> Judge<'j, 's> {
         for (index, expectation) in
             rule.head.iter().enumerate().filter(|(_, own)| own.direction != Direction::Later)
         {
-            let is_answer = |seen: &Seen| {
+            let mut is_answer = |seen: &Seen| {
                 seen.slot == rule.body.len() + index && self.answers(&obligation, expectation, seen)
             };
-            let found = bucket.seen.iter().position(is_answer);
+            // An event that serves this trigger already spares another.
+            let is_chosen = |seen: &Seen| {
+                !seen.kin.is_empty()
+                    && used.iter().any(|(number, at): &(_, usize)| {
+                        *number == expectation.alternative && bucket.seen[*at].kin == seen.kin
+                    })
+            };
+            let found = bucket.seen.iter().position(|seen| is_chosen(seen) && is_answer(seen));
+            let found = found.or_else(|| bucket.seen.iter().position(is_answer));
             used.extend(
                 found.filter(|_| expectation.once).map(|position| (expectation.alternative, position)),
             );

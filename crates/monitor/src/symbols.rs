@@ -36,6 +36,7 @@ pub struct Vocabulary<'a> {
     /// The values that the protocol mentions, or lists in a type.
     constants: FxHashMap<Datum, IndexSet<Value>>,
     has_floats: bool,
+    has_durations: bool,
     has_open_structures: bool,
 }
 
@@ -69,15 +70,17 @@ impl<'a> Vocabulary<'a> {
             .filter(|own| !own.is_open || !matches!(own.shape, Shape::Any | Shape::Like(_)));
         values.extend(listed.flat_map(|own| own.domain.clone()));
         values.extend(values.iter().flat_map(|value| value.parts().to_vec()).collect::<Vec<_>>());
+        let has = |like: Value| {
+            protocol.variables.iter().any(|own| matches!(&own.shape, Shape::Like(it) if *it == like))
+        };
         let mut vocabulary = Self {
             protocol,
             acts: meaning.acts.iter().map(|_| None).collect(),
             forms: FxHashMap::default(),
             constants: FxHashMap::default(),
-            has_floats: protocol
-                .variables
-                .iter()
-                .any(|own| matches!(own.shape, Shape::Like(Value::Float(_)))),
+            has_floats: has(Value::Float(0.0.into())),
+            has_durations: has(Value::Duration(0))
+                || values.iter().any(|own| matches!(own, Value::Duration(_))),
             has_open_structures: protocol.variables.iter().any(|own| own.is_open && is_structure(&own.shape)),
         };
         values.into_iter().for_each(|value| {
@@ -147,7 +150,9 @@ impl<'a> Vocabulary<'a> {
                 Datum::Float(_) if !field.matters && !self.constants.contains_key(value) => {
                     return Some(Token::Itself(Datum::number(0.5)));
                 }
-                _ if is_kept => return Some(Token::Itself(value.clone())),
+                _ if is_kept || self.has_durations && value.time().is_some() => {
+                    return Some(Token::Itself(value.clone()));
+                }
                 _ if !field.matters => 0,
                 _ => {
                     let (found, count) =
@@ -180,7 +185,10 @@ impl<'a> Vocabulary<'a> {
                     Datum::Bool(holds) => vec![Value::Bool(*holds)],
                     Datum::Int(number) => of_number(*number),
                     Datum::Float(number) => vec![Value::Float(*number)],
-                    Datum::Text(text) => vec![Value::text(text.as_str())],
+                    Datum::Text(text) => {
+                        let duration = datum.time().filter(|_| self.has_durations).map(Value::Duration);
+                        duration.into_iter().chain([Value::text(text.as_str())]).collect()
+                    }
                 };
                 let named = self.constants.get(datum).into_iter().flatten().cloned();
                 plain.into_iter().chain(named).collect::<IndexSet<_>>().into_iter().collect()

@@ -12,10 +12,10 @@ use std::collections::hash_map::Entry;
 pub use checkpoint::Snapshot;
 use colloquy_model::kernel::Model;
 use colloquy_model::meaning::{Meaning, Record, Rule};
-use colloquy_model::protocol::{Channels, Protocol};
+use colloquy_model::protocol::{Channels, Protocol, RoleId};
 use compact_str::CompactString;
 use following::{Follower, Thread};
-use past::{Fate, Past, hash};
+use past::{Fate, Overtaken, Past, hash};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use timers::Timers;
@@ -31,7 +31,7 @@ pub enum Report {
         violation: Violation,
     },
 
-    /// The conversation is judged no further.
+    /// The conversation, or its facts and commitments, are judged no further.
     Inconclusive {
         conversation: CompactString,
         line: u64,
@@ -84,8 +84,7 @@ pub struct Watch<'a> {
     has_spanning: bool,
     /// For each act, whether it cannot be judged without knowing the roles that it goes between.
     needs_roles: Vec<bool>,
-    /// The conversations in which another one's event has let a deadline pass, and the latest time so far.
-    overtaken: (Past, Option<i64>),
+    overtaken: Overtaken,
     past: Past,
     timers: Timers,
     spellings: Spellings,
@@ -138,7 +137,7 @@ impl<'a> Watch<'a> {
             needs_roles: (0..meaning.acts.len())
                 .map(|act| meaning.wiring.is_empty() && meaning.depends_on_route(act))
                 .collect(),
-            overtaken: Default::default(),
+            overtaken: Overtaken::default(),
             past: Past::default(),
             timers: Timers::default(),
             spellings: Spellings::default(),
@@ -194,7 +193,7 @@ impl<'a> Watch<'a> {
             };
             let Some(own) = self.open.get_mut(&name) else { continue };
             if speaker != Some(&name) && alarm != Alarm::Idleness {
-                self.overtaken.0.add(&name, Fate::Ended);
+                self.overtaken.add(&name);
             }
             match (alarm, own.last_time.zip(self.expires).map(|(last, idle)| last.saturating_add(idle))) {
                 (Alarm::Idleness, Some(end)) if end >= now => {
@@ -237,15 +236,15 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// If the conversation's cast leaves several ways to read the message, that cast with what the flow adds.
-    fn introduced(&mut self, act: usize, record: &Record) -> Option<Cast> {
-        let own = self.open.get(&record.conversation);
-        let mut cast = own.map(|own| own.observer.cast.clone()).unwrap_or_default();
-        cast.routes(self.meaning, act, record).nth(1)?;
+    /// The roles that the message goes between, if only the flow tells them. An error if nothing does.
+    fn route(&mut self, act: usize, record: &Record) -> Result<Option<[RoleId; 2]>, &'static str> {
+        let (own, nobody) = (self.open.get(&record.conversation), Cast::default());
+        if own.map_or(&nobody, |own| &own.observer.cast).routes(self.meaning, act, record).nth(1).is_none() {
+            return Ok(None);
+        }
         let thread = own.and_then(|own| own.thread.clone()).unwrap_or(Thread::new(false));
-        let roles = self.follower.as_mut().map(|follower| follower.roles(thread, act, record));
-        cast.introduce(self.meaning, record, roles.unwrap_or_default());
-        Some(cast)
+        let route = self.follower.as_mut().and_then(|follower| follower.route(thread, act, record));
+        route.map(Some).ok_or("the log does not tell which roles its message goes between")
     }
 
     pub fn observe(&mut self, record: &Record) {
@@ -257,21 +256,18 @@ impl<'a> Watch<'a> {
         let before = std::mem::replace(&mut self.totals.now, record.time);
         if let Some(now) = record.time {
             self.advance_by(now, Some(name));
-            match self.overtaken.1 {
-                Some(latest) if now < latest && self.overtaken.0.fate(name).is_none() => {}
-                Some(latest) if now < latest => self.note_disorder(record, Some(latest)),
-                _ => self.overtaken.1 = Some(now),
-            }
+            let missed = self.overtaken.note(name, now);
+            self.note_disorder(record, missed);
         }
         let act = self.spellings.find(meaning, record);
-        let introduced =
-            act.filter(|act| self.needs_roles[*act]).and_then(|act| self.introduced(act, record));
+        let route = act.filter(|act| self.needs_roles[*act]).map_or(Ok(None), |act| self.route(act, record));
+        let ends = route.unwrap_or_default();
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);
             let nobody = Cast::default();
-            let cast = introduced.as_ref().or(self.open.get(name).map(|own| &own.observer.cast));
-            let (cast, findings) = (cast.unwrap_or(&nobody), &mut self.findings);
-            self.spanning.step_spanning(&mut Scene { meaning, cast, findings }, act, record);
+            let cast = self.open.get(name).map_or(&nobody, |own| &own.observer.cast);
+            let findings = &mut self.findings;
+            self.spanning.step_spanning(&mut Scene { meaning, cast, findings }, (act, ends), record);
             self.collect(name, None, record.line);
         }
         let mut entry = match self.open.entry(name.clone()) {
@@ -280,8 +276,7 @@ impl<'a> Watch<'a> {
                 entry
             }
             Entry::Vacant(entry) => {
-                let may_have_fate = self.follower.is_some() || self.totals.inconclusive > 0;
-                let fate = may_have_fate.then(|| self.past.fate(name)).flatten();
+                let fate = self.follower.as_ref().and_then(|_| self.past.fate(name));
                 if fate == Some(Fate::Ignored) {
                     return;
                 }
@@ -305,25 +300,23 @@ impl<'a> Watch<'a> {
         );
         own.last_line = record.line;
         own.last_time = record.time.or(before);
-        let mut outcome = match self.follower.as_mut().zip(own.thread.as_mut()) {
-            Some((follower, thread)) => follower.step(thread, act, record, &mut self.findings),
-            None => Ok(()),
-        };
-        if let Some((act, introduced)) = act.zip(introduced) {
-            own.observer.cast = introduced;
-            if self.findings.violations.is_empty()
-                && own.observer.cast.routes(meaning, act, record).nth(1).is_some()
-            {
-                outcome = outcome.and(Err("the log does not tell which roles its message goes between"));
-            }
-        }
-        if let Err(reason) = outcome {
+        if let Some((follower, thread)) = self.follower.as_mut().zip(own.thread.as_mut())
+            && let Err(reason) = follower.step(thread, act, record, &mut self.findings)
+        {
             entry.remove();
             self.findings = Findings::default();
             return self.give_up(&record.conversation, record.line, reason);
         }
+        // One that has left the flow is decided.
+        if let Err(reason) = route
+            && own.observer.lose_track()
+            && own.thread.as_ref().and_then(Thread::fate) != Some(Fate::Ignored)
+        {
+            self.totals.inconclusive += 1;
+            self.reports.push(Report::Inconclusive { conversation: name.clone(), line: record.line, reason });
+        }
         if let Some(act) = act.filter(|_| !is_forgotten) {
-            own.observer.step(meaning, act, record, &mut self.findings);
+            own.observer.step(meaning, (act, ends), record, &mut self.findings);
         }
         if is_forgotten || own.is_over(meaning) {
             if let Some(fate) = own.thread.as_ref().and_then(Thread::fate) {

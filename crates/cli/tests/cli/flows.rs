@@ -92,7 +92,8 @@ fn a_field_of_a_templates_act_is_tried_with_the_values_that_others_name() {
 fn branches_may_not_disagree_on_how_a_message_travels_or_on_who_lives() {
     let source =
         "protocol P { role A, B; choice { sync A -> B: m; B -> A: ok } or { A -> B: m; B -> A: no } }";
-    assert_eq!(verdict(source, "no_errors"), "violated");
+    let outcome = model(source).run(&["check", "m.cq"]);
+    assert!(outcome.status == 1 && outcome.out.contains("cannot tell how to send it"), "{}", outcome.out);
     refused("protocol P { role A, B; par { B -> A: x } and { A -> B: quit; stop B } }", "that another needs");
 }
 

@@ -446,7 +446,8 @@ fn a_debtor_that_has_delegated_has_nothing_left_to_cancel() {
 
 #[test]
 fn a_player_that_goes_by_the_name_of_its_role_keeps_strangers_out_too() {
-    let source = "protocol P { role Shop, Buyer; action Buyer -> Shop: order; action Buyer -> Shop: waive }";
+    let source = "protocol P { role Shop, Buyer; fact open
+        action Buyer -> Shop: order { initiates open }; action Buyer -> Shop: waive }";
     let waived_by = |who: &str| judge(source, &format!("c,0,Buyer,Shop,order/c,1,{who},Shop,waive"));
     assert_eq!(waived_by("buyer"), [""; 0]);
     assert_eq!(waived_by("mallory"), ["permitted 3 mallory"]);
@@ -458,4 +459,7 @@ fn a_duration_is_the_same_in_any_unit() {
         action A -> B: book(id: Duration) { requires !booked(id); initiates booked(id) } }";
     assert_eq!(judge(source, "c,0,a,b,book,60s/c,1,a,b,book,2min/c,2,a,b,book,1min"), ["permitted 4 a"]);
     assert_eq!(judge(&source.replace("Duration", "Str"), "c,0,a,b,book,60s/c,2,a,b,book,1min"), [""; 0]);
+    let source = "protocol P { role A, B; A -> B: book(id: Duration) when id < 5min; B -> A: sure(id) }";
+    let rows = "x,0,a,b,book,60s/x,0,b,a,sure,1min/y,0,a,b,book,90s/y,0,b,a,sure,1min/z,0,a,b,book,1h";
+    assert_eq!(judge(source, rows), ["faithful 5 b", "faithful 6 a"]);
 }

@@ -103,7 +103,7 @@ fn a_wrong_formula_is_explained() {
 fn a_place_is_not_taken_for_the_constant_of_its_name() {
     let folder = Folder::with(&[("n.net", "pl true (0)\npl 1 (0)\npl p (1)\npl {p-1} (5)\ntr t p -> p\n")]);
     let check = |formula| folder.run(&["check", "n.net", "--formula", formula]);
-    for formula in ["AG true", "AG 1 >= 1", "AG 1 + 2 > 0", "bound(1)", "AG p-1 <= 0"] {
+    for formula in ["AG true", "AG 1 >= 1", "AG 1 + 2 > 0", "bound(1)", "AG p-1-p <= 0"] {
         check(formula).assert_refused("the net has a place called");
     }
     assert_eq!(

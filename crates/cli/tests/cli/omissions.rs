@@ -233,7 +233,14 @@ fn an_agent_does_what_the_manual_says_in_its_corners() {
 
 #[test]
 fn a_port_does_not_take_an_unbound_argument_for_any_value() {
-    for first in ["not taken(j)", "when taken(j)", "not is_taken(j)", "drain taken(j)", "is_untaken(j)"] {
+    for first in [
+        "not taken(j)",
+        "when taken(j)",
+        "not is_taken(j)",
+        "drain taken(j)",
+        "is_untaken(j)",
+        "if job > 2 { read job(j) }; not taken(j)",
+    ] {
         let ports = "port is_taken(j: Int) { read taken(j) }; port is_untaken(j: Int) { not taken(j) }";
         let system = |body: String| {
             format!(

@@ -59,6 +59,7 @@ fn the_flow_tells_which_of_two_routes_a_message_takes() {
         expect kept per id: never Proxy -> _: delete(id) }";
     let rows = "c,0,alice,bob,request,9/c,0,bob,carol,delete,9/c,0,bob,carol,request,9";
     assert_eq!(judge(source, rows), ["kept 3 bob", "small 4 bob", "fits 4 bob"]);
+    assert_eq!(judge(source, "c,0,,,request,5/c,0,,,request,5"), ["fits 3 Proxy"]);
 }
 
 #[test]
@@ -67,6 +68,9 @@ fn a_message_whose_roles_nothing_tells_is_inconclusive() {
         action Buyer -> Seller: offer; action Seller -> Buyer: offer { requires listed } }";
     assert_eq!(judge(source, "c,0,alice,bob,offer/c,0,bob,alice,offer"), ["inconclusive"]);
     assert_eq!(judge(source, "c,0,alice,bob,hello/c,0,bob,alice,offer"), ["permitted 3 bob"]);
+    let source = source.replace("fact listed;", "fact listed; expect r: never hello;");
+    assert_eq!(judge(&source, "c,0,alice,bob,offer/c,0,alice,bob,hello"), ["inconclusive", "r 3 alice"]);
+    assert_eq!(judge(&source.replace("requires listed", ""), "c,0,alice,bob,offer"), [""; 0]);
 }
 
 #[test]
@@ -77,9 +81,10 @@ fn the_values_that_check_tries_do_not_widen_a_type() {
 
 #[test]
 fn an_agent_whose_name_is_a_number_is_the_one_in_a_field() {
-    for rule in
-        ["submit(id) => never id -> _: approve", "submit(id) => never who -> _: approve when who == id"]
-    {
+    for rule in [
+        "submit(id) when id > 5 => never id -> _: approve",
+        "submit(id) => never who -> _: approve when who == id",
+    ] {
         let source = format!("protocol P {{ expect r: {rule} }}");
         assert_eq!(judge(&source, "c,0,web,,submit,17/c,0,18,,approve/c,0,17,,approve"), ["r 4 17"]);
     }
@@ -110,6 +115,7 @@ fn the_keys_of_a_trace_are_plain_fields_in_another_log() {
     let source = "protocol P { expect r: never error }";
     let (rules, said) = found(source, "l", &[&*timeout, &disk, &timeout].concat());
     assert!(rules == ["r 2", "r 3"] && said.contains("was left out"), "{said}");
+    assert!(found(source, "l", &timeout).1.contains("was left out"));
     let source = "protocol P { expect r: never deploy(version) }";
     assert_eq!(found(source, "l", &line("deploy", r#""version":3"#)).0, ["r 1"]);
     assert_eq!(found(source, "l", &line("deploy", r#""kind":"send","version":1"#)).0, [""; 0]);
@@ -125,6 +131,10 @@ fn the_keys_of_an_envelope_are_plain_keys_in_a_bare_message() {
 #[test]
 fn the_key_that_fits_a_field_best_gives_it() {
     let source = "protocol P { expect r: never pay(amount) when amount > 100 }";
+    let line = |amount: &str| {
+        format!("{{\"conversation\":1,\"act\":\"pay\",\"amount\":{amount},\"org:amount\":500}}\n")
+    };
+    assert_eq!(found(source, "l", &(line("null") + &line("5"))).0, ["r 1"]);
     for [first, second] in [[("amount", 500), ("case:amount", 5)], [("org:amount", 5), ("Amount", 500)]] {
         let all = [first, second];
         let csv = format!("case,act,{},{}\n1,pay,{},{}\n", first.0, second.0, first.1, second.1);

@@ -261,7 +261,8 @@ impl<'a> Judge<'a> {
         }
         self.counts.refused += 1;
         self.record(&line, true);
-        let why = unsuited.unwrap_or(self.pass_on());
+        let violation = self.pass_on();
+        let why = unsuited.unwrap_or(violation);
         match reading.answered.filter(|_| !is_request(line.at("message"))) {
             Some(id) => self.replace(passage, error(&id, INTERNAL_ERROR, &why)),
             None => refusal(line.at("message"), None, &why),

@@ -118,6 +118,16 @@ impl<'a> Lowering<'a> {
             .map_or(Ok(()), |own| Err(clash(&own, own.word(), "")))
     }
 
+    /// One whose name is in the text, where it would be read as a difference.
+    fn hyphenated_place(&self, text: &str) -> Option<String> {
+        const MOST_HYPHENS: usize = 8;
+        text.split([' ', '+', '*', '(', ')']).find_map(|word| {
+            let parts = Vec::from_iter(word.split('-'));
+            let runs = (2..=MOST_HYPHENS + 1).flat_map(|length| parts.windows(length));
+            runs.map(|run| run.join("-")).find(|name| self.places.find(name).is_ok())
+        })
+    }
+
     fn place(&mut self, node: &Node) -> Result<Vec<PlaceId>> {
         find(&self.places, node, &mut self.warnings).map_err(|error| {
             match dotted_name(node).filter(|name| self.transitions.find_all(name).is_ok()) {
@@ -141,10 +151,8 @@ impl<'a> Lowering<'a> {
             (Kind::Path | Kind::Field, _) => Ok(Sum::of(self.place(node)?)),
             (Kind::Unary, "-") => checked(Sum::default().plus(-1, &self.sum(&node.part(0))?)),
             (Kind::Binary, "+" | "-" | "*") => {
-                let text = node.text();
-                let mut words = text.split([' ', '+', '*', '(', ')']).filter(|own| own.contains('-'));
-                if let Some(name) = words.find(|own| self.places.find_all(own).is_ok()) {
-                    return Err(clash(node, name, ", or spaces around the `-`"));
+                if let Some(name) = self.hyphenated_place(&node.text()) {
+                    return Err(clash(node, &name, ", or spaces around the `-`"));
                 }
                 let mut total = self.sum(&node.part(0))?;
                 for (operator, operand) in node.tokens().zip(node.children().skip(1)) {

@@ -62,11 +62,6 @@ impl Body<'_> {
         )
     }
 
-    /// One that is tried on every token, and binds nothing.
-    pub(super) fn sifting_pattern(&mut self, node: &Node, ty: &Ty) -> Pattern {
-        self.comparing_only(|body| body.scoped(|body| body.token_pattern(node, ty)))
-    }
-
     pub(super) fn token(&mut self, node: &Node, ty: &Ty) -> Expr {
         Expr::tuple(
             self.token_parts(node, ty, false).iter().map(|(part, ty)| self.expression_as(part, ty)).collect(),
@@ -115,7 +110,7 @@ impl Body<'_> {
         if self.compiler.model[cell.place].kind == PlaceKind::Queue {
             return self.error(node, "a queue gives up its tokens only in order");
         }
-        let pattern = self.sifting_pattern(node, &ty);
+        let pattern = self.scoped(|body| body.token_pattern(node, &ty));
         let tokens = self.withdraw(cell, pattern);
         Typed { expr: Expr::Apply(Builtin::ToSet, vec![tokens]), ty: Ty::of(Head::Set, [ty]) }
     }

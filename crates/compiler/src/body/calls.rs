@@ -69,7 +69,7 @@ impl Body<'_> {
         let local = &mut self.locals[index];
         let (value, mutable) = (local.value.clone(), local.mutable);
         local.unused = None;
-        self.open_params.note_use(&value.expr);
+        self.open_params.note_use(&value.expr, self.routine.code.len());
         // The rest of the expression may assign the variable before this part is evaluated.
         if mutable { Typed::in_reg(self.store(value.expr), value.ty) } else { value }
     }

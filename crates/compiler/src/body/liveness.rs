@@ -26,7 +26,7 @@ pub fn of(code: &[Op]) -> Vec<Arc<[Reg]>> {
     live
 }
 
-fn successors(op: &Op, pc: Pc) -> impl Iterator<Item = Pc> {
+pub fn successors(op: &Op, pc: Pc) -> impl Iterator<Item = Pc> {
     let (goes_on, jumps) = match op {
         Op::Jump(target) => (false, std::slice::from_ref(target)),
         Op::Fork(targets) => (false, targets.as_slice()),
@@ -41,12 +41,7 @@ fn successors(op: &Op, pc: Pc) -> impl Iterator<Item = Pc> {
 /// Turns the registers needed after the operation into those needed before it.
 pub fn transfer(op: &Op, needed: &mut Vec<Reg>) {
     let read = |expr: &Expr, needed: &mut Vec<Reg>| expr.for_each_read(&mut |reg| needed.push(reg));
-    if let Op::Match { pattern, .. }
-    | Op::Pick { pattern, .. }
-    | Op::Take { pattern, .. }
-    | Op::Remaining { pattern, .. }
-    | Op::Read { pattern, .. } = op
-    {
+    if let Some(pattern) = op.pattern() {
         let mut leaves = Vec::new();
         pattern.for_each_leaf(&mut |leaf| leaves.push(leaf));
         for leaf in leaves.into_iter().rev() {

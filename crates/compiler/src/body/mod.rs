@@ -5,6 +5,7 @@
 
 mod agents;
 mod arcs;
+mod binding;
 mod calls;
 mod control;
 mod coverage;
@@ -28,7 +29,7 @@ use colloquy_syntax::Node;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-pub use ports::PortUses;
+pub use binding::PortUses;
 pub use routines::{Formula, MethodNet, Quantified};
 
 use crate::Compiler;
@@ -121,7 +122,7 @@ pub struct Body<'a> {
     unmatched: Vec<Reg>,
     loops: Vec<control::Loop>,
     threads: threads::Threads,
-    open_params: ports::OpenParams,
+    open_params: binding::OpenParams,
     /// Counts the operations so far that depend on, or change, what other threads can see.
     touches: usize,
     called: Vec<usize>,
@@ -174,7 +175,7 @@ impl<'a> Body<'a> {
             unmatched: Vec::new(),
             loops: Vec::new(),
             threads: threads::Threads::default(),
-            open_params: ports::OpenParams::default(),
+            open_params: binding::OpenParams::default(),
             touches: 0,
             called: Vec::new(),
             has_errors: false,
@@ -262,12 +263,7 @@ impl<'a> Body<'a> {
     }
 
     fn emit(&mut self, op: Op) -> Pc {
-        if let Op::Match { pattern, .. }
-        | Op::Pick { pattern, .. }
-        | Op::Take { pattern, .. }
-        | Op::Remaining { pattern, .. }
-        | Op::Read { pattern, .. } = &op
-        {
+        if let Some(pattern) = op.pattern() {
             pattern.for_each_leaf(&mut |leaf| self.unmatched.retain(|reg| *leaf != Pattern::Bind(*reg)));
         }
         self.routine.code.push(op);

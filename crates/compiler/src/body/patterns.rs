@@ -122,7 +122,7 @@ impl Body<'_> {
             .and_then(|name| self.by_name.get(&name))
             .map(|local| self.locals[*local].value.clone());
         if let Some((reg, wanted)) =
-            param.and_then(|param| Some((self.open_params.unify(&param.expr)?, param.ty)))
+            param.and_then(|param| Some((self.open_params.find(&param.expr)?, param.ty)))
         {
             self.check_comparable(node, &wanted, ty);
             return self.narrowed(node, ty, &wanted, Pattern::Unify(reg));

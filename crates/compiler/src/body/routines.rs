@@ -354,7 +354,7 @@ impl<'a> Body<'a> {
         body.block(block, Position::Statement);
         body.span = block.span();
         body.emit(Op::Return(Expr::tuple(regs.iter().copied().map(Expr::Reg).collect())));
-        body.compiler.port_uses.declare(routine, &regs, &body.open_params);
+        body.compiler.port_uses.declare(routine, &body.routine.code, &body.open_params);
         body.finish(routine);
     }
 

@@ -36,11 +36,9 @@ const MOST_STENCILS: usize = 4;
 #[derive(Default)]
 struct Outcome {
     is_hidden: bool,
-    /// Whether it looks like an event of a trace file, whose `version` is that of the format.
-    is_ours: bool,
     has_kind: bool,
     is_kind_a_field: bool,
-    has_content: bool,
+    is_send: bool,
     version: Option<u64>,
     version_field: Option<usize>,
     fault: Option<String>,
@@ -111,7 +109,7 @@ impl Outcome {
             record.fields[field] = datum(text, is_text);
         }
         match key.role {
-            _ if is_content => self.has_content = true,
+            _ if is_content => {}
             Role::Part(Part::Conversation) => record.conversation = text.into(),
             Role::Part(Part::Act) => record.act = text.into(),
             Role::Part(Part::From) => record.from = text.into(),
@@ -124,7 +122,7 @@ impl Outcome {
             }
             Role::Kind => {
                 self.is_hidden = matches!(text, "receive" | "timeout" | "loss" | "fire" | "crash");
-                self.is_ours = self.is_hidden || text == "send";
+                self.is_send = text == "send";
                 (self.has_kind, self.is_kind_a_field) = (true, !key.fields.is_empty());
             }
             Role::Version => {
@@ -183,6 +181,8 @@ struct Parser<'p, 'f> {
     spots: Vec<Spot>,
     /// For each field that a spot gives, which one, and how well it fits.
     givers: FxHashMap<usize, (usize, (bool, Fit))>,
+    /// That leaves its field to other keys, as a later line with a value there would not.
+    has_null_field: bool,
     /// Where the last value ended.
     end: usize,
 }
@@ -210,6 +210,9 @@ impl Parser<'_, '_> {
             if key.role == Role::Content && peek == Peek::Object && !is_content {
                 self.object(keys, true)?;
             } else {
+                if peek == Peek::Null {
+                    self.has_null_field |= !std::mem::take(&mut key.fields).is_empty();
+                }
                 self.settle_fields(&mut key, is_content);
                 let is_text = matches!(peek, Peek::String | Peek::Array | Peek::Object);
                 self.outcome.note(&key, is_content, text(&mut self.json, peek)?, is_text, self.feed);
@@ -266,43 +269,46 @@ impl Reader {
             outcome: Outcome::default(),
             spots: Vec::new(),
             givers: FxHashMap::default(),
+            has_null_field: false,
             end: 0,
         };
         parser.object(&mut self.keys, false)?;
         parser.json.finish()?;
-        self.stencils.truncate(MOST_STENCILS - 1);
-        self.stencils.insert(0, Stencil { spots: parser.spots, after: line[parser.end..].into() });
+        if !parser.has_null_field {
+            self.stencils.truncate(MOST_STENCILS - 1);
+            self.stencils.insert(0, Stencil { spots: parser.spots, after: line[parser.end..].into() });
+        }
         Ok(parser.outcome)
     }
 
     /// Whether a line that has a `kind` is a message.
     fn counts(&mut self, outcome: &Outcome, number: usize, is_first: bool, feed: &mut Feed) -> Result<bool> {
-        let has_act = !feed.record.act.is_empty();
-        if let Some(version) = outcome.version.filter(|_| outcome.is_ours && is_first) {
+        let version = outcome.version.filter(|_| is_first && (outcome.is_hidden || outcome.is_send));
+        if let Some(version) = version {
             if version > crate::trace::VERSION {
                 return fail(number, "this trace is of a later version than this release reads");
             }
-            self.origin = Origin::Trace;
             outcome.version_field.into_iter().for_each(|field| feed.record.fields[field] = Datum::Absent);
         }
-        if has_act
-            && !outcome.is_ours
-            && self.origin != Origin::Trace
-            && let Origin::Guessed(line) = std::mem::replace(&mut self.origin, Origin::Foreign)
-        {
-            let message = format!(
-                "this line, and any like it before line {number}, was left out as a trace's step that sends nothing; give its `kind` another key"
-            );
-            (feed.sink)(Item::Warning(Problem { line, message }))?;
+        let has_act = !feed.record.act.is_empty();
+        match self.origin {
+            Origin::Trace | Origin::Foreign => {}
+            _ if version.is_some() || outcome.is_send => self.origin = Origin::Trace,
+            _ if !has_act => {}
+            _ if !outcome.is_hidden || outcome.is_kind_a_field => self.settle(feed)?,
+            Origin::Unknown => self.origin = Origin::Guessed(number),
+            Origin::Guessed(_) => {}
         }
-        if !outcome.is_hidden || !has_act || self.origin == Origin::Trace {
-            return Ok(!outcome.is_hidden);
-        }
-        let is_foreign = self.origin == Origin::Foreign || outcome.is_kind_a_field && !outcome.has_content;
-        if !is_foreign && self.origin == Origin::Unknown {
-            self.origin = Origin::Guessed(number);
-        }
-        Ok(is_foreign)
+        Ok(!outcome.is_hidden || has_act && self.origin == Origin::Foreign)
+    }
+
+    /// The log is no trace, or nothing has shown it to be one.
+    fn settle(&mut self, feed: &mut Feed) -> Result<()> {
+        let Origin::Guessed(line) = std::mem::replace(&mut self.origin, Origin::Foreign) else {
+            return Ok(());
+        };
+        let message = "this line, and perhaps more like it, was left out, since in a trace its `kind` says that nothing is sent; if it is a message, give that key another name".into();
+        (feed.sink)(Item::Warning(Problem { line, message }))
     }
 
     fn line(&mut self, line: Line, number: usize, is_first: bool, feed: &mut Feed) -> Result<()> {
@@ -334,7 +340,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
         input.consume(start);
         buffer.clear();
         if !read_line(input, &mut buffer, number)? {
-            return Ok(());
+            return reader.settle(feed);
         }
         reader.line(
             (&buffer, std::str::from_utf8(&buffer).unwrap_or("")),

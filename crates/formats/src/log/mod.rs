@@ -165,7 +165,6 @@ impl Feed<'_> {
         }
         let Record { line, from, to, conversation, .. } = &self.record;
         self.spellings.check(*line, [from, to, conversation], self.sink)?;
-        self.options.meaning.respell(&mut self.record.fields);
         self.pass_on()
     }
 

@@ -63,8 +63,8 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
         .chain(attributes(resource))
         .collect();
     let find = |wanted: &str| {
-        let exact = all.iter().find(|(key, _)| columns.is_for(wanted, key));
-        exact.or_else(|| {
+        let exact = all.iter().find(|(key, _)| *key == columns.stated(wanted).unwrap_or(wanted));
+        exact.or_else(|| all.iter().find(|(key, _)| columns.is_for(wanted, key))).or_else(|| {
             all.iter()
                 .find(|(key, _)| key.rsplit('.').next().is_some_and(|last| columns.is_for(wanted, last)))
         })

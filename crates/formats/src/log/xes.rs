@@ -22,11 +22,14 @@ enum Element {
     Other,
 }
 
+/// An event's attribute comes before its trace's, unless it only fits without its prefix.
+type Rank = (bool, bool, Fit);
+
 /// Puts an attribute of a trace or an event into the record, and returns the event's time if it is that.
 fn attribute(
     tag: &BytesStart,
     owner: Element,
-    (record, fits): (&mut Record, &mut [Option<Fit>]),
+    (record, fits): (&mut Record, &mut [Option<Rank>]),
     feed_options: &super::Options,
 ) -> Result<Option<String>, quick_xml::Error> {
     let text = |name| {
@@ -36,10 +39,11 @@ fn attribute(
         return Ok(None);
     };
     for (field, fit) in columns.fields_in(&key, &feed_options.meaning.fields) {
-        if Some(fit) < fits[field] {
+        let rank = Some((fit != Fit::Prefixed, owner == Element::Event, fit));
+        if rank < fits[field] {
             continue;
         }
-        fits[field] = Some(fit);
+        fits[field] = rank;
         let is_number = matches!(tag.local_name().into_inner(), "float" | "int");
         record.fields[field] = match datum(&value, false) {
             Datum::Text(_) if is_number => value

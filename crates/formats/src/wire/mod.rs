@@ -240,7 +240,6 @@ impl<'a> Translator<'a> {
             for (field, calc) in &wire.fields {
                 fields[*field] = calc.value(&values).unwrap_or(Datum::Text("".into()));
             }
-            meaning.respell(&mut fields);
             let act = meaning.acts[wire.act].as_str().into();
             Record {
                 line: number,

@@ -154,6 +154,19 @@ pub enum Op {
     Done,
 }
 
+impl Op {
+    pub fn pattern(&self) -> Option<&Pattern> {
+        match self {
+            Self::Match { pattern, .. }
+            | Self::Pick { pattern, .. }
+            | Self::Take { pattern, .. }
+            | Self::Remaining { pattern, .. }
+            | Self::Read { pattern, .. } => Some(pattern),
+            _ => None,
+        }
+    }
+}
+
 impl Expr {
     pub const UNIT: Self = Self::Const(Value::Unit);
     pub const ONE: Self = Self::Const(Value::Int(1));

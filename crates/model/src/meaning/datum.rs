@@ -62,6 +62,12 @@ impl Datum {
         }
     }
 
+    /// An agent's name, as a field that has it would be read.
+    pub fn name(name: &CompactString) -> Self {
+        let number = name.parse::<i64>().ok().filter(|own| own.to_compact_string() == name);
+        number.map_or_else(|| Self::Text(name.clone()), Self::Int)
+    }
+
     /// As a trace would have it.
     pub fn of(value: &Value, model: &Model) -> Self {
         match value {
@@ -107,7 +113,7 @@ impl Datum {
     }
 
     /// A message's duration is a text, such as `90s`.
-    pub(super) fn time(&self) -> Option<i64> {
+    pub fn time(&self) -> Option<i64> {
         match self {
             Self::Time(time) => Some(*time),
             Self::Text(text) => UNITS.iter().find_map(|(unit, scale)| {

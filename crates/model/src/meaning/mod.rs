@@ -18,8 +18,6 @@ pub struct Meaning {
     pub fields: Vec<String>,
     /// Each act that has one field, with that field.
     pub sole_fields: Vec<(String, usize)>,
-    /// The fields that hold a duration wherever they have a type.
-    pub durations: Vec<usize>,
     pub roles: Vec<String>,
     pub facts: Vec<String>,
     /// The facts of which only so many of the latest are remembered.
@@ -102,7 +100,7 @@ pub enum Operation {
     Delegate(RoleId),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Effect {
     pub operation: Operation,
     pub fluent: Fluent,
@@ -110,7 +108,7 @@ pub struct Effect {
     pub when: Condition,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
     pub condition: Condition,
     pub text: String,
@@ -306,24 +304,26 @@ impl Rule {
 }
 
 impl Meaning {
-    /// Gives each duration one spelling, since facts and rules would tell `60s` from `1min`.
-    pub fn respell(&self, fields: &mut [Datum]) {
-        for &field in &self.durations {
-            if let Some(time) = fields[field].time() {
-                fields[field] = Datum::Time(time).as_sent();
-            }
-        }
-    }
-
     /// Whether the act goes between several pairs of roles, and it matters which.
     pub fn depends_on_route(&self, act: usize) -> bool {
         let names_a_role = |own: &Pattern| {
             let is_role = |party: &Party| matches!(party, Party::Named(name) if self.roles.contains(name));
             own.act == act && (is_role(&own.from) || is_role(&own.to))
         };
-        self.routes.iter().filter(|own| own.0 == act).count() > 1
-            && (self.actions.iter().any(|own| own.act == act)
-                || self.rules.iter().flat_map(Rule::patterns).any(names_a_role))
+        let routes = self.routes.iter().filter(|own| own.0 == act).count();
+        let meant = |own: &&Action| own.act == act && !(own.requires.is_empty() && own.effects.is_empty());
+        let actions = Vec::from_iter(self.actions.iter().filter(meant));
+        // What a message does to a commitment depends on who sends it.
+        let is_alike = |own: &&Action| {
+            (&own.fields, &own.requires, &own.effects)
+                == (&actions[0].fields, &actions[0].requires, &actions[0].effects)
+                && own
+                    .effects
+                    .iter()
+                    .all(|it| matches!(it.operation, Operation::Initiate | Operation::Terminate))
+        };
+        let differ = !(actions.is_empty() || actions.len() == routes && actions.iter().all(is_alike));
+        routes > 1 && (differ || self.rules.iter().flat_map(Rule::patterns).any(names_a_role))
     }
 
     pub fn has_deadlines(&self) -> bool {

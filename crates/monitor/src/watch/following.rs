@@ -197,12 +197,8 @@ impl<'a> Follower<'a> {
         }
         let (mut outcome, mut has_wrong_ends) = (Outcome::Refused, false);
         if let Some(act) = act.filter(|_| thread.place != Place::Ended) {
-            let ends = [self.end(thread, &record.from), self.end(thread, &record.to)];
-            let vocabulary = &self.automaton.vocabulary;
-            let tokens = vocabulary
-                .tokens(act, record, &mut thread.symbols)
-                .ok_or("it has more keys than the protocol's `max`")?;
-            let label = Label { act: vocabulary.act(act).expect("the act is not free").0, ends, tokens };
+            let label =
+                self.label(thread, act, record).ok_or("it has more keys than the protocol's `max`")?;
             outcome = self.automaton.step(thread.position(), &label);
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");
@@ -230,16 +226,20 @@ impl<'a> Follower<'a> {
     }
 
     /// The roles that the flow leaves for the sender and the receiver, if the message is the thread's next.
-    pub fn roles(&mut self, mut thread: Thread, act: usize, record: &Record) -> [Option<RoleId>; 2] {
-        let ends = [self.end(&mut thread, &record.from), self.end(&mut thread, &record.to)];
+    pub fn route(&mut self, mut thread: Thread, act: usize, record: &Record) -> Option<[RoleId; 2]> {
+        let label = self.label(&mut thread, act, record)?;
+        self.automaton.route(thread.position(), &label)
+    }
+
+    /// `None` if the flow lacks the act, or the message has one key too many.
+    fn label(&mut self, thread: &mut Thread, act: usize, record: &Record) -> Option<Label> {
+        let ends = [self.end(thread, &record.from), self.end(thread, &record.to)];
         let vocabulary = &self.automaton.vocabulary;
-        let label = vocabulary.act(act).and_then(|id| {
-            Some(Label { act: id.0, ends, tokens: vocabulary.tokens(act, record, &mut thread.symbols)? })
-        });
-        match label.map(|label| self.automaton.step(thread.position(), &label)) {
-            Some(Outcome::At(next)) => ends.map(|end| self.automaton.role(next, end.agent?.into())),
-            _ => [None; 2],
-        }
+        Some(Label {
+            act: vocabulary.act(act)?.0,
+            ends,
+            tokens: vocabulary.tokens(act, record, &mut thread.symbols)?,
+        })
     }
 
     fn can_start(&mut self, act: u32) -> bool {

@@ -70,3 +70,24 @@ impl Past {
         Some(if word & 3 == 1 { Fate::Ended } else { Fate::Ignored })
     }
 }
+
+/// The conversations in which another one's event has let a deadline pass. It serves only a warning, and is not stored.
+#[derive(Default)]
+pub struct Overtaken {
+    names: Option<Past>,
+    latest: Option<i64>,
+}
+
+impl Overtaken {
+    pub fn add(&mut self, name: &str) {
+        self.names.get_or_insert_default().add(name, Fate::Ended);
+    }
+
+    /// The latest time so far, if the event is in one of them and earlier than that.
+    #[inline]
+    pub fn note(&mut self, name: &str, now: i64) -> Option<i64> {
+        self.latest = self.latest.max(Some(now));
+        self.latest
+            .filter(|latest| now < *latest && self.names.as_ref().is_some_and(|own| own.fate(name).is_some()))
+    }
+}

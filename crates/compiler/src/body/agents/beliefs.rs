@@ -111,7 +111,7 @@ impl Body<'_> {
         }
         let ((cell, ty), name) = (self.belief(&phrase.part(0))?, parts(&phrase).0);
         let change = if node.word() == "remove" {
-            Change::Remove(self.sifting_pattern(&phrase, &ty))
+            Change::Remove(self.scoped(|body| body.token_pattern(&phrase, &ty)))
         } else {
             let token = self.token(&phrase, &ty);
             (if node.word() == "set" { Change::Set } else { Change::Add })(self.settled(token))

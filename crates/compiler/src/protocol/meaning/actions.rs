@@ -139,10 +139,13 @@ impl Author<'_, '_> {
             );
         }
         // Its parameters are numbered anew.
-        let outer = std::mem::replace(&mut self.variable_types, types);
+        let outer = (
+            std::mem::replace(&mut self.variable_types, types),
+            std::mem::replace(&mut self.given, parameters.len()),
+        );
         let promise = self.condition(&node.part(2), &parameters);
         let condition = guard.as_ref().map(|guard| self.condition(&guard.part(0), &parameters));
-        self.variable_types = outer;
+        (self.variable_types, self.given) = outer;
         let deadlines =
             [Some(node), guard.as_ref()].map(|part| self.lowering.duration(&part?.inside(Kind::Deadline)?));
         let texts = [heading(&node.part(2)), guard.map_or(String::new(), |guard| heading(&guard.part(0)))];
@@ -323,6 +326,7 @@ impl Author<'_, '_> {
         let fields = names_of(&node.part(0).listed(Kind::Args));
         let Action { act, fields: own, .. } = &self.meaning.actions[index];
         let act = *act;
+        self.given = fields.len();
         own.clone()
             .into_iter()
             .enumerate()
@@ -340,6 +344,7 @@ impl Author<'_, '_> {
             }
         }
         self.variable_types.clear();
+        self.given = 0;
     }
 
     pub(super) fn start_or_goal(&mut self, node: &Node) -> Option<()> {

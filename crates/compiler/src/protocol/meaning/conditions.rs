@@ -7,6 +7,7 @@ use colloquy_syntax::{Kind, Node};
 use indexmap::IndexSet;
 
 use super::{Author, Declared};
+use crate::types::Ty;
 
 const BINDING_HELP: &str = "a fact binds its new names for what follows it after `&&` or `->`, and for the effect of its `when`; `_` is any value";
 
@@ -212,13 +213,17 @@ impl Author<'_, '_> {
                 Some(own) => self.calc(own, variables),
                 None => Some(Calc::Constant(Datum::Absent)),
             };
-        let arguments: Vec<Calc> = (0..arity).map(argument).collect::<Option<_>>()?;
-        for (argument, ty) in arguments.iter().zip(self.argument_types.get(&name).into_iter().flatten()) {
+        let mut arguments: Vec<Calc> = (0..arity).map(argument).collect::<Option<_>>()?;
+        for (argument, ty) in arguments.iter_mut().zip(self.argument_types.get(&name).into_iter().flatten()) {
             // Each branch of an `||` may bind a name anew.
-            if let Calc::Variable(variable) = argument
-                && *ty != crate::types::Ty::Term
+            if let Calc::Variable(variable) = *argument
+                && *ty != Ty::Term
             {
-                self.variable_types.insert(*variable, ty.clone());
+                self.variable_types.insert(variable, ty.clone());
+                // The sum has one spelling, where a log may have `60s` and `1min`.
+                if *ty == Ty::Duration && variable < self.given {
+                    *argument = Calc::apply(Operator::Add, argument.clone(), Calc::Constant(Datum::Time(0)));
+                }
             }
         }
         Some((declared, Fluent { id, arguments }))

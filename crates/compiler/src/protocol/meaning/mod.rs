@@ -38,6 +38,8 @@ struct Author<'l, 'c> {
     shapes: Vec<shapes::Shape>,
     /// Each act and field, as often as it is declared.
     field_types: Vec<((usize, usize), Ty)>,
+    /// How many of the variables in scope are fields of the action at hand.
+    given: usize,
     /// Of each fact and named commitment.
     argument_types: IndexMap<String, Vec<Ty>>,
     /// Of the rule or action in hand, as far as they are known.
@@ -81,17 +83,13 @@ impl Lowering<'_> {
             field_types: Vec::new(),
             argument_types: IndexMap::new(),
             variable_types: IndexMap::new(),
+            given: 0,
             wire_names: None,
         };
         author.declare_all(&Vec::from_iter(lineage.iter().map(|own| own.listed(Kind::Block))));
         let sole = author.signatures.iter().filter(|(_, fields)| fields.len() == 1);
         author.meaning.sole_fields =
             sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
-        let is_duration = |field: &usize| {
-            let mut types = author.field_types.iter().filter(|((_, own), _)| own == field).peekable();
-            types.peek().is_some() && types.all(|(_, ty)| *ty == Ty::Duration)
-        };
-        author.meaning.durations = (0..author.meaning.fields.len()).filter(is_duration).collect();
         (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
     }
 }
