@@ -7,7 +7,7 @@ use colloquy_model::kernel::{Model, Value};
 use colloquy_model::meaning::Meaning;
 use colloquy_model::protocol::{
     ActId, Channels, Event, Foresight, Kind, Mishap, Options, Order, Participant, Protocol, RoleId, Run,
-    Stage, State, Status,
+    Stage, State, Status, Unseen,
 };
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -156,14 +156,18 @@ impl<'a> Automaton<'a> {
             let mut hidden = self.stage.moves(&state, who).all;
             hidden.retain(|step| !matches!(step.event.kind, Kind::Send | Kind::Crash | Kind::Rest));
             for step in hidden {
-                let readings =
-                    send.into_iter().flat_map(|(act, all)| all.iter().map(move |own| (act, &own[..])));
-                let shown = Vec::from_iter(
-                    readings.filter_map(|own| self.foresight.completed(&step.event, &step.sites, own)),
-                );
-                let steps = match shown.is_empty() {
-                    true => vec![step],
-                    false => shown.iter().filter_map(|event| self.stage.find(&state, event, None)).collect(),
+                let unseen = Unseen {
+                    event: &step.event,
+                    sites: &step.sites,
+                    terms: [state.view(who).term, step.next],
+                };
+                let steps = match send
+                    .and_then(|_| self.foresight.in_place_of(&mut self.stage.terms, unseen, send))
+                {
+                    Some(events) => {
+                        events.iter().filter_map(|event| self.stage.find(&state, event, None)).collect()
+                    }
+                    None => vec![step],
                 };
                 for step in steps {
                     reached.extend(

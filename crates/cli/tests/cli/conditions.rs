@@ -144,3 +144,25 @@ fn a_name_that_a_fact_binds_is_the_same_throughout_or_is_refused() {
 fn a_whole_number_is_tried_on_both_sides_of_a_float() {
     assert_eq!(verdict("A -> B: x(n: Int); expect r: never x(n) when n > 99.5", "r"), "violated");
 }
+
+#[test]
+fn a_law_or_a_claim_of_logic_that_would_say_nothing_is_refused() {
+    for (body, message) in [
+        ("A -> B: pay; law l: G [pay] f", "that message has no action"),
+        ("A -> B: pay; C -> B: pay; action A -> B: pay; law l: G (f -> [pay] false)", "action C -> B: pay"),
+        ("A -> B: pay; property p: valid G [pay] false", "a message of the flow"),
+        ("action B -> C: x; law k: at A (G f); law l: G [x] f", "not the role's own"),
+    ] {
+        crate::minds::refused(&format!("protocol P {{ role A, B, C; fact f; {body} }}"), message);
+    }
+}
+
+#[test]
+fn logic_alone_knows_which_atom_implies_another() {
+    let body = "fact f(n: 1..2), g; commitment K = A to B: g; action A -> B: x";
+    for (formula, must) in
+        [("f(1) && !f(_)", "violated"), ("owed(K) && !K", "violated"), ("K && f(_) && !f(1)", "holds")]
+    {
+        assert_eq!(verdict(&format!("{body}; property p: satisfiable ({formula})"), "p"), must, "{formula}");
+    }
+}

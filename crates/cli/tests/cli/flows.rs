@@ -48,6 +48,26 @@ fn what_a_role_chooses_for_a_set_is_what_it_sends() {
 }
 
 #[test]
+fn a_choice_is_shown_by_its_own_message_and_by_no_other() {
+    let source =
+        "protocol P { role A, B[1]; par { A -> B: offer(id: Int) when id > 0 } and { A -> B: hello } }";
+    assert_eq!(
+        judge(source, "x,0,a,b,hello/x,0,a,b,offer,-2/y,0,a,b,hello/y,0,a,b,offer,2"),
+        ["faithful 3 a"]
+    );
+    let source = "protocol P { role A, B[1], Bank; var ok in B at A
+        A -> ok: pay(id: Int) when id >= 100; A -> Bank: pay(id: Int); A -> B: bye }";
+    assert_eq!(judge(source, "x,0,a,Bank,pay,5/x,0,a,b,bye"), [""; 0]);
+}
+
+#[test]
+fn a_number_in_a_log_is_not_computed_with_as_a_text() {
+    let source =
+        "protocol P(id: Int at A) { role A, B; A -> B: hello; A -> B: offer(id); A -> B: sure(n = id + 1) }";
+    assert_eq!(judge(source, "x,0,a,b,hello/x,0,a,b,offer,500/x,0,a,b,sure"), [""; 0]);
+}
+
+#[test]
 fn a_parameter_is_what_the_first_message_says_it_is() {
     let source = "protocol P(id: Int at A) { role A, B; A -> B: offer(id); A -> B: sure(id) }";
     assert_eq!(judge(source, "x,0,a,b,offer,1/x,0,a,b,sure,2"), ["faithful 3 a"]);

@@ -459,6 +459,8 @@ fn a_duration_is_the_same_in_any_unit() {
         action A -> B: book(id: Duration) { requires !booked(id); initiates booked(id) } }";
     assert_eq!(judge(source, "c,0,a,b,book,60s/c,1,a,b,book,2min/c,2,a,b,book,1min"), ["permitted 4 a"]);
     assert_eq!(judge(&source.replace("Duration", "Str"), "c,0,a,b,book,60s/c,2,a,b,book,1min"), [""; 0]);
+    let source = "protocol P { role A, B; action A -> B: book(id: Duration) { requires !book(id) } }";
+    assert_eq!(judge(source, "c,0,a,b,book,60s/c,2,a,b,book,1min"), ["permitted 3 a"]);
     let source = "protocol P { role A, B; A -> B: book(id: Duration) when id < 5min; B -> A: sure(id) }";
     let rows = "x,0,a,b,book,60s/x,0,b,a,sure,1min/y,0,a,b,book,90s/y,0,b,a,sure,1min/z,0,a,b,book,1h";
     assert_eq!(judge(source, rows), ["faithful 5 b", "faithful 6 a"]);

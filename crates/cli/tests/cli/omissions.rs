@@ -306,3 +306,26 @@ fn a_claim_counts_beside_a_goal_or_a_belief_of_its_name() {
         assert_eq!(verdict(&source, "p", &[]), must, "{never}");
     }
 }
+
+#[test]
+fn an_unrefined_g_net_may_say_what_it_does_not_owe_and_need_not() {
+    for formula in ["AG !(host sends extra)", "F host sends extra"] {
+        let source = format!(
+            "use std::gnet
+            protocol P {{ role A, B; A -> B: hello; B -> A: welcome; may end; B -> A: extra }}
+            agent Host plays P.B {{ planner Gnet; incoming hello {{}}; refine sensor when false {{}} }}
+            system S {{ host = Host; guest = external P.A(B: host); property p: {formula} }}"
+        );
+        assert_eq!(verdict(&source, "p", &[]), "violated", "{formula}");
+    }
+}
+
+#[test]
+fn a_denied_conjunction_is_judged_in_each_mind_that_it_is_about() {
+    let source = "semantics M { performative say(p: Term) from i to j {
+          effect j believes !(i believes land); completion !(i believes land && j believes sea) } }
+        agent X(mate: Agent) { belief land = true; goal g; plan p for g { send say(1) to mate } }
+        agent Y { belief sea = true; plan l on say(_) {} }
+        system S { semantics M; y = Y; x = X(y); property effective }";
+    assert_eq!(verdict(source, "effective", &[]), "violated");
+}

@@ -86,6 +86,11 @@ fn unbound_positions(code: &[Op], param: Reg) -> Option<Vec<bool>> {
             op @ Op::Remaining { .. } if matches(op, param) => return None,
             op @ Op::Match { otherwise, .. } if matches(op, param) => waiting.extend(otherwise),
             op if matches(op, param) => {}
+            Op::Match {
+                pattern: Pattern::Equal(Expr::Const(wanted)),
+                value: Expr::Const(found),
+                otherwise,
+            } => waiting.extend(if wanted == found { Some(pc + 1) } else { *otherwise }),
             op => waiting.extend(successors(op, pc as Pc)),
         }
     }
@@ -145,7 +150,7 @@ impl Compiler {
                 self.error_with_help(
                     span,
                     message,
-                    "a port binds an argument only if it matches it, as in `read p(x)`, before any other use"
+                    "a port binds an argument only if it matches it, as in `read p(x)`, on every path and before any other use"
                         .to_owned(),
                 );
             }

@@ -171,7 +171,7 @@ impl Lowering<'_> {
             let is_busy = |who| branches[..at].iter().any(|other| protocol.actors(other).contains(who));
             protocol.any(&branches[at], |part| matches!(part, Flow::Stop(who) if is_busy(who)))
         };
-        if (1..branches.len()).any(stops_one_before) {
+        if !node.has_token("order") && (1..branches.len()).any(stops_one_before) {
             return self.fail(
                 node,
                 "one branch stops an agent that another needs",

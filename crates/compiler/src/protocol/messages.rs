@@ -80,7 +80,6 @@ impl Lowering<'_> {
             choices.extend(self.guard(node, from)?);
             let own = self.site_with(node, format!("chooses {}", names.join(", ")));
             self.made.protocol[own].fields = names;
-            self.made.protocol[own].is_for_message = true;
             parts.push(self.local(own, from, choices));
         }
         parts.push(self.for_members(site, "", role, group, |lowering, to, flows| {
@@ -288,12 +287,10 @@ impl Lowering<'_> {
         Some(content)
     }
 
-    /// A name that a receiver learns. If the sender may follow another text, it takes only values of the type.
+    /// A name that a receiver learns. It takes only values of the type, whatever a log or another version has.
     fn told(&mut self, name: &str, ty: &Ty) -> VarId {
         let var = self.variable(name, Value::Unit);
-        if self.has_separate_ends
-            && let Some(shape) = self.compiler.shape(&Ty::Term, ty, &mut Vec::new())
-        {
+        if let Some(shape) = self.compiler.shape(&Ty::Term, ty, &mut Vec::new()) {
             self.made.protocol[var].shape = shape;
         }
         var

@@ -127,9 +127,6 @@ impl Datum {
         match (self, other) {
             (Self::Absent, _) | (_, Self::Absent) => Self::Absent,
             (Self::Time(time), text) | (text, Self::Time(time)) => Self::Bool(text.time() == Some(*time)),
-            (Self::Int(number), Self::Text(text)) | (Self::Text(text), Self::Int(number)) => {
-                Self::Bool(number.to_compact_string() == text)
-            }
             _ => Self::Bool(self == other),
         }
     }

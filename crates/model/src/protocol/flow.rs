@@ -78,8 +78,6 @@ pub struct Site {
     pub owner: Option<RoleId>,
     /// A step that the text does not spell out, such as the decision in `choice at`.
     pub is_implied: bool,
-    /// A step that chooses the content of the message which follows it.
-    pub is_for_message: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

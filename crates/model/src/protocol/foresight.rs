@@ -1,76 +1,76 @@
 //! What a send tells of a choice that its sender has made unseen.
 //!
 //! A role picks the content of a message to a set in a step of its own. One who follows it from outside would take that to be
-//! any value, which passes every guard and equals whatever is said later.
+//! any value, which passes every guard and equals whatever is said later. So such a step waits for the send that shows it.
 
 use rustc_hash::FxHashMap;
 
-use super::{ActId, Event, Flow, Kind, Message, Operand, Protocol, SiteId, VarId, Work};
+use super::term::Node;
+use super::{ActId, Event, Flow, Kind, Operand, Protocol, SiteId, Term, Terms, VarId, Work};
 use crate::kernel::Value;
 
-/// An act, its number of fields, and one of those.
-type Field = (ActId, usize, usize);
+/// For each value in a step's content, the name that a local step chooses or that a send says.
+pub struct Foresight(FxHashMap<SiteId, Vec<Option<VarId>>>);
 
-/// For each step that chooses, and each value that it chooses, the fields that show that.
-pub struct Foresight(FxHashMap<SiteId, Vec<Vec<Field>>>);
-
-fn fields(message: &Message) -> Vec<(Field, Option<VarId>)> {
-    let content =
-        Vec::from_iter(message.send.work.iter().filter(|own| matches!(own, Work::Choose(..) | Work::Say(_))));
-    let said = |work: &Work| if let Work::Say(Operand::Name(name)) = work { Some(name.var) } else { None };
-    content
-        .iter()
-        .enumerate()
-        .map(|(at, own)| ((message.send.event.act, content.len(), at), said(own)))
-        .collect()
+/// A step of a role's own, and the terms before and after it.
+pub struct Unseen<'s> {
+    pub event: &'s Event,
+    pub sites: &'s [SiteId],
+    pub terms: [Term; 2],
 }
 
 impl Foresight {
     pub fn of(protocol: &Protocol) -> Self {
-        let (mut said, mut steps) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
-        let mut visit = |part| {
-            for message in Flow::message(part, protocol).into_iter() {
-                said.entry(message.from().role).or_default().extend(fields(message));
+        let mut names = FxHashMap::default();
+        let mut visit = |part: &Flow| {
+            for action in part.actions(protocol).into_iter().filter(|own| own.event.kind != Kind::Receive) {
+                let name = |work: &Work| match work {
+                    Work::Choose(name, _) | Work::Say(Operand::Name(name)) => Some(Some(name.var)),
+                    Work::Say(_) => Some(None),
+                    _ => None,
+                };
+                names.insert(action.site, action.work.iter().filter_map(name).collect());
             }
-            steps.extend(if let Flow::Local(action) = part { Some(action) } else { None });
         };
         protocol.flows().for_each(|flow| protocol.walk(flow, &mut visit));
-        let shown = steps.into_iter().filter_map(|step| {
-            let said = said.get(&step.event.who.role)?;
-            // A choice that is not made for a message may be followed by another with the same act.
-            let is_sure = |field: &Field, var| {
-                protocol[step.site].is_for_message
-                    || said.iter().all(|own| own.0 != *field || own.1 == Some(var))
-            };
-            let showing = |var| {
-                let fields = said.iter().filter(|(field, own)| *own == Some(var) && is_sure(field, var));
-                fields.map(|(field, _)| *field).collect()
-            };
-            let chosen = step
-                .work
-                .iter()
-                .filter_map(|own| if let Work::Choose(name, _) = own { Some(name.var) } else { None });
-            Some((step.site, Vec::from_iter(chosen.map(showing)))).filter(|(_, all)| !all.is_empty())
-        });
-        Self(shown.collect())
+        Self(names)
     }
 
-    /// The step with the values that the send shows, if it shows any that were not known.
-    pub fn completed(
+    /// What to take in place of the step, if what comes next is this send, in any of its readings, or else no send.
+    /// `None` leaves the step as it is.
+    pub fn in_place_of(
         &self,
-        step: &Event,
-        sites: &[SiteId],
-        (act, content): (ActId, &[Value]),
-    ) -> Option<Event> {
-        let [site] = sites else { return None };
-        let mut whole =
-            (step.kind == Kind::Local && step.content.contains(&Value::Unbound)).then(|| step.clone())?;
-        for (value, fields) in whole.content.iter_mut().zip(self.0.get(site)?) {
-            let field = fields.iter().find(|own| (own.0, own.1) == (act, content.len()));
-            if let Some((.., at)) = field.filter(|_| *value == Value::Unbound) {
-                *value = content[*at].clone();
+        terms: &mut Terms,
+        step: Unseen,
+        send: Option<(ActId, &[Vec<Value>])>,
+    ) -> Option<Vec<Event>> {
+        let ([site], true) = (step.sites, step.event.content.contains(&Value::Unbound)) else { return None };
+        let chosen = self.0.get(site)?;
+        let [before, after] =
+            step.terms.map(|term| terms.outlook_of(term, step.event.who, &|_| false).reached);
+        let (mut events, mut is_shown) = (Vec::new(), false);
+        for reached in after.into_iter().filter(|own| !before.contains(own)) {
+            let Node::Action(action) = &*terms.node(reached) else { continue };
+            let said = self.0.get(&action.site).filter(|_| action.event.kind == Kind::Send);
+            let fields = Vec::from_iter(chosen.iter().map(|name| said?.iter().position(|own| own == name)));
+            if fields.iter().all(Option::is_none) {
+                events.push(step.event.clone());
+                continue;
+            }
+            is_shown = true;
+            let readings = send.iter().filter(|(act, _)| *act == action.event.act).flat_map(|(_, all)| *all);
+            for content in readings.filter(|own| Some(own.len()) == said.map(Vec::len)) {
+                let mut whole = step.event.clone();
+                for (value, field) in whole.content.iter_mut().zip(&fields) {
+                    if let (Value::Unbound, Some(at)) = (&value, field) {
+                        *value = content[*at].clone();
+                    }
+                }
+                events.push(whole);
             }
         }
-        (whole != *step).then_some(whole)
+        events.sort();
+        events.dedup();
+        is_shown.then_some(events)
     }
 }

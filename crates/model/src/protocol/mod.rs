@@ -40,7 +40,7 @@ pub use flow::{
     ActId, Call, Delivery, Flow, Guarded, GuardedId, Label, Message, Procedure, ProcedureId, Protocol, Role,
     RoleId, Site, SiteId, Trigger, VarId, Variable,
 };
-pub use foresight::Foresight;
+pub use foresight::{Foresight, Unseen};
 pub use members::Recasting;
 pub use playbook::{Playbook, Script};
 pub use stage::{Mishap, Move, Moves, Options, Run, Stage, State, Status, View, translated};

@@ -105,8 +105,8 @@ impl<'a> Positions<'a> {
         for &first in terms {
             let before = found.len();
             for times_out in [event.kind == Kind::Send, true] {
-                let send = (event.kind == Kind::Send).then_some((&self.foresight, event));
-                for (term, _) in self.terms.silently(position, &[first], twins, times_out, send)? {
+                let next = Some((&self.foresight, event));
+                for (term, _) in self.terms.silently(position, &[first], twins, times_out, next)? {
                     let Some(offer) = self.terms.after(term, event) else { continue };
                     has_decided |= term != first;
                     let next = self.terms.tidied(offer.next, &[event.who]);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::position::Position;
 use super::term::Node;
 use super::twins::{Ordered, Twins};
-use super::{Action, Event, Foresight, Kind, Offer, Participant, Term, Terms};
+use super::{Action, Event, Foresight, Kind, Offer, Participant, Term, Terms, Unseen};
 
 const MOST_SILENT_STATES: usize = 20_000;
 
@@ -34,17 +34,37 @@ impl Terms<'_> {
         offers
     }
 
+    fn foreseen(
+        &mut self,
+        term: Term,
+        steps: Vec<Offer>,
+        (foresight, next): (&Foresight, &Event),
+    ) -> Vec<Offer> {
+        let (send, mut all) = (
+            (next.kind == Kind::Send).then_some((next.act, std::slice::from_ref(&next.content))),
+            Vec::new(),
+        );
+        for step in steps {
+            let unseen = Unseen { event: &step.event, sites: &step.sites, terms: [term, step.next] };
+            match foresight.in_place_of(self, unseen, send) {
+                Some(events) => all.extend(events.iter().filter_map(|event| self.after(term, event))),
+                None => all.push(step),
+            }
+        }
+        self.viable(all)
+    }
+
     /// What the participant's own steps can lead to, but for swaps of twins; each term with the twins that it keeps.
     ///
     /// A decision about one member that nothing else bears on is taken at once, or n members would give 2^n terms.
-    /// A choice has the values that the `send` which is to follow shows.
+    /// A choice has the values that the `next` event shows.
     pub(super) fn silently(
         &mut self,
         position: &Position,
         terms: &[Term],
         all_twins: &Twins,
         times_out: bool,
-        send: Option<(&Foresight, &Event)>,
+        next: Option<(&Foresight, &Event)>,
     ) -> Option<Vec<(Term, Twins)>> {
         let (who, first) = (position.who, terms.iter().map(|term| (*term, Twins::default())));
         if position.is_exact {
@@ -66,17 +86,8 @@ impl Terms<'_> {
                 steps = self.decisions(term, who, |event| {
                     (times_out || event.kind != Kind::Timeout) && twins.stand_for_all(&event.others)
                 });
-                if let Some((foresight, send)) = send {
-                    let shown = |step: Offer| match foresight.completed(
-                        &step.event,
-                        &step.sites,
-                        (send.act, &send.content),
-                    ) {
-                        Some(whole) => self.after(term, &whole),
-                        None => Some(step),
-                    };
-                    let shown = steps.into_iter().filter_map(shown).collect();
-                    steps = self.viable(shown);
+                if let Some(next) = next {
+                    steps = self.foreseen(term, steps, next);
                 }
             }
             let fresh = steps.into_iter().filter(|step| reached.insert(step.next));

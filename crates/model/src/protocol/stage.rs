@@ -74,7 +74,7 @@ pub struct Move {
     pub fault: Option<Fault>,
     /// On a `sync` channel, the receive that goes with this send.
     pub partner: Option<Box<Move>>,
-    next: Term,
+    pub next: Term,
 }
 
 /// What one participant can do.

@@ -19,6 +19,15 @@ pub(super) enum Binding {
     Used,
 }
 
+/// A log may have `60s` and `1min`, but a sum of durations has one spelling.
+fn spelt(value: Calc, ty: &Ty) -> Calc {
+    if *ty == Ty::Duration {
+        Calc::apply(Operator::Add, value, Calc::Constant(Datum::Time(0)))
+    } else {
+        value
+    }
+}
+
 fn may_bind(condition: &Condition) -> bool {
     match condition {
         Condition::Fact(fact) => fact.arguments.iter().any(|own| matches!(own, Calc::Variable(_))),
@@ -108,10 +117,19 @@ impl Author<'_, '_> {
         let (id, meaning) = (self.meaning.facts.len(), &mut self.meaning);
         let mut actions =
             meaning.actions.iter_mut().filter(|action| meaning.acts[action.act] == name).peekable();
-        if let Some(arity) =
-            actions.peek().map(|action| action.fields.len()).filter(|_| !self.names.contains_key(name))
+        if let Some((act, fields)) = actions
+            .peek()
+            .map(|action| (action.act, action.fields.clone()))
+            .filter(|_| !self.names.contains_key(name))
         {
-            let fluent = Fluent { id, arguments: (0..arity).map(Calc::Variable).collect() };
+            let is_duration = |field: &usize| self.field_types.contains(&((act, *field), Ty::Duration));
+            let types = Vec::from_iter(
+                fields.iter().map(|own| if is_duration(own) { Ty::Duration } else { Ty::Term }),
+            );
+            let argument = |(variable, ty)| spelt(Calc::Variable(variable), ty);
+            let (fluent, arity) =
+                (Fluent { id, arguments: types.iter().enumerate().map(argument).collect() }, fields.len());
+            self.argument_types.insert(name.into(), types);
             let happened = Effect { operation: Operation::Initiate, fluent, when: Condition::TRUE };
             actions
                 .filter(|action| action.fields.len() == arity)
@@ -220,9 +238,8 @@ impl Author<'_, '_> {
                 && *ty != Ty::Term
             {
                 self.variable_types.insert(variable, ty.clone());
-                // The sum has one spelling, where a log may have `60s` and `1min`.
-                if *ty == Ty::Duration && variable < self.given {
-                    *argument = Calc::apply(Operator::Add, argument.clone(), Calc::Constant(Datum::Time(0)));
+                if variable < self.given {
+                    *argument = spelt(argument.clone(), ty);
                 }
             }
         }

@@ -10,7 +10,7 @@ mod theory;
 mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::meaning::{Calc, Meaning, folded};
+use colloquy_model::meaning::{Calc, Condition, Meaning, folded};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
@@ -40,6 +40,8 @@ struct Author<'l, 'c> {
     field_types: Vec<((usize, usize), Ty)>,
     /// How many of the variables in scope are fields of the action at hand.
     given: usize,
+    /// The atoms of formulas that are one role's own.
+    owned: Vec<(Node, Condition, RoleId)>,
     /// Of each fact and named commitment.
     argument_types: IndexMap<String, Vec<Ty>>,
     /// Of the rule or action in hand, as far as they are known.
@@ -84,6 +86,7 @@ impl Lowering<'_> {
             argument_types: IndexMap::new(),
             variable_types: IndexMap::new(),
             given: 0,
+            owned: Vec::new(),
             wire_names: None,
         };
         author.declare_all(&Vec::from_iter(lineage.iter().map(|own| own.listed(Kind::Block))));
@@ -166,6 +169,7 @@ impl Author<'_, '_> {
             }
             node.child(Kind::Initial).map(|formula| self.property(&name, &formula));
         }
+        self.check_ownership();
         for name in of(Kind::Property)
             .map(|own| own.part(0))
             .filter(|name| !names.iter().any(|known| known == name.word()))

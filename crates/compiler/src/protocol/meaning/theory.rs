@@ -2,7 +2,9 @@
 
 use colloquy_logic::{Claim, Ctl, Dltl, Formula, Program};
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::meaning::{ActionKind, Calc, Condition, Datum, Effect, Operation, Operator, Requirement};
+use colloquy_model::meaning::{
+    ActionKind, Calc, Condition, Datum, Effect, Fluent, Meaning, Operation, Operator, Requirement,
+};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node, connective};
 
@@ -33,6 +35,21 @@ fn letter<T: PartialEq>(known: &mut Vec<T>, item: T) -> Option<u32> {
 
 fn possibly(program: Program, goal: Formula<u32>) -> Formula<u32> {
     Formula::Along(Formula::Bool(true).into(), program, goal.into())
+}
+
+/// As `paid(1)` does `paid(_)`, and `owed(K)` does `K`.
+fn entails(one: &Condition, other: &Condition) -> bool {
+    let covers = |own: &Fluent, wide: &Fluent| {
+        let fits = |(own, wide): (&Calc, &Calc)| own == wide || *wide == Calc::Constant(Datum::Absent);
+        own.id == wide.id && own.arguments.iter().zip(&wide.arguments).all(fits)
+    };
+    match (one, other) {
+        (Condition::Fact(own), Condition::Fact(wide)) => covers(own, wide),
+        (Condition::Commitment(own, is_owed), Condition::Commitment(wide, must_be)) => {
+            is_owed >= must_be && covers(own, wide)
+        }
+        _ => false,
+    }
 }
 
 impl Author<'_, '_> {
@@ -87,20 +104,30 @@ impl Author<'_, '_> {
         self.step(node, kind, role)
     }
 
-    /// In the product version, a role's atoms change only with its own actions.
+    /// In the product version, a role's atoms change only with its own actions. Any law may add to those of others.
+    pub(super) fn check_ownership(&mut self) {
+        for (node, condition, role) in std::mem::take(&mut self.owned) {
+            let changes = |effect: &Effect| match &condition {
+                Condition::Fact(fact) => {
+                    matches!(effect.operation, Operation::Initiate | Operation::Terminate)
+                        && effect.fluent.id == fact.id
+                        || effect.operation == Operation::Discharge
+                }
+                _ => true,
+            };
+            let mut foreign =
+                self.meaning.actions.iter().filter(|action| ![action.from, action.to].contains(&role));
+            if let Some(action) = foreign.find(|action| action.effects.iter().any(changes)) {
+                self.error::<()>(
+                    &node,
+                    format!("this is not the role's own: `{}` can change it", self.meaning.acts[action.act]),
+                );
+            }
+        }
+    }
+
     fn atom(&mut self, node: &Node, role: Option<RoleId>) -> Option<Formula<u32>> {
         let condition = self.condition(node, &[])?;
-        let changes = |effect: &Effect| match &condition {
-            Condition::Fact(fact) => {
-                matches!(effect.operation, Operation::Initiate | Operation::Terminate)
-                    && effect.fluent.id == fact.id
-                    || effect.operation == Operation::Discharge
-            }
-            _ => true,
-        };
-        let is_foreign = |action: &&colloquy_model::meaning::Action| {
-            role.is_some_and(|role| ![action.from, action.to].contains(&role))
-        };
         if let Condition::Test(test) = &condition {
             return test
                 .holds(&[])
@@ -108,14 +135,7 @@ impl Author<'_, '_> {
                 .ok()
                 .or_else(|| self.error(node, "expected a condition"));
         }
-        if let Some(action) =
-            self.meaning.actions.iter().filter(is_foreign).find(|action| action.effects.iter().any(changes))
-        {
-            return self.error(
-                node,
-                format!("this is not the role's own: `{}` can change it", self.meaning.acts[action.act]),
-            );
-        }
+        self.owned.extend(role.map(|role| (node.clone(), condition.clone(), role)));
         let atom = letter(&mut self.theory.atoms, condition).map(Formula::Atom);
         let atom = atom.or_else(|| {
             self.error(
@@ -195,6 +215,28 @@ impl Author<'_, '_> {
         }
     }
 
+    /// `valid` and `satisfiable` know only the free actions, and of the atoms only what they are told.
+    fn for_logic_alone(&mut self, written: &Node, granted: Formula<u32>) -> Option<Formula<u32>> {
+        let Meaning { acts, actions, .. } = &self.meaning;
+        let is_free = |name: &Node| {
+            name.word() == "_" || actions.iter().any(|own| own.is_free && acts[own.act] == name.word())
+        };
+        let steps = written.descendants().filter(|own| own.kind() == Kind::Program);
+        if let Some(name) = steps.filter_map(|own| own.child(Kind::Name)).find(|own| !is_free(own)) {
+            return self.error(
+                &name,
+                "`valid` and `satisfiable` are about free actions, and this is a message of the flow",
+            );
+        }
+        let atoms = || self.theory.atoms.iter().zip(0..);
+        let pairs = atoms().flat_map(|one| atoms().map(move |other| (one, other)));
+        let related = pairs.filter(|(one, other)| one.1 != other.1 && entails(one.0, other.0));
+        let axioms = related.map(|(one, other)| {
+            Formula::Globally(Formula::Atom(one.1).implies(Formula::Atom(other.1)).into())
+        });
+        Some(Formula::And(axioms.chain([granted]).collect()))
+    }
+
     pub(super) fn property(&mut self, name: &Node, written: &Node) -> Option<()> {
         let claims = [("valid", Claim::Valid), ("satisfiable", Claim::Satisfiable)];
         let claim = claims
@@ -213,6 +255,7 @@ impl Author<'_, '_> {
         };
         // What `at` takes for granted is no law for other properties.
         let granted = Formula::And(self.theory.laws.drain(stated..).map(|(law, _)| law).collect());
+        let granted = if claim == Claim::Holds { granted } else { self.for_logic_alone(written, granted)? };
         let formula = match claim {
             Claim::Holds => formula,
             Claim::Valid => granted.implies(formula),
@@ -260,16 +303,32 @@ impl Author<'_, '_> {
         (is_ground || !holds).then(|| vec![Effect { operation, fluent, when: when.clone() }])
     }
 
+    /// Otherwise the law could only be assumed, and would rule out each run that has the message.
+    fn expect_actions(&mut self, law: &Node, kind: &ActionKind) -> Option<()> {
+        let Meaning { acts, actions, roles, routes, .. } = &self.meaning;
+        let has_action = |(act, ends): &&(usize, [RoleId; 2])| {
+            let mut own = actions.iter().filter(|own| (own.act, [own.from, own.to]) == (*act, *ends));
+            own.any(|own| kind.values.iter().all(|(field, _)| own.fields.contains(field)))
+        };
+        let Some((act, ends)) = routes.iter().find(|own| kind.act == Some(own.0) && !has_action(own)) else {
+            return Some(());
+        };
+        let [from, to] = ends.map(|role| &roles[role.index()]);
+        let help =
+            format!("declare `action {from} -> {to}: {}`, with the fields that the law names", acts[*act]);
+        self.lowering.fail(law, "this law says what a message does, but that message has no action", help)
+    }
+
     /// Makes `premise -> [action] literals` an effect, and `premise -> [action] false` a requirement.
-    fn enact(&mut self, formula: &Formula<u32>, premise: &Condition, text: &str) -> Option<()> {
+    fn enact(&mut self, formula: &Formula<u32>, premise: &Condition, law: &Node) -> Option<()> {
         let (kind, result) = match formula {
             Formula::And(parts) => {
-                return parts.iter().map(|part| self.enact(part, premise, text)).fold(Some(()), Option::and);
+                return parts.iter().map(|part| self.enact(part, premise, law)).fold(Some(()), Option::and);
             }
             Formula::Or(parts) if let [unless, rest] = &parts[..] => {
                 let premise =
                     Condition::All(vec![premise.clone(), Condition::Not(self.propositional(unless)?.into())]);
-                return self.enact(rest, &premise, text);
+                return self.enact(rest, &premise, law);
             }
             Formula::Not(inner)
                 if let Formula::Along(hold, Program::Kind(kind), goal) = &**inner
@@ -279,6 +338,9 @@ impl Author<'_, '_> {
             }
             _ => return None,
         };
+        if result == Formula::Bool(false) || self.outcome(&result, premise).is_some() {
+            self.expect_actions(law, &kind)?;
+        }
         let mut found = None;
         for index in 0..self.meaning.actions.len() {
             let action = &self.meaning.actions[index];
@@ -294,7 +356,7 @@ impl Author<'_, '_> {
                     _ if result == Formula::Bool(false) => {
                         let ban = Requirement {
                             condition: Condition::Not(when.into()),
-                            text: text.into(),
+                            text: heading(law),
                             rule: None,
                         };
                         self.meaning.actions[index].requires.push(ban)
@@ -307,11 +369,11 @@ impl Author<'_, '_> {
         found
     }
 
-    fn enact_law(&mut self, formula: &Formula<u32>, text: &str) -> Option<()> {
+    fn enact_law(&mut self, formula: &Formula<u32>, law: &Node) -> Option<()> {
         match formula {
-            Formula::Globally(inner) => self.enact(inner, &Condition::TRUE, text),
+            Formula::Globally(inner) => self.enact(inner, &Condition::TRUE, law),
             Formula::And(parts) => {
-                parts.iter().map(|part| self.enact_law(part, text)).fold(Some(()), Option::and)
+                parts.iter().map(|part| self.enact_law(part, law)).fold(Some(()), Option::and)
             }
             _ => {
                 self.outcome(formula, &Condition::TRUE).map(|effects| self.meaning.initially.extend(effects))
@@ -323,7 +385,7 @@ impl Author<'_, '_> {
         let formula = self.formula(&node.part(1), None)?;
         Dltl::new(&formula)
             .or_else(|| self.error(node, "a law is about every run; leave out `A` and `E`"))?;
-        let is_enacted = self.enact_law(&formula, &heading(&node.part(1))).is_some();
+        let is_enacted = self.enact_law(&formula, &node.part(1)).is_some();
         self.theory.laws.push((formula, is_enacted));
         Some(())
     }
