@@ -107,3 +107,17 @@ def test_the_manual_runs(tmp_path):
         [sys.executable, "-m", "pytest", "-q", tmp_path], cwd=EXAMPLES.parent, capture_output=True, text=True
     )
     assert done.returncode == 0 and "protocol coverage" in done.stdout, done.stdout
+
+
+def test_a_run_says_when_it_has_filled_the_memory(tmp_path):
+    model = tmp_path / "heap.cq"
+    model.write_text(
+        "system S { var n: Int = 0; place heap: List<Int>\n"
+        "transition { n = n + 1; put heap([i + n for i in 0..9999]) } }"
+    )
+    script = (
+        "import asyncio, resource, sys, colloquy\n"
+        "resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))\n"
+        "print(asyncio.run(colloquy.System(sys.argv[1]).run()).out_of_memory)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, model], text=True) == "True\n"

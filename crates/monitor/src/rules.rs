@@ -2,32 +2,20 @@
 //!
 //! All of it is filed by the rule and the values of its key, so an event meets only what concerns it.
 
+mod report;
+mod seen;
+
 use std::collections::BTreeSet;
 
-use colloquy_model::meaning::{
-    Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule, is_called,
-};
+use colloquy_model::meaning::{Calc, Datum, Direction, Expectation, Meaning, Party, Pattern, Record, Rule};
 use colloquy_model::protocol::RoleId;
 use compact_str::CompactString;
+use seen::{Seen, gathered, joined, unify};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use crate::files::Files;
-use crate::observer::{Alarm, Route, Scene, Subject, Values, Violation};
-use crate::social::bindings;
-
-/// An event that matched a pattern. Slots number the body's patterns, and then the head's expectations.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-struct Seen {
-    slot: usize,
-    binding: Values,
-    /// Which of an expectation's patterns it matched.
-    pattern: usize,
-    time: Option<i64>,
-    /// If its event fits several patterns that use it up, all those matches, since they go together.
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    kin: Box<[Seen]>,
-}
+use crate::observer::{Alarm, Route, Scene, Subject, Values};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 struct Obligation {
@@ -60,63 +48,6 @@ struct Judge<'j, 's> {
     rule: &'s Rule,
     /// Matches of events that have been used up, which are filed under other keys.
     spent: Vec<Seen>,
-}
-
-fn unify(slot: &mut Datum, value: &Datum) -> bool {
-    if *slot == Datum::Absent {
-        *slot = value.clone();
-    }
-    *value == Datum::Absent || slot == value
-}
-
-/// Most bindings and keys have one value, for which `collect` is several times slower than this.
-#[inline]
-fn gathered<'v>(mut values: impl ExactSizeIterator<Item = &'v Datum>) -> Values {
-    match values.len() {
-        1 if let Some(only) = values.next() => Values::from_buf([only.clone()]),
-        _ => values.cloned().collect(),
-    }
-}
-
-fn joined(left: &Values, right: &Values) -> Option<Values> {
-    let mut both = left.clone();
-    both.iter_mut().zip(right).all(|(slot, value)| unify(slot, value)).then_some(both)
-}
-
-impl Seen {
-    fn expectation<'r>(&self, rule: &'r Rule) -> Option<&'r Expectation> {
-        rule.head.get(self.slot.checked_sub(rule.body.len())?)
-    }
-
-    fn key(&self, rule: &Rule) -> Values {
-        gathered(rule.key.iter().map(|variable| &self.binding[*variable]))
-    }
-
-    /// Its time is kept only where that matters.
-    fn as_remembered(&self, rule: &Rule) -> Self {
-        let has_deadline = self.expectation(rule).is_some_and(|own| own.within.is_some());
-        Self { time: self.time.filter(|_| has_deadline), ..self.clone() }
-    }
-
-    fn relate(matches: &mut [Self], rule: &Rule) {
-        let is_once = |seen: &Self| seen.expectation(rule).is_some_and(|own| own.once);
-        let kin: Box<[Self]> =
-            matches.iter().filter(|own| is_once(own)).map(|own| own.as_remembered(rule)).collect();
-        if kin.len() > 1 {
-            matches.iter_mut().filter(|own| is_once(own)).for_each(|own| own.kin = kin.clone());
-        }
-    }
-
-    /// Itself, and the other matches of its event.
-    fn family(&self) -> Vec<Self> {
-        let kin = self.kin.iter().map(|own| Self { kin: self.kin.clone(), ..own.clone() });
-        if self.kin.is_empty() { vec![self.clone()] } else { kin.collect() }
-    }
-
-    /// When it can no longer matter.
-    fn lifetime(&self, rule: &Rule) -> Option<i64> {
-        Some(self.time?.saturating_add(self.expectation(rule)?.within?))
-    }
 }
 
 impl Obligation {
@@ -219,84 +150,6 @@ impl<'j, 's> Judge<'j, 's> {
             _ => joined(&obligation.binding, &seen.binding)
                 .is_some_and(|both| guards.iter().all(|guard| self.holds(guard, &both))),
         }
-    }
-
-    /// `culprit` is the event that has broken it, if one has.
-    fn report(&mut self, obligation: &Obligation, culprit: Option<&Record>) {
-        let (rule, meaning) = (self.rule, self.scene.meaning);
-        let with = bindings(rule.variables.iter().zip(&obligation.binding));
-        let wanted = |alternative: &[Expectation]| {
-            alternative
-                .iter()
-                .map(|own| format!("`{}`", own.text.replace('`', "")))
-                .collect::<Vec<_>>()
-                .join(" and ")
-        };
-        let wanted: Vec<String> =
-            rule.head.chunk_by(|left, right| left.alternative == right.alternative).map(wanted).collect();
-        let missing = rule
-            .head
-            .iter()
-            .enumerate()
-            .find(|(index, own)| obligation.failed >> index & 1 == 1 && !own.is_negative);
-        let owed = missing.map(|(_, own)| own).filter(|own| {
-            own.direction == Direction::Later || own.direction == Direction::Either && culprit.is_none()
-        });
-        let declared = |act| {
-            meaning
-                .routes
-                .iter()
-                .find(|(own, _)| *own == act)
-                .map(|(_, ends)| self.scene.cast.player(meaning, ends[0]))
-                .map(|role| {
-                    if !meaning.wiring.is_empty() && is_called(&obligation.to, &role) {
-                        obligation.to.clone()
-                    } else {
-                        role
-                    }
-                })
-        };
-        let blame =
-            match (culprit, owed.map(|own| &own.patterns[0])) {
-                (Some(record), _) => Some(record.from.clone()).filter(|name| !name.is_empty()).or(meaning
-                    .acts
-                    .iter()
-                    .position(|act| *act == record.act)
-                    .and_then(declared)),
-                (None, Some(Pattern { from: Party::Variable(variable), .. }))
-                    if obligation.binding[*variable] != Datum::Absent =>
-                {
-                    Some(obligation.binding[*variable].clone().into_text())
-                }
-                (None, Some(pattern)) => declared(pattern.act)
-                    .or(if let Party::Named(name) = &pattern.from { Some(name.into()) } else { None }),
-                (None, None) => Some(obligation.from.clone()),
-            };
-        let (trigger, wanted) = (rule.text.replace('`', ""), wanted.join(" or "));
-        let (message, expected) = match culprit {
-            _ if rule.head.is_empty() => {
-                (format!("`{trigger}`{with} must never happen"), format!("no `{trigger}`"))
-            }
-            Some(record) if record.line != obligation.line => (
-                format!("`{}` comes after `{trigger}`{with} at line {}", record.act, obligation.line),
-                wanted + &with,
-            ),
-            _ => (format!("`{trigger}`{with} expects {wanted}"), wanted + &with),
-        };
-        let message = rule
-            .reason
-            .as_ref()
-            .map_or(message, |reason| format!("{reason}: `{}`{with}", meaning.acts[rule.body[0].act]));
-        let (line, blame) =
-            (culprit.map_or(obligation.line, |record| record.line), blame.unwrap_or(obligation.to.clone()));
-        self.scene.findings.violations.push(Violation {
-            subject: Subject::Rule(self.index),
-            line,
-            blame,
-            message,
-            expected,
-            origin: if culprit.is_none() { obligation.origin.clone() } else { CompactString::default() },
-        });
     }
 
     /// Reports it if it is broken, and says whether it is still open.

@@ -68,6 +68,9 @@ impl<'a> Vocabulary<'a> {
             .variables
             .iter()
             .filter(|own| !own.is_open || !matches!(own.shape, Shape::Any | Shape::Like(_)));
+        values.extend(
+            protocol.variables.iter().map(|own| own.initial.clone()).filter(|own| *own != Value::Unit),
+        );
         values.extend(listed.flat_map(|own| own.domain.clone()));
         values.extend(values.iter().flat_map(|value| value.parts().to_vec()).collect::<Vec<_>>());
         let has = |like: Value| {

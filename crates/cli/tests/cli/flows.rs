@@ -61,10 +61,24 @@ fn a_choice_is_shown_by_its_own_message_and_by_no_other() {
 }
 
 #[test]
+fn a_choice_may_have_been_made_before_another_thread_changed_what_it_reads() {
+    let source = "protocol P { role A, B[1]; var n = 0 at A
+        par { A -> B: offer(id: Int) when id > n } and { A -> B: tick; n = 10 } }";
+    assert_eq!(judge(source, "x,0,a,b,tick/x,0,a,b,offer,2/y,0,a,b,offer,0"), ["faithful 4 a"]);
+}
+
+#[test]
+fn a_variable_may_be_said_with_its_first_value() {
+    let source = "protocol P { role A, B; var id = 3 at A; A -> B: report(id) }";
+    assert_eq!(judge(source, "x,0,a,b,report,3/y,0,a,b,report,4"), ["faithful 3 a"]);
+}
+
+#[test]
 fn a_number_in_a_log_is_not_computed_with_as_a_text() {
     let source =
         "protocol P(id: Int at A) { role A, B; A -> B: hello; A -> B: offer(id); A -> B: sure(n = id + 1) }";
     assert_eq!(judge(source, "x,0,a,b,hello/x,0,a,b,offer,500/x,0,a,b,sure"), [""; 0]);
+    assert_eq!(judge(source, "x,0,a,b,hello/x,0,a,b,offer,five"), ["faithful 3 a"]);
 }
 
 #[test]

@@ -178,10 +178,11 @@ impl Lowering<'_> {
         let [fields, guard] = [Kind::Args, Kind::Guard]
             .map(|kind| node.child(kind).map_or(String::new(), |part| heading(&part)));
         let acts = self.acts_named(&node.part(2));
+        let shapes = Vec::from_iter(content.types.iter().map(|ty| self.shape(ty)));
         let message = |name: String| {
             let site = self.site_with(node, format!("{name}{fields} {guard}").trim_end().into());
             let own = &mut self.made.protocol[site];
-            (own.fields, own.delivery) = (content.fields.clone(), delivery);
+            (own.fields, own.shapes, own.delivery) = (content.fields.clone(), shapes.clone(), delivery);
             self.made.field_sorts.insert(site, content.types.iter().map(outer_sort).collect());
             let act = self.acts.get(&name).copied().unwrap_or_else(|| self.new_act(name.clone()));
             self.acts.insert(name.clone(), act);
@@ -290,9 +291,7 @@ impl Lowering<'_> {
     /// A name that a receiver learns. It takes only values of the type, whatever a log or another version has.
     fn told(&mut self, name: &str, ty: &Ty) -> VarId {
         let var = self.variable(name, Value::Unit);
-        if let Some(shape) = self.compiler.shape(&Ty::Term, ty, &mut Vec::new()) {
-            self.made.protocol[var].shape = shape;
-        }
+        self.made.protocol[var].shape = self.shape(ty);
         var
     }
 

@@ -1,6 +1,6 @@
 //! The values that `check` tries where a role is free to choose.
 
-use colloquy_model::kernel::{Value, VariantId};
+use colloquy_model::kernel::{Shape, Value, VariantId};
 use colloquy_model::protocol::VarId;
 use colloquy_syntax::{Kind, Literal, Node, literal};
 
@@ -172,12 +172,15 @@ impl Lowering<'_> {
                 shown.join(", ")
             )
         });
-        let (var, shape) =
-            (self.variable(name.word(), Value::Unit), self.compiler.shape(&Ty::Term, &ty, &mut Vec::new()));
+        let (var, shape) = (self.variable(name.word(), Value::Unit), self.shape(&ty));
         let variable = &mut self.made.protocol[var];
         (variable.domain, variable.is_open) = (domain, !is_whole);
-        variable.shape = shape.unwrap_or(colloquy_model::kernel::Shape::Any);
+        variable.shape = shape;
         Some((var, ty, assumed))
+    }
+
+    pub(super) fn shape(&mut self, ty: &Ty) -> Shape {
+        self.compiler.shape(&Ty::Term, ty, &mut Vec::new()).unwrap_or(Shape::Any)
     }
 
     /// Whether the meaning may look at this field of a message by a label or by its position.

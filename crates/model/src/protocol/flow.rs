@@ -73,6 +73,8 @@ pub struct Site {
     pub text: String,
     /// The names of the values in its event.
     pub fields: Vec<String>,
+    /// Of a message's fields.
+    pub shapes: Vec<Shape>,
     pub delivery: Delivery,
     /// Who does the work, if it is no step of its own.
     pub owner: Option<RoleId>,

@@ -3,20 +3,51 @@
 //! A role picks the content of a message to a set in a step of its own. One who follows it from outside would take that to be
 //! any value, which passes every guard and equals whatever is said later. So such a step waits for the send that shows it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::term::Node;
 use super::{ActId, Event, Flow, Kind, Operand, Protocol, SiteId, Term, Terms, VarId, Work};
 use crate::kernel::Value;
 
-/// For each value in a step's content, the name that a local step chooses or that a send says.
-pub struct Foresight(FxHashMap<SiteId, Vec<Option<VarId>>>);
+pub struct Foresight {
+    /// For each value in a step's content, the name that a local step chooses or that a send says.
+    names: FxHashMap<SiteId, Vec<Option<VarId>>>,
+    /// The steps that cannot wait, since another thread may change what they read, or who is in their group.
+    urgent: FxHashSet<SiteId>,
+}
 
 /// A step of a role's own, and the terms before and after it.
 pub struct Unseen<'s> {
     pub event: &'s Event,
     pub sites: &'s [SiteId],
     pub terms: [Term; 2],
+}
+
+fn urgent_steps(protocol: &Protocol) -> FxHashSet<SiteId> {
+    let (mut has_threads, mut groups_change, mut steps) = (false, false, Vec::new());
+    let mut visit = |part: &Flow| {
+        has_threads |=
+            matches!(part, Flow::Par { .. } | Flow::Some(..) | Flow::Spawn(..) | Flow::Guarded(..));
+        groups_change |= matches!(part, Flow::Drop(_) | Flow::Guarded(..));
+        match part {
+            Flow::Each { body, .. } => has_threads |= protocol.any(body, |own| matches!(own, Flow::Local(_))),
+            Flow::Local(action) => {
+                let mut reads = false;
+                let mut note =
+                    |leaf: &Operand| reads |= !matches!(leaf, Operand::Value(_) | Operand::Name(_));
+                Work::for_each_operand(&action.work, &mut |operand| operand.for_each_leaf(&mut note));
+                steps.push((action.site, reads));
+            }
+            _ => {}
+        }
+    };
+    protocol.flows().for_each(|flow| protocol.walk(flow, &mut visit));
+    groups_change |= protocol.flows().any(|flow| !protocol.gathered(flow).is_empty());
+    steps
+        .into_iter()
+        .filter(|(_, reads)| has_threads && (*reads || groups_change))
+        .map(|(site, _)| site)
+        .collect()
 }
 
 impl Foresight {
@@ -33,7 +64,7 @@ impl Foresight {
             }
         };
         protocol.flows().for_each(|flow| protocol.walk(flow, &mut visit));
-        Self(names)
+        Self { names, urgent: urgent_steps(protocol) }
     }
 
     /// What to take in place of the step, if what comes next is this send, in any of its readings, or else no send.
@@ -45,13 +76,13 @@ impl Foresight {
         send: Option<(ActId, &[Vec<Value>])>,
     ) -> Option<Vec<Event>> {
         let ([site], true) = (step.sites, step.event.content.contains(&Value::Unbound)) else { return None };
-        let chosen = self.0.get(site)?;
+        let chosen = self.names.get(site)?;
         let [before, after] =
             step.terms.map(|term| terms.outlook_of(term, step.event.who, &|_| false).reached);
         let (mut events, mut is_shown) = (Vec::new(), false);
         for reached in after.into_iter().filter(|own| !before.contains(own)) {
             let Node::Action(action) = &*terms.node(reached) else { continue };
-            let said = self.0.get(&action.site).filter(|_| action.event.kind == Kind::Send);
+            let said = self.names.get(&action.site).filter(|_| action.event.kind == Kind::Send);
             let fields = Vec::from_iter(chosen.iter().map(|name| said?.iter().position(|own| own == name)));
             if fields.iter().all(Option::is_none) {
                 events.push(step.event.clone());
@@ -71,6 +102,6 @@ impl Foresight {
         }
         events.sort();
         events.dedup();
-        is_shown.then_some(events)
+        (is_shown && !(events.is_empty() && self.urgent.contains(site))).then_some(events)
     }
 }

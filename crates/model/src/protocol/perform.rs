@@ -207,8 +207,15 @@ impl Terms<'_> {
             }
             Work::Say(operand) => {
                 let value = self.value(owner, operand, &way)?;
+                let shape = self.protocol[action.site]
+                    .shapes
+                    .get(way.content.len())
+                    .filter(|_| value == Value::Unbound);
+                let fits = shape
+                    .zip(next.flatten())
+                    .is_none_or(|(shape, said)| *said == Value::Unbound || shape.admits(said));
                 way = with(way, None, &value);
-                is_wanted(&value)
+                is_wanted(&value) && fits
             }
             Work::Post(receiver, name) => {
                 way.bindings.push((*receiver, *name, Value::List(way.content.iter().cloned().collect())));
