@@ -329,3 +329,25 @@ fn a_denied_conjunction_is_judged_in_each_mind_that_it_is_about() {
         system S { semantics M; y = Y; x = X(y); property effective }";
     assert_eq!(verdict(source, "effective", &[]), "violated");
 }
+
+#[test]
+fn a_message_that_is_stuck_in_a_parade_tier_is_work_pending() {
+    let source = "use std::parade
+        agent A(o: Agent) { goal g; plan p for g { send hi to o } }
+        tier Jammed { on event _ { when false } }
+        agent B { plan p on hi {} }
+        system S { b = Interaction({}) + Jammed + B; a = A(b) }";
+    assert_eq!(verdict(source, "no_deadlock", &[]), "violated");
+    assert_eq!(verdict(&source.replace("+ Jammed", ""), "no_deadlock", &[]), "holds");
+}
+
+#[test]
+fn an_agent_that_does_not_understand_an_early_message_does_not_conform() {
+    let source = "protocol P { role A, B, V; A -> B: go; A -> V: a; B -> V: b; V -> A: done }
+        agent V plays P.V { plan r on t: P.a { t.send done } }
+        agent A(b: Agent, v: Agent) plays P.A { goal g; plan d on done {}
+          plan p for g { let t = start P(B: b, V: v); t.send go; receive { sent => t.send a } } }
+        agent B plays P.B { plan p on t: P.go from a { t.send b; receive t { not_understood => send sent to a } } }
+        system S { v = V; b = B; a = A(b, v) }";
+    assert_eq!(verdict(source, "conforms", &[]), "violated");
+}
