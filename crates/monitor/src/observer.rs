@@ -58,6 +58,10 @@ impl Violation {
     ) -> Self {
         Self { subject, line, blame, message, expected, origin: CompactString::default() }
     }
+
+    pub(crate) fn by_sender(subject: Subject, record: &Record, message: String, expected: String) -> Self {
+        Self::new(subject, record.line, record.from.clone(), message, expected)
+    }
 }
 
 /// What to look at again when a deadline has passed.
@@ -207,10 +211,9 @@ impl Observer {
                         meaning.roles[first.to.index()]
                     );
                     let message = format!("`{}` goes between the wrong agents", record.act);
-                    findings.violations.push(Violation::new(
+                    findings.violations.push(Violation::by_sender(
                         Subject::Permission,
-                        record.line,
-                        record.from.clone(),
+                        record,
                         message,
                         expected,
                     ));

@@ -210,7 +210,9 @@ impl<'j, 's> Judge<'j, 's> {
                         *number == expectation.alternative && bucket.seen[*at].kin == seen.kin
                     })
             };
-            let found = bucket.seen.iter().position(|seen| is_chosen(seen) && is_answer(seen));
+            let found = used
+                .first()
+                .and_then(|_| bucket.seen.iter().position(|seen| is_chosen(seen) && is_answer(seen)));
             let found = found.or_else(|| bucket.seen.iter().position(is_answer));
             used.extend(
                 found.filter(|_| expectation.once).map(|position| (expectation.alternative, position)),

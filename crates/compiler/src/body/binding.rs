@@ -126,6 +126,9 @@ impl Compiler {
     }
 
     pub fn check_port_uses(&mut self) {
+        if self.port_uses.unbound.is_empty() {
+            return;
+        }
         let mut owners = Owners::default();
         for (index, class) in self.classes.iter().enumerate() {
             let ports = class.operations.iter().filter(|(_, own)| own.is_port);

@@ -120,7 +120,13 @@ fn field_columns(header: &[String], options: &Options) -> Vec<(usize, usize)> {
     best.map(|(field, _, at)| (*field, *at)).collect()
 }
 
-fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], feed: &mut Feed) -> Result<()> {
+fn check_columns(
+    header: &[String],
+    line: usize,
+    parts: &[Option<usize>; 5],
+    given: &[(usize, usize)],
+    feed: &mut Feed,
+) -> Result<()> {
     let (options, has) =
         (feed.options, |name: &str| header.iter().filter(|column| folded(column) == folded(name)).count());
     if let Some((_, stated)) = options.columns.0.iter().find(|(_, column)| has(column) == 0) {
@@ -142,7 +148,6 @@ fn check_columns(header: &[String], line: usize, parts: &[Option<usize>; 5], fee
             "there is no column for the time, which the deadlines need; name it with --map time=COLUMN",
         );
     }
-    let given = field_columns(header, options);
     let missing =
         options.meaning.fields.iter().enumerate().filter(|(field, name)| {
             given.iter().all(|(own, _)| own != field) && name.parse::<u32>().is_err()
@@ -161,14 +166,14 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
     let input = &mut ahead.as_slice().chain(input);
     feed.warns_of_one_conversation = false;
     let parts = PARTS.map(|(_, names)| column(names, &header, options));
-    check_columns(&header, header_line, &parts, feed)?;
+    let fields = field_columns(&header, options);
+    check_columns(&header, header_line, &parts, &fields, feed)?;
     let is_date = parts[Part::Time as usize].is_some_and(|time| folded(&header[time]).starts_with("date"));
     // A spreadsheet may keep the day and the hour apart.
     let day = header
         .iter()
         .position(|column| folded(column) == "date")
         .filter(|day| parts[2].is_some_and(|time| time != *day && folded(&header[time]) == "time"));
-    let fields = field_columns(&header, options);
     let (mut rows, mut row) = (
         reader(Lines { input, line: header_line + 1, row: (None, 0), is_in_quotes: false }, separator),
         csv::ByteRecord::new(),

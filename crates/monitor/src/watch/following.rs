@@ -282,7 +282,7 @@ impl<'a> Follower<'a> {
             },
         };
         let (message, expected) = (format!("`{}` {why}", record.act), self.expected(thread, &speakers));
-        Violation::new(Subject::Flow, record.line, record.from.clone(), message, expected)
+        Violation::by_sender(Subject::Flow, record, message, expected)
     }
 
     /// Why it cannot be told whether the conversation may end here.

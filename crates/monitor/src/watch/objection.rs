@@ -24,13 +24,7 @@ impl Watch<'_> {
             // Otherwise a sender could switch the rules off, by making its conversation inconclusive.
             let message = format!("`{}` would leave the conversation beyond judging: {reason}", record.act);
             let expected = "a message that the flow can follow".into();
-            found.violations.push(Violation::new(
-                Subject::Flow,
-                record.line,
-                record.from.clone(),
-                message,
-                expected,
-            ));
+            found.violations.push(Violation::by_sender(Subject::Flow, record, message, expected));
         }
         if let Some(act) = act {
             own.observer.foresee(&self.spanning, meaning, act, record, &mut found);
@@ -39,10 +33,9 @@ impl Watch<'_> {
         found.mismatches.dedup();
         for subject in found.mismatches.drain(..).filter(|own| matches!(own, Subject::Rule(_))) {
             let message = format!("the rule cannot be applied to `{}`: {UNSUITED}", record.act);
-            found.violations.push(Violation::new(
+            found.violations.push(Violation::by_sender(
                 subject,
-                record.line,
-                record.from.clone(),
+                record,
                 message,
                 "a value that it can compare".into(),
             ));
