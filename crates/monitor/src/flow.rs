@@ -14,6 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::keys::Naming;
 use crate::symbols::{Token, Vocabulary};
 
 /// Beyond this, what a conversation may be doing is not worked out.
@@ -34,8 +35,8 @@ pub struct Label {
     pub tokens: SmallVec<[Token; 2]>,
 }
 
-/// A state, and whom each agent plays in it.
-type Configuration = (State, Vec<Participant>);
+/// A state, whom each agent plays in it, and what the log calls its keys.
+type Configuration = (State, Vec<Participant>, Naming);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -43,6 +44,8 @@ pub enum Outcome {
     Refused,
     /// It names a new agent, and a set that could have more members has all that are followed.
     Crowded,
+    /// It has a new key, and a spawn has used up its `max`.
+    Spent,
     /// The monitor cannot follow the conversation any further.
     Lost,
 }
@@ -101,8 +104,9 @@ impl<'a> Automaton<'a> {
             Options { channels: Channels { order, ..channels }, bound: MOST_IN_FLIGHT, is_timed: false },
         );
         stage.terms.is_open = true;
-        let starts =
-            stage.bounded(|stage| casts.iter().map(|cast| (stage.initial(cast), Vec::new())).collect());
+        let starts = stage.bounded(|stage| {
+            casts.iter().map(|cast| (stage.initial(cast), Vec::new(), Naming::default())).collect()
+        });
         let (is_too_large, configurations): (_, IndexSet<_, _>) =
             (starts.is_none(), starts.unwrap_or_default());
         let sets = [(0..configurations.len()).collect()].into_iter().collect();
@@ -181,7 +185,7 @@ impl<'a> Automaton<'a> {
     }
 
     /// Whom the end may be. Of the members who have no agent yet, a named one is the first.
-    fn candidates(&self, (state, played): &Configuration, end: End, is_exact: bool) -> Vec<Participant> {
+    fn candidates(&self, (state, played, _): &Configuration, end: End, is_exact: bool) -> Vec<Participant> {
         let mut all = state.cast();
         match end.agent.map(|agent| played.get(usize::from(agent))) {
             Some(Some(known)) => return vec![*known],
@@ -198,12 +202,12 @@ impl<'a> Automaton<'a> {
     fn successors(
         &mut self,
         configuration: &Configuration,
-        label: &Label,
+        (label, tokens): (&Label, &[Token]),
         found: &mut Vec<(usize, [RoleId; 2])>,
     ) -> Option<()> {
         let (act, [from, to]) = (ActId(label.act), label.ends);
         let (contents, is_exact) =
-            (self.vocabulary.contents(act, &label.tokens), from.agent.is_some() && to.agent.is_some());
+            (self.vocabulary.contents(act, tokens), from.agent.is_some() && to.agent.is_some());
         let channels = self.stage.options.channels;
         let mishaps = [
             Some(None),
@@ -242,7 +246,8 @@ impl<'a> Automaton<'a> {
                             to.agent.filter(|agent| usize::from(*agent) == cast.1.len()).map(|_| receiver),
                         );
                         let is_sound = after.run != Run::Broken && !after.has_failed();
-                        let id = is_sound.then(|| self.configurations.insert_full((after, played)).0);
+                        let id = is_sound
+                            .then(|| self.configurations.insert_full((after, played, cast.2.clone())).0);
                         found.extend(id.map(|id| (id, [sender.role, receiver.role])));
                     }
                 }
@@ -264,6 +269,11 @@ impl<'a> Automaton<'a> {
         };
         let mut casts = self.sets[position as usize].iter().map(|id| &self.configurations[*id].1);
         casts.any(|played| self.last_members.iter().any(|last| is_full(played, last)))
+    }
+
+    fn lacks_a_key(&self, position: u32, label: &Label) -> bool {
+        let mut namings = self.sets[position as usize].iter().map(|id| &self.configurations[*id].2);
+        namings.any(|naming| self.vocabulary.lacks_a_key(ActId(label.act), &label.tokens, naming))
     }
 
     /// As [`Stage::bounded`].
@@ -300,7 +310,10 @@ impl<'a> Automaton<'a> {
     fn reached(&mut self, position: u32, label: &Label) -> Option<Vec<usize>> {
         let mut found = Vec::new();
         for id in self.sets[position as usize].clone() {
-            self.successors(&self.configurations[id].clone(), label, &mut found)?;
+            let (state, played, naming) = self.configurations[id].clone();
+            for (tokens, naming) in self.vocabulary.keyed(ActId(label.act), &label.tokens, &naming) {
+                self.successors(&(state.clone(), played.clone(), naming), (label, &tokens), &mut found)?;
+            }
         }
         let (mut found, routes): (Vec<_>, IndexSet<_>) = found.into_iter().unzip();
         if routes.len() == 1 {
@@ -315,6 +328,7 @@ impl<'a> Automaton<'a> {
         let outcome = match found {
             None => Outcome::Lost,
             Some(none) if none.is_empty() && self.is_crowded(position, label) => Outcome::Crowded,
+            Some(none) if none.is_empty() && self.lacks_a_key(position, label) => Outcome::Spent,
             Some(none) if none.is_empty() => Outcome::Refused,
             Some(found) => {
                 let (id, is_new) = self.sets.insert_full(found);
@@ -334,7 +348,7 @@ impl<'a> Automaton<'a> {
         let (mut prospect, protocol) =
             (Prospect { can_end: Some(false), speakers: Vec::new() }, self.stage.protocol());
         for id in self.sets[position as usize].clone() {
-            let ((state, played), mut can_end) = (self.configurations[id].clone(), true);
+            let ((state, played, _), mut can_end) = (self.configurations[id].clone(), true);
             for who in state.cast() {
                 let (mut can_stop, mut sends) = (protocol[who.role].may_crash, IndexSet::<_>::new());
                 for state in self.closure(&state, who, None)? {

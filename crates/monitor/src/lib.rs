@@ -6,6 +6,7 @@
 mod cast;
 mod files;
 mod flow;
+mod keys;
 mod observer;
 pub mod rehearsal;
 mod rules;

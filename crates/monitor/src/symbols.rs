@@ -11,6 +11,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::keys::Naming;
+
 /// A field as an automaton sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -18,11 +20,15 @@ pub enum Token {
     Itself(Datum),
     Text(u32),
     Number(u32),
+    Key(u32),
 }
 
 struct Field {
     index: usize,
-    is_key: bool,
+    /// For each spawn whose keys it says, those keys.
+    spawns: IndexSet<Vec<i64>>,
+    /// Whether some statement says no key in it.
+    is_plain: bool,
     /// Whether anything depends on its value.
     matters: bool,
 }
@@ -45,6 +51,12 @@ pub struct Vocabulary<'a> {
 pub struct Symbols {
     values: SmallVec<[Datum; 1]>,
     keys: Vec<Datum>,
+}
+
+impl Symbols {
+    pub fn has_keys(&self) -> bool {
+        !self.keys.is_empty()
+    }
 }
 
 fn number(known: &mut impl Extend<Datum>, found: Option<usize>, count: usize, value: &Datum) -> u32 {
@@ -90,7 +102,7 @@ impl<'a> Vocabulary<'a> {
             _ = vocabulary.constants.entry(Datum::of(&value, model)).or_default().insert(value)
         });
         for message in messages {
-            let (id, names) = (message.send.event.act, &protocol[message.send.site].fields);
+            let (id, site) = (message.send.event.act, &protocol[message.send.site]);
             let act = meaning
                 .acts
                 .iter()
@@ -99,7 +111,7 @@ impl<'a> Vocabulary<'a> {
             let fields = &mut vocabulary.acts[act].get_or_insert((id, Vec::new())).1;
             let content =
                 message.send.work.iter().filter(|work| matches!(work, Work::Choose(..) | Work::Say(_)));
-            let place = |(name, work): (&String, &Work)| {
+            let place = |((name, key), work): ((&String, &Option<i64>), &Work)| {
                 let index = meaning
                     .fields
                     .iter()
@@ -108,14 +120,19 @@ impl<'a> Vocabulary<'a> {
                 let position = fields.iter().position(|field| field.index == index).unwrap_or(fields.len());
                 fields.extend((position == fields.len()).then(|| Field {
                     index,
-                    is_key: protocol.keys.0.contains(name),
+                    spawns: IndexSet::new(),
+                    is_plain: false,
                     matters: false,
                 }));
                 let is_spare = matches!(work, Work::Choose(name, None) if !read.contains(&name.var) && protocol[name.var].is_open);
+                let siblings = |key| protocol.keys.iter().find(|own| own.contains(&key)).cloned();
+                fields[position].spawns.extend(key.map(|key| siblings(key).unwrap_or(vec![key])));
+                fields[position].is_plain |= key.is_none();
                 fields[position].matters |= !is_spare;
                 position
             };
-            vocabulary.forms.entry(id).or_default().insert(names.iter().zip(content).map(place).collect());
+            let form = site.fields.iter().zip(&site.keys).zip(content).map(place).collect();
+            vocabulary.forms.entry(id).or_default().insert(form);
         }
         vocabulary
     }
@@ -130,15 +147,13 @@ impl<'a> Vocabulary<'a> {
         fields.map(|field| Token::Itself(values[field.index].clone())).collect()
     }
 
-    /// `None` if the conversation has had more keys than the protocol spawns.
+    /// `None` if a field is a key in one statement and not in another.
     pub fn tokens(&self, act: usize, record: &Record, symbols: &mut Symbols) -> Option<SmallVec<[Token; 2]>> {
         let mut token = |field: &Field| {
             let value = &record.fields[field.index];
-            if field.is_key && *value != Datum::Absent {
+            if !field.spawns.is_empty() && *value != Datum::Absent {
                 let (found, count) = (symbols.keys.iter().position(|key| key == value), symbols.keys.len());
-                let key = i64::from(number(&mut symbols.keys, found, count, value));
-                return (key <= self.protocol.keys.1.max(1))
-                    .then(|| Token::Itself(Datum::Int(key.min(self.protocol.keys.1))));
+                return (!field.is_plain).then(|| Token::Key(number(&mut symbols.keys, found, count, value)));
             }
             let is_text = matches!(value, Datum::Text(_));
             let is_compared =
@@ -172,6 +187,39 @@ impl<'a> Vocabulary<'a> {
         Some(tokens)
     }
 
+    /// Each key among the tokens: its position, its symbol, and the spawns that it may be of.
+    fn keys(&self, act: ActId, tokens: &[Token]) -> Vec<(usize, u32, &IndexSet<Vec<i64>>)> {
+        let fields = self.acts.iter().flatten().filter(|(id, _)| *id == act).flat_map(|(_, fields)| fields);
+        let keys = tokens.iter().zip(fields).enumerate().filter_map(|(at, pair)| match pair {
+            (Token::Key(symbol), field) => Some((at, *symbol, &field.spawns)),
+            _ => None,
+        });
+        keys.collect()
+    }
+
+    /// Each way to take the keys among the tokens for the protocol's, with the naming that it leaves.
+    pub fn keyed(&self, act: ActId, tokens: &[Token], naming: &Naming) -> Vec<(Vec<Token>, Naming)> {
+        let mut ways = vec![(tokens.to_vec(), naming.clone())];
+        for (at, symbol, spawns) in self.keys(act, tokens) {
+            for (tokens, naming) in std::mem::take(&mut ways) {
+                for key in spawns.iter().filter_map(|siblings| naming.key(siblings, symbol)) {
+                    let mut tokens = tokens.clone();
+                    tokens[at] = Token::Itself(Datum::Int(key));
+                    ways.push((tokens, naming.with(key, symbol)));
+                }
+            }
+        }
+        ways
+    }
+
+    /// Whether one of the keys is new to a spawn that has none left.
+    pub fn lacks_a_key(&self, act: ActId, tokens: &[Token], naming: &Naming) -> bool {
+        let is_spent = |(_, symbol, spawns): (_, _, &IndexSet<Vec<i64>>)| {
+            spawns.iter().any(|siblings| naming.key(siblings, symbol).is_none())
+        };
+        self.keys(act, tokens).into_iter().any(is_spent) || self.keyed(act, tokens, naming).is_empty()
+    }
+
     /// A log does not say whether `2` is a number, a float or a text.
     fn readings(&self, token: &Token) -> Vec<Value> {
         const FAR_OFF: i64 = -(1 << 52);
@@ -182,6 +230,7 @@ impl<'a> Vocabulary<'a> {
         match token {
             Token::Text(symbol) => vec![Value::text(format!("\0{symbol}"))],
             Token::Number(symbol) => of_number(FAR_OFF + i64::from(*symbol)),
+            Token::Key(_) => unreachable!("`keyed` has replaced it"),
             Token::Itself(datum) => {
                 let plain = match datum {
                     Datum::Absent | Datum::Time(_) => vec![Value::Unbound],

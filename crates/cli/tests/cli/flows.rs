@@ -148,3 +148,31 @@ fn a_receiver_of_another_version_takes_only_values_of_its_types() {
         Folder::with(&[("old.cq", &(p.clone() + &q)), ("new.cq", &p)]).run(&["compat", "old.cq", "new.cq"]);
     assert!(outcome.err.contains("no protocol of this name"), "{}", outcome.err);
 }
+
+#[test]
+fn a_choice_inside_each_is_held_to_its_send() {
+    for (number, must) in [(3, "violated"), (12, "holds")] {
+        let source = format!(
+            "protocol P {{ role M, W[1..]; each w in W {{ M -> W: offer(n: Int in check {{11}}) when n > 10 }} }}
+            agent Boss(w: Agent) plays P.M {{
+              goal go; plan p for go {{ let talk = start P(W: {{w}}); talk.send offer({number}) }} }}
+            system S {{ w = external P.W; boss = Boss(w) }}"
+        );
+        let outcome = model(&source).run(&["check", "m.cq", "--json", "--property", "conforms"]);
+        assert_eq!(outcome.verdicts(), [must]);
+    }
+}
+
+#[test]
+fn the_sizes_of_a_nested_protocol_hold_in_a_log() {
+    let source = "protocol Q { role A, W[2..3]; A -> W: go }; protocol P { role A, W[1..]; do Q }";
+    for (members, status) in [(1, 1), (2, 0), (3, 0), (4, 1)] {
+        let rows = String::from_iter((0..members).map(|member| format!("c,a,w{member},go\n")));
+        let folder = Folder::with(&[("m.cq", source), ("log.csv", &format!("case,from,to,act\n{rows}"))]);
+        assert_eq!(
+            folder.run(&["monitor", "m.cq", "log.csv", "--protocol", "P"]).status,
+            status,
+            "{members}"
+        );
+    }
+}

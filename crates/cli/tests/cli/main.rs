@@ -13,6 +13,7 @@ mod editor;
 mod fipa;
 mod flows;
 mod journal;
+mod keys;
 mod limits;
 mod logs;
 mod manual;

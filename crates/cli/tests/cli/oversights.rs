@@ -147,3 +147,11 @@ fn the_key_that_fits_a_field_best_gives_it() {
         assert_eq!([csv, json, xes].map(|log| found(source, "l", &log).0.len()), [1, 2, 1], "{first:?}");
     }
 }
+
+#[test]
+fn two_routes_may_differ_in_just_a_range() {
+    let source = "protocol P { role A, B, C; action A -> B: pay(id: 1..100); action C -> B: pay(id: 1..3) }";
+    assert_eq!(judge(source, "c,0,,,pay,50"), ["inconclusive"]);
+    assert_eq!(judge(source, "c,0,C,,pay,50"), ["permitted 2 C"]);
+    assert_eq!(judge(&source.replace("1..3", "1..100"), "c,0,,,pay,50"), [""; 0]);
+}

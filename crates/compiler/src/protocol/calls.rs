@@ -195,11 +195,13 @@ impl Lowering<'_> {
             let bounds = bounds.and_then(|bounds| {
                 self.inside(&mut Frame::of(&callee), |callee| callee.bounds(&bounds, u32::MAX))
             });
-            if let Some((size, (least, most))) = self.made.protocol[own].size.zip(bounds)
-                && !(least..=most.unwrap_or(size)).contains(&size)
-            {
-                return self
-                    .error(node, format!("`{}` cannot have {size} members there", role.part(0).word()));
+            if let Some((size, (least, most))) = self.made.protocol[own].size.zip(bounds) {
+                if !(least..=most.unwrap_or(size)).contains(&size) {
+                    return self
+                        .error(node, format!("`{}` cannot have {size} members there", role.part(0).word()));
+                }
+                let sizes = &mut self.made.protocol[own].cardinality;
+                *sizes = (sizes.0.max(least), sizes.1.into_iter().chain(most).min());
             }
             frame.names.push((role.part(0).word().into(), entry));
         }
@@ -379,9 +381,24 @@ impl Lowering<'_> {
         Some(())
     }
 
+    /// That of the spawned conversation around with this name after its `per`, or else of the innermost.
+    pub(super) fn key(&self, name: &str) -> i64 {
+        let named = self.spawned.iter().rfind(|(own, _)| own == name);
+        named.or(self.spawned.last()).map_or(0, |(_, key)| *key)
+    }
+
+    /// The key that an expression is just the name of.
+    pub(super) fn key_named(&self, expression: &Node) -> Option<i64> {
+        let name = expression.unwrapped().simple_name()?;
+        let is_key = self.keyed.iter().chain(self.spawned.iter().map(|(own, _)| own)).any(|own| *own == name);
+        let key = self.key(&name);
+        (is_key && matches!(self.lookup(&name), Some(Entry::Constant(value, _)) if *value == Value::Int(key)))
+            .then_some(key)
+    }
+
     /// With `per`, any number of conversations up to the stated one, each with a key of its own.
     pub(super) fn spawn(&mut self, node: &Node) -> Option<Flow> {
-        let (site, call, outer) = (self.site(node), node.part(0), self.key);
+        let (site, call, mut keys) = (self.site(node), node.part(0), Vec::new());
         let one =
             |lowering: &mut Self| lowering.detached(|lowering, flows| lowering.call(&call, flows).map(drop));
         let Some(key) = node.child(Kind::Name) else { return Some(Flow::Spawn(site, one(self)?.into())) };
@@ -393,14 +410,16 @@ impl Lowering<'_> {
         );
         for _ in 0..most {
             self.keys += 1;
-            self.key = self.keys;
-            self.frame.names.push((key.word().into(), Entry::Constant(Value::Int(self.key), Ty::Int)));
+            keys.push(self.keys);
+            self.spawned.push((key.word().into(), self.keys));
+            self.frame.names.push((key.word().into(), Entry::Constant(Value::Int(self.keys), Ty::Int)));
             threads.push(
                 one(self).map(|flow| Flow::Choice(site, vec![(String::new(), flow), Default::default()])),
             );
             self.frame.names.pop();
+            self.spawned.pop();
         }
-        (self.key, self.made.protocol.keys.1) = (outer, self.keys);
+        self.made.protocol.keys.push(keys);
         if most > 0
             && self.keyed.iter().filter(|name| *name == key.word()).count() == keyed
             && threads.iter().all(Option::is_some)

@@ -18,6 +18,7 @@ struct Content {
     types: Vec<Ty>,
     said: Vec<Work>,
     heard: Vec<Work>,
+    keys: Vec<Option<i64>>,
 }
 
 impl Lowering<'_> {
@@ -183,6 +184,7 @@ impl Lowering<'_> {
             let site = self.site_with(node, format!("{name}{fields} {guard}").trim_end().into());
             let own = &mut self.made.protocol[site];
             (own.fields, own.shapes, own.delivery) = (content.fields.clone(), shapes.clone(), delivery);
+            own.keys = content.keys.clone();
             self.made.field_sorts.insert(site, content.types.iter().map(outer_sort).collect());
             let act = self.acts.get(&name).copied().unwrap_or_else(|| self.new_act(name.clone()));
             self.acts.insert(name.clone(), act);
@@ -227,6 +229,11 @@ impl Lowering<'_> {
                 return self.error(&name, format!("this message has two fields called `{label}`"));
             }
             content.fields.push(label.clone());
+            content.keys.push(match field.kind() {
+                Kind::Key => Some(self.key(name.word())),
+                Kind::Labelled => self.key_named(&field.part(1)),
+                _ => self.key_named(field),
+            });
             let (said, heard) = match field.kind() {
                 Kind::Key => {
                     if self.is_judged(field) {
@@ -234,9 +241,9 @@ impl Lowering<'_> {
                         self.assume("values", text);
                     }
                     self.keyed.push(name.word().into());
-                    self.made.protocol.keys.0.push(name.word().into());
-                    self.bind(&name, Entry::Constant(Value::Int(self.key), Ty::Int));
-                    [(); 2].map(|()| Work::Say(Operand::Value(Value::Int(self.key)))).into()
+                    let key = Value::Int(self.key(name.word()));
+                    self.bind(&name, Entry::Constant(key.clone(), Ty::Int));
+                    [(); 2].map(|()| Work::Say(Operand::Value(key.clone()))).into()
                 }
                 _ if is_chosen && (field.kind() == Kind::Typed || is_ranging) => {
                     let Some(&Entry::Value(value, ref ty)) = self.lookup(&word?) else { return None };

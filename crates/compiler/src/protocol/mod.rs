@@ -91,8 +91,8 @@ struct Lowering<'c> {
     guarded: Vec<(GuardedId, guarded::Handlers)>,
     procedures: Vec<calls::Instance>,
     depth: usize,
-    /// What tells the spawned conversation at hand from the others.
-    key: i64,
+    /// For each spawned conversation around, the name after its `per`, and its key.
+    spawned: Vec<(String, i64)>,
     keys: i64,
     /// The name in each `key` field so far.
     keyed: Vec<String>,
@@ -198,7 +198,7 @@ impl<'c> Lowering<'c> {
             guarded: Vec::new(),
             procedures: Vec::new(),
             depth: 0,
-            key: 0,
+            spawned: Vec::new(),
             keys: 0,
             keyed: Vec::new(),
             machine: None,

@@ -117,7 +117,7 @@ pub struct Requirement {
 }
 
 /// The values that a field's type allows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Extent {
     Any,
     Between(i64, i64),
@@ -311,12 +311,14 @@ impl Meaning {
             own.act == act && (is_role(&own.from) || is_role(&own.to))
         };
         let routes = self.routes.iter().filter(|own| own.0 == act).count();
-        let meant = |own: &&Action| own.act == act && !(own.requires.is_empty() && own.effects.is_empty());
+        let meant = |own: &&Action| {
+            own.act == act && !(own.fields.is_empty() && own.requires.is_empty() && own.effects.is_empty())
+        };
         let actions = Vec::from_iter(self.actions.iter().filter(meant));
         // What a message does to a commitment depends on who sends it.
         let is_alike = |own: &&Action| {
-            (&own.fields, &own.requires, &own.effects)
-                == (&actions[0].fields, &actions[0].requires, &actions[0].effects)
+            (&own.fields, &own.extents, &own.requires, &own.effects)
+                == (&actions[0].fields, &actions[0].extents, &actions[0].requires, &actions[0].effects)
                 && own
                     .effects
                     .iter()

@@ -34,8 +34,8 @@ pub struct Protocol {
     pub counts_members: bool,
     /// Whether expressions work on any number, and on any text. If not, those are only ever compared.
     pub computes: [bool; 2],
-    /// The fields that tell spawned conversations apart, and how many keys there are.
-    pub keys: (Vec<String>, i64),
+    /// For each `spawn` with `per`, the keys of its conversations. Outside all of them, the key is 0.
+    pub keys: Vec<Vec<i64>>,
     /// Whether it says `may end`, so that no role expects to be told.
     pub may_end: bool,
     pub acts: Vec<String>,
@@ -75,6 +75,8 @@ pub struct Site {
     pub fields: Vec<String>,
     /// Of a message's fields.
     pub shapes: Vec<Shape>,
+    /// For each of a message's fields, the key that it says, if it says one.
+    pub keys: Vec<Option<i64>>,
     pub delivery: Delivery,
     /// Who does the work, if it is no step of its own.
     pub owner: Option<RoleId>,

@@ -34,19 +34,22 @@ impl Terms<'_> {
         offers
     }
 
-    fn foreseen(
+    /// As [`Foresight::in_place_of`].
+    fn shown(
         &mut self,
         term: Term,
-        steps: Vec<Offer>,
+        step: &Offer,
         (foresight, next): (&Foresight, &Event),
-    ) -> Vec<Offer> {
-        let (send, mut all) = (
-            (next.kind == Kind::Send).then_some((next.act, std::slice::from_ref(&next.content))),
-            Vec::new(),
-        );
+    ) -> Option<Vec<Event>> {
+        let send = (next.kind == Kind::Send).then_some((next.act, std::slice::from_ref(&next.content)));
+        let unseen = Unseen { event: &step.event, sites: &step.sites, terms: [term, step.next] };
+        foresight.in_place_of(self, unseen, send)
+    }
+
+    fn foreseen(&mut self, term: Term, steps: Vec<Offer>, next: (&Foresight, &Event)) -> Vec<Offer> {
+        let mut all = Vec::new();
         for step in steps {
-            let unseen = Unseen { event: &step.event, sites: &step.sites, terms: [term, step.next] };
-            match foresight.in_place_of(self, unseen, send) {
+            match self.shown(term, &step, next) {
                 Some(events) => all.extend(events.iter().filter_map(|event| self.after(term, event))),
                 None => all.push(step),
             }
@@ -74,7 +77,10 @@ impl Terms<'_> {
         let mut waiting = VecDeque::from_iter(first);
         while let Some((term, mut twins)) = waiting.pop_front() {
             let glance = self.outlook_of(term, who, &|_| false);
-            let forced = self.forced_decisions(term, who, &glance, &twins);
+            let mut forced = self.forced_decisions(term, who, &glance, &twins);
+            if next.is_some_and(|next| forced.iter().any(|step| self.shown(term, step, next).is_some())) {
+                forced.clear();
+            }
             let mut steps = self.viable(forced);
             // In a loop of such decisions, the others must get their turn.
             if steps.is_empty() || steps.iter().any(|step| reached.contains(&step.next)) {

@@ -197,8 +197,9 @@ impl<'a> Follower<'a> {
         }
         let (mut outcome, mut has_wrong_ends) = (Outcome::Refused, false);
         if let Some(act) = act.filter(|_| thread.place != Place::Ended) {
-            let label =
-                self.label(thread, act, record).ok_or("it has more keys than the protocol's `max`")?;
+            let label = self
+                .label(thread, act, record)
+                .ok_or("a field of its act is a key in one statement and not in another")?;
             outcome = self.automaton.step(thread.position(), &label);
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");
@@ -210,12 +211,17 @@ impl<'a> Follower<'a> {
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
             Outcome::Crowded => return Err(TOO_MANY_MEMBERS),
+            Outcome::Spent => return Err("it has more keys than the protocol's `max`"),
             Outcome::Lost => return Err(TOO_MANY_STATES),
             Outcome::At(position) if thread.is_vast => Place::At(position),
             Outcome::At(position) => {
                 let Prospect { can_end, speakers } = self.automaton.prospect(position);
                 thread.is_vast = can_end.is_none();
-                if *can_end == Some(true) && speakers.is_empty() { Place::Ended } else { Place::At(position) }
+                // A spawn that has used up its `max` could go on.
+                let is_over = *can_end == Some(true)
+                    && speakers.is_empty()
+                    && (self.protocol.keys.is_empty() || !thread.symbols.has_keys());
+                if is_over { Place::Ended } else { Place::At(position) }
             }
             Outcome::Refused => {
                 findings.violations.push(self.refusal(thread, act.is_some(), has_wrong_ends, record));
@@ -231,7 +237,7 @@ impl<'a> Follower<'a> {
         self.automaton.route(thread.position(), &label)
     }
 
-    /// `None` if the flow lacks the act, or the message has one key too many.
+    /// `None` if the flow lacks the act, or one of its fields is only sometimes a key.
     fn label(&mut self, thread: &mut Thread, act: usize, record: &Record) -> Option<Label> {
         let ends = [self.end(thread, &record.from), self.end(thread, &record.to)];
         let vocabulary = &self.automaton.vocabulary;
