@@ -132,7 +132,11 @@ pub const SINCERE: &str = "sincere";
 pub const EFFECTIVE: &str = "effective";
 
 pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
-    let mut compiler = Compiler { model: Model::empty(), ..Compiler::default() };
+    let mut compiler = Compiler {
+        model: Model::empty(),
+        has_two_versions: options.earlier.is_some(),
+        ..Compiler::default()
+    };
     compiler.declare_option();
     let formulas = options.formulas.iter().map(|text| colloquy_syntax::parse_formula(text, FileId(0)).root);
     let more: Vec<&str> = formulas
@@ -146,7 +150,7 @@ pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
     compiler.check_items();
     compiler.build_nets();
     let conversations = compiler.conversations();
-    let versions = if options.earlier.is_some() { compiler.versions() } else { Vec::new() };
+    let versions = if compiler.has_two_versions { compiler.versions() } else { Vec::new() };
     let is_needed = !conversations.is_empty() && !compiler.has_errors();
     let definitions = if is_needed { compiler.model.clone() } else { Model::empty() };
     let program = compiler.program(options);
@@ -164,6 +168,8 @@ pub fn compile(root: Source, loader: Loader, options: Options) -> Compiled {
 
 #[derive(Default)]
 struct Compiler {
+    /// Whether an earlier version of the main file is loaded too.
+    has_two_versions: bool,
     sources: Vec<Source>,
     diagnostics: Vec<Diagnostic>,
     model: Model,

@@ -20,7 +20,10 @@ impl Compiler {
     }
 
     pub fn build_nets(&mut self) {
-        let order = self.classes_in_order();
+        let mut order = self.classes_in_order();
+        // A first value may look into the directory.
+        let platform = self.agents.is_loaded().then(|| self.library_class("Platform"));
+        order.sort_by_key(|class| Some(*class) != platform);
         order.iter().for_each(|class| self.declare_operations(*class));
         for &class in &order {
             if let Some(parent) = self.header(class).parent.clone() {

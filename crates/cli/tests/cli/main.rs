@@ -12,6 +12,7 @@ mod duties;
 mod editor;
 mod fipa;
 mod flows;
+mod inheritance;
 mod journal;
 mod keys;
 mod limits;

@@ -295,6 +295,8 @@ fn a_claim_counts_beside_a_goal_or_a_belief_of_its_name() {
         ("b intends pay(3)", "holds"),
         ("b believes price(_)", "violated"),
         ("b believes price(2)", "holds"),
+        ("b believes price(any)", "violated"),
+        ("b intends pay(any)", "violated"),
     ] {
         let source = format!(
             "semantics M {{ performative ask(n: Int) from i to j {{ effect j intends pay(n); effect j believes price(5) }} }}
@@ -350,4 +352,37 @@ fn an_agent_that_does_not_understand_an_early_message_does_not_conform() {
         agent B plays P.B { plan p on t: P.go from a { t.send b; receive t { not_understood => send sent to a } } }
         system S { v = V; b = B; a = A(b, v) }";
     assert_eq!(verdict(source, "conforms", &[]), "violated");
+}
+
+#[test]
+fn an_external_agent_that_crashes_may_leave_the_directory() {
+    let source = "protocol T { role A, B; A -> B: hi }
+        system S { b = external T.B may crash; process { after 2s; assert !find(T.B).is_empty } }";
+    assert_eq!(verdict(source, "no_errors", &[]), "violated");
+    assert_eq!(verdict(&source.replace("may crash", ""), "no_errors", &[]), "holds");
+}
+
+#[test]
+fn a_first_value_may_look_into_the_directory() {
+    let source = "agent A {}; system S { a = A; all = find(\"\"); property p: a in all }";
+    assert_eq!(verdict(source, "p", &[]), "holds");
+}
+
+#[test]
+fn an_agent_that_has_stopped_takes_up_no_goal_and_no_service() {
+    let source = "agent A { var stopped = false; var late = false; goal g
+          incoming ping { when stopped; pursue h; register(\"x\") }
+          plan p for g { send ping to self; atomic { stopped = true; stop } }
+          plan q for h { late = true } }
+        system S { a = A; var listed = false; process { when a in find(\"x\"); listed = true }
+          property p: AG !(a.late || listed) }";
+    assert_eq!(verdict(source, "p", &[]), "holds");
+}
+
+#[test]
+fn a_plan_that_is_awake_keeps_its_turn() {
+    let source = "agent A { var mid = false; var seen = false; goal g; goal h
+          plan p for g { wake on percept 1; mid = true; mid = false }; plan q for h { seen = mid } }
+        system S { a = A; process { a.perceive(1) }; property p: AG !a.seen }";
+    assert_eq!(verdict(source, "p", &[]), "holds");
 }

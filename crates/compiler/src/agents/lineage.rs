@@ -93,16 +93,14 @@ impl Compiler {
         let mut all = self.declared(class);
         all.retain(|member| member.node.kind() == kind || member.node.kind() == Kind::Without);
         let named: Vec<_> = all.iter().map(|member| (member, identity(&member.node))).collect();
-        let mut is_hidden = |member: &Member, own: &(String, String)| {
-            named.iter().take_while(|(other, _)| other.level < member.level).any(|(other, name)| match other
-                .node
-                .kind()
-            {
-                Kind::Without => name.0 == own.0 && self.inherits(other.class, member.class),
-                _ => name == own,
-            })
-        };
-        let kept = named.iter().filter(|(member, own)| member.node.kind() == kind && !is_hidden(member, own));
+        let (withouts, mut left): (Vec<_>, Vec<_>) =
+            named.iter().partition(|(member, _)| member.node.kind() != kind);
+        left.retain(|(member, own)| {
+            !withouts.iter().any(|(other, name)| name.0 == own.0 && self.inherits(other.class, member.class))
+        });
+        let kept = left.iter().filter(|(member, own)| {
+            !left.iter().take_while(|(other, _)| other.level < member.level).any(|(_, name)| name == own)
+        });
         kept.map(|(member, _)| Member::clone(member)).collect()
     }
 
@@ -126,15 +124,32 @@ impl Compiler {
         })
     }
 
+    /// Whether two members' texts are equal, and each name in them stands for the same in both.
+    fn read_alike(&self, members: [&Member; 2], [text, other]: [&Node; 2]) -> bool {
+        let mut names = text.descendants().filter_map(|path| path.simple_name());
+        plain_text(Some(text.clone())) == plain_text(Some(other.clone()))
+            && names.all(|name| {
+                let [own, other] = members.map(|member| {
+                    let field = self.classes[member.class].fields.get(&name).map(|field| field.place);
+                    field.ok_or_else(|| self.find_name(member.node.span().file, &name))
+                });
+                own == other
+            })
+    }
+
     /// What two classes say of one name, if an heir of both cannot have it both ways.
     fn conflict(&mut self, first: &Member, second: &Member) -> Option<&'static str> {
         let (name, kinds) = (first.node.child(Kind::Name)?, [first.node.kind(), second.node.kind()]);
         if let [Kind::Goal, Kind::Goal] | [Kind::Subgoal, Kind::Subgoal] = kinds {
-            return (plain_text(Some(first.node.clone())) != plain_text(Some(second.node.clone())))
-                .then_some("goal");
+            return (!self.read_alike([first, second], [&first.node, &second.node])).then_some("goal");
         }
         let is_field =
             |kind| matches!(kind, Kind::Belief | Kind::Var | Kind::Place | Kind::Queue | Kind::Fixed);
+        if kinds.into_iter().any(is_field)
+            && kinds.iter().any(|kind| matches!(kind, Kind::Port | Kind::Method))
+        {
+            return Some("meaning");
+        }
         let [own, other] =
             [first, second].map(|member| Some(self.classes[member.class].fields.get(name.word())?.place));
         let (own, other) = own.zip(other).filter(|_| kinds.into_iter().all(is_field))?;
@@ -145,12 +160,14 @@ impl Compiler {
                 [first, second].iter().all(|member| !self.classes[member.class].fields.contains_key(&name))
             })
         };
-        let agree =
-            plain_text(value.clone()) == plain_text(rival.clone()) && value.as_ref().is_none_or(is_constant);
+        let both = value.as_ref().zip(rival.as_ref());
+        let differ = both.is_some_and(|(value, rival)| {
+            !(self.read_alike([first, second], [value, rival]) && is_constant(value))
+        });
         let is_single = self.model[own].kind == PlaceKind::Var || self.is_replaced(first.class, name.word());
         match own == other {
             false => Some("meaning"),
-            true => (is_single && !agree && value.is_some() && rival.is_some()).then_some("first value"),
+            true => (is_single && differ).then_some("first value"),
         }
     }
 
@@ -163,10 +180,11 @@ impl Compiler {
                 members.iter().filter(|(other, _)| other == name).map(|(_, member)| member.clone()).collect()
             };
             for second in namesakes(&all[at + 1..]) {
-                let settles = |compiler: &mut Self, heir: &Member| {
-                    heir.class == second.class || compiler.inherits(heir.class, second.class)
-                };
                 let Some(what) = self.conflict(first, &second) else { continue };
+                let settles = |compiler: &mut Self, heir: &Member| {
+                    (heir.class == second.class || compiler.inherits(heir.class, second.class))
+                        && (what != "first value" || heir.node.child(Kind::Initial).is_some())
+                };
                 if !namesakes(&all[..=at]).iter().any(|heir| settles(self, heir)) {
                     let [own, one, other] =
                         [class, first.class, second.class].map(|class| &self.classes[class].name);
@@ -174,7 +192,10 @@ impl Compiler {
                     let help = if what == "meaning" {
                         "rename one".into()
                     } else {
-                        format!("declare `{name}` in `{own}`")
+                        format!(
+                            "declare `{name}` in `{own}`{}",
+                            if what == "goal" { "" } else { ", with a value" }
+                        )
                     };
                     self.error_with_help(self.classes[class].node.part(0).span(), message, help);
                 }

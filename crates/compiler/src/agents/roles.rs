@@ -43,6 +43,15 @@ impl Compiler {
         }
         if self.agents.played.iter().all(|played| played.item != item) {
             let (Conversation { protocol, assumes, .. }, utterances) = self.for_agents(item)?;
+            if !self.has_two_versions
+                && self.agents.played.iter().any(|played| played.protocol.name == protocol.name)
+            {
+                let message = format!(
+                    "another protocol called `{}` is played too, and messages go by that name",
+                    protocol.name
+                );
+                self.error_with_help(path.span(), message, "rename one".to_owned());
+            }
             let samples =
                 assumes.into_iter().filter(|(kind, _)| *kind == "values").map(|(_, text)| text).collect();
             self.agents.played.push(Played { item, protocol, utterances, samples, has_external: false });

@@ -276,7 +276,10 @@ impl Firing {
             Op::Call { target, arguments, .. } => return self.call(model, *target, arguments),
             Op::Enter { transition, instance } => {
                 let instance = frame.cell(&CellRef { owner: *instance, place: PlaceId::EXISTS }).owner;
-                let transition = model[instance.net()].named_transitions[transition];
+                // An heir may have replaced it with a process.
+                let Some(&transition) = model[instance.net()].named_transitions.get(transition) else {
+                    return Ok(Some(Need::Disabled));
+                };
                 let entered = Self::of_transition(model, transition, &instance);
                 *self = Self { needs: self.needs + 1, is_hasty: true, is_tested: true, ..entered };
                 return Ok(None);

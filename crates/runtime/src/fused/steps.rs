@@ -244,8 +244,8 @@ impl Recorder<'_, '_> {
                 }
                 Op::Enter { transition, instance } => {
                     let thing = self.thing(draft.frame.regs[instance.index()])?;
-                    let entered =
-                        self.draft(thing, model[self.things[thing].net].named_transitions[transition]);
+                    let named = model[self.things[thing].net].named_transitions.get(transition);
+                    let entered = self.draft(thing, *named.ok_or(Stop::Plain)?);
                     draft = Draft {
                         is_hasty: true,
                         is_tested: true,

@@ -159,11 +159,16 @@ impl Body<'_> {
             self.is_in_agent() && node.part(0).is_keyword("self") && self.compiler.has_attitudes()
         });
         let Some((_, this)) = own.filter(|_| self.claim_binds(&node.part(1))) else { return false };
-        let held = self.library_call("Thinker_", "believed_", Expr::Reg(this), vec![UNBOUND]).remove(0);
+        self.match_held(node, Expr::Reg(this));
+        true
+    }
+
+    /// Goes on with each claim of the holder's mind that fits the attitude, read as a pattern.
+    fn match_held(&mut self, node: &Node, holder: Expr) {
+        let held = self.library_call("Thinker_", "believed_", holder, vec![UNBOUND]).remove(0);
         let claim = if matches!(node.word(), "believes" | "knows") { node.part(1) } else { node.clone() };
         let pattern = self.claim_pattern(&claim, Category::Fact, Names::Compare);
         self.demand(pattern, held);
-        true
     }
 
     /// Whether the attitude follows from a mind.
@@ -184,11 +189,8 @@ impl Body<'_> {
     /// The numbers of fields with which a declared belief or goal can also be among a mind's claims.
     fn claimed_sizes(&mut self, node: &Node, class: usize) -> Vec<usize> {
         let phrase = node.part(1).unwrapped();
-        let (name, written) = (parts(&phrase).0, phrase.listed(Kind::Args));
-        let has_hole =
-            |own: &Node| !own.is_keyword("_") && own.descendants().any(|part| part.is_keyword("_"));
-        if !self.compiler.has_attitudes() || written.iter().any(|own| has_hole(own) || self.claim_binds(own))
-        {
+        let name = parts(&phrase).0;
+        if !self.compiler.has_attitudes() {
             return Vec::new();
         }
         let mut sizes = if node.word() == "intends" {
@@ -207,8 +209,14 @@ impl Body<'_> {
     fn or_claimed(&mut self, native: Typed, node: &Node, holder: Expr, class: usize) -> Typed {
         let (phrase, (attitude, category)) = (node.part(1).unwrapped(), constructor(node.word()));
         let (name, written) = (parts(&phrase).0, phrase.listed(Kind::Args));
+        let has_hole =
+            |own: &Node| !own.is_keyword("_") && own.descendants().any(|part| part.is_keyword("_"));
+        let is_pattern = written.iter().any(|own| has_hole(own) || self.claim_binds(own));
         self.claimed_sizes(node, class).into_iter().fold(native, |any, count| {
             let claimed = self.test(node, |body| {
+                if is_pattern {
+                    return body.match_held(node, holder.clone());
+                }
                 let fields = (0..count).map(|at| match written.get(at) {
                     Some(field) => body.claim(field, Category::Fact),
                     None => body.variant("Anything_", Vec::new()),
