@@ -91,7 +91,7 @@ impl NetFormat {
     /// The text of a net with the same behaviour, or why the format cannot hold one.
     pub fn write(self, net: &Net) -> Result<String, String> {
         match self {
-            Self::Pnml => Ok(pnml::write(net)),
+            Self::Pnml => pnml::write(net),
             Self::Tina => tina::write(net),
             Self::Lola => lola::write(net),
             Self::Ina => Err("INA files can be read but not written; use .pnml, .net, .lola or .pml".into()),

@@ -6,6 +6,7 @@ use crate::builder::{Namer, restrict};
 
 /// In backticks a name may be any word, a keyword too. Only a letter, or a name with a capital or a digit, is sure not to be one.
 pub fn quoted(namer: &mut Namer, wanted: &str) -> String {
+    let wanted = if wanted == "_" { "__" } else { wanted };
     let name = namer.fresh(restrict(wanted, |own| own != '`' && !own.is_control()));
     let is_word = name.starts_with(|own: char| own.is_ascii_alphabetic())
         && name.chars().all(|own| own.is_ascii_alphanumeric() || own == '_');

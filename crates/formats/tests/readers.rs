@@ -135,10 +135,7 @@ fn what_changes_behaviour_is_refused_with_its_line() {
         ),
         ("<place id='q'><hlinitialMarking/></place>", "<hlinitialMarking> belongs to a coloured net"),
         ("<transition id='u'><delay/></transition>", "<delay> in <transition> is not supported"),
-        (
-            "<transition id='u' priority='1'/><transition id='v' priority='2'/>",
-            "transition `v` differs from the others in priority",
-        ),
+        ("<transition id='u' priority='1'/>", "transition `u` differs from the others in priority"),
         (
             "<transition id='u'><type><text>XOR</text></type></transition>",
             "transition `u` has the type `XOR`",

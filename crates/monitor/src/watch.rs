@@ -227,12 +227,18 @@ impl<'a> Watch<'a> {
     }
 
     fn note_disorder(&mut self, record: &Record, before: Option<i64>) {
-        if let Some((now, before)) = record.time.zip(before).filter(|(now, before)| now < before)
-            && self.meaning.needs_time() | self.has_spanning
+        if record.time < before && self.meaning.needs_time() | self.has_spanning {
+            self.warn_of_disorder(record, before);
+        }
+    }
+
+    /// Once, for a record that comes after one of a later time.
+    pub fn warn_of_disorder(&mut self, record: &Record, before: Option<i64>) {
+        if let Some((now, before)) = record.time.zip(before)
             && !std::mem::replace(&mut self.totals.has_gone_back, true)
         {
             let (line, seconds) = (record.line, before.abs_diff(now) as f64 / 1e9);
-            self.reports.push(Report::Warning(format!("line {line}: the time goes back by {seconds}s, and events are judged in the order of the log; sort it, or use --skew")));
+            self.reports.push(Report::Warning(format!("line {line}: the time goes back by {seconds}s, and events are judged in the order of the log; sort it, or use --skew with more than that")));
         }
     }
 

@@ -270,3 +270,23 @@ fn a_server_that_has_lost_its_store_ends_the_run() {
     process.finish().assert_refused("has lost its stream");
     folder.run(&arguments).assert_refused("does not have the stream that the journal was written with");
 }
+
+#[test]
+fn a_monitor_takes_what_another_program_may_leave_out() {
+    let source = "protocol P { expect r: cancel => never inform within 1h }";
+    let folder = Folder::with(&[("m.cq", source)]);
+    let server = Server::start(&folder, "-1", &[]);
+    let monitor = |share| folder.run(&["monitor", "m.cq", "--nats", &server.url(), "--share", share]).status;
+    assert_eq!(monitor("1/2"), 0);
+    for line in [
+        json!({"conversation": "c", "protocol": "P", "from": "a", "to": "b", "act": "cancel"}),
+        json!({"conversation": "c", "from": "b", "to": "a", "act": "inform", "content": null}),
+        json!({"conversation": "d", "protocol": "Other", "act": "cancel"}),
+        json!({"conversation": "d", "act": "inform"}),
+    ] {
+        server.request("colloquy.S.a", &line.to_string());
+    }
+    let mut statuses = ["1/3", "2/3", "3/3"].map(monitor);
+    statuses.sort();
+    assert_eq!(statuses, [0, 0, 1]);
+}

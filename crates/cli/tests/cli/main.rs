@@ -21,6 +21,7 @@ mod manual;
 mod meaning;
 mod messages;
 mod minds;
+mod misreadings;
 mod monitoring;
 mod nets;
 mod omissions;

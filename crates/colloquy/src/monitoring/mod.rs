@@ -39,6 +39,8 @@ struct Session<'s, 'l> {
     checkpoints: Option<Checkpoints>,
     /// The events that a later one with an earlier time may still overtake, by time and arrival.
     held: BTreeMap<(i64, u64), Record>,
+    /// How many have been held, also before the checkpoint.
+    arrivals: u64,
     /// The latest time in the log, and when silence was first noticed after it.
     latest: Option<i64>,
     silent_since: Option<Instant>,
@@ -65,6 +67,8 @@ pub fn log_options<'a>(
         uses_time: true,
         shows_time: false,
         is_live: false,
+        may_be_empty: false,
+        last_line: None,
     }
 }
 
@@ -138,10 +142,18 @@ impl Session<'_, '_> {
                 (self.latest, self.silent_since) = (self.latest.max(record.time), None);
                 match self.latest.filter(|_| self.options.skew.is_some()) {
                     Some(latest) => {
-                        self.held.insert((record.time.unwrap_or(latest), self.items), record.clone());
+                        if record.time < Some(latest.saturating_sub(self.skew())) {
+                            self.watch.warn_of_disorder(record, Some(latest));
+                        }
+                        self.arrivals += 1;
+                        self.held.insert((record.time.unwrap_or(latest), self.arrivals), record.clone());
                         self.release(latest.saturating_sub(self.skew()));
                     }
-                    None => self.watch.observe(record),
+                    None => {
+                        // The checkpoint may be from a run with --skew.
+                        self.release(i64::MAX);
+                        self.watch.observe(record);
+                    }
                 }
             }
             Item::Refused(record) => _ = self.watch.object(record),
@@ -249,6 +261,7 @@ impl SourceFile {
             options,
             listener,
             checkpoints,
+            arrivals: held.keys().map(|(_, arrival)| *arrival).max().unwrap_or(0),
             held,
             latest,
             silent_since: None,
@@ -281,6 +294,8 @@ impl SourceFile {
         let reading = log::Options {
             uses_time,
             is_live: options.follow,
+            may_be_empty: options.share.is_some(),
+            last_line: options.at,
             shows_time: onlooker.is_some(),
             ..log_options(meaning, &columns, options.dates)
         };

@@ -4,11 +4,25 @@ use std::io::{self, Cursor, Read};
 use std::sync::mpsc::{Receiver, channel};
 
 use colloquy_transport::nats::{ALL_SUBJECTS, Link, News, Stored};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::waiting::PATIENCE;
-use crate::running::Wire;
 use crate::{Error, MonitorOptions, Nats};
+
+/// At least so many conversations are known by name.
+const MOST_KNOWN: usize = 100_000;
+
+/// What decides whether a message is for this monitor. The log's reader judges the rest.
+#[derive(Deserialize)]
+struct Heading {
+    conversation: Option<String>,
+    protocol: Option<String>,
+    origin: Option<String>,
+    number: Option<u64>,
+    time: Option<IgnoredAny>,
+}
 
 struct Stream<'s, Idle> {
     _link: Link,
@@ -17,6 +31,8 @@ struct Stream<'s, Idle> {
     share: (u32, u32),
     /// By origin and subject, the latest number.
     latest: FxHashMap<(String, String), u64>,
+    /// Only its first message need name a conversation's protocol. These have lately been heard of, and these before.
+    known: [FxHashSet<String>; 2],
     /// The position that has been read, and the one at which to stop.
     positions: (u64, Option<u64>),
     lines: Cursor<Vec<u8>>,
@@ -25,29 +41,39 @@ struct Stream<'s, Idle> {
 }
 
 impl<Idle> Stream<'_, Idle> {
-    fn is_wanted(&mut self, line: &[u8], subject: &str) -> bool {
-        let Ok(wire) = serde_json::from_slice::<Wire>(line) else {
-            // One monitor reports what is broken.
-            return self.share.0 == 1 && !line.trim_ascii().is_empty();
-        };
-        let is_new = wire.origin.zip(wire.number).is_none_or(|(origin, number)| {
+    fn is_wanted(&mut self, heading: Heading, subject: &str) -> bool {
+        let is_new = heading.origin.zip(heading.number).is_none_or(|(origin, number)| {
             let latest = self.latest.entry((origin, subject.into())).or_default();
             std::mem::replace(latest, number.max(*latest)) < number
         });
-        let is_own = |id: String| crc32fast::hash(id.as_bytes()) % self.share.1 + 1 == self.share.0;
-        is_new
-            && wire.protocol.is_some_and(|name| name == self.protocol)
-            && wire.conversation.is_some_and(is_own)
+        let is_own = |id: &String| crc32fast::hash(id.as_bytes()) % self.share.1 + 1 == self.share.0;
+        let Some(id) = heading.conversation.filter(is_own) else { return false };
+        let is_known = || self.known.iter().any(|names| names.contains(&id));
+        let is_wanted = is_new && heading.protocol.map_or_else(is_known, |name| name == self.protocol);
+        if is_wanted && self.known[0].insert(id) && self.known[0].len() > MOST_KNOWN {
+            self.known[1] = std::mem::take(&mut self.known[0]);
+        }
+        is_wanted
     }
 
     fn take(&mut self, stored: Stored) {
-        let wanted =
-            stored.payload.split(|byte| *byte == b'\n').filter(|line| self.is_wanted(line, &stored.subject));
-        // Whatever a line starts with, the log must start as one of JSON does.
-        let lines = wanted
-            .flat_map(|line| [if line.trim_ascii().starts_with(b"{") { line } else { b"{" }, b"\n"])
-            .collect::<Vec<_>>()
-            .concat();
+        let mut lines = Vec::new();
+        for line in stored.payload.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii) {
+            let members = line.strip_prefix(b"{");
+            let (is_wanted, is_timed) =
+                match members.and_then(|_| serde_json::from_slice::<Heading>(line).ok()) {
+                    Some(heading @ Heading { time, .. }) => {
+                        (self.is_wanted(heading, &stored.subject), time.is_some())
+                    }
+                    // One monitor reports what is broken.
+                    None => (self.share.0 == 1 && !line.is_empty(), true),
+                };
+            if is_wanted {
+                // Whatever a line starts with, the log must start as one of JSON does.
+                let start = if is_timed { "{".into() } else { format!("{{\"time\":{},", stored.seconds) };
+                lines.extend([start.as_bytes(), members.unwrap_or_default(), b"\n"].concat());
+            }
+        }
         (self.lines, self.positions.0) = (Cursor::new(lines), stored.position);
     }
 }
@@ -95,6 +121,7 @@ pub fn open<'s>(
         protocol,
         share,
         latest: FxHashMap::default(),
+        known: Default::default(),
         positions,
         lines: Cursor::default(),
         idle,

@@ -104,13 +104,13 @@ impl<'a> Lowering<'a> {
             ("true", "; for the constant, write `0 == 0`"),
             ("false", "; for the constant, write `0 != 0`"),
         ];
-        let is_hidden = |word| node.is_keyword(word) && self.places.find_all(word).is_ok();
+        let is_hidden = |word| node.is_keyword(word) && self.places.knows(word);
         others.into_iter().find(|(word, _)| is_hidden(*word)).map(|(_, other)| other)
     }
 
     /// Some tools number their places. Where there are only numbers, one of those must have been meant.
     fn expect_a_place<const N: usize>(&self, node: &Node, sums: [&Sum; N]) -> Result<()> {
-        let is_place = |own: &Node| own.kind() == Kind::Literal && self.places.find_all(own.word()).is_ok();
+        let is_place = |own: &Node| own.kind() == Kind::Literal && self.places.knows(own.word());
         let is_constant = sums.iter().all(|sum| sum.terms.is_empty());
         node.descendants()
             .filter(|_| is_constant)
@@ -124,7 +124,7 @@ impl<'a> Lowering<'a> {
         text.split([' ', '+', '*', '(', ')']).find_map(|word| {
             let parts = Vec::from_iter(word.split('-'));
             let runs = (2..=MOST_HYPHENS + 1).flat_map(|length| parts.windows(length));
-            runs.map(|run| run.join("-")).find(|name| self.places.find(name).is_ok())
+            runs.map(|run| run.join("-")).find(|name| self.places.knows(name))
         })
     }
 

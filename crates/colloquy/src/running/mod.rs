@@ -24,7 +24,6 @@ use colloquy_model::event::{Event, EventKind};
 use colloquy_model::kernel::{Cell, Effect, Fault, Instance, Selector, SortId, Value};
 use colloquy_runtime::{Fired, Observer, Run, Time, earliest};
 use gateway::Gateway;
-pub use gateway::Wire;
 use journal::Journal;
 use options::nanoseconds;
 pub use options::{Nats, RunOptions, Timing};

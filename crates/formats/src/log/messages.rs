@@ -2,17 +2,16 @@
 
 use std::io::BufRead;
 
-use colloquy_model::meaning::folded;
-use indexmap::IndexMap;
-use serde_json::Value;
+use colloquy_model::meaning::{Datum, folded};
+use serde_json::{Map, Value};
 
-use super::columns::Fit;
-use super::{Feed, Item, datum};
-use crate::messages::{ACTS, Format, Found, Message};
+use super::replies::Labels;
+use super::{Feed, Item, Options, datum};
+use crate::messages::{ACTS, Dialect, Format, Found, Message};
 use crate::{Problem, Result};
 
-/// So many `reply-with` labels are remembered.
-const MOST_LABELS: usize = 200_000;
+/// These describe a content, so they do not stand in for it.
+const ENVELOPE: [&str; 4] = ["language", "encoding", "ontology", "protocol"];
 
 /// So much of a log is looked at to tell its format.
 const MOST_LOOKED_AT: usize = 1 << 16;
@@ -34,7 +33,7 @@ fn format_of(start: &str, is_all: bool) -> Option<Option<Format>> {
     // A table's title may start with a bracket too.
     let is_message =
         next.map_or(act.ends_with(')'), |next| next.starts_with(if act.ends_with(')') { '(' } else { ':' }));
-    let is_acl = has("agent-identifier")
+    let is_acl = ["agent-identifier", ":receiver (set", ":x-act"].into_iter().any(has)
         || ACTS.contains(&act.as_str()) && ![":sender", ":receiver", ":content ("].into_iter().any(has);
     (is_whole || is_all).then_some(is_message.then_some(if is_acl { Format::Acl } else { Format::Kqml }))
 }
@@ -56,73 +55,80 @@ pub fn recognise(input: &mut dyn BufRead) -> std::io::Result<(Option<Format>, Ve
     }
 }
 
-/// Without an identifier, a reply is in the conversation of the message that it answers.
-fn conversation(message: &Message, labels: &mut IndexMap<String, String>) -> String {
-    if let Some(id) = message.parameter("conversation-id").or(message.parameter("conversation")) {
-        return id.into();
-    }
-    let (answered, own) = (message.parameter("in-reply-to"), message.parameter("reply-with"));
-    let id = answered
-        .and_then(|label| labels.get(label))
-        .map(String::as_str)
-        .or(answered)
-        .or(own)
-        .unwrap_or("")
-        .to_owned();
-    if labels.len() >= MOST_LABELS {
-        labels.drain(..MOST_LABELS / 2);
-    }
-    labels.extend(own.filter(|label| *label != id).map(|label| (label.into(), id.clone())));
-    id
+/// A key, and its value as it is written and as it is read.
+type Entry = (String, String, Datum);
+
+/// Its parameters and the fields of its content, the latter last.
+fn entries(message: &Message, dialect: Dialect) -> Vec<Entry> {
+    let text = |json: &Value| json.as_str().map_or_else(|| json.to_string(), String::from);
+    let untyped = |key: &str, text: String| (key.to_owned(), text.clone(), datum(&text, false));
+    let mut all = Vec::from_iter(message.parameters.iter().map(|(key, own)| untyped(key, own.clone())));
+    all.extend(message.event.iter().map(|(key, json)| untyped(key, text(json))));
+    all.extend(message.text().map(|whole| untyped("content", whole.into())));
+    let is_json = message.text().is_none_or(|whole| serde_json::from_str::<Map<_, _>>(whole).is_ok());
+    all.extend(message.fields(dialect).into_iter().map(|(key, json)| match json {
+        Value::String(own) if is_json => (key, own.clone(), Datum::Text(own.into())),
+        _ => untyped(&key, text(&json)),
+    }));
+    all
 }
 
-fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> Result<()> {
-    let (options, text) =
-        (feed.options, |json: &Value| json.as_str().map_or_else(|| json.to_string(), String::from));
-    let (content, mut texts) = (message.fields(), message.parameters.clone());
-    texts.extend(message.event.iter().map(|(key, json)| (key.clone(), text(json))));
-    let stated = |part: &str| {
-        let key = texts.keys().find(|key| {
-            options.columns.is_for(part, key) && (part == "time" || options.columns.stated(part).is_some())
-        });
-        key.map(|key| texts[key].clone())
-    };
-    let (conversation, act, time) = (
-        stated("conversation").unwrap_or(conversation.into()),
-        stated("act").unwrap_or(message.act.clone()),
-        stated("time"),
-    );
-    texts.extend(message.text().map(|whole| ("content".into(), whole.into())));
-    let mut fields: Vec<(Option<Fit>, usize, _)> = Vec::new();
-    let sole = options
-        .meaning
-        .sole_fields
-        .iter()
-        .find(|(own, _)| folded(own) == folded(&act))
-        .map(|(_, field)| *field);
-    fields.extend(sole.zip(message.text()).map(|(field, whole)| (None, field, datum(whole, false))));
-    for (key, own) in texts.into_iter().chain(content.iter().map(|(key, json)| (key.clone(), text(json)))) {
-        let is_string = message.text().is_none() && content.get(&key).is_some_and(Value::is_string);
-        let value =
-            if is_string { colloquy_model::meaning::Datum::Text(own.into()) } else { datum(&own, false) };
-        fields.extend(
-            options
-                .columns
-                .fields_in(&key, &options.meaning.fields)
-                .into_iter()
-                .map(|(field, fit)| (Some(fit), field, value.clone())),
-        );
+/// The best comes last.
+fn fields(message: &Message, act: &str, entries: &[Entry], options: &Options) -> Vec<(usize, Datum)> {
+    let (Options { meaning, columns, .. }, mut found) = (options, Vec::new());
+    let sole =
+        meaning.sole_fields.iter().find(|(own, _)| folded(own) == folded(act)).map(|(_, field)| *field);
+    let sole = sole.zip(message.text());
+    found.extend(sole.map(|(field, whole)| (None, field, datum(whole, false))));
+    for (at, (key, _, value)) in entries.iter().enumerate() {
+        let is_envelope = at < message.parameters.len() && ENVELOPE.contains(&key.as_str());
+        let yields = |field: usize| {
+            is_envelope
+                && sole.is_some_and(|own| own.0 == field)
+                && columns.stated(&meaning.fields[field]).is_none()
+        };
+        let fits = columns.fields_in(key, &meaning.fields).into_iter().filter(|(field, _)| !yields(*field));
+        found.extend(fits.map(|(field, fit)| (Some(fit), field, value.clone())));
     }
-    fields.sort_by_key(|(fit, ..)| *fit);
-    let receivers = message.receivers.iter().map(|id| id.name.as_str());
-    for receiver in receivers.chain(message.receivers.is_empty().then_some("")) {
+    found.sort_by_key(|(fit, ..)| *fit);
+    found.into_iter().map(|(_, field, value)| (field, value)).collect()
+}
+
+fn tell(
+    message: &Message,
+    dialect: Dialect,
+    labels: &mut Labels,
+    line: usize,
+    feed: &mut Feed,
+) -> Result<()> {
+    let (columns, entries) = (feed.options.columns, entries(message, dialect));
+    let find =
+        |part: &str| entries.iter().find(|(key, ..)| columns.is_for(part, key)).map(|own| own.1.as_str());
+    // What --map names stands alone, so that a slip in it shows.
+    let stated = |part: &str| columns.stated(part).map(|_| find(part).unwrap_or(""));
+    let id =
+        stated("conversation").or(message.parameter("conversation-id")).or(message.parameter("conversation"));
+    let (conversation, act) = (labels.conversation(message, id), stated("act").unwrap_or(&message.act));
+    let is_given = |key: &str| message.parameters.contains_key(key) || message.event.contains_key(key);
+    let time = stated("time").or_else(|| {
+        entries
+            .iter()
+            .find(|(key, ..)| columns.is_for("time", key) && is_given(key))
+            .map(|own| own.1.as_str())
+    });
+    let fields = fields(message, act, &entries, feed.options);
+    let mut receivers = Vec::from_iter(message.receivers.iter().map(|id| id.name.as_str()));
+    if receivers.is_empty() || stated("to").is_some() {
+        receivers = vec![stated("to").unwrap_or("")];
+    }
+    for receiver in receivers {
         feed.start(line);
         let record = &mut feed.record;
         (record.conversation, record.act, record.to) =
-            (conversation.as_str().into(), act.as_str().into(), receiver.into());
-        record.from = message.sender.as_ref().map_or("", |id| &id.name).into();
-        fields.iter().for_each(|(_, field, value)| record.fields[*field] = value.clone());
-        let moment = time.as_ref().map(|time| feed.clock.parse(time)).transpose();
+            (conversation.as_str().into(), act.into(), receiver.into());
+        record.from = stated("from").unwrap_or(message.sender.as_ref().map_or("", |id| &id.name)).into();
+        fields.iter().for_each(|(field, value)| record.fields[*field] = value.clone());
+        let moment = time.map(|time| feed.clock.parse(time)).transpose();
         feed.moment = moment.clone().ok().flatten().flatten();
         feed.finish(moment.err())?;
     }
@@ -130,9 +136,10 @@ fn tell(message: &Message, conversation: &str, line: usize, feed: &mut Feed) -> 
 }
 
 pub fn read(format: Format, input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
-    let mut labels = IndexMap::new();
+    let (mut labels, dialect) =
+        (Labels::default(), if format == Format::Kqml { Dialect::Kqml } else { Dialect::Fipa });
     format.read(input, first_line, &mut |line, found| match found {
-        Found::Message(message) => tell(&message, &conversation(&message, &mut labels), line, feed),
+        Found::Message(message) => tell(&message, dialect, &mut labels, line, feed),
         Found::Broken(why) => feed.broken(line, why),
         Found::Warning(message) => (feed.sink)(Item::Warning(Problem { line, message })),
     })

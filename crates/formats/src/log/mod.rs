@@ -4,6 +4,7 @@ mod columns;
 mod json;
 mod messages;
 mod packed;
+mod replies;
 mod spans;
 mod spellings;
 mod table;
@@ -39,6 +40,9 @@ pub struct Options<'a> {
     pub shows_time: bool,
     /// No event may be held back for a later one to explain it.
     pub is_live: bool,
+    pub may_be_empty: bool,
+    /// What comes after this line is not wanted. Only spans need to know, since they do not come in its order.
+    pub last_line: Option<u64>,
 }
 
 pub enum Item<'r> {
@@ -164,6 +168,7 @@ impl Feed<'_> {
             return Ok(());
         }
         let Record { line, from, to, conversation, .. } = &self.record;
+        self.spellings.check_fields(&self.record, &self.options.meaning.fields, self.sink)?;
         self.spellings.check(*line, [from, to, conversation], self.sink)?;
         self.pass_on()
     }
@@ -303,6 +308,7 @@ fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> 
         broken: Some(Vec::new()),
     };
     match first {
+        None if options.may_be_empty => {}
         None => return fail(1, "the log is empty"),
         Some(b'{') => read_json(&mut input, line, &mut feed)?,
         Some(b'[')

@@ -2,24 +2,31 @@
 
 use std::io::{BufRead, Read};
 
-use colloquy_model::meaning::{Datum, Record};
+use colloquy_model::meaning::{Datum, Record, folded};
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
-use super::{Feed, Item};
+use super::{Columns, Feed, Item};
 use crate::{Problem, Result, fail};
 
 /// Spans are exported as they end, so all are held until they can be put in order.
 const MAX_BYTES: u64 = 1 << 30;
 
+/// A field called `name` is more likely an attribute that ends so.
+const NAME: &str = "span.name";
+
 /// Each part, and what gives it unless `--map` says otherwise.
 const PARTS: [(&str, &str); 4] =
-    [("conversation", "traceId"), ("act", "name"), ("from", "service.name"), ("to", "peer.service")];
+    [("conversation", "traceId"), ("act", NAME), ("from", "service.name"), ("to", "peer.service")];
 
 #[derive(Deserialize)]
 struct Export {
     #[serde(rename = "resourceSpans", alias = "resource_spans", default)]
     resources: Vec<Group>,
+    #[serde(flatten)]
+    others: FxHashMap<String, IgnoredAny>,
 }
 
 /// A resource with its scopes, or a scope with its spans.
@@ -27,7 +34,7 @@ struct Export {
 struct Group {
     #[serde(default)]
     resource: Json,
-    #[serde(rename = "scopeSpans", alias = "scope_spans", default)]
+    #[serde(rename = "scopeSpans", alias = "scope_spans", alias = "instrumentationLibrarySpans", default)]
     scopes: Vec<Group>,
     #[serde(default)]
     spans: Vec<Json>,
@@ -46,16 +53,19 @@ fn attributes(owner: &Json) -> impl Iterator<Item = (&str, Datum)> {
     })
 }
 
+/// `None` if --map names another time than a span has.
+fn is_at_end(columns: &Columns) -> Option<bool> {
+    let stated = folded(columns.stated("time").unwrap_or("start"));
+    let is = |moment| ["", "time", "timeunixnano"].iter().any(|more| stated == format!("{moment}{more}"));
+    (is("start") || is("end")).then(|| is("end"))
+}
+
 fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result::Result<Record, String> {
     let (columns, fields) = (feed.options.columns, &feed.options.meaning.fields);
     let key = |name: &str, other: &str| span.get(name).unwrap_or(&span[other]);
     let has_failed = span["status"]["code"] == 2 || span["status"]["code"] == "STATUS_CODE_ERROR";
-    let own = [
-        ("traceId", "trace_id"),
-        ("spanId", "span_id"),
-        ("parentSpanId", "parent_span_id"),
-        ("name", "name"),
-    ];
+    let own =
+        [("traceId", "trace_id"), ("spanId", "span_id"), ("parentSpanId", "parent_span_id"), (NAME, "name")];
     let own = own.map(|(name, other)| (name, crate::wire::datum(key(name, other))));
     let all: Vec<(&str, Datum)> = attributes(span)
         .chain(own)
@@ -63,19 +73,21 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
         .chain(attributes(resource))
         .collect();
     let find = |wanted: &str| {
-        let exact = all.iter().find(|(key, _)| *key == columns.stated(wanted).unwrap_or(wanted));
-        exact.or_else(|| all.iter().find(|(key, _)| columns.is_for(wanted, key))).or_else(|| {
-            all.iter()
-                .find(|(key, _)| key.rsplit('.').next().is_some_and(|last| columns.is_for(wanted, last)))
-        })
+        let name =
+            columns.stated(wanted).map_or(wanted, |stated| if stated == "name" { NAME } else { stated });
+        let ends_so =
+            |key: &str| key.match_indices('.').any(|(at, _)| columns.is_for(wanted, &key[at + 1..]));
+        let exact = all.iter().find(|(key, _)| *key == name);
+        exact
+            .or_else(|| all.iter().find(|(key, _)| columns.is_for(wanted, key)))
+            .or_else(|| all.iter().find(|(key, _)| ends_so(key)))
     };
     let [conversation, act, from, to] = PARTS.map(|(part, usual)| {
         let found =
             columns.stated(part).map_or_else(|| all.iter().find(|(key, _)| *key == usual), |_| find(part));
         found.map(|(_, value)| value.to_string().into()).unwrap_or_default()
     });
-    let is_at_end = columns.stated("time").is_some_and(|stated| stated.to_lowercase().starts_with("end"));
-    let time = if is_at_end {
+    let time = if is_at_end(columns) == Some(true) {
         key("endTimeUnixNano", "end_time_unix_nano")
     } else {
         key("startTimeUnixNano", "start_time_unix_nano")
@@ -94,6 +106,21 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
 }
 
 fn release(records: &mut Vec<Record>, feed: &mut Feed) -> Result<()> {
+    let parts = |record: &Record| [&record.conversation, &record.from, &record.to].map(|own| own.is_empty());
+    for (at, part) in ["conversation", "from", "to"].into_iter().enumerate() {
+        let lacking =
+            Vec::from_iter(records.iter().filter(|own| parts(own)[at]).map(|own| own.line as usize));
+        let Some((key, &line)) = feed.options.columns.stated(part).zip(lacking.first()) else { continue };
+        if lacking.len() == records.len() && !feed.options.is_live {
+            return fail(line, format!("no span has `{key}`, which --map names"));
+        }
+        if at == 0 && std::mem::take(&mut feed.warns_of_one_conversation) {
+            let message =
+                format!("this span has no `{key}`, so it is taken to be in one conversation with all such");
+            (feed.sink)(Item::Warning(Problem { line, message }))?;
+        }
+    }
+    records.retain(|record| feed.options.last_line.is_none_or(|last| record.line <= last));
     records.sort_by_key(|record| record.time);
     records.drain(..).try_for_each(|record| (feed.sink)(Item::Event(&record)))
 }
@@ -101,23 +128,39 @@ fn release(records: &mut Vec<Record>, feed: &mut Feed) -> Result<()> {
 /// A span's line is its number in the file, since an export is mostly one line.
 pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
     let (mut records, mut count, mut named) = (Vec::new(), 0, 0);
+    if is_at_end(feed.options.columns).is_none() {
+        return fail(first_line, "for spans, --map takes only `time=start` or `time=end`");
+    }
+    // One that is beyond the last line would end the reading, before the spans that are wanted.
+    let broken = |feed: &mut Feed, line: usize, message| match feed.options.last_line {
+        Some(last) if line as u64 > last => Ok(()),
+        _ => (feed.sink)(Item::Broken(Problem { line, message })),
+    };
     let input = input.take(if feed.options.is_live { u64::MAX } else { MAX_BYTES });
     for export in serde_json::Deserializer::from_reader(input).into_iter::<Export>() {
-        let export = export.map_err(|error| Problem {
-            line: first_line + error.line().saturating_sub(1),
-            message: format!("this is not a whole export of spans, of at most 1 GiB: {error}"),
-        })?;
+        let export = match export {
+            Ok(export) => export,
+            Err(error) => {
+                release(&mut records, feed)?;
+                let line = first_line + error.line().saturating_sub(1);
+                return fail(line, format!("this is not a whole export of spans, of at most 1 GiB: {error}"));
+            }
+        };
+        // A collector may write its logs and metrics to the same file.
+        if export.resources.is_empty() && export.others.keys().any(|key| !key.starts_with("resource")) {
+            count += 1;
+            broken(feed, count, "this is no export of spans".into())?;
+        }
         for group in &export.resources {
             for span in group.scopes.iter().flat_map(|scope| &scope.spans) {
                 count += 1;
                 match record(span, &group.resource, count, feed) {
                     Ok(record) if record.act.is_empty() && feed.options.columns.stated("act").is_some() => {}
-                    Ok(record) if record.act.is_empty() => (feed.sink)(Item::Broken(Problem {
-                        line: count,
-                        message: "this span has no name".into(),
-                    }))?,
+                    Ok(record) if record.act.is_empty() => {
+                        broken(feed, count, "this span has no name".into())?
+                    }
                     Ok(record) => (named, ()) = (named + 1, records.push(record)),
-                    Err(message) => (feed.sink)(Item::Broken(Problem { line: count, message }))?,
+                    Err(message) => broken(feed, count, message)?,
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Notices a name that a log spells in two ways. Whether it means one thing or two, only its author knows.
 
+use colloquy_model::meaning::{Datum, Record};
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
@@ -14,6 +15,9 @@ const MOST_EVENTS: usize = 10_000;
 pub struct Spellings {
     agents: Names,
     conversations: Names,
+    /// For each number that a field has had, whether as a text, and the line.
+    numbers: FxHashMap<i64, (bool, u64)>,
+    has_warned_of_numbers: bool,
     events: usize,
 }
 
@@ -25,6 +29,30 @@ struct Names {
 }
 
 impl Spellings {
+    #[inline]
+    pub fn check_fields(&mut self, record: &Record, names: &[String], sink: Sink) -> Result<()> {
+        if self.events == MOST_EVENTS || self.has_warned_of_numbers {
+            return Ok(());
+        }
+        for (value, name) in record.fields.iter().zip(names) {
+            let (number, is_text) = match value {
+                Datum::Int(number) => (*number, false),
+                Datum::Text(text) if let Datum::Int(number) = Datum::name(text) => (number, true),
+                _ => continue,
+            };
+            let (was_text, line) = *self.numbers.entry(number).or_insert((is_text, record.line));
+            if was_text != is_text {
+                self.has_warned_of_numbers = true;
+                let [now, then] = if is_text { ["a text", "a number"] } else { ["a number", "a text"] };
+                let message = format!(
+                    "{number} is {now} in `{name}` and {then} in line {line}, and to a rule or a fact these differ"
+                );
+                return sink(Item::Warning(Problem { line: record.line as usize, message }));
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn check(&mut self, line: u64, [from, to, conversation]: [&str; 3], sink: Sink) -> Result<()> {
         if self.events == MOST_EVENTS {

@@ -92,14 +92,17 @@ impl Message {
     }
 
     /// The content's fields by name, also if it is a JSON object or `(head :key value ...)` in a text.
-    pub fn fields(&self) -> Map<String, Value> {
+    pub fn fields(&self, dialect: Dialect) -> Map<String, Value> {
         let of_frame = |text: &str| {
-            let frame = Expr::parse(text, Dialect::Fipa)?;
+            let frame = match Expr::parse(text, dialect)? {
+                Expr::Quoted(_, frame) => *frame,
+                frame => frame,
+            };
             let slots = frame.slots().ok().filter(|slots| !slots.is_empty())?;
             Some(
                 slots
                     .into_iter()
-                    .map(|(key, value)| (key.to_lowercase(), value.text(Dialect::Fipa).into()))
+                    .map(|(key, value)| (key.to_lowercase(), value.text(dialect).into()))
                     .collect(),
             )
         };

@@ -53,23 +53,20 @@ const PLAIN_ATTRIBUTES: &[&str] = &[
 ];
 
 /// Those that are read besides, in a net without colours.
-const ATTRIBUTES: &[&str] = &[
-    "transition",
+const PLACE_ATTRIBUTES: &[&str] = &["type", "initialMarking", "capacity", "invariant"];
+const ARC_ATTRIBUTES: &[&str] = &["type", "transition", "weight", "inscription", "transportID"];
+/// TAPAAL gives a transition a `weight`, and the `value` of its distribution.
+const TRANSITION_ATTRIBUTES: &[&str] = &[
     "type",
-    "weight",
-    "inscription",
-    "initialMarking",
-    "capacity",
-    "invariant",
     "priority",
     "urgent",
     "player",
     "guard",
     "timed",
     "infiniteServer",
-    "transportID",
     "distribution",
     "firingMode",
+    "weight",
     "value",
 ];
 
@@ -98,9 +95,12 @@ pub fn further_attributes(element: &Element) -> impl Iterator<Item = &str> {
 }
 
 pub fn unknown_attribute(element: &Element) -> Option<&str> {
-    // TAPAAL gives a transition the `value` of its distribution.
-    further_attributes(element)
-        .find(|key| !ATTRIBUTES.contains(key) || *key == "value" && element.name != "transition")
+    let known = match element.name.as_str() {
+        "place" => PLACE_ATTRIBUTES,
+        "transition" => TRANSITION_ATTRIBUTES,
+        _ => ARC_ATTRIBUTES,
+    };
+    further_attributes(element).find(|key| !known.contains(key))
 }
 
 /// What an editor shows for a node or a net.

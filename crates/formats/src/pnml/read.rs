@@ -28,7 +28,8 @@ struct Reader<'a> {
     nodes: FxHashMap<&'a str, Node>,
     references: FxHashMap<&'a str, &'a Element>,
     arcs: Vec<&'a Element>,
-    priority: Option<&'a str>,
+    /// What the first transition states.
+    priority: Option<Option<&'a str>>,
     /// Parts of coloured nets that carry no meaning in this file.
     scaffolding: &'a [&'a str],
     /// The kinds of warning given, since one of each is enough.
@@ -72,6 +73,7 @@ fn read_net(document: &Element, may_go_on: crate::Permit) -> Result<ReadNet> {
     let Some(net) = document.child("net") else { return fail(document.line, "<pnml> holds no <net>") };
     reader.net.net.name = display_name(net).or(net.attribute("id")).unwrap_or("").into();
     reader.page(net)?;
+    check_shared(document, net)?;
     reader.resolve_references()?;
     if let Some(second) = document.named("net").nth(1) {
         return fail(second.line, "the file holds more than one <net>; save or export them as one net");
@@ -80,6 +82,28 @@ fn read_net(document: &Element, may_go_on: crate::Permit) -> Result<ReadNet> {
         reader.arc(arc)?;
     }
     reader.net.finish()
+}
+
+/// TAPAAL goes by a shared node, and ignores what the node of that name in a net says.
+fn check_shared(document: &Element, net: &Element) -> Result<()> {
+    for (kind, keys) in [("place", ["initialMarking", "invariant"]), ("transition", ["urgent", "player"])] {
+        let nodes =
+            FxHashMap::from_iter(net.named(kind).map(|own| (display_name(own).or(own.attribute("id")), own)));
+        for shared in document.children.iter().filter(|own| own.name.strip_prefix("shared-") == Some(kind)) {
+            let Some(own) = nodes.get(&shared.attribute("name")) else { continue };
+            for key in keys {
+                let [said, local] =
+                    [label(shared, key)?, label(own, key)?].map(|own| own.map(|(text, _)| text));
+                let is_neutral = |own: Option<&str>| {
+                    own.is_none_or(|text| ["0", "false"].contains(&text) || is_timeless(text))
+                };
+                if said != local && !(is_neutral(said) && is_neutral(local)) {
+                    return fail(shared.line, format!("this differs in `{key}` from the {kind} of its name"));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Reader<'a> {
@@ -184,10 +208,9 @@ impl<'a> Reader<'a> {
                 return refuse(line, what);
             }
         }
-        if let Some((priority, line)) = label(element, "priority")?
-            && *self.priority.get_or_insert(priority) != priority
-        {
-            return refuse(line, "differs from the others in priority");
+        let (priority, line) = label(element, "priority")?.unzip();
+        if *self.priority.get_or_insert(priority) != priority {
+            return refuse(line.unwrap_or(element.line), "differs from the others in priority");
         }
         if matches!(label(element, "timed")?, Some(("true", _))) {
             let message = "timing is ignored: timed transitions may fire whenever they are enabled, even before immediate ones";

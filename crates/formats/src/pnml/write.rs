@@ -7,7 +7,10 @@ use quick_xml::escape::escape;
 
 use crate::builder::{Namer, restrict};
 
-pub fn write(net: &Net) -> String {
+pub fn write(net: &Net) -> Result<String, String> {
+    if let Some(place) = net.places.iter().find(|place| place.capacity == Some(0)) {
+        return Err(format!("`{}` has the capacity 0, which in PNML means none; use .net", place.name));
+    }
     let mut namer = Namer::default();
     let names = net.places.iter().map(|place| &place.name).chain(net.transitions.iter().map(|t| &t.name));
     let ids = namer.rename(names, legal_id);
@@ -55,7 +58,7 @@ pub fn write(net: &Net) -> String {
             }
         }
     }
-    text + "    </page>\n  </net>\n</pnml>\n"
+    Ok(text + "    </page>\n  </net>\n</pnml>\n")
 }
 
 fn typed(kind: &str) -> String {

@@ -28,6 +28,8 @@ pub struct Net {
 pub struct Folding {
     pub places: Vec<Family>,
     pub transitions: Vec<Family>,
+    /// The names that would fit several nodes. Only the first has got it.
+    pub contested: Vec<String>,
 }
 
 /// A node of a coloured net, and the nodes for its colours or its bindings.

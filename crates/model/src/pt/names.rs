@@ -11,6 +11,7 @@ pub struct Names<'a, Id> {
     names: FxHashMap<&'a str, Id>,
     labels: FxHashMap<&'a str, Vec<&'a str>>,
     families: &'a [Family],
+    contested: &'a [String],
     id: fn(usize) -> Id,
 }
 
@@ -18,6 +19,7 @@ impl<'a> Names<'a, PlaceId> {
     pub fn of_places(net: &'a Net) -> Self {
         let families = net.folding.as_ref().map_or(&[][..], |own| &own.places);
         Self::new(
+            net,
             ("place", families, PlaceId::new),
             net.place_ids().map(|id| (id, &net[id].name, &net[id].label)),
         )
@@ -28,19 +30,26 @@ impl<'a> Names<'a, TransitionId> {
     pub fn of_transitions(net: &'a Net) -> Self {
         let families = net.folding.as_ref().map_or(&[][..], |own| &own.transitions);
         Self::new(
+            net,
             ("transition", families, TransitionId::new),
             net.transition_ids().map(|id| (id, &net[id].name, &net[id].label)),
         )
     }
 }
 
+fn is_member(name: &str, family: &str) -> bool {
+    name.strip_prefix(family).is_some_and(|colours| colours.starts_with('_'))
+}
+
 impl<'a, Id: Copy> Names<'a, Id> {
     fn new(
+        net: &'a Net,
         (kind, families, id): (&'static str, &'a [Family], fn(usize) -> Id),
         nodes: impl Iterator<Item = (Id, &'a String, &'a Option<String>)>,
     ) -> Self {
+        let contested = net.folding.as_ref().map_or(&[][..], |own| &own.contested);
         let mut found =
-            Self { kind, families, id, names: FxHashMap::default(), labels: FxHashMap::default() };
+            Self { kind, families, contested, id, names: FxHashMap::default(), labels: FxHashMap::default() };
         for (id, name, label) in nodes {
             found.names.insert(name, id);
             if let Some(label) = label {
@@ -48,6 +57,13 @@ impl<'a, Id: Copy> Names<'a, Id> {
             }
         }
         found
+    }
+
+    /// Whether it is the name or the label of any node.
+    pub fn knows(&self, name: &str) -> bool {
+        self.names.contains_key(name)
+            || self.labels.contains_key(name)
+            || self.families.iter().any(|own| own.name == name || own.label.as_deref() == Some(name))
     }
 
     /// The one node; or, for a node of a coloured net, all that it has become.
@@ -70,6 +86,12 @@ impl<'a, Id: Copy> Names<'a, Id> {
                 self.kind,
                 several.join("`, `")
             )),
+            None if let Some(family) = self.families.iter().rfind(|own| is_member(name, &own.name)) => {
+                Err(format!(
+                    "there is no {} `{name}`; the unfolding of `{}` leaves out the colours that can never occur",
+                    self.kind, family.name
+                ))
+            }
             None => Err(unknown_name(
                 self.kind,
                 name,
@@ -81,9 +103,18 @@ impl<'a, Id: Copy> Names<'a, Id> {
         }
     }
 
-    /// A warning if `name` identifies one node while an editor shows it on another.
+    /// A warning if `name` identifies one node while it would fit another too, or an editor shows it on one.
     pub fn confusion(&self, name: &str) -> Option<String> {
-        let other = self.labels.get(name).filter(|_| self.names.contains_key(name))?.first()?;
+        if self.contested.iter().any(|own| own == name) {
+            return Some(format!(
+                "`{name}` would name several nodes of the unfolding; it is read as the one with that id, or else as the first, and the next is `{name}_2`"
+            ));
+        }
+        let is_id = self.names.contains_key(name) || self.families.iter().any(|own| own.name == name);
+        let coloured =
+            self.families.iter().find(|own| own.label.as_deref() == Some(name) && own.name != name);
+        let other = self.labels.get(name).and_then(|all| all.first().copied());
+        let other = other.or(coloured.map(|own| own.name.as_str())).filter(|_| is_id)?;
         Some(format!(
             "`{name}` is read as the {} with that id, not as `{other}`, which has it as a label",
             self.kind

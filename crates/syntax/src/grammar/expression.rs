@@ -61,6 +61,11 @@ pub fn binding(parser: &mut Parser) {
 /// Tools disagree on whether `U` binds tighter than `&&`, so only CTL's brackets may leave it open.
 fn temporal(parser: &mut Parser, in_ctl_brackets: bool) {
     let start = parser.checkpoint();
+    let (first, is_bracketed) = (parser.peek(0), parser.peek(1).kind == Kind::OpenBracket);
+    let starts_some_path = first.text == "E"
+        && !is_bracketed
+        && !TEMPORAL_INFIXES.contains(&parser.peek(1).text)
+        && (parser.is_name(1) || matches!(parser.peek(1).kind, Kind::OpenParen | Kind::Bang | Kind::Number));
     let left_is_compound = binary(parser, 0);
     let operator = parser.peek(0);
     if parser.mode.formula && parser.continues(0) && TEMPORAL_INFIXES.contains(&operator.text) {
@@ -71,7 +76,10 @@ fn temporal(parser: &mut Parser, in_ctl_brackets: bool) {
             parser.expect("]");
         }
         let is_compound = binary(parser, 0) || left_is_compound;
-        if is_compound && !in_ctl_brackets
+        if starts_some_path {
+            let help = format!("write `E[a {0} b]`", operator.text);
+            parser.report(first, format!("this `E` would end before the `{}`", operator.text), Some(help));
+        } else if is_compound && !in_ctl_brackets
             || parser.continues(0) && TEMPORAL_INFIXES.contains(&parser.peek(0).text)
         {
             let help = format!("add parentheses, as in `a && (b {0} c)` or `(a && b) {0} c`", operator.text);
@@ -120,7 +128,8 @@ fn unary(parser: &mut Parser) {
     };
     let operand_follows = parser.continues(1)
         && (parser.is_name(1) && !is_infix(1) && !(next.text == "refines" && parser.is_name(2))
-            || matches!(next.kind, Kind::OpenParen | Kind::Bang | Kind::Number)
+            || matches!(next.kind, Kind::OpenParen | Kind::Bang | Kind::Number | Kind::Text)
+            || next.kind == Kind::Minus && word.len() > 1 && parser.peek(2).start == next.start + 1
             || is_modal(parser, 1));
     match word {
         "[" | "<" if is_modal(parser, 0) => parser.keyword_node(Kind::Modal, |parser| {

@@ -22,6 +22,8 @@ pub struct Stored {
     pub subject: String,
     pub position: u64,
     pub payload: Vec<u8>,
+    /// When the server got it, since 1970.
+    pub seconds: f64,
     _room: OwnedSemaphorePermit,
 }
 
@@ -99,7 +101,8 @@ impl Source {
                 .ok_or("a message has gone astray")?;
             *after = info.stream_sequence;
             let (subject, payload) = (message.subject.to_string(), message.payload.to_vec());
-            tell((self.news)(Stored { subject, position: *after, payload, _room: permit }));
+            let seconds = info.published.unix_timestamp_nanos() as f64 / 1e9;
+            tell((self.news)(Stored { subject, position: *after, payload, seconds, _room: permit }));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Makes a letter of an ACL message, which says less than a letter does: no cast, no types, perhaps no conversation.
 
-use colloquy_formats::messages::{AgentId, Expr, Message};
+use colloquy_formats::messages::{AgentId, Dialect, Expr, Message};
 use colloquy_model::kernel::{Case, Instance, Value};
 use serde_json::Value as Json;
 
@@ -12,8 +12,11 @@ use super::{Letter, Running};
 
 impl Running<'_> {
     fn fipa_content(&mut self, form: &Case, message: &Message) -> Result<Value, String> {
-        let (sorts, fields, suffix) =
-            (&self.program.interface.sorts, message.fields(), format!("@{}", self.platform_name()));
+        let (sorts, fields, suffix) = (
+            &self.program.interface.sorts,
+            message.fields(Dialect::Fipa),
+            format!("@{}", self.platform_name()),
+        );
         let mut agents =
             |name: &str| self.known_agent(name).or_else(|| self.known_agent(name.strip_suffix(&suffix)?));
         let whole = message

@@ -19,7 +19,7 @@ use colloquy_compiler::Society;
 use colloquy_model::kernel::{Effect, Instance, Value};
 use colloquy_transport::services::{Outcome, Services};
 use colloquy_transport::{http, nats};
-pub use events::Wire;
+use events::Wire;
 pub use guests::Remark;
 pub use ledger::{Ledger, LedgerImage};
 use rustc_hash::FxHashMap;

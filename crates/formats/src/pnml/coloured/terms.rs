@@ -253,11 +253,17 @@ impl Declarations<'_> {
                 Bag::Difference([self.bag(first, sort)?, Bag::Sum(each(others)?)].into())
             }
             ("numberof" | "scalarproduct", _) => match &operands(element)?[..] {
-                [factor, others @ ..] if factor.name == "numberconstant" => Bag::Times(
+                [factor, others @ ..] if factor.name == "numberconstant" && !others.is_empty() => Bag::Times(
                     number(factor, "value")?.try_into().or_else(|_| misfit(factor))?,
                     Bag::Sum(each(others)?).into(),
                 ),
-                all => Bag::Sum(each(all)?),
+                [only] if only.name != "numberconstant" => self.bag(only, sort)?,
+                _ => {
+                    return fail(
+                        element.line,
+                        format!("<{}> needs a <numberconstant> and then a term", element.name),
+                    );
+                }
             },
             ("tuple", _) if let [only] = operands(element)?[..] => self.bag(only, sort)?,
             ("tuple", Sort::Product(sorts))

@@ -167,6 +167,12 @@ pub fn unfold(
         .map(|own| own.element)
         .chain(transitions.iter().map(|own| own.element))
         .for_each(|own| _ = namer.fresh(family(own, 0..0).name));
+    let mut contested = Vec::new();
+    let mut name = |wanted: String| {
+        let given = namer.fresh(wanted.clone());
+        contested.extend((given != wanted).then_some(wanted));
+        given
+    };
     for ((place, colours), initial) in places.iter().zip(&colours).zip(initial) {
         let own = family(place.element, net.places.len()..net.places.len() + colours.len());
         for colour in colours {
@@ -178,7 +184,7 @@ pub fn unfold(
                 if is_plain {
                     own.name.clone()
                 } else {
-                    namer.fresh(format!("{}_{}", own.name, known.name(&place.sort, *colour)))
+                    name(format!("{}_{}", own.name, known.name(&place.sort, *colour)))
                 },
                 0,
             );
@@ -210,7 +216,7 @@ pub fn unfold(
             let id = net.add_transition(if suffix.is_empty() {
                 own.name.clone()
             } else {
-                namer.fresh(own.name.clone() + &suffix)
+                name(own.name.clone() + &suffix)
             });
             for (kind, arcs) in [(ArcKind::Take, &transition.inputs), (ArcKind::Put, &transition.outputs)] {
                 for (place, (colour, count)) in arcs
@@ -235,5 +241,5 @@ pub fn unfold(
         own.members.end = net.transitions.len();
         folding.transitions.push(own);
     }
-    Ok(Net { folding: Some(folding), ..net })
+    Ok(Net { folding: Some(Folding { contested, ..folding }), ..net })
 }
