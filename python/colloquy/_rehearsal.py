@@ -134,11 +134,14 @@ class Rehearsal:
         if error := self.breach or take.error:
             reason = str(error) if self.breach else f"raises {error!r}"
             raise RehearsalFailure(f"{self.name} {reason}", list(take.lines)) from error
-        if not self.prompter.ask(scene=self.scene)["may_rest"] and not (take.loop.has_timer and is_patient):
+        scene = self.prompter.ask(scene=self.scene)
+        if scene["fault"]:
+            raise RehearsalFailure(f"{self.name} makes the protocol go wrong at {scene['fault']}", list(take.lines))
+        if not scene["may_stop" if take.is_over else "may_rest"] and not (take.loop.has_timer and is_patient):
             outlook = self.prompter.ask(scene=self.prompter.ask(scene=self.scene, timer=True))
             owed = " or ".join(f"`{own['act']}` to {own['to']}" for own in outlook["allowed"])
             waits = f"is still silent after {MOST_WAITS} timers" if take.loop.has_timer else "waits for ever"
-            state = "has returned" if take.task.done() else waits
+            state = "has returned too soon" if take.task.done() else waits
             raise RehearsalFailure(
                 f"{self.name} {state}" + (f", and never sends {owed}" if owed else ""), list(take.lines)
             )
@@ -158,7 +161,7 @@ class Rehearsal:
         """Past the limit, it goes on only with steps that are new, or while time passes."""
         queue: deque[tuple[Script, tuple[int, Choice]]] = deque([((), (-1, None))])
         taken: set[tuple[int, Choice]] = set()
-        count, timeouts, is_exhaustive = 0, 0, True
+        count, timeouts, is_exhaustive = 0, 0, bool(self.prompter.playbill["is_whole"])
         while queue:
             script, step = queue.popleft()
             if (

@@ -1,7 +1,8 @@
 """One conversation of a real agent, in virtual time."""
 
+import asyncio
 from collections.abc import Callable, Mapping
-from typing import Self
+from typing import Any, Self
 
 from ._clock import VirtualLoop
 from ._conversation import Agent, Conversation, Message
@@ -17,15 +18,24 @@ class Take:
             self.lines.append(str(judge(message)))
 
         self.lines: list[str] = []
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         self.loop, self.talk = VirtualLoop(), Conversation(name, cast, post)
+        self.loop.set_exception_handler(self.note_stray)
         self.task = self.loop.create_task(self.play(agent))
 
     async def play(self, agent: Agent) -> None:
         try:
             await agent(self.talk)
-        except Exception as error:
-            self.error = error
+        except (Exception, asyncio.CancelledError) as error:
+            self.error = self.error or error
+
+    def note_stray(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """Of a callback, or of a task that nobody awaits."""
+        self.error = self.error or context.get("exception")
+
+    @property
+    def is_over(self) -> bool:
+        return not asyncio.all_tasks(self.loop)
 
     def __enter__(self) -> Self:
         self.loop.settle()

@@ -27,8 +27,8 @@ def manager(fault=None):
         winner = (max if fault == "dearest" else min)(bids, key=bids.get, default=None)
         for bidder in bids:
             await talk.send("accept" if bidder == winner else "reject", to=bidder)
-        while fault != "forgets late bids":
-            if (late := await talk.receive()).act == "propose":
+        while True:
+            if (late := await talk.receive()).act == "propose" and fault != "forgets late bids":
                 await talk.send("reject", to=late.sender)
 
     return play
@@ -44,7 +44,7 @@ def test_a_sound_manager_meets_every_branch_and_timeout(stage):
     [
         ("raises", "raises TimeoutError", 1),
         ("dearest", "cannot send", 2),
-        ("forgets late bids", "has returned, and never sends .*`reject`", 3),
+        ("forgets late bids", "waits for ever, and never sends .*`reject`", 3),
     ],
 )
 def test_a_faulty_manager_is_caught(stage, fault, reason, inputs):
@@ -119,3 +119,55 @@ def test_a_field_of_another_type_is_caught(stage, model, wrong):
     assert not stage.rehearse(path, "A", lambda talk: talk.send("tell", right)).missed
     with pytest.raises(colloquy.RehearsalFailure, match="a field is missing or wrong"):
         stage.rehearse(path, "A", lambda talk: talk.send("tell", right | wrong))
+
+
+NOTE = "protocol P { role C, S; C -> S: ask(n: 1..2); S -> C: tell(m: 1..2); assert m == n at C; C -> S: thanks }"
+
+
+def rehearse(stage, tmp_path, source, agent):
+    (tmp_path / "m.cq").write_text(source)
+    return stage.rehearse(tmp_path / "m.cq", "P.S", agent)
+
+
+def server(fault):
+    async def fail():
+        raise ValueError("aside")
+
+    async def play(talk):
+        ask = await talk.receive()
+        await talk.send("tell", m=1 if fault == "wrong value" else ask["n"])
+        if fault == "leaves":
+            return
+        await talk.receive()
+        if fault == "stray":
+            asyncio.get_running_loop().create_task(fail())
+        if fault == "cancelled":
+            raise asyncio.CancelledError
+
+    return play
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("wrong value", "makes the protocol go wrong at"),
+        ("leaves", "has returned too soon"),
+        ("stray", "raises ValueError"),
+        ("cancelled", "raises CancelledError"),
+    ],
+)
+def test_a_quiet_fault_is_caught(stage, tmp_path, fault, reason):
+    assert rehearse(stage, tmp_path, NOTE, server(None)).is_exhaustive
+    with pytest.raises(colloquy.RehearsalFailure, match=reason):
+        rehearse(stage, tmp_path, NOTE, server(fault))
+
+
+@pytest.mark.parametrize(("channels", "is_exhaustive"), [("fifo", True), ("unordered", False)])
+def test_a_message_may_come_before_its_turn(stage, tmp_path, channels, is_exhaustive):
+    async def both(talk):
+        await talk.receive()
+        await talk.receive()
+        await talk.send("done")
+
+    source = f"protocol P {{ role A, B, S; channels {channels}; A -> S: one; B -> S: two; S -> A: done }}"
+    assert rehearse(stage, tmp_path, source, both).is_exhaustive == is_exhaustive

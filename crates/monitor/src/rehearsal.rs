@@ -3,7 +3,7 @@
 //! A scene is every state that the messages to and from the agent allow. Its inputs arrive at once, which hides no
 //! race: the others may send before they have read what it has sent.
 
-use colloquy_model::kernel::{Model, Value};
+use colloquy_model::kernel::{Fault, Model, Value};
 use colloquy_model::meaning::{Datum, Meaning};
 use colloquy_model::protocol::{
     ActId, Event, Kind, Move, Moves, Options, Participant, Protocol, Run, SiteId, Stage, State,
@@ -156,14 +156,35 @@ impl<'a> Rehearsal<'a> {
         Ok(None)
     }
 
+    fn is_done(&mut self, state: &State) -> bool {
+        state.letters.iter().all(|letter| letter.to != self.who) && !self.stage.is_pending(state, self.who)
+    }
+
+    /// Whether its role may be over.
+    pub fn may_stop(&mut self, scene: usize) -> bool {
+        self.states_of(scene).iter().any(|state| self.is_done(state))
+    }
+
+    /// What can go wrong in another role's own code.
+    pub fn fault(&mut self, scene: usize) -> Option<Fault> {
+        self.stage.terms.is_open = false;
+        self.states_of(scene).iter().find_map(|state| {
+            let others = state.cast().into_iter().filter(|who| *who != self.who);
+            others.flat_map(|who| self.stage.moves(state, who).all).find_map(|step| step.fault)
+        })
+    }
+
     /// Whether the agent may leave it at this: it waits or is done, and is done wherever the others fall silent.
     pub fn may_rest(&mut self, scene: usize) -> bool {
         let (who, mut may_wait, mut silences) = (self.who, false, FxHashMap::<_, bool>::default());
         for state in self.states_of(scene) {
-            let has_read_all = state.letters.iter().all(|letter| letter.to != who);
-            let is_done = has_read_all && !self.stage.is_pending(&state, who);
+            let (is_done, moves) = (self.is_done(&state), self.moves(&state, who));
+            let is_silent_yet =
+                |peer| state.letters.iter().all(|letter| (letter.from, letter.to) != (peer, who));
+            let can_read = moves.all.iter().any(|step| step.event.kind == Kind::Receive);
             may_wait |= is_done
-                || has_read_all && self.moves(&state, who).outlook.waits.iter().any(|wait| !wait.is_late);
+                || !can_read
+                    && moves.outlook.waits.iter().any(|wait| !wait.is_late && is_silent_yet(wait.from));
             let others = Vec::from_iter(state.views.iter().filter(|view| view.who != who).copied());
             let is_silent = |moves: Moves| moves.all.is_empty() && !moves.is_at_bound;
             if others.iter().all(|view| is_silent(self.moves(&state, view.who))) {

@@ -6,7 +6,7 @@ use colloquy_compiler::Conversation;
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::kernel::{Names, Sort};
 use colloquy_model::meaning::Datum;
-use colloquy_model::protocol::{Channels, Order, Participant, SiteId};
+use colloquy_model::protocol::{Channels, Delivery, Order, Participant, SiteId};
 use colloquy_monitor::rehearsal::{Cue, Overwhelmed, Rehearsal};
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
@@ -58,6 +58,11 @@ impl SourceFile {
         };
         let (who, mut options) = (*who.ok_or_else(unknown)?, self.setup(protocol, false)?.options(false));
         let order = Some(options.channels.order).filter(|order| *order != Order::Sync).unwrap_or(Order::Fifo);
+        let is_delayed = protocol.sites.iter().any(|site| site.delivery == Delivery::Delayed);
+        let is_whole = order != Order::Unordered
+            && !is_delayed
+            && !options.channels.duplicating
+            && !options.channels.lossy;
         options.channels = Channels { order, ..Channels::default() };
         let rehearsal =
             Rehearsal::new(protocol, &self.definitions, meaning, options, who).map_err(overwhelmed)?;
@@ -74,7 +79,7 @@ impl SourceFile {
         });
         let say = |answer: Json| writeln!(std::io::stdout(), "{answer}").map_err(Error::new);
         say(
-            json!({"agent": protocol.name_of(who), "protocol": protocol.name, "cast": players, "statements": statements}),
+            json!({"agent": protocol.name_of(who), "protocol": protocol.name, "cast": players, "statements": statements, "is_whole": is_whole}),
         )?;
         let mut prompter = Prompter { file: self, conversation, cast, rehearsal };
         for question in serde_json::Deserializer::from_reader(std::io::stdin().lock()).into_iter() {
@@ -109,8 +114,13 @@ impl Prompter<'_> {
                 .into_iter()
                 .map(|(act, to)| json!({"act": protocol[act], "to": protocol.name_of(to)}));
             let inputs = Vec::from_iter(self.rehearsal.inputs(scene)?.into_iter().map(|cue| self.cue(cue)));
+            let fault = self
+                .rehearsal
+                .fault(scene)
+                .map(|own| format!("{}: {}", self.file.location(own.span), own.message));
+            let (may_rest, may_stop) = (self.rehearsal.may_rest(scene), self.rehearsal.may_stop(scene));
             return Ok(
-                json!({"inputs": inputs, "allowed": Json::from_iter(allowed), "may_rest": self.rehearsal.may_rest(scene)}),
+                json!({"inputs": inputs, "allowed": Json::from_iter(allowed), "may_rest": may_rest, "may_stop": may_stop, "fault": fault}),
             );
         }
         let field = |name: &String| {
