@@ -40,8 +40,11 @@ pub struct Guard {
     /// Report with one JSON object a line
     #[arg(long)]
     json: bool,
+    /// A command whose `--` has been forgotten
+    #[arg(hide = true)]
+    stray: Vec<OsString>,
     /// An MCP server that speaks on its standard streams
-    #[arg(last = true, required_unless_present = "listen", conflicts_with = "listen")]
+    #[arg(last = true, required_unless_present_any = ["listen", "stray"], conflicts_with = "listen")]
     command: Vec<OsString>,
 }
 
@@ -63,6 +66,13 @@ fn trace_file(out: PathBuf) -> Result<PathBuf, Failure> {
 }
 
 pub fn guard(arguments: Guard) -> Result<Status, Failure> {
+    if let Some(stray) = arguments.stray.first() {
+        return Err(format!(
+            "error: unexpected argument `{}`; put `--` before the server's command",
+            stray.display()
+        )
+        .into());
+    }
     let (model, mut options) = (arguments.input.load()?, GuardOptions::default());
     (options.command, options.http) = (arguments.command, arguments.listen.zip(arguments.upstream));
     (options.enforce, options.block_on_failure) =

@@ -17,7 +17,9 @@ pub fn write(net: &Net, bounds: &[Option<Tokens>]) -> Result<String, String> {
     if weights.chain(amounts).any(|amount| amount > LARGEST_INT) {
         return Err(format!("Promela cannot hold numbers above {LARGEST_INT}"));
     }
-    let plain = |name: &str| restrict(name, |character| character.is_ascii_alphanumeric());
+    // SPIN aborts on a name of some 500 letters.
+    let plain =
+        |name: &str| String::from_iter(restrict(name, |own| own.is_ascii_alphanumeric()).chars().take(200));
     // The prefix keeps names clear of the keywords of Promela and C.
     let names = Namer::default()
         .rename(net.places.iter().map(|place| &place.name), |name| format!("p_{}", plain(name)));

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::keys::Naming;
-use crate::symbols::{Token, Vocabulary};
+use crate::symbols::{Reading, Token, Vocabulary};
 
 /// Beyond this, what a conversation may be doing is not worked out.
 const MOST_CONFIGURATIONS: usize = 20_000;
@@ -202,12 +202,11 @@ impl<'a> Automaton<'a> {
     fn successors(
         &mut self,
         configuration: &Configuration,
-        (label, tokens): (&Label, &[Token]),
+        (label, reading): (&Label, &Reading),
         found: &mut Vec<(usize, [RoleId; 2])>,
     ) -> Option<()> {
         let (act, [from, to]) = (ActId(label.act), label.ends);
-        let (contents, is_exact) =
-            (self.vocabulary.contents(act, tokens), from.agent.is_some() && to.agent.is_some());
+        let (contents, is_exact) = (&reading.contents, from.agent.is_some() && to.agent.is_some());
         let channels = self.stage.options.channels;
         let mishaps = [
             Some(None),
@@ -225,7 +224,7 @@ impl<'a> Automaton<'a> {
             for state in if receivers.is_empty() {
                 IndexSet::default()
             } else {
-                self.closure(&cast.0, sender, Some((act, &contents)))?
+                self.closure(&cast.0, sender, Some((act, contents)))?
             } {
                 for (receiver, content) in receivers
                     .iter()
@@ -245,9 +244,12 @@ impl<'a> Automaton<'a> {
                         played.extend(
                             to.agent.filter(|agent| usize::from(*agent) == cast.1.len()).map(|_| receiver),
                         );
-                        let is_sound = after.run != Run::Broken && !after.has_failed();
-                        let id = is_sound
-                            .then(|| self.configurations.insert_full((after, played, cast.2.clone())).0);
+                        let is_sound = after.run != Run::Broken
+                            && !after.has_failed()
+                            && step.sites.iter().any(|site| self.vocabulary.suits(reading, site));
+                        let id = is_sound.then(|| {
+                            self.configurations.insert_full((after, played, reading.naming.clone())).0
+                        });
                         found.extend(id.map(|id| (id, [sender.role, receiver.role])));
                     }
                 }
@@ -310,9 +312,9 @@ impl<'a> Automaton<'a> {
     fn reached(&mut self, position: u32, label: &Label) -> Option<Vec<usize>> {
         let mut found = Vec::new();
         for id in self.sets[position as usize].clone() {
-            let (state, played, naming) = self.configurations[id].clone();
-            for (tokens, naming) in self.vocabulary.keyed(ActId(label.act), &label.tokens, &naming) {
-                self.successors(&(state.clone(), played.clone(), naming), (label, &tokens), &mut found)?;
+            let configuration = self.configurations[id].clone();
+            for reading in self.vocabulary.readings(ActId(label.act), &label.tokens, &configuration.2) {
+                self.successors(&configuration, (label, &reading), &mut found)?;
             }
         }
         let (mut found, routes): (Vec<_>, IndexSet<_>) = found.into_iter().unzip();

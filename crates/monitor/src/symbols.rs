@@ -5,7 +5,7 @@
 
 use colloquy_model::kernel::{Model, Shape, Value};
 use colloquy_model::meaning::{Datum, Meaning, Record};
-use colloquy_model::protocol::{ActId, Operand, Protocol, Work};
+use colloquy_model::protocol::{ActId, Operand, Protocol, SiteId, Work};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -25,10 +25,8 @@ pub enum Token {
 
 struct Field {
     index: usize,
-    /// For each spawn whose keys it says, those keys.
+    /// For each spawn whose keys it says, those keys. What is a key in only some statements is two fields.
     spawns: IndexSet<Vec<i64>>,
-    /// Whether some statement says no key in it.
-    is_plain: bool,
     /// Whether anything depends on its value.
     matters: bool,
 }
@@ -39,11 +37,21 @@ pub struct Vocabulary<'a> {
     acts: Vec<Option<(ActId, Vec<Field>)>>,
     /// For each act of the flow, the lists of fields that it is written with, as positions among those.
     forms: FxHashMap<ActId, IndexSet<Vec<usize>>>,
+    /// For each send, which of its fields are keys. One that passes a value on may be either.
+    keys: FxHashMap<SiteId, Vec<Option<bool>>>,
     /// The values that the protocol mentions, or lists in a type.
     constants: FxHashMap<Datum, IndexSet<Value>>,
     has_floats: bool,
     has_durations: bool,
     has_open_structures: bool,
+}
+
+/// One way to take a message's keys.
+pub struct Reading {
+    pub contents: Vec<Vec<Value>>,
+    pub naming: Naming,
+    /// Which fields are taken as keys. It is empty if the act has none.
+    keys: Vec<bool>,
 }
 
 /// The values that one conversation has had, in order. Keys are numbered apart.
@@ -92,6 +100,7 @@ impl<'a> Vocabulary<'a> {
             protocol,
             acts: meaning.acts.iter().map(|_| None).collect(),
             forms: FxHashMap::default(),
+            keys: FxHashMap::default(),
             constants: FxHashMap::default(),
             has_floats: has(Value::Float(0.0.into())),
             has_durations: has(Value::Duration(0))
@@ -117,20 +126,28 @@ impl<'a> Vocabulary<'a> {
                     .iter()
                     .position(|own| own == name)
                     .expect("the meaning lists the flow's fields");
-                let position = fields.iter().position(|field| field.index == index).unwrap_or(fields.len());
+                let position = fields
+                    .iter()
+                    .position(|field| field.index == index && field.spawns.is_empty() == key.is_none())
+                    .unwrap_or(fields.len());
                 fields.extend((position == fields.len()).then(|| Field {
                     index,
                     spawns: IndexSet::new(),
-                    is_plain: false,
                     matters: false,
                 }));
                 let is_spare = matches!(work, Work::Choose(name, None) if !read.contains(&name.var) && protocol[name.var].is_open);
                 let siblings = |key| protocol.keys.iter().find(|own| own.contains(&key)).cloned();
                 fields[position].spawns.extend(key.map(|key| siblings(key).unwrap_or(vec![key])));
-                fields[position].is_plain |= key.is_none();
                 fields[position].matters |= !is_spare;
                 position
             };
+            let is_key = |(key, work): (&Option<i64>, &Work)| {
+                let is_own = matches!(work, Work::Choose(..) | Work::Say(Operand::Value(_)));
+                is_own.then_some(key.is_some())
+            };
+            vocabulary
+                .keys
+                .insert(message.send.site, site.keys.iter().zip(content.clone()).map(is_key).collect());
             let form = site.fields.iter().zip(&site.keys).zip(content).map(place).collect();
             vocabulary.forms.entry(id).or_default().insert(form);
         }
@@ -147,13 +164,12 @@ impl<'a> Vocabulary<'a> {
         fields.map(|field| Token::Itself(values[field.index].clone())).collect()
     }
 
-    /// `None` if a field is a key in one statement and not in another.
-    pub fn tokens(&self, act: usize, record: &Record, symbols: &mut Symbols) -> Option<SmallVec<[Token; 2]>> {
-        let mut token = |field: &Field| {
+    pub fn tokens(&self, act: usize, record: &Record, symbols: &mut Symbols) -> SmallVec<[Token; 2]> {
+        let token = |field: &Field| {
             let value = &record.fields[field.index];
             if !field.spawns.is_empty() && *value != Datum::Absent {
                 let (found, count) = (symbols.keys.iter().position(|key| key == value), symbols.keys.len());
-                return (!field.is_plain).then(|| Token::Key(number(&mut symbols.keys, found, count, value)));
+                return Token::Key(number(&mut symbols.keys, found, count, value));
             }
             let is_text = matches!(value, Datum::Text(_));
             let is_compared =
@@ -163,13 +179,13 @@ impl<'a> Vocabulary<'a> {
                 Datum::Text(text)
                     if is_compared && self.has_open_structures && text.ends_with([')', ']', '}']) =>
                 {
-                    return Some(Token::Itself(Datum::Absent));
+                    return Token::Itself(Datum::Absent);
                 }
                 Datum::Float(_) if !field.matters && !self.constants.contains_key(value) => {
-                    return Some(Token::Itself(Datum::number(0.5)));
+                    return Token::Itself(Datum::number(0.5));
                 }
                 _ if is_kept || self.has_durations && value.time().is_some() => {
-                    return Some(Token::Itself(value.clone()));
+                    return Token::Itself(value.clone());
                 }
                 _ if !field.matters => 0,
                 _ => {
@@ -178,50 +194,61 @@ impl<'a> Vocabulary<'a> {
                     number(&mut symbols.values, found, count, value)
                 }
             };
-            Some(if is_text { Token::Text(symbol) } else { Token::Number(symbol) })
+            if is_text { Token::Text(symbol) } else { Token::Number(symbol) }
         };
-        let mut tokens = SmallVec::new();
-        for field in self.acts[act].as_ref().map_or(&[][..], |(_, fields)| fields) {
-            tokens.push(token(field)?);
+        self.acts[act].as_ref().map_or(&[][..], |(_, fields)| fields).iter().map(token).collect()
+    }
+
+    fn fields(&self, act: ActId) -> &[Field] {
+        self.acts.iter().flatten().find(|(id, _)| *id == act).map_or(&[], |(_, fields)| fields)
+    }
+
+    /// Each way to take the keys among the tokens for the protocol's.
+    pub fn readings(&self, act: ActId, tokens: &[Token], naming: &Naming) -> Vec<Reading> {
+        if !tokens.iter().any(|own| matches!(own, Token::Key(_))) {
+            return vec![Reading {
+                contents: self.contents(act, tokens),
+                naming: naming.clone(),
+                keys: Vec::new(),
+            }];
         }
-        Some(tokens)
-    }
-
-    /// Each key among the tokens: its position, its symbol, and the spawns that it may be of.
-    fn keys(&self, act: ActId, tokens: &[Token]) -> Vec<(usize, u32, &IndexSet<Vec<i64>>)> {
-        let fields = self.acts.iter().flatten().filter(|(id, _)| *id == act).flat_map(|(_, fields)| fields);
-        let keys = tokens.iter().zip(fields).enumerate().filter_map(|(at, pair)| match pair {
-            (Token::Key(symbol), field) => Some((at, *symbol, &field.spawns)),
-            _ => None,
-        });
-        keys.collect()
-    }
-
-    /// Each way to take the keys among the tokens for the protocol's, with the naming that it leaves.
-    pub fn keyed(&self, act: ActId, tokens: &[Token], naming: &Naming) -> Vec<(Vec<Token>, Naming)> {
-        let mut ways = vec![(tokens.to_vec(), naming.clone())];
-        for (at, symbol, spawns) in self.keys(act, tokens) {
-            for (tokens, naming) in std::mem::take(&mut ways) {
-                for key in spawns.iter().filter_map(|siblings| naming.key(siblings, symbol)) {
-                    let mut tokens = tokens.clone();
-                    tokens[at] = Token::Itself(Datum::Int(key));
-                    ways.push((tokens, naming.with(key, symbol)));
+        let (fields, mut all) = (self.fields(act), Vec::new());
+        for form in self.best_forms(act, tokens) {
+            let mut ways = vec![(tokens.to_vec(), naming.clone())];
+            for &at in form {
+                let Token::Key(symbol) = tokens[at] else { continue };
+                for (tokens, naming) in std::mem::take(&mut ways) {
+                    for key in fields[at].spawns.iter().filter_map(|siblings| naming.key(siblings, symbol)) {
+                        let mut tokens = tokens.clone();
+                        tokens[at] = Token::Itself(Datum::Int(key));
+                        ways.push((tokens, naming.with(key, symbol)));
+                    }
                 }
             }
+            let keys = Vec::from_iter(form.iter().map(|at| !fields[*at].spawns.is_empty()));
+            all.extend(ways.into_iter().map(|(tokens, naming)| Reading {
+                contents: self.filled(form, &tokens),
+                naming,
+                keys: keys.clone(),
+            }));
         }
-        ways
+        all
+    }
+
+    /// Whether the send has keys where the reading has.
+    pub fn suits(&self, reading: &Reading, send: &SiteId) -> bool {
+        let mut pairs = self.keys.get(send).into_iter().flatten().zip(&reading.keys);
+        pairs.all(|(wanted, is_key)| wanted.is_none_or(|own| own == *is_key))
     }
 
     /// Whether one of the keys is new to a spawn that has none left.
     pub fn lacks_a_key(&self, act: ActId, tokens: &[Token], naming: &Naming) -> bool {
-        let is_spent = |(_, symbol, spawns): (_, _, &IndexSet<Vec<i64>>)| {
-            spawns.iter().any(|siblings| naming.key(siblings, symbol).is_none())
-        };
-        self.keys(act, tokens).into_iter().any(is_spent) || self.keyed(act, tokens, naming).is_empty()
+        let is_spent = |(token, field): (&Token, &Field)| matches!(token, Token::Key(symbol) if field.spawns.iter().any(|own| naming.key(own, *symbol).is_none()));
+        tokens.iter().zip(self.fields(act)).any(is_spent) || self.readings(act, tokens, naming).is_empty()
     }
 
     /// A log does not say whether `2` is a number, a float or a text.
-    fn readings(&self, token: &Token) -> Vec<Value> {
+    fn values(&self, token: &Token) -> Vec<Value> {
         const FAR_OFF: i64 = -(1 << 52);
         let of_number = |number: i64| {
             let float = self.has_floats.then(|| Value::Float((number as f64).into()));
@@ -230,7 +257,7 @@ impl<'a> Vocabulary<'a> {
         match token {
             Token::Text(symbol) => vec![Value::text(format!("\0{symbol}"))],
             Token::Number(symbol) => of_number(FAR_OFF + i64::from(*symbol)),
-            Token::Key(_) => unreachable!("`keyed` has replaced it"),
+            Token::Key(_) => Vec::new(),
             Token::Itself(datum) => {
                 let plain = match datum {
                     Datum::Absent | Datum::Time(_) => vec![Value::Unbound],
@@ -248,27 +275,33 @@ impl<'a> Vocabulary<'a> {
         }
     }
 
-    /// Every content that the tokens may stand for. The forms that have the most of the message's fields count.
-    pub fn contents(&self, act: ActId, tokens: &[Token]) -> Vec<Vec<Value>> {
-        const MOST_READINGS: usize = 256;
+    /// Those that have the most of the message's fields.
+    fn best_forms(&self, act: ActId, tokens: &[Token]) -> impl Iterator<Item = &Vec<usize>> {
         let fit = |form: &Vec<usize>| {
             form.iter().filter(|position| tokens[**position] != Token::Itself(Datum::Absent)).count()
         };
         let best = self.forms[&act].iter().map(fit).max().unwrap_or(0);
-        let contents = |form: &Vec<usize>| {
-            form.iter().fold(vec![Vec::new()], |rows: Vec<Vec<Value>>, position| {
-                let readings = if rows.len() > MOST_READINGS {
-                    vec![Value::Unbound]
-                } else {
-                    self.readings(&tokens[*position])
-                };
-                rows.iter()
-                    .flat_map(|row| {
-                        readings.iter().map(move |value| [&row[..], std::slice::from_ref(value)].concat())
-                    })
-                    .collect()
-            })
-        };
-        self.forms[&act].iter().filter(|form| fit(form) == best).flat_map(contents).collect()
+        self.forms[&act].iter().filter(move |form| fit(form) == best)
+    }
+
+    fn filled(&self, form: &[usize], tokens: &[Token]) -> Vec<Vec<Value>> {
+        const MOST_CONTENTS: usize = 256;
+        form.iter().fold(vec![Vec::new()], |rows: Vec<Vec<Value>>, position| {
+            let values = if rows.len() > MOST_CONTENTS {
+                vec![Value::Unbound]
+            } else {
+                self.values(&tokens[*position])
+            };
+            rows.iter()
+                .flat_map(|row| {
+                    values.iter().map(move |value| [&row[..], std::slice::from_ref(value)].concat())
+                })
+                .collect()
+        })
+    }
+
+    /// Every content that tokens without keys may stand for.
+    pub fn contents(&self, act: ActId, tokens: &[Token]) -> Vec<Vec<Value>> {
+        self.best_forms(act, tokens).flat_map(|form| self.filled(form, tokens)).collect()
     }
 }

@@ -176,3 +176,10 @@ fn the_sizes_of_a_nested_protocol_hold_in_a_log() {
         );
     }
 }
+
+#[test]
+fn a_delayed_message_is_passed_by_its_equal_too() {
+    let source = "protocol P { role A { delayed A -> B: x; A -> B: x; A -> B: y }
+        role B { A -> B: x; choice { A -> B: x; A -> B: y } or { A -> B: y; assert false at B; A -> B: x } } }";
+    assert_eq!(verdict(source, "no_errors"), "violated");
+}

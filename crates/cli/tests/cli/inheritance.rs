@@ -18,6 +18,7 @@ fn parents_disagree_also_where_their_texts_are_equal() {
         )
     };
     refused(&parents("goal own(item) until owns(item)"), "a different goal");
+    refused(&parents("goal own(self.item) until owns(self.item)"), "a different goal");
     assert_eq!(verdict(&parents("goal own(\"map\") until owns(\"map\")")), "holds");
     Folder::with(&[
         ("one.cq", "const K = 1; agent P { var x = K }"),

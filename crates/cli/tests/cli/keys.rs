@@ -6,6 +6,8 @@ use crate::systems::model;
 
 const CALLED: &str = "protocol Ask { role C, S; C -> S: ask(key id); S -> C: tell(re = id) }
     protocol Buy { role C, S; C -> S: buy(key id); S -> C: sold(id) }
+    protocol Tell(n: Int) { role C, S; S -> C: tell(re = n) }
+    protocol Pass { role C, S; C -> S: ask(key id); let same = id; do Tell(n: same) }
     protocol Item { role C, S; C -> S: item(key order, key line) }
     protocol Order { role C, S; C -> S: open(key order); spawn Item per line max 2 }\n";
 
@@ -18,7 +20,10 @@ fn judged(flow: &str, events: &str) -> String {
         format!("{{\"conversation\":\"c\",\"act\":\"{act}\"{fields}}}\n")
     };
     let (source, log) = (
-        format!("{CALLED}protocol P {{ role C, S; {flow} }}"),
+        format!(
+            "{CALLED}protocol P {{ {} {flow} }}",
+            if flow.starts_with("role") { "" } else { "role C, S;" }
+        ),
         String::from_iter(events.split(", ").map(event)),
     );
     let folder = Folder::with(&[("m.cq", &source), ("log", &log)]);
@@ -30,6 +35,8 @@ fn judged(flow: &str, events: &str) -> String {
 fn a_log_may_call_its_keys_what_it_likes() {
     let (one, two) = ("spawn Ask per id max 2", "spawn Ask per id max 2; spawn Buy per id max 2");
     let (nested, plain) = ("spawn Order per order max 2", "C -> S: login(id: 1..3); spawn Ask per id max 2");
+    let (mixed, passed) = ("C -> S: ask(id: 1..3); spawn Ask per id max 1", "spawn Pass per id max 2");
+    let apart = "role C { spawn Ask per id max 2 }; role S { repeat * { C -> S: ask(id: Int); S -> C: tell(re = id) } }";
     for (flow, events, must) in [
         (one, "ask id=7, ask id=9, tell re=9, tell re=7", "fine"),
         (one, "ask id=7, tell re=1", "violation 2"),
@@ -43,7 +50,12 @@ fn a_log_may_call_its_keys_what_it_likes() {
         (nested, "open order=7, item order=7 line=1, item order=7 line=1", "violation 3"),
         (plain, "login id=99", "violation 1"),
         (plain, "login id=3, ask id=7, ask id=8, tell re=7, tell re=8", "fine"),
-        ("C -> S: ask(id: 1..3); spawn Ask per id max 1", "ask id=99", "inconclusive 1"),
+        (mixed, "ask id=99", "violation 1"),
+        (mixed, "ask id=3, ask id=99, tell re=99", "fine"),
+        (passed, "ask id=7, tell re=7", "fine"),
+        (passed, "ask id=7, tell re=1", "violation 2"),
+        (apart, "ask id=7, ask id=8, tell re=7, tell re=8", "fine"),
+        (apart, "ask id=7, tell re=8", "violation 2"),
     ] {
         assert_eq!(judged(flow, events), must, "{flow}: {events}");
     }
@@ -64,6 +76,6 @@ fn a_key_is_that_of_the_spawn_with_its_name() {
 
 #[test]
 fn roles_that_are_given_apart_number_their_keys_alike() {
-    let body = "role C { spawn Ask per id max 2 }; role S { spawn Ask per id max 2 }";
+    let body = "role C { spawn Ask per id max 2; spawn Buy per id max 1 }; role S { spawn Buy per id max 1; spawn Ask per id max 2 }";
     assert_eq!(verdict(body, "no_deadlock"), "holds");
 }

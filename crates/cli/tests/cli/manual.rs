@@ -79,8 +79,7 @@ fn each_source_example_is_tidy_and_checks() {
         for command in [&["check", "example.cq"][..], &["fmt", "--check", "example.cq"]] {
             let outcome = folder.run(command);
             // Rules alone are for `monitor`, and `check` says so.
-            let is_quiet =
-                outcome.err.is_empty() || outcome.err.contains("has no flow and no actions to check");
+            let is_quiet = outcome.err.lines().all(|line| line.contains("`monitor`") || line.is_empty());
             assert!(outcome.status == 0 && is_quiet, "{example}{}{}", outcome.out, outcome.err);
         }
     }

@@ -29,6 +29,9 @@ fn a_reply_is_in_the_conversation_of_what_it_answers() {
         &format!("(ask :sender a :in-reply-to old :reply-with q)\n{cancel} :reply-with q)\n{inform}"),
         &[],
     );
+    let passed_on =
+        "(forward :sender s :receiver t :reply-with q)\n(inform :sender t :receiver s :in-reply-to q)";
+    assert_violated(FINAL, &format!("{cancel} :reply-with q)\n{passed_on}"), &[]);
     let asks = "(ask :sender a :receiver s :reply-with q)\n(ask :sender b :receiver s :reply-with q)\n";
     let [to_a, to_b] = ["a", "b"].map(|name| format!("(tell :sender s :receiver {name} :in-reply-to q)\n"));
     assert_violated("expect r: ask => tell", &format!("{asks}{to_a}"), &[]);
@@ -48,7 +51,10 @@ fn a_message_keeps_its_values() {
     }
     let rules =
         r#"role A, B; action A -> B: request(language: Str); expect r: never request(language = "fr")"#;
-    assert_violated(rules, r#"(request :content "fr" :language plain)"#, &[]);
+    let message = r#"(request :content "fr" :language plain)"#;
+    monitor(rules, message, &[]).assert_refused("may be its content or its `:language`");
+    assert_violated(rules, message, &["--map", "language=content"]);
+    assert_violated("expect r: never tell", "(tell :sender a :X-actor b :receiver (set b c))", &[]);
 }
 
 #[test]
@@ -57,6 +63,7 @@ fn a_map_holds_for_messages_or_is_refused() {
         (inform :sender b :conversation-id y :X-user Bob :content (c :order 7))";
     assert_violated(FINAL, log, &["--map", "conversation=order"]);
     assert_violated("expect r: never Eve -> _: cancel", log, &["--map", "from=X-user"]);
+    assert_violated("expect r: never A -> _: cancel", log, &["--map", "from=sender,act=performative"]);
     monitor(FINAL, log, &["--map", "conversation=oder"]).assert_refused("no `oder`");
 }
 
@@ -76,7 +83,8 @@ fn export(spans: &[(&str, u32, Value)]) -> String {
 fn a_field_of_a_span_is_the_attribute_that_fits_best() {
     let call = |attributes| export(&[("call", 1, attributes)]);
     let (by_name, by_tool) = (r#"expect r: never call(name = "rm")"#, r#"expect r: never call(tool = "rm")"#);
-    assert_violated(by_name, &call(json!({"gen_ai.tool.name": "rm"})), &[]);
+    let outcome = monitor(by_name, &call(json!({"gen_ai.tool.name": "rm"})), &[]);
+    assert!((outcome.out + &outcome.err).contains("is a span's own name"));
     assert_violated(by_tool, &call(json!({"gen_ai.tool.name": "rm"})), &["--map", "tool=tool.name"]);
     assert_violated(by_tool, &call(json!({"x.tool": "ls", "Tool": "cp", "tool": "rm"})), &[]);
     assert_violated(by_tool, &call(json!({"x.tool": "ls", "Tool": "rm"})), &[]);
@@ -133,6 +141,25 @@ fn what_may_hide_a_violation_draws_a_warning() {
     assert!(!warns(monitor(rule, &log(json!("18")), &[]), "is a text"));
 }
 
+#[test]
+fn a_house_rule_that_would_do_nothing_draws_a_warning() {
+    let source = r#"use std::mcp; protocol House extends Mcp { wire wipe when param.name == "wipe"; expect kept: never wipe }"#;
+    let folder = Folder::with(&[("m.cq", source)]);
+    let warnings = folder.run(&["check", "m.cq", "--max-states", "100"]).err;
+    assert!(
+        warnings.contains("did you mean `params`") && warnings.contains("`kept` is not checked"),
+        "{warnings}"
+    );
+    folder.run(&["guard", "m.cq", "python", "server.py"]).assert_refused("put `--` before");
+}
+
+#[test]
+fn a_run_for_ctl_is_said_to_be_perhaps_unfair() {
+    let folder = Folder::with(&[("n.net", "pl p (1)\npl q (1)\ntr idle p -> p\ntr go q ->\n")]);
+    assert!(folder.run(&["check", "n.net", "--fair", "--formula", "AF !q"]).out.contains("may be unfair"));
+    assert_eq!(folder.run(&["check", "n.net", "--fair", "--formula", "F !q"]).status, 0);
+}
+
 fn check(net: &str, formula: &str) -> Outcome {
     Folder::with(&[("n.pnml", net)]).run(&["check", "n.pnml", "--formula", formula])
 }
@@ -159,6 +186,7 @@ fn a_plain_net_is_refused_where_it_could_behave_otherwise() {
         0
     );
     assert!(check(&net("", "<arc source='p' target='t' guard='false'/>"), "AG !p").err.contains("`guard`"));
+    check(&net("", ""), "EF fireable(p)").assert_refused("`p` is a place");
     check(&net("", ""), "E !p U p").assert_refused("E[a U b]");
     let ina = Folder::with(&[(
         "n.pnt",
@@ -188,6 +216,7 @@ fn a_name_in_a_coloured_net_is_not_taken_for_another() {
     assert!(check(&net(&[("p", "q", a), ("q", "p", a)]), "AG p").err.contains("as a label"));
     assert!(check(&net(&[("p", "p", a), ("p_a", "p_a", a)]), "AG p_a").err.contains("`p_a_2`"));
     check(&net(&[("p", "p", a)]), "AG !p_b").assert_refused("can never occur");
+    check(&net(&[("p", "p", "<booleanconstant value='yes'/>")]), "AG p").assert_refused("`yes`");
     let product = format!("<numberof><subterm>{a}</subterm><subterm>{a}</subterm></numberof>");
     check(&net(&[("p", "p", &product)]), "bound(p)").assert_refused("<numberconstant>");
 }

@@ -87,7 +87,7 @@ impl Narrator<'_> {
             )),
             true => None,
             false => Some(format!(
-                "the message is late; handle it with `late {} {{ ... }}` in the `{}` of the block at {}",
+                "the message is late; handle it with `late {} {{ ... }}`, or all such with `late _`, in the `{}` of the block at {}",
                 self.protocol[letter.act],
                 if matches!(block.trigger, Trigger::Interrupt(..)) { "interrupt" } else { "else" },
                 self.at(block.site)

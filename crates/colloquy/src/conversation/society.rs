@@ -184,6 +184,13 @@ impl SourceFile {
         let rules = (0..meaning.rules.len()).map(Subject::Rule).filter(|own| !own.is_advice(meaning));
         let left: Vec<&str> =
             rules.map(|own| own.name(meaning)).filter(|own| !checked.contains(own)).collect();
+        let own = meaning.rules.iter().filter(|rule| !rule.is_standard && left.contains(&rule.name.as_str()));
+        let unchecked = Vec::from_iter(own.map(|rule| {
+            format!(
+                "warning: the rule `{}` is not checked, since it is about wires; use `monitor` or `guard`",
+                rule.name
+            )
+        }));
         assumes.extend((!left.is_empty()).then(|| Assumption {
             kind: "wires",
             text: format!(
@@ -233,6 +240,7 @@ impl SourceFile {
             !premises.is_empty()
                 && graph.check_linear(&never, &premises, letters, budget).truth() == Some(true)
         };
+        report.warnings.extend(unchecked);
         let has_claims = properties.iter().any(|(_, claim, _)| *claim != Claim::Holds);
         if graph.as_ref().is_some_and(rules_all_out)
             || has_claims && self.decide(conversation, Claim::Valid, &never, budget).truth() == Some(true)

@@ -82,6 +82,13 @@ impl NetFile {
             let text = format!("{fair} of the {} transitions are fair", self.net.transitions.len());
             assumes.push(Assumption { kind: "fairness", text });
         }
+        let loops =
+            answer.trace().is_some_and(|trace| trace.loop_from.is_some_and(|from| from < trace.steps.len()));
+        if fair > 0 && loops && matches!(question, Question::Ctl(_)) {
+            notes.push(
+                "this run may be unfair, since fairness holds only for LTL, as in `G (p -> F q)`".into(),
+            );
+        }
         let events =
             answer.map_trace(|trace| trace.map(|transition| Event::fire(&self.net[transition].name)));
         CheckResult { assumes, notes, ..CheckResult::new(name, events) }

@@ -73,8 +73,7 @@ impl<'a> Lowering<'a> {
             return Ok(Formula::apply(operator, operands));
         }
         if let Some(transitions) = call_of(node, "fireable").filter(|transitions| !transitions.is_empty()) {
-            let transitions =
-                transitions.iter().map(|name| find(&self.transitions, name, &mut self.warnings));
+            let transitions = transitions.iter().map(|name| self.transition(name));
             return Ok(Formula::Atom(Condition::Fireable(transitions.collect::<Result<Vec<_>>>()?.concat())));
         }
         match node.kind() {
@@ -138,6 +137,13 @@ impl<'a> Lowering<'a> {
                 None => error,
             }
         })
+    }
+
+    fn transition(&mut self, node: &Node) -> Result<Vec<TransitionId>> {
+        match dotted_name(node).filter(|name| self.places.knows(name) && !self.transitions.knows(name)) {
+            Some(name) => fail(node, format!("`{name}` is a place, not a transition")),
+            None => find(&self.transitions, node, &mut self.warnings),
+        }
     }
 
     fn sum(&mut self, node: &Node) -> Result<Sum> {

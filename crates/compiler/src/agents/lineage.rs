@@ -126,7 +126,11 @@ impl Compiler {
 
     /// Whether two members' texts are equal, and each name in them stands for the same in both.
     fn read_alike(&self, members: [&Member; 2], [text, other]: [&Node; 2]) -> bool {
-        let mut names = text.descendants().filter_map(|path| path.simple_name());
+        let member = |own: &Node| {
+            (own.kind() == Kind::Field && own.part(0).is_keyword("self"))
+                .then(|| own.part(1).word().to_owned())
+        };
+        let mut names = text.descendants().filter_map(|path| member(&path).or(path.simple_name()));
         plain_text(Some(text.clone())) == plain_text(Some(other.clone()))
             && names.all(|name| {
                 let [own, other] = members.map(|member| {

@@ -308,6 +308,7 @@ impl Lowering<'_> {
         let given: Vec<(String, Entry)> = frame.names.split_off(first);
         let known = |lowering: &Self, entry: &Entry, who| match entry {
             Entry::Constant(value, _) => Some(colloquy_model::protocol::Operand::Value(value.clone())),
+            Entry::Key(key) => Some(colloquy_model::protocol::Operand::Value(Value::Int(*key))),
             Entry::Value(value, _) => lowering.knowledge.of(*value, who).cloned(),
             _ => None,
         };
@@ -326,7 +327,7 @@ impl Lowering<'_> {
             });
             let (mut parameters, mut fixed) = (Vec::new(), Vec::new());
             for ((name, entry), written) in given.iter().zip(node.listed(Kind::Params)) {
-                let (Entry::Constant(_, ty) | Entry::Value(_, ty)) = entry else { return None };
+                let ty = entry.ty()?;
                 let at = written
                     .inside(Kind::At)
                     .and_then(|role| self.inside(&mut frame, |callee| callee.agent(&role)));
@@ -341,7 +342,7 @@ impl Lowering<'_> {
                         fixed.push((parameters.len(), value.clone()));
                         entry.clone()
                     }
-                    _ => self.bound_value(var, ty, &knowers),
+                    _ => self.bound_value(var, &ty, &knowers),
                 };
                 frame.names.push((name.clone(), inside));
                 parameters.push((var, knowers));
@@ -387,18 +388,22 @@ impl Lowering<'_> {
         named.or(self.spawned.last()).map_or(0, |(_, key)| *key)
     }
 
-    /// The key that an expression is just the name of.
-    pub(super) fn key_named(&self, expression: &Node) -> Option<i64> {
-        let name = expression.unwrapped().simple_name()?;
-        let is_key = self.keyed.iter().chain(self.spawned.iter().map(|(own, _)| own)).any(|own| *own == name);
-        let key = self.key(&name);
-        (is_key && matches!(self.lookup(&name), Some(Entry::Constant(value, _)) if *value == Value::Int(key)))
-            .then_some(key)
+    /// The keys of a spawn's conversations. Roles that are given apart get the same ones for the same call.
+    fn keys(&mut self, call: &Node, count: u32) -> Vec<i64> {
+        let outer = self.spawned.last().map_or(0, |(_, key)| *key);
+        let spawn = (outer, call.text().split_whitespace().collect::<String>());
+        let before = self
+            .spawns
+            .iter()
+            .filter(|(own, machine)| *own == spawn && *machine == self.machine.map(|who| who.role))
+            .count();
+        self.spawns.push((spawn.clone(), self.machine.map(|who| who.role)));
+        (0..count).map(|round| 1 + self.keys.insert_full((spawn.clone(), before, round)).0 as i64).collect()
     }
 
     /// With `per`, any number of conversations up to the stated one, each with a key of its own.
     pub(super) fn spawn(&mut self, node: &Node) -> Option<Flow> {
-        let (site, call, mut keys) = (self.site(node), node.part(0), Vec::new());
+        let (site, call) = (self.site(node), node.part(0));
         let one =
             |lowering: &mut Self| lowering.detached(|lowering, flows| lowering.call(&call, flows).map(drop));
         let Some(key) = node.child(Kind::Name) else { return Some(Flow::Spawn(site, one(self)?.into())) };
@@ -408,11 +413,10 @@ impl Lowering<'_> {
             "concurrency",
             format!("`{}` is spawned at most {}", call.part(0).text(), counted(most as usize, "time")),
         );
-        for _ in 0..most {
-            self.keys += 1;
-            keys.push(self.keys);
-            self.spawned.push((key.word().into(), self.keys));
-            self.frame.names.push((key.word().into(), Entry::Constant(Value::Int(self.keys), Ty::Int)));
+        let keys = self.keys(&call, most);
+        for number in &keys {
+            self.spawned.push((key.word().into(), *number));
+            self.frame.names.push((key.word().into(), Entry::Key(*number)));
             threads.push(
                 one(self).map(|flow| Flow::Choice(site, vec![(String::new(), flow), Default::default()])),
             );

@@ -155,8 +155,6 @@ impl Lowering<'_> {
                 "use a `const`",
             );
         }
-        // The roles number their spawned conversations alike.
-        self.keys = 0;
         let run = |lowering: &mut Self, who| {
             (lowering.machine, lowering.frame.end) = (Some(who), Some(lowering.label()));
             let flow = Flow::Catch(lowering.frame.end?, lowering.block(&block)?.into());

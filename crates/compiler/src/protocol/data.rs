@@ -95,6 +95,7 @@ impl Lowering<'_> {
             }
         }
         Some(match (value.constant(), value.named(), self.knowers(value)) {
+            _ if let Some(key) = value.key => Entry::Key(key),
             (Some(constant), ..) => Entry::Constant(constant.clone(), value.ty.clone()),
             (_, Some(named), _) => Entry::Value(named, value.ty.clone()),
             (.., knowers) if knowers.is_empty() => {

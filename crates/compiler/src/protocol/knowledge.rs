@@ -21,6 +21,8 @@ pub enum Entry {
     },
     /// Known to everyone.
     Constant(Value, Ty),
+    /// Of a spawned conversation: a constant, but one that a log calls otherwise.
+    Key(i64),
     /// Never changes, and is known to those who have been told.
     Value(ValueId, Ty),
     Variable {
@@ -48,10 +50,21 @@ pub struct Expression {
     node: Node,
     formula: Option<Formula>,
     inputs: Vec<(String, Entry)>,
+    /// The key that it is just the name of.
+    pub key: Option<i64>,
     pub ty: Ty,
 }
 
 impl Entry {
+    /// Of a value that never changes.
+    pub fn ty(&self) -> Option<Ty> {
+        match self {
+            Self::Constant(_, ty) | Self::Value(_, ty) => Some(ty.clone()),
+            Self::Key(_) => Some(Ty::Int),
+            _ => None,
+        }
+    }
+
     pub fn role(&self) -> Option<RoleId> {
         self.cast().map(|who| who.role)
     }
@@ -192,13 +205,19 @@ impl Lowering<'_> {
             return Some(Expression {
                 node: node.clone(),
                 formula: None,
+                key: None,
                 ty: wanted.unwrap_or(ty).clone(),
                 inputs,
             });
         }
+        let key = match (&inputs[..], node.unwrapped().simple_name()) {
+            ([(_, Entry::Key(key))], Some(_)) => Some(*key),
+            _ => None,
+        };
         let typed = |(name, entry): &(String, Entry)| {
             let (ty, value) = match entry {
                 Entry::Constant(value, ty) => (ty.clone(), Some(value.clone())),
+                Entry::Key(key) => (Ty::Int, Some(Value::Int(*key))),
                 Entry::Value(_, ty) | Entry::Variable { ty, .. } => (ty.clone(), None),
                 Entry::Agent(_) => (Ty::Int, None),
                 _ => (Ty::of(Head::Set, [Ty::Int]), None),
@@ -208,7 +227,7 @@ impl Lowering<'_> {
         let (formula, ty) =
             Body::formula(self.compiler, &inputs.iter().map(typed).collect::<Vec<_>>(), node, wanted)?;
         let is_constant = matches!(formula, Formula::Constant(_));
-        inputs.retain(|(_, entry)| !is_constant && !matches!(entry, Entry::Constant(..)));
+        inputs.retain(|(_, entry)| !is_constant && !matches!(entry, Entry::Constant(..) | Entry::Key(_)));
         self.made.can_go_wrong |= !is_constant;
         for (_, entry) in &inputs {
             if let Entry::Value(_, ty) | Entry::Variable { ty, .. } = entry {
@@ -217,7 +236,7 @@ impl Lowering<'_> {
                 self.made.protocol.computes[1] |= has(&[Ty::Str, Ty::Term]);
             }
         }
-        Some(Expression { node: node.clone(), formula: Some(formula), inputs, ty })
+        Some(Expression { node: node.clone(), formula: Some(formula), inputs, key, ty })
     }
 
     pub(super) fn constant(&mut self, node: &Node, wanted: &Ty) -> Option<Value> {
@@ -257,7 +276,7 @@ impl Lowering<'_> {
                     (!who.is_member()).then(|| listed(role, Group::Flagged(self.made.protocol[role].present)))
                 }
                 Entry::Agent(member) => Some(Operand::Member(member)),
-                Entry::Constant(..) | Entry::Broken | Entry::OfEach => None,
+                Entry::Constant(..) | Entry::Key(_) | Entry::Broken | Entry::OfEach => None,
             };
             found.ok_or(name.as_str())
         };

@@ -229,11 +229,6 @@ impl Lowering<'_> {
                 return self.error(&name, format!("this message has two fields called `{label}`"));
             }
             content.fields.push(label.clone());
-            content.keys.push(match field.kind() {
-                Kind::Key => Some(self.key(name.word())),
-                Kind::Labelled => self.key_named(&field.part(1)),
-                _ => self.key_named(field),
-            });
             let (said, heard) = match field.kind() {
                 Kind::Key => {
                     if self.is_judged(field) {
@@ -241,9 +236,10 @@ impl Lowering<'_> {
                         self.assume("values", text);
                     }
                     self.keyed.push(name.word().into());
-                    let key = Value::Int(self.key(name.word()));
-                    self.bind(&name, Entry::Constant(key.clone(), Ty::Int));
-                    [(); 2].map(|()| Work::Say(Operand::Value(key.clone()))).into()
+                    let key = self.key(name.word());
+                    self.bind(&name, Entry::Key(key));
+                    content.keys.push(Some(key));
+                    [(); 2].map(|()| Work::Say(Operand::Value(Value::Int(key)))).into()
                 }
                 _ if is_chosen && (field.kind() == Kind::Typed || is_ranging) => {
                     let Some(&Entry::Value(value, ref ty)) = self.lookup(&word?) else { return None };
@@ -262,13 +258,9 @@ impl Lowering<'_> {
                 _ => self.stated(field, speaker, to, &mut content)?,
             };
             if content.types.len() == position {
-                let bound = self.lookup(&label);
-                content.types.push(if let Some(Entry::Value(_, ty) | Entry::Constant(_, ty)) = bound {
-                    ty.clone()
-                } else {
-                    Ty::Term
-                });
+                content.types.push(self.lookup(&label).and_then(Entry::ty).unwrap_or(Ty::Term));
             }
+            content.keys.resize(position + 1, None);
             content.said.push(said);
             content.heard.push(heard);
         }
@@ -323,9 +315,11 @@ impl Lowering<'_> {
         let is_labelled = field.kind() == Kind::Labelled;
         let expression = self.expression(&if is_labelled { field.part(1) } else { field.clone() }, None)?;
         content.types.push(expression.ty.clone());
+        content.keys.push(expression.key);
         let said = self.operand(&expression, from)?;
         let known = self.known(&expression, to).ok().filter(|_| from == to || !expression.is_mutable());
         let (entry, heard) = match (expression.constant(), expression.named(), known) {
+            _ if let Some(key) = expression.key => (Entry::Key(key), Work::Say(said.clone())),
             (Some(value), ..) => {
                 (Entry::Constant(value.clone(), expression.ty.clone()), Work::Say(said.clone()))
             }

@@ -18,6 +18,7 @@ use colloquy_model::protocol::{
     ActId, Flow, GuardedId, Label, Participant, Protocol, RoleId, Site, SiteId, VarId, Variable,
 };
 use colloquy_syntax::{Kind, Node};
+use indexmap::IndexSet;
 pub use meaning::Theory;
 use rustc_hash::FxHashMap;
 pub use versions::Versions;
@@ -60,6 +61,9 @@ pub struct Utterance {
 /// Each act parameter, and the acts that it stands for.
 type Acts = Vec<(String, Vec<String>)>;
 
+/// The key of the conversation around it, and the text of its call.
+type Spawn = (i64, String);
+
 /// One use of a protocol's text.
 #[derive(Clone)]
 struct Frame {
@@ -93,7 +97,10 @@ struct Lowering<'c> {
     depth: usize,
     /// For each spawned conversation around, the name after its `per`, and its key.
     spawned: Vec<(String, i64)>,
-    keys: i64,
+    /// Each `spawn` with `per` so far, and the role whose own machine has it.
+    spawns: Vec<(Spawn, Option<RoleId>)>,
+    /// What each key is for: a spawn, how many like it come before, and which of its conversations.
+    keys: IndexSet<(Spawn, usize, u32)>,
     /// The name in each `key` field so far.
     keyed: Vec<String>,
     /// The role whose own machine is being lowered.
@@ -199,7 +206,8 @@ impl<'c> Lowering<'c> {
             procedures: Vec::new(),
             depth: 0,
             spawned: Vec::new(),
-            keys: 0,
+            spawns: Vec::new(),
+            keys: IndexSet::new(),
             keyed: Vec::new(),
             machine: None,
             met: Vec::new(),
@@ -215,7 +223,8 @@ impl<'c> Lowering<'c> {
 
     /// Lowers a protocol on its own: nobody says who plays its roles, or what its parameters are.
     fn whole(&mut self, node: &Node) {
-        (self.frame, self.met, self.keys) = (Frame::of(node), Vec::new(), 0);
+        (self.frame, self.met, self.spawns, self.keys) =
+            (Frame::of(node), Vec::new(), Vec::new(), IndexSet::new());
         if node.contains(Kind::Error) {
             return;
         }

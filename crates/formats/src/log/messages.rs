@@ -10,7 +10,10 @@ use super::{Feed, Item, Options, datum};
 use crate::messages::{ACTS, Dialect, Format, Found, Message};
 use crate::{Problem, Result};
 
-/// These describe a content, so they do not stand in for it.
+/// What a message has without `--map`, though not among its parameters.
+const OWN_PARTS: [(&str, &str); 3] = [("from", "sender"), ("to", "receiver"), ("act", "performative")];
+
+/// These describe a content, and are often set without a thought.
 const ENVELOPE: [&str; 4] = ["language", "encoding", "ontology", "protocol"];
 
 /// So much of a log is looked at to tell its format.
@@ -33,8 +36,9 @@ fn format_of(start: &str, is_all: bool) -> Option<Option<Format>> {
     // A table's title may start with a bracket too.
     let is_message =
         next.map_or(act.ends_with(')'), |next| next.starts_with(if act.ends_with(')') { '(' } else { ':' }));
-    let is_acl = ["agent-identifier", ":receiver (set", ":x-act"].into_iter().any(has)
-        || ACTS.contains(&act.as_str()) && ![":sender", ":receiver", ":content ("].into_iter().any(has);
+    let is_like_acl = [":receiver (set ", ":x-act "].into_iter().any(has)
+        || ![":sender", ":receiver", ":content ("].into_iter().any(has);
+    let is_acl = has("agent-identifier") || ACTS.contains(&act.as_str()) && is_like_acl;
     (is_whole || is_all).then_some(is_message.then_some(if is_acl { Format::Acl } else { Format::Kqml }))
 }
 
@@ -55,43 +59,65 @@ pub fn recognise(input: &mut dyn BufRead) -> std::io::Result<(Option<Format>, Ve
     }
 }
 
-/// A key, and its value as it is written and as it is read.
-type Entry = (String, String, Datum);
+/// A parameter, or a field of the content.
+struct Entry {
+    key: String,
+    text: String,
+    value: Datum,
+    is_content: bool,
+}
 
-/// Its parameters and the fields of its content, the latter last.
+/// Those of the content come last.
 fn entries(message: &Message, dialect: Dialect) -> Vec<Entry> {
     let text = |json: &Value| json.as_str().map_or_else(|| json.to_string(), String::from);
-    let untyped = |key: &str, text: String| (key.to_owned(), text.clone(), datum(&text, false));
-    let mut all = Vec::from_iter(message.parameters.iter().map(|(key, own)| untyped(key, own.clone())));
-    all.extend(message.event.iter().map(|(key, json)| untyped(key, text(json))));
-    all.extend(message.text().map(|whole| untyped("content", whole.into())));
+    let entry = |key: &str, text: String| Entry {
+        key: key.into(),
+        value: datum(&text, false),
+        text,
+        is_content: false,
+    };
+    let mut all = Vec::from_iter(message.parameters.iter().map(|(key, own)| entry(key, own.clone())));
+    all.extend(message.event.iter().map(|(key, json)| entry(key, text(json))));
+    all.extend(message.text().map(|whole| entry("content", whole.into())));
     let is_json = message.text().is_none_or(|whole| serde_json::from_str::<Map<_, _>>(whole).is_ok());
-    all.extend(message.fields(dialect).into_iter().map(|(key, json)| match json {
-        Value::String(own) if is_json => (key, own.clone(), Datum::Text(own.into())),
-        _ => untyped(&key, text(&json)),
-    }));
+    for (key, json) in message.fields(dialect) {
+        let own = entry(&key, text(&json));
+        let value =
+            if is_json && json.is_string() { Datum::Text(own.text.as_str().into()) } else { own.value };
+        all.push(Entry { value, is_content: true, ..own });
+    }
     all
 }
 
-/// The best comes last.
-fn fields(message: &Message, act: &str, entries: &[Entry], options: &Options) -> Vec<(usize, Datum)> {
+/// The best comes last. An error says that a field could be either of two.
+fn fields(
+    message: &Message,
+    act: &str,
+    entries: &[Entry],
+    options: &Options,
+) -> Result<Vec<(usize, Datum)>, String> {
     let (Options { meaning, columns, .. }, mut found) = (options, Vec::new());
     let sole =
         meaning.sole_fields.iter().find(|(own, _)| folded(own) == folded(act)).map(|(_, field)| *field);
-    let sole = sole.zip(message.text());
-    found.extend(sole.map(|(field, whole)| (None, field, datum(whole, false))));
-    for (at, (key, _, value)) in entries.iter().enumerate() {
-        let is_envelope = at < message.parameters.len() && ENVELOPE.contains(&key.as_str());
-        let yields = |field: usize| {
-            is_envelope
-                && sole.is_some_and(|own| own.0 == field)
-                && columns.stated(&meaning.fields[field]).is_none()
-        };
-        let fits = columns.fields_in(key, &meaning.fields).into_iter().filter(|(field, _)| !yields(*field));
-        found.extend(fits.map(|(field, fit)| (Some(fit), field, value.clone())));
+    found.extend(sole.zip(message.text()).map(|(field, whole)| (None, field, datum(whole, false))));
+    let is_plain = entries.iter().any(|own| own.is_content && own.key == "1");
+    for Entry { key, value, .. } in entries {
+        for (field, fit) in columns.fields_in(key, &meaning.fields) {
+            let name = &meaning.fields[field];
+            if is_plain
+                && sole == Some(field)
+                && ENVELOPE.contains(&key.as_str())
+                && columns.stated(name).is_none()
+            {
+                return Err(format!(
+                    "`{name}` may be its content or its `:{key}`; say which, with --map {name}=content or --map {name}={key}"
+                ));
+            }
+            found.push((Some(fit), field, value.clone()));
+        }
     }
     found.sort_by_key(|(fit, ..)| *fit);
-    found.into_iter().map(|(_, field, value)| (field, value)).collect()
+    Ok(found.into_iter().map(|(_, field, value)| (field, value)).collect())
 }
 
 fn tell(
@@ -101,22 +127,27 @@ fn tell(
     line: usize,
     feed: &mut Feed,
 ) -> Result<()> {
-    let (columns, entries) = (feed.options.columns, entries(message, dialect));
-    let find =
-        |part: &str| entries.iter().find(|(key, ..)| columns.is_for(part, key)).map(|own| own.1.as_str());
-    // What --map names stands alone, so that a slip in it shows.
-    let stated = |part: &str| columns.stated(part).map(|_| find(part).unwrap_or(""));
+    let (columns, entries, is_first) =
+        (feed.options.columns, entries(message, dialect), feed.broken.is_some());
+    let find = |part: &str| {
+        let fits = |own: &&Entry| {
+            columns.is_for(part, &own.key) && (!own.is_content || columns.stated(part).is_some())
+        };
+        entries.iter().find(fits).map(|own| own.text.as_str())
+    };
+    // The first message must have what --map names, so that a slip in it shows.
+    let stated = |part: &str| {
+        let key = columns.stated(part).filter(|key| !OWN_PARTS.contains(&(part, &folded(key))));
+        key.and(find(part).or(is_first.then_some("")))
+    };
     let id =
         stated("conversation").or(message.parameter("conversation-id")).or(message.parameter("conversation"));
-    let (conversation, act) = (labels.conversation(message, id), stated("act").unwrap_or(&message.act));
-    let is_given = |key: &str| message.parameters.contains_key(key) || message.event.contains_key(key);
-    let time = stated("time").or_else(|| {
-        entries
-            .iter()
-            .find(|(key, ..)| columns.is_for("time", key) && is_given(key))
-            .map(|own| own.1.as_str())
-    });
-    let fields = fields(message, act, &entries, feed.options);
+    let (conversation, act, time) =
+        (labels.conversation(message, id), stated("act").unwrap_or(&message.act), find("time"));
+    let fields = match fields(message, act, &entries, feed.options) {
+        Ok(fields) => fields,
+        Err(why) => return feed.broken(line, why),
+    };
     let mut receivers = Vec::from_iter(message.receivers.iter().map(|id| id.name.as_str()));
     if receivers.is_empty() || stated("to").is_some() {
         receivers = vec![stated("to").unwrap_or("")];

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use crate::messages::Message;
 
-/// At least the last 100,000 labels are remembered.
-const MOST_ENTRIES: usize = 600_000;
+/// Half of these hold the last 100,000 labels, if each has one receiver.
+const MOST_ENTRIES: usize = 800_000;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Fact {
@@ -13,6 +13,8 @@ enum Fact {
     UsedBy(String),
     /// The same for anybody, since a reply may go to a third agent.
     Used,
+    /// The conversation in which this agent has last been sent it. A broker may pass it on.
+    SentTo(String),
     /// Who has first started a conversation with it, and so has it for that one's name.
     Founder,
 }
@@ -29,6 +31,9 @@ impl Labels {
     }
 
     fn founded(&mut self, label: &str, sender: &str) -> String {
+        if let Some(known) = self.0.get(&(label.to_owned(), Fact::SentTo(sender.into()))) {
+            return known.clone();
+        }
         let founder = self.0.entry((label.into(), Fact::Founder)).or_insert(sender.into());
         if founder == sender { label.into() } else { format!("{label} of {sender}") }
     }
@@ -44,7 +49,11 @@ impl Labels {
             self.0.drain(..MOST_ENTRIES / 2);
         }
         if let Some(label) = own {
-            let facts = [Fact::UsedBy(sender.into()), Fact::Used];
+            let facts = message
+                .receivers
+                .iter()
+                .map(|id| Fact::SentTo(id.name.clone()))
+                .chain([Fact::UsedBy(sender.into()), Fact::Used]);
             self.0.extend(facts.map(|fact| ((label.into(), fact), found.clone())));
         }
         found

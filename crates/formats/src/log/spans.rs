@@ -8,23 +8,20 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
-use super::{Columns, Feed, Item};
+use super::{Columns, Feed, Item, Options};
 use crate::{Problem, Result, fail};
 
 /// Spans are exported as they end, so all are held until they can be put in order.
 const MAX_BYTES: u64 = 1 << 30;
 
-/// A field called `name` is more likely an attribute that ends so.
-const NAME: &str = "span.name";
-
 /// Each part, and what gives it unless `--map` says otherwise.
 const PARTS: [(&str, &str); 4] =
-    [("conversation", "traceId"), ("act", NAME), ("from", "service.name"), ("to", "peer.service")];
+    [("conversation", "traceId"), ("act", "name"), ("from", "service.name"), ("to", "peer.service")];
 
 #[derive(Deserialize)]
 struct Export {
-    #[serde(rename = "resourceSpans", alias = "resource_spans", default)]
-    resources: Vec<Group>,
+    #[serde(rename = "resourceSpans", alias = "resource_spans")]
+    resources: Option<Vec<Group>>,
     #[serde(flatten)]
     others: FxHashMap<String, IgnoredAny>,
 }
@@ -34,8 +31,11 @@ struct Export {
 struct Group {
     #[serde(default)]
     resource: Json,
-    #[serde(rename = "scopeSpans", alias = "scope_spans", alias = "instrumentationLibrarySpans", default)]
+    #[serde(rename = "scopeSpans", alias = "scope_spans", default)]
     scopes: Vec<Group>,
+    /// What scopes were called before OTLP 0.15. An export may have both, and then these are copies.
+    #[serde(rename = "instrumentationLibrarySpans", alias = "instrumentation_library_spans", default)]
+    libraries: Vec<Group>,
     #[serde(default)]
     spans: Vec<Json>,
 }
@@ -64,8 +64,12 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
     let (columns, fields) = (feed.options.columns, &feed.options.meaning.fields);
     let key = |name: &str, other: &str| span.get(name).unwrap_or(&span[other]);
     let has_failed = span["status"]["code"] == 2 || span["status"]["code"] == "STATUS_CODE_ERROR";
-    let own =
-        [("traceId", "trace_id"), ("spanId", "span_id"), ("parentSpanId", "parent_span_id"), (NAME, "name")];
+    let own = [
+        ("traceId", "trace_id"),
+        ("spanId", "span_id"),
+        ("parentSpanId", "parent_span_id"),
+        ("name", "name"),
+    ];
     let own = own.map(|(name, other)| (name, crate::wire::datum(key(name, other))));
     let all: Vec<(&str, Datum)> = attributes(span)
         .chain(own)
@@ -73,8 +77,7 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
         .chain(attributes(resource))
         .collect();
     let find = |wanted: &str| {
-        let name =
-            columns.stated(wanted).map_or(wanted, |stated| if stated == "name" { NAME } else { stated });
+        let name = columns.stated(wanted).unwrap_or(wanted);
         let ends_so =
             |key: &str| key.match_indices('.').any(|(at, _)| columns.is_for(wanted, &key[at + 1..]));
         let exact = all.iter().find(|(key, _)| *key == name);
@@ -105,6 +108,11 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
     })
 }
 
+/// A collector may write these to the same file.
+fn is_other_signal(key: &str) -> bool {
+    ["resourcelogs", "resourcemetrics", "resourceprofiles"].contains(&&*folded(key))
+}
+
 fn release(records: &mut Vec<Record>, feed: &mut Feed) -> Result<()> {
     let parts = |record: &Record| [&record.conversation, &record.from, &record.to].map(|own| own.is_empty());
     for (at, part) in ["conversation", "from", "to"].into_iter().enumerate() {
@@ -128,6 +136,12 @@ fn release(records: &mut Vec<Record>, feed: &mut Feed) -> Result<()> {
 /// A span's line is its number in the file, since an export is mostly one line.
 pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Result<()> {
     let (mut records, mut count, mut named) = (Vec::new(), 0, 0);
+    let Options { meaning, columns, .. } = feed.options;
+    if meaning.fields.iter().any(|own| own == "name") && columns.stated("name").is_none() {
+        let message =
+            "the field `name` is a span's own name; for an attribute that ends so, use --map name=KEY".into();
+        (feed.sink)(Item::Warning(Problem { line: first_line, message }))?;
+    }
     if is_at_end(feed.options.columns).is_none() {
         return fail(first_line, "for spans, --map takes only `time=start` or `time=end`");
     }
@@ -146,13 +160,13 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
                 return fail(line, format!("this is not a whole export of spans, of at most 1 GiB: {error}"));
             }
         };
-        // A collector may write its logs and metrics to the same file.
-        if export.resources.is_empty() && export.others.keys().any(|key| !key.starts_with("resource")) {
+        if export.resources.is_none() && !export.others.keys().all(|key| is_other_signal(key)) {
             count += 1;
             broken(feed, count, "this is no export of spans".into())?;
         }
-        for group in &export.resources {
-            for span in group.scopes.iter().flat_map(|scope| &scope.spans) {
+        for group in export.resources.iter().flatten() {
+            let scopes = if group.scopes.is_empty() { &group.libraries } else { &group.scopes };
+            for span in scopes.iter().flat_map(|scope| &scope.spans) {
                 count += 1;
                 match record(span, &group.resource, count, feed) {
                     Ok(record) if record.act.is_empty() && feed.options.columns.stated("act").is_some() => {}

@@ -41,7 +41,7 @@ impl Spellings {
                 _ => continue,
             };
             let (was_text, line) = *self.numbers.entry(number).or_insert((is_text, record.line));
-            if was_text != is_text {
+            if was_text != is_text && line != record.line {
                 self.has_warned_of_numbers = true;
                 let [now, then] = if is_text { ["a text", "a number"] } else { ["a number", "a text"] };
                 let message = format!(

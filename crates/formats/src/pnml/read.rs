@@ -28,8 +28,7 @@ struct Reader<'a> {
     nodes: FxHashMap<&'a str, Node>,
     references: FxHashMap<&'a str, &'a Element>,
     arcs: Vec<&'a Element>,
-    /// What the first transition states.
-    priority: Option<Option<&'a str>>,
+    priority: Option<&'a str>,
     /// Parts of coloured nets that carry no meaning in this file.
     scaffolding: &'a [&'a str],
     /// The kinds of warning given, since one of each is enough.
@@ -208,9 +207,9 @@ impl<'a> Reader<'a> {
                 return refuse(line, what);
             }
         }
-        let (priority, line) = label(element, "priority")?.unzip();
+        let (priority, line) = label(element, "priority")?.unwrap_or(("0", element.line));
         if *self.priority.get_or_insert(priority) != priority {
-            return refuse(line.unwrap_or(element.line), "differs from the others in priority");
+            return refuse(line, "differs from the others in priority");
         }
         if matches!(label(element, "timed")?, Some(("true", _))) {
             let message = "timing is ignored: timed transitions may fire whenever they are enabled, even before immediate ones";

@@ -410,7 +410,9 @@ impl<'a> Stage<'a> {
         match event.kind {
             Kind::Crash => state.letters.retain(|letter| letter.to != event.who),
             Kind::Receive => {
-                let taken = channels.heads(&state.letters).find(|(_, letter)| letter.receipt() == *event);
+                // Of two that are equal, the one in a queue goes, since it may hold others up.
+                let taken =
+                    channels.heads(&state.letters).filter(|(_, letter)| letter.receipt() == *event).last();
                 taken.map(|(position, _)| position).map(|position| state.letters.remove(position));
             }
             Kind::Send

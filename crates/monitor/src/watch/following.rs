@@ -197,9 +197,7 @@ impl<'a> Follower<'a> {
         }
         let (mut outcome, mut has_wrong_ends) = (Outcome::Refused, false);
         if let Some(act) = act.filter(|_| thread.place != Place::Ended) {
-            let label = self
-                .label(thread, act, record)
-                .ok_or("a field of its act is a key in one statement and not in another")?;
+            let label = self.label(thread, act, record).expect("an act that is not free is the flow's");
             outcome = self.automaton.step(thread.position(), &label);
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");
@@ -211,7 +209,7 @@ impl<'a> Follower<'a> {
         findings.triggered.extend((thread.place == Place::Start).then_some(Subject::Flow));
         thread.place = match outcome {
             Outcome::Crowded => return Err(TOO_MANY_MEMBERS),
-            Outcome::Spent => return Err("it has more keys than the protocol's `max`"),
+            Outcome::Spent => return Err("it has more keys than the protocol spawns"),
             Outcome::Lost => return Err(TOO_MANY_STATES),
             Outcome::At(position) if thread.is_vast => Place::At(position),
             Outcome::At(position) => {
@@ -237,14 +235,14 @@ impl<'a> Follower<'a> {
         self.automaton.route(thread.position(), &label)
     }
 
-    /// `None` if the flow lacks the act, or one of its fields is only sometimes a key.
+    /// `None` if the flow lacks the act.
     fn label(&mut self, thread: &mut Thread, act: usize, record: &Record) -> Option<Label> {
         let ends = [self.end(thread, &record.from), self.end(thread, &record.to)];
         let vocabulary = &self.automaton.vocabulary;
         Some(Label {
             act: vocabulary.act(act)?.0,
             ends,
-            tokens: vocabulary.tokens(act, record, &mut thread.symbols)?,
+            tokens: vocabulary.tokens(act, record, &mut thread.symbols),
         })
     }
 

@@ -259,6 +259,10 @@ fn structure(parser: &mut Parser, keyword: &str) -> bool {
         }),
         "late" => (Kind::Late, |parser| {
             name(parser);
+            if parser.at(",") {
+                let help = "write one for each, or `late _` for all".to_owned();
+                parser.report(parser.peek(0), "a handler takes one act".into(), Some(help));
+            }
             if parser.eat("from") {
                 name(parser);
             }

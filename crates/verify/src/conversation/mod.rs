@@ -134,6 +134,19 @@ impl Setup<'_> {
             || self.protocol.flows().any(|flow| self.protocol.any(flow, forks))
     }
 
+    /// Whether an act is `delayed` in only some statements. Which copy a receive takes then depends on what has been sent.
+    fn has_two_speeds(&self) -> bool {
+        let mut acts = [Vec::new(), Vec::new()];
+        let mut note = |part: &Flow| {
+            if let Some(own) = part.message(self.protocol) {
+                acts[usize::from(self.protocol[own.send.site].delivery == Delivery::Delayed)]
+                    .push(own.send.event.act);
+            }
+        };
+        self.protocol.flows().for_each(|flow| self.protocol.walk(flow, &mut note));
+        acts[1].iter().any(|act| acts[0].contains(act))
+    }
+
     /// With one timer, any order of events is possible in time.
     pub(crate) fn has_rival_timers(&self) -> bool {
         self.protocol.guarded.iter().filter(|block| matches!(block.trigger, Trigger::Timer(_))).count() > 1
@@ -175,7 +188,7 @@ pub fn check(setup: Setup, checks: &[Check], budget: &Budget) -> Checked {
 fn search(setup: Setup, checks: &[Check], budget: &Budget, is_after_violation: bool) -> Checked {
     let mut method = Method { follows: checks.contains(&Check::Faithful), ..Method::PLAIN };
     if setup.reduce {
-        (method.symmetry, method.reduces_order) = (Symmetry::of(&setup), true);
+        (method.symmetry, method.reduces_order) = (Symmetry::of(&setup), !setup.has_two_speeds());
     }
     loop {
         match Search::new(setup, method, checks, budget).verdicts(is_after_violation) {

@@ -16,6 +16,8 @@ fn as_value(name: &str) -> String {
     }
 }
 
+const RPC_KEYS: [&str; 5] = ["id", "method", "params", "result", "error"];
+
 impl Author<'_, '_> {
     pub(super) fn warn(&mut self, node: &Node, message: String, help: impl Into<String>) {
         self.lowering.compiler.diagnostics.push(Diagnostic::warning(node.span(), message).help(help.into()));
@@ -130,6 +132,26 @@ impl Author<'_, '_> {
         }
     }
 
+    /// A part that is misspelt is always missing, which turns its wire off.
+    pub(super) fn doubt_first_key(&mut self, node: &Node, path: &[String]) {
+        let known = RPC_KEYS
+            .into_iter()
+            .chain(["jsonrpc", "request", "http", "sender", "receiver", "role", "closed", "this"]);
+        let extends_std = self.meaning.wiring.layers.iter().flatten().any(|wire| !wire.is_users);
+        let key = path
+            .iter()
+            .find(|step| *step != "request")
+            .filter(|key| extends_std && known.clone().all(|own| own != *key));
+        if let Some(key) = key {
+            let help = self.lowering.compiler.suggestion(key, known);
+            self.warn(
+                node,
+                format!("a JSON-RPC message has no `{key}`"),
+                help.unwrap_or(format!("for such a part, write `this.{key}`")),
+            );
+        }
+    }
+
     /// With the quotes forgotten, `params.name == pay` would look for a key `pay`. Those of JSON-RPC are meant as keys.
     pub(super) fn doubt_bare_keys(&mut self, wire: &Node) {
         for test in
@@ -137,7 +159,7 @@ impl Author<'_, '_> {
         {
             if let Some(name) = test.part(1).simple_name().filter(|_| self.is_plain_key(&test.part(1)))
                 && test.part(0).kind() != Kind::Literal
-                && !["id", "method", "params", "result", "error"].contains(&&*name)
+                && !RPC_KEYS.contains(&&*name)
             {
                 let help = format!("{}; for the part, `this.{name}`", as_value(&name));
                 self.warn(&test.part(1), format!("`{name}` is read as a part of the message"), help);

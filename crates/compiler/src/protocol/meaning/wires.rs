@@ -61,6 +61,7 @@ impl Author<'_, '_> {
 
     fn probe(&mut self, node: &Node, reading: Reading) -> Option<Calc> {
         let mut path = self.path(node)?;
+        self.doubt_first_key(node, &path);
         let source = SOURCES.iter().find(|(name, _)| *name == path[0]).map(|(_, source)| *source);
         // With `this`, a key can be named that is also one of those words.
         if source.is_some() || path[0] == "this" {
