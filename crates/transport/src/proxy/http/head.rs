@@ -1,8 +1,9 @@
 //! The head of an HTTP/1.1 message: what it says, and where its body ends (RFC 9112, section 6).
 
 use std::io;
+use std::mem::MaybeUninit;
 
-use httparse::{EMPTY_HEADER, Header};
+use httparse::{Header, ParserConfig};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 const MAX_HEAD_BYTES: usize = 256 << 10;
@@ -157,9 +158,8 @@ fn whole(parsed: httparse::Result<usize>) -> io::Result<()> {
 
 impl<'a> Request<'a> {
     pub fn parse(bytes: &'a [u8]) -> io::Result<Self> {
-        let mut room = [EMPTY_HEADER; MOST_FIELDS];
-        let mut head = httparse::Request::new(&mut room);
-        whole(head.parse(bytes))?;
+        let (mut room, mut head) = ([MaybeUninit::uninit(); MOST_FIELDS], httparse::Request::new(&mut []));
+        whole(head.parse_with_uninit_headers(bytes, &mut room))?;
         let (fields, is_old) = (Fields(head.headers.to_vec()), head.version == Some(0));
         let (method, target) = head.method.zip(head.path).unwrap_or_default();
         let framing = fields.framing(is_old, Framing::NoBody)?;
@@ -169,9 +169,8 @@ impl<'a> Request<'a> {
 
 impl<'a> Response<'a> {
     pub fn parse(bytes: &'a [u8], method: &str) -> io::Result<Self> {
-        let mut room = [EMPTY_HEADER; MOST_FIELDS];
-        let mut head = httparse::Response::new(&mut room);
-        whole(head.parse(bytes))?;
+        let (mut room, mut head) = ([MaybeUninit::uninit(); MOST_FIELDS], httparse::Response::new(&mut []));
+        whole(ParserConfig::default().parse_response_with_uninit_headers(&mut head, bytes, &mut room))?;
         let (fields, is_old) = (Fields(head.headers.to_vec()), head.version == Some(0));
         let (status, reason) = head.code.zip(head.reason).unwrap_or_default();
         let framing = match status {

@@ -10,9 +10,8 @@ use super::body::{Break, Outgoing};
 use super::head::{Framing, Request};
 use super::judging::Hearing;
 use super::reply::Call;
-use super::server::{Client, PATIENCE_SECONDS, Service, Stop};
+use super::server::{Client, Service, Stop};
 use super::upstream::{Link, Upstream};
-use crate::background::within;
 use crate::proxy::{Court, Ruling, Side};
 use crate::web::MAX_MESSAGE_BYTES;
 
@@ -32,8 +31,8 @@ impl Call<'_> {
     /// What is to go on of the request's body, as far as it has been read.
     async fn judged_request(&mut self, client: &mut Client<'_, '_>) -> Result<Vec<u8>, Stop> {
         client.invite_body().await?;
-        let body = within(PATIENCE_SECONDS, client.body.gather()).await.map_err(|why| {
-            let why = self.hearing.trouble.insert(why);
+        let body = client.patience.limit(client.body.gather()).await.map_err(|why| {
+            let why = self.hearing.trouble.insert(why.to_string());
             Stop::refusal(StatusCode::BAD_REQUEST, format_args!("its body cannot be read: {why}"))
         })?;
         self.shown = body.len();

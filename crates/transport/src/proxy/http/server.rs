@@ -1,19 +1,20 @@
 //! Serves one client's connection, a request at a time.
 
 use std::io::{self, ErrorKind};
+use std::pin::Pin;
 use std::time::Duration;
 
 use hyper::StatusCode;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
-use tokio::time::timeout;
+use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::body::{Incoming, Outgoing};
 use super::head::{Framing, Request, read_head};
 
 /// For a request's head, and again for its body.
-pub const PATIENCE_SECONDS: u64 = 120;
+const PATIENCE: Duration = Duration::from_secs(120);
 const LINGERING: Duration = Duration::from_secs(5);
 
 /// Why the upstream's response does not go on.
@@ -34,6 +35,20 @@ impl Stop {
 
     pub fn refusal(status: StatusCode, why: impl ToString) -> Self {
         Self::Answer { status, kind: "text/plain; charset=utf-8", text: why.to_string() + "\n" }
+    }
+}
+
+/// One timer for a whole connection. Putting it off costs far less than setting a new one.
+pub struct Patience(Pin<Box<Sleep>>);
+
+impl Patience {
+    pub async fn limit<T>(&mut self, reading: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+        self.0.as_mut().reset(Instant::now() + PATIENCE);
+        tokio::select! {
+            biased;
+            read = reading => read,
+            () = &mut self.0 => Err(io::Error::new(ErrorKind::TimedOut, "it has not come within two minutes")),
+        }
     }
 }
 
@@ -73,6 +88,7 @@ pub struct Client<'a, 'stream> {
     pub request: Request<'a>,
     pub body: Incoming<'a, BufReader<ReadHalf<'stream>>>,
     pub responder: &'a mut Responder<'stream>,
+    pub patience: &'a mut Patience,
 }
 
 impl Client<'_, '_> {
@@ -97,6 +113,7 @@ pub trait Service: Send + Sync + 'static {
 async fn answer_next<'stream>(
     input: &mut BufReader<ReadHalf<'stream>>,
     responder: &mut Responder<'stream>,
+    patience: &mut Patience,
     service: &impl Service,
 ) -> Result<(), Stop> {
     let unreadable = |error: io::Error| match error.kind() {
@@ -106,12 +123,11 @@ async fn answer_next<'stream>(
         _ => Stop::Lost,
     };
     (responder.is_last, responder.is_for_head) = (true, false);
-    let head = timeout(Duration::from_secs(PATIENCE_SECONDS), read_head(input)).await;
-    let head = head.map_err(|_| Stop::Lost)?.map_err(unreadable)?;
+    let head = patience.limit(read_head(input)).await.map_err(unreadable)?;
     let request = Request::parse(&head).map_err(unreadable)?;
     (responder.is_last, responder.is_old) = (request.is_last, request.is_old);
     responder.is_for_head = request.line.method == "HEAD";
-    let mut client = Client { body: Incoming::new(input, request.framing), request, responder };
+    let mut client = Client { body: Incoming::new(input, request.framing), request, responder, patience };
     let outcome = service.answer(&mut client).await;
     client.close_if_unread();
     outcome
@@ -119,10 +135,10 @@ async fn answer_next<'stream>(
 
 pub async fn serve(mut stream: TcpStream, service: &impl Service) {
     let (input, output) = stream.split();
-    let mut input = BufReader::new(input);
+    let (mut input, mut patience) = (BufReader::new(input), Patience(Box::pin(sleep(PATIENCE))));
     let mut responder = Responder { output, is_last: false, is_old: false, is_for_head: false };
     while !responder.is_last {
-        if let Err(stop) = answer_next(&mut input, &mut responder, service).await {
+        if let Err(stop) = answer_next(&mut input, &mut responder, &mut patience, service).await {
             responder.stop(stop).await;
         }
     }
