@@ -136,7 +136,7 @@ class Rehearsal:
             raise RehearsalFailure(f"{self.name} {reason}", list(take.lines)) from error
         scene = self.prompter.ask(scene=self.scene)
         if scene["fault"]:
-            raise RehearsalFailure(f"{self.name} makes the protocol go wrong at {scene['fault']}", list(take.lines))
+            raise RehearsalFailure(f"the protocol goes wrong at {scene['fault']}", list(take.lines))
         if not scene["may_stop" if take.is_over else "may_rest"] and not (take.loop.has_timer and is_patient):
             outlook = self.prompter.ask(scene=self.prompter.ask(scene=self.scene, timer=True))
             owed = " or ".join(f"`{own['act']}` to {own['to']}" for own in outlook["allowed"])

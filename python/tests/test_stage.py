@@ -150,7 +150,7 @@ def server(fault):
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        ("wrong value", "makes the protocol go wrong at"),
+        ("wrong value", "the protocol goes wrong at"),
         ("leaves", "has returned too soon"),
         ("stray", "raises ValueError"),
         ("cancelled", "raises CancelledError"),

@@ -14,8 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::keys::Naming;
-use crate::symbols::{Reading, Token, Vocabulary};
+use crate::symbols::{Naming, Reading, Token, Vocabulary};
 
 /// Beyond this, what a conversation may be doing is not worked out.
 const MOST_CONFIGURATIONS: usize = 20_000;
@@ -246,7 +245,7 @@ impl<'a> Automaton<'a> {
                         );
                         let is_sound = after.run != Run::Broken
                             && !after.has_failed()
-                            && step.sites.iter().any(|site| self.vocabulary.suits(reading, site));
+                            && step.sites.iter().any(|site| self.vocabulary.suits(reading, &cast.2, site));
                         let id = is_sound.then(|| {
                             self.configurations.insert_full((after, played, reading.naming.clone())).0
                         });

@@ -6,7 +6,6 @@
 mod cast;
 mod files;
 mod flow;
-mod keys;
 mod observer;
 pub mod rehearsal;
 mod rules;

@@ -3,15 +3,16 @@
 //! Where a protocol only compares texts or numbers, it cannot tell one from another that it does not mention. So a
 //! conversation's first such value is always the same symbol, and so is its second.
 
+mod keys;
+
 use colloquy_model::kernel::{Model, Shape, Value};
 use colloquy_model::meaning::{Datum, Meaning, Record};
 use colloquy_model::protocol::{ActId, Operand, Protocol, SiteId, Work};
 use indexmap::IndexSet;
+pub use keys::{Naming, Reading};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-
-use crate::keys::Naming;
 
 /// A field as an automaton sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,21 +38,13 @@ pub struct Vocabulary<'a> {
     acts: Vec<Option<(ActId, Vec<Field>)>>,
     /// For each act of the flow, the lists of fields that it is written with, as positions among those.
     forms: FxHashMap<ActId, IndexSet<Vec<usize>>>,
-    /// For each send, which of its fields are keys. One that passes a value on may be either.
+    /// For each send, which of its fields are keys. A role that is given apart may also pass one on as a plain value.
     keys: FxHashMap<SiteId, Vec<Option<bool>>>,
     /// The values that the protocol mentions, or lists in a type.
     constants: FxHashMap<Datum, IndexSet<Value>>,
     has_floats: bool,
     has_durations: bool,
     has_open_structures: bool,
-}
-
-/// One way to take a message's keys.
-pub struct Reading {
-    pub contents: Vec<Vec<Value>>,
-    pub naming: Naming,
-    /// Which fields are taken as keys. It is empty if the act has none.
-    keys: Vec<bool>,
 }
 
 /// The values that one conversation has had, in order. Keys are numbered apart.
@@ -142,7 +135,8 @@ impl<'a> Vocabulary<'a> {
                 position
             };
             let is_key = |(key, work): (&Option<i64>, &Work)| {
-                let is_own = matches!(work, Work::Choose(..) | Work::Say(Operand::Value(_)));
+                let is_own = protocol.flow.is_some()
+                    || matches!(work, Work::Choose(..) | Work::Say(Operand::Value(_)));
                 is_own.then_some(key.is_some())
             };
             vocabulary
@@ -197,54 +191,6 @@ impl<'a> Vocabulary<'a> {
             if is_text { Token::Text(symbol) } else { Token::Number(symbol) }
         };
         self.acts[act].as_ref().map_or(&[][..], |(_, fields)| fields).iter().map(token).collect()
-    }
-
-    fn fields(&self, act: ActId) -> &[Field] {
-        self.acts.iter().flatten().find(|(id, _)| *id == act).map_or(&[], |(_, fields)| fields)
-    }
-
-    /// Each way to take the keys among the tokens for the protocol's.
-    pub fn readings(&self, act: ActId, tokens: &[Token], naming: &Naming) -> Vec<Reading> {
-        if !tokens.iter().any(|own| matches!(own, Token::Key(_))) {
-            return vec![Reading {
-                contents: self.contents(act, tokens),
-                naming: naming.clone(),
-                keys: Vec::new(),
-            }];
-        }
-        let (fields, mut all) = (self.fields(act), Vec::new());
-        for form in self.best_forms(act, tokens) {
-            let mut ways = vec![(tokens.to_vec(), naming.clone())];
-            for &at in form {
-                let Token::Key(symbol) = tokens[at] else { continue };
-                for (tokens, naming) in std::mem::take(&mut ways) {
-                    for key in fields[at].spawns.iter().filter_map(|siblings| naming.key(siblings, symbol)) {
-                        let mut tokens = tokens.clone();
-                        tokens[at] = Token::Itself(Datum::Int(key));
-                        ways.push((tokens, naming.with(key, symbol)));
-                    }
-                }
-            }
-            let keys = Vec::from_iter(form.iter().map(|at| !fields[*at].spawns.is_empty()));
-            all.extend(ways.into_iter().map(|(tokens, naming)| Reading {
-                contents: self.filled(form, &tokens),
-                naming,
-                keys: keys.clone(),
-            }));
-        }
-        all
-    }
-
-    /// Whether the send has keys where the reading has.
-    pub fn suits(&self, reading: &Reading, send: &SiteId) -> bool {
-        let mut pairs = self.keys.get(send).into_iter().flatten().zip(&reading.keys);
-        pairs.all(|(wanted, is_key)| wanted.is_none_or(|own| own == *is_key))
-    }
-
-    /// Whether one of the keys is new to a spawn that has none left.
-    pub fn lacks_a_key(&self, act: ActId, tokens: &[Token], naming: &Naming) -> bool {
-        let is_spent = |(token, field): (&Token, &Field)| matches!(token, Token::Key(symbol) if field.spawns.iter().any(|own| naming.key(own, *symbol).is_none()));
-        tokens.iter().zip(self.fields(act)).any(is_spent) || self.readings(act, tokens, naming).is_empty()
     }
 
     /// A log does not say whether `2` is a number, a float or a text.

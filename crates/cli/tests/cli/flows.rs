@@ -143,6 +143,14 @@ fn a_receiver_of_another_version_takes_only_values_of_its_types() {
         let statuses = ["old.cq", "new.cq"].map(|other| folder.run(&["compat", "old.cq", other]).status);
         assert_eq!(statuses, [0, 1], "{new}");
     }
+    let [old, new] = ["x", "y"].map(|act| {
+        format!("protocol B {{ role A, C; A -> C: {act} }}; protocol P extends B {{ expect r: never z }}")
+    });
+    let folder = Folder::with(&[("old.cq", &old), ("new.cq", &new)]);
+    assert_eq!(
+        ["old.cq", "new.cq"].map(|other| folder.run(&["compat", "old.cq", other, "--protocol", "P"]).status),
+        [0, 1]
+    );
     let [p, q] = ["P", "Q"].map(|name| format!("protocol {name} {{ role A, B; A -> B: x }}\n"));
     let outcome =
         Folder::with(&[("old.cq", &(p.clone() + &q)), ("new.cq", &p)]).run(&["compat", "old.cq", "new.cq"]);

@@ -8,6 +8,7 @@ const CALLED: &str = "protocol Ask { role C, S; C -> S: ask(key id); S -> C: tel
     protocol Buy { role C, S; C -> S: buy(key id); S -> C: sold(id) }
     protocol Tell(n: Int) { role C, S; S -> C: tell(re = n) }
     protocol Pass { role C, S; C -> S: ask(key id); let same = id; do Tell(n: same) }
+    protocol Store { role C, S; C -> S: ask(key id); var kept = id at S; S -> C: tell(re = kept) }
     protocol Item { role C, S; C -> S: item(key order, key line) }
     protocol Order { role C, S; C -> S: open(key order); spawn Item per line max 2 }\n";
 
@@ -52,6 +53,12 @@ fn a_log_may_call_its_keys_what_it_likes() {
         (plain, "login id=3, ask id=7, ask id=8, tell re=7, tell re=8", "fine"),
         (mixed, "ask id=99", "violation 1"),
         (mixed, "ask id=3, ask id=99, tell re=99", "fine"),
+        (
+            "S -> C: offer(id: 1..2); C -> S: ask(id); spawn Ask per id max 2",
+            "offer id=1, ask id=99",
+            "violation 2",
+        ),
+        ("spawn Store per id max 2", "ask id=7, tell re=1", "inconclusive 1"),
         (passed, "ask id=7, tell re=7", "fine"),
         (passed, "ask id=7, tell re=1", "violation 2"),
         (apart, "ask id=7, ask id=8, tell re=7, tell re=8", "fine"),

@@ -19,6 +19,8 @@ struct Prompter<'a> {
     conversation: &'a Conversation,
     cast: Vec<Participant>,
     rehearsal: Rehearsal<'a>,
+    /// Not if `sync` channels are played as queues, which allow more.
+    has_real_faults: bool,
 }
 
 fn overwhelmed(_: Overwhelmed) -> Error {
@@ -63,6 +65,7 @@ impl SourceFile {
             && !is_delayed
             && !options.channels.duplicating
             && !options.channels.lossy;
+        let has_real_faults = order == options.channels.order;
         options.channels = Channels { order, ..Channels::default() };
         let rehearsal =
             Rehearsal::new(protocol, &self.definitions, meaning, options, who).map_err(overwhelmed)?;
@@ -81,7 +84,7 @@ impl SourceFile {
         say(
             json!({"agent": protocol.name_of(who), "protocol": protocol.name, "cast": players, "statements": statements, "is_whole": is_whole}),
         )?;
-        let mut prompter = Prompter { file: self, conversation, cast, rehearsal };
+        let mut prompter = Prompter { file: self, conversation, cast, rehearsal, has_real_faults };
         for question in serde_json::Deserializer::from_reader(std::io::stdin().lock()).into_iter() {
             say(prompter.answer(&question.map_err(Error::new)?).map_err(overwhelmed)?)?;
         }
@@ -117,6 +120,7 @@ impl Prompter<'_> {
             let fault = self
                 .rehearsal
                 .fault(scene)
+                .filter(|_| self.has_real_faults)
                 .map(|own| format!("{}: {}", self.file.location(own.span), own.message));
             let (may_rest, may_stop) = (self.rehearsal.may_rest(scene), self.rehearsal.may_stop(scene));
             return Ok(

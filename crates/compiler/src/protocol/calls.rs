@@ -1,4 +1,4 @@
-//! Nested, interleaved and spawned protocols. A call is inlined, unless the protocol calls itself.
+//! Nested protocols. A call is inlined, unless the protocol calls itself.
 
 use colloquy_model::kernel::Value;
 use colloquy_model::protocol::{Call, Flow, Name, Participant, Procedure, ProcedureId, SiteId, VarId, Work};
@@ -10,7 +10,6 @@ use crate::items::Item;
 use crate::types::{Ty, counted};
 
 const MAX_DEPTH: usize = 64;
-const MAX_SPAWNED: u32 = 100;
 
 /// A protocol that calls itself, with its roles and templates filled in.
 pub struct Instance {
@@ -306,6 +305,7 @@ impl Lowering<'_> {
         let (cast, node): (Vec<Participant>, _) = (everyone.collect(), frame.node.clone());
         let (key, first) = ((node.span(), cast.clone(), frame.types.clone(), frame.acts.clone()), cast.len());
         let given: Vec<(String, Entry)> = frame.names.split_off(first);
+        self.made.protocol.works_on_keys |= given.iter().any(|(_, entry)| matches!(entry, Entry::Key(_)));
         let known = |lowering: &Self, entry: &Entry, who| match entry {
             Entry::Constant(value, _) => Some(colloquy_model::protocol::Operand::Value(value.clone())),
             Entry::Key(key) => Some(colloquy_model::protocol::Operand::Value(Value::Int(*key))),
@@ -380,61 +380,5 @@ impl Lowering<'_> {
         self.work(node, who, work, flows);
         flows.push(Flow::Jump(end, self.site_with(node, "end".into())));
         Some(())
-    }
-
-    /// That of the spawned conversation around with this name after its `per`, or else of the innermost.
-    pub(super) fn key(&self, name: &str) -> i64 {
-        let named = self.spawned.iter().rfind(|(own, _)| own == name);
-        named.or(self.spawned.last()).map_or(0, |(_, key)| *key)
-    }
-
-    /// The keys of a spawn's conversations. Roles that are given apart get the same ones for the same call.
-    fn keys(&mut self, call: &Node, count: u32) -> Vec<i64> {
-        let outer = self.spawned.last().map_or(0, |(_, key)| *key);
-        let spawn = (outer, call.text().split_whitespace().collect::<String>());
-        let before = self
-            .spawns
-            .iter()
-            .filter(|(own, machine)| *own == spawn && *machine == self.machine.map(|who| who.role))
-            .count();
-        self.spawns.push((spawn.clone(), self.machine.map(|who| who.role)));
-        (0..count).map(|round| 1 + self.keys.insert_full((spawn.clone(), before, round)).0 as i64).collect()
-    }
-
-    /// With `per`, any number of conversations up to the stated one, each with a key of its own.
-    pub(super) fn spawn(&mut self, node: &Node) -> Option<Flow> {
-        let (site, call) = (self.site(node), node.part(0));
-        let one =
-            |lowering: &mut Self| lowering.detached(|lowering, flows| lowering.call(&call, flows).map(drop));
-        let Some(key) = node.child(Kind::Name) else { return Some(Flow::Spawn(site, one(self)?.into())) };
-        let keyed = self.keyed.iter().filter(|name| *name == key.word()).count();
-        let (most, mut threads) = (self.count(&node.part(2), MAX_SPAWNED)?, Vec::new());
-        self.assume(
-            "concurrency",
-            format!("`{}` is spawned at most {}", call.part(0).text(), counted(most as usize, "time")),
-        );
-        let keys = self.keys(&call, most);
-        for number in &keys {
-            self.spawned.push((key.word().into(), *number));
-            self.frame.names.push((key.word().into(), Entry::Key(*number)));
-            threads.push(
-                one(self).map(|flow| Flow::Choice(site, vec![(String::new(), flow), Default::default()])),
-            );
-            self.frame.names.pop();
-            self.spawned.pop();
-        }
-        self.made.protocol.keys.push(keys);
-        if most > 0
-            && self.keyed.iter().filter(|name| *name == key.word()).count() == keyed
-            && threads.iter().all(Option::is_some)
-        {
-            return self.fail(
-                &key,
-                format!("no message here has `key {}`", key.word()),
-                "that is what tells the conversations apart",
-            );
-        }
-        let branches = threads.into_iter().collect::<Option<_>>()?;
-        Some(Flow::Spawn(site, Flow::Par { site, branches, ordered: false }.into()))
     }
 }

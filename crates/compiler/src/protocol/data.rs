@@ -85,6 +85,9 @@ impl Lowering<'_> {
         at: Option<Participant>,
         flows: &mut Vec<Flow>,
     ) -> Option<Entry> {
+        if let Some(key) = value.key {
+            return Some(Entry::Key(key));
+        }
         if value.is_mutable() || at.is_some() || node.child(Kind::At).is_some() {
             let who = self.actor(node, at.or(value.owner()))?;
             let operand = self.operand(value, who)?;
@@ -95,7 +98,6 @@ impl Lowering<'_> {
             }
         }
         Some(match (value.constant(), value.named(), self.knowers(value)) {
-            _ if let Some(key) = value.key => Entry::Key(key),
             (Some(constant), ..) => Entry::Constant(constant.clone(), value.ty.clone()),
             (_, Some(named), _) => Entry::Value(named, value.ty.clone()),
             (.., knowers) if knowers.is_empty() => {
@@ -115,6 +117,7 @@ impl Lowering<'_> {
             let owner = self.actor(node, None)?;
             let var = self.variable(node.part(0).word(), value.constant().cloned().unwrap_or(Value::Unit));
             self.declared.push(var);
+            self.made.protocol.works_on_keys |= value.key.is_some();
             if value.constant().is_none() {
                 let operand = self.operand(&value, owner)?;
                 self.work(node, owner, Work::Set(var, operand), flows);

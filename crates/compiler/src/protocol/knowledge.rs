@@ -214,6 +214,8 @@ impl Lowering<'_> {
             ([(_, Entry::Key(key))], Some(_)) => Some(*key),
             _ => None,
         };
+        self.made.protocol.works_on_keys |=
+            key.is_none() && inputs.iter().any(|(_, own)| matches!(own, Entry::Key(_)));
         let typed = |(name, entry): &(String, Entry)| {
             let (ty, value) = match entry {
                 Entry::Constant(value, ty) => (ty.clone(), Some(value.clone())),
@@ -292,6 +294,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn operand(&mut self, expression: &Expression, who: Participant) -> Option<Operand> {
+        self.made.protocol.works_on_keys |= expression.key.is_some();
         self.known(expression, who).map(Some).unwrap_or_else(|name| {
             let role = &self.made.protocol[who.role].name;
             let help = format!("a role can use only what it has seen; send `{name}` to {role} first");

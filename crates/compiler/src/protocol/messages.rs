@@ -316,7 +316,8 @@ impl Lowering<'_> {
         let expression = self.expression(&if is_labelled { field.part(1) } else { field.clone() }, None)?;
         content.types.push(expression.ty.clone());
         content.keys.push(expression.key);
-        let said = self.operand(&expression, from)?;
+        let said = expression.key.map(|key| Operand::Value(Value::Int(key)));
+        let said = said.or_else(|| self.operand(&expression, from))?;
         let known = self.known(&expression, to).ok().filter(|_| from == to || !expression.is_mutable());
         let (entry, heard) = match (expression.constant(), expression.named(), known) {
             _ if let Some(key) = expression.key => (Entry::Key(key), Work::Say(said.clone())),

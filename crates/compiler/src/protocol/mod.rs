@@ -10,6 +10,7 @@ mod lineage;
 mod meaning;
 mod messages;
 mod samples;
+mod spawning;
 mod versions;
 
 use colloquy_model::diagnostic::FileId;

@@ -36,6 +36,8 @@ pub struct Protocol {
     pub computes: [bool; 2],
     /// For each `spawn` with `per`, the keys of its conversations. Outside all of them, the key is 0.
     pub keys: Vec<Vec<i64>>,
+    /// Whether a key is stored or computed with, and not just said.
+    pub works_on_keys: bool,
     /// Whether it says `may end`, so that no role expects to be told.
     pub may_end: bool,
     pub acts: Vec<String>,

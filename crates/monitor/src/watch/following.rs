@@ -198,6 +198,11 @@ impl<'a> Follower<'a> {
         let (mut outcome, mut has_wrong_ends) = (Outcome::Refused, false);
         if let Some(act) = act.filter(|_| thread.place != Place::Ended) {
             let label = self.label(thread, act, record).expect("an act that is not free is the flow's");
+            if self.protocol.works_on_keys && thread.symbols.has_keys() {
+                return Err(
+                    "the protocol stores a key or computes with it, which cannot be followed in a log",
+                );
+            }
             outcome = self.automaton.step(thread.position(), &label);
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");

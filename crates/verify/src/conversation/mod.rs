@@ -134,13 +134,16 @@ impl Setup<'_> {
             || self.protocol.flows().any(|flow| self.protocol.any(flow, forks))
     }
 
-    /// Whether an act is `delayed` in only some statements. Which copy a receive takes then depends on what has been sent.
+    /// Whether an act between two roles is `delayed` in only some statements. Which copy a receive takes then depends on what has been sent.
     fn has_two_speeds(&self) -> bool {
         let mut acts = [Vec::new(), Vec::new()];
         let mut note = |part: &Flow| {
             if let Some(own) = part.message(self.protocol) {
-                acts[usize::from(self.protocol[own.send.site].delivery == Delivery::Delayed)]
-                    .push(own.send.event.act);
+                acts[usize::from(self.protocol[own.send.site].delivery == Delivery::Delayed)].push((
+                    own.send.event.act,
+                    own.from().role,
+                    own.to().role,
+                ));
             }
         };
         self.protocol.flows().for_each(|flow| self.protocol.walk(flow, &mut note));
