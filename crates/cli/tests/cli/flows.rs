@@ -191,3 +191,13 @@ fn a_delayed_message_is_passed_by_its_equal_too() {
         role B { A -> B: x; choice { A -> B: x; A -> B: y } or { A -> B: y; assert false at B; A -> B: x } } }";
     assert_eq!(verdict(source, "no_errors"), "violated");
 }
+
+#[test]
+fn a_deadlock_behind_an_equal_delayed_message_is_not_ruled_out() {
+    let source = "protocol P { role A { delayed A -> B: x; A -> B: x; A -> B: y; A -> C: go }
+        role C { A -> C: go; C -> B: go }; role B { C -> B: go; A -> B: x; A -> B: y; A -> B: x } }";
+    assert_eq!(verdict(source, "no_deadlock"), "unknown");
+    let distinct =
+        source.replace("delayed A -> B: x", "delayed A -> B: z").replace("A -> B: x } }", "A -> B: z } }");
+    assert_eq!(verdict(&distinct, "no_deadlock"), "holds");
+}

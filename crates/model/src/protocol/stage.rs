@@ -263,6 +263,15 @@ impl<'a> Stage<'a> {
         heads.map(|(_, letter)| letter.receipt()).collect()
     }
 
+    /// Whether the event is the receipt both of a delayed letter and of the head of a queue.
+    pub fn could_take_either(&self, state: &State, event: &Event) -> bool {
+        let channels = self.options.channels;
+        let has = |delayed| {
+            channels.heads(&state.letters).any(|(_, own)| own.delayed == delayed && own.receipt() == *event)
+        };
+        self.has_delays && channels.order != Order::Unordered && has(true) && has(false)
+    }
+
     pub fn moves(&mut self, state: &State, who: Participant) -> Moves {
         let outlook = self.outlook(state.view(who), self.inbox(state, who));
         self.moves_in(state, who, outlook)

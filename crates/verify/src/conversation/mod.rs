@@ -64,6 +64,8 @@ pub struct Sightings {
     /// Some participants got so far ahead of others that `faithful` stopped comparing them.
     pub lost_track: bool,
     pub went_wrong: bool,
+    /// A receive could have taken a delayed letter in place of a queued one.
+    had_equal_letters: bool,
     pub fired: FxHashSet<SiteId>,
     /// Where a role still listens when all is over.
     listening: FxHashSet<Wait>,
@@ -195,7 +197,13 @@ fn search(setup: Setup, checks: &[Check], budget: &Budget, is_after_violation: b
     }
     loop {
         match Search::new(setup, method, checks, budget).verdicts(is_after_violation) {
-            Ok(checked) => return checked,
+            Ok(mut checked) => {
+                if checked.sightings.had_equal_letters {
+                    let unproved = checked.verdicts.iter_mut().filter(|own| matches!(own, Verdict::Holds));
+                    unproved.for_each(|own| *own = Verdict::Unknown(Limit::EqualMessages));
+                }
+                return checked;
+            }
             Err(plainer) => method = plainer,
         }
     }
