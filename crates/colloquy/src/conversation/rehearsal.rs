@@ -6,7 +6,7 @@ use colloquy_compiler::Conversation;
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::kernel::{Names, Sort};
 use colloquy_model::meaning::Datum;
-use colloquy_model::protocol::{Channels, Delivery, Order, Participant, SiteId};
+use colloquy_model::protocol::{Channels, Order, Participant, SiteId};
 use colloquy_monitor::rehearsal::{Cue, Overwhelmed, Rehearsal};
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
@@ -60,9 +60,8 @@ impl SourceFile {
         };
         let (who, mut options) = (*who.ok_or_else(unknown)?, self.setup(protocol, false)?.options(false));
         let order = Some(options.channels.order).filter(|order| *order != Order::Sync).unwrap_or(Order::Fifo);
-        let is_delayed = protocol.sites.iter().any(|site| site.delivery == Delivery::Delayed);
         let is_whole = order != Order::Unordered
-            && !is_delayed
+            && !protocol.has_delays()
             && !options.channels.duplicating
             && !options.channels.lossy;
         let has_real_faults = order == options.channels.order;

@@ -60,7 +60,13 @@ fn is_at_end(columns: &Columns) -> Option<bool> {
     (is("start") || is("end")).then(|| is("end"))
 }
 
-fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result::Result<Record, String> {
+fn record(
+    span: &Json,
+    resource: &Json,
+    line: usize,
+    is_at_end: bool,
+    feed: &Feed,
+) -> std::result::Result<Record, String> {
     let (columns, fields) = (feed.options.columns, &feed.options.meaning.fields);
     let key = |name: &str, other: &str| span.get(name).unwrap_or(&span[other]);
     let has_failed = span["status"]["code"] == 2 || span["status"]["code"] == "STATUS_CODE_ERROR";
@@ -90,7 +96,7 @@ fn record(span: &Json, resource: &Json, line: usize, feed: &Feed) -> std::result
             columns.stated(part).map_or_else(|| all.iter().find(|(key, _)| *key == usual), |_| find(part));
         found.map(|(_, value)| value.to_string().into()).unwrap_or_default()
     });
-    let time = if is_at_end(columns) == Some(true) {
+    let time = if is_at_end {
         key("endTimeUnixNano", "end_time_unix_nano")
     } else {
         key("startTimeUnixNano", "start_time_unix_nano")
@@ -116,9 +122,10 @@ fn is_other_signal(key: &str) -> bool {
 fn release(records: &mut Vec<Record>, feed: &mut Feed) -> Result<()> {
     let parts = |record: &Record| [&record.conversation, &record.from, &record.to].map(|own| own.is_empty());
     for (at, part) in ["conversation", "from", "to"].into_iter().enumerate() {
+        let Some(key) = feed.options.columns.stated(part) else { continue };
         let lacking =
             Vec::from_iter(records.iter().filter(|own| parts(own)[at]).map(|own| own.line as usize));
-        let Some((key, &line)) = feed.options.columns.stated(part).zip(lacking.first()) else { continue };
+        let Some(&line) = lacking.first() else { continue };
         if lacking.len() == records.len() && !feed.options.is_live {
             return fail(line, format!("no span has `{key}`, which --map names"));
         }
@@ -142,9 +149,9 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
             "the field `name` is a span's own name; for an attribute that ends so, use --map name=KEY".into();
         (feed.sink)(Item::Warning(Problem { line: first_line, message }))?;
     }
-    if is_at_end(feed.options.columns).is_none() {
+    let Some(is_at_end) = is_at_end(columns) else {
         return fail(first_line, "for spans, --map takes only `time=start` or `time=end`");
-    }
+    };
     // One that is beyond the last line would end the reading, before the spans that are wanted.
     let broken = |feed: &mut Feed, line: usize, message| match feed.options.last_line {
         Some(last) if line as u64 > last => Ok(()),
@@ -168,7 +175,7 @@ pub fn read(input: &mut dyn BufRead, first_line: usize, feed: &mut Feed) -> Resu
             let scopes = if group.scopes.is_empty() { &group.libraries } else { &group.scopes };
             for span in scopes.iter().flat_map(|scope| &scope.spans) {
                 count += 1;
-                match record(span, &group.resource, count, feed) {
+                match record(span, &group.resource, count, is_at_end, feed) {
                     Ok(record) if record.act.is_empty() && feed.options.columns.stated("act").is_some() => {}
                     Ok(record) if record.act.is_empty() => {
                         broken(feed, count, "this span has no name".into())?

@@ -442,6 +442,10 @@ impl Protocol {
         read
     }
 
+    pub fn has_delays(&self) -> bool {
+        self.sites.iter().any(|site| site.delivery == Delivery::Delayed)
+    }
+
     pub fn has_end(&self) -> bool {
         self.flows().all(|flow| flow.can_end(self))
     }

@@ -156,7 +156,7 @@ pub fn translated(value: &Value, dialect: &[(VariantId, VariantId)]) -> Value {
 
 impl<'a> Stage<'a> {
     pub fn new(protocol: &'a Protocol, model: &'a Model, options: Options) -> Self {
-        let has_delays = protocol.sites.iter().any(|site| site.delivery == Delivery::Delayed);
+        let has_delays = protocol.has_delays();
         let terms = Terms::new(protocol, model);
         Self {
             terms,

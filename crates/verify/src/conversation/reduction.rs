@@ -120,9 +120,8 @@ impl<'s> Chooser<'s, '_> {
         peers: &[Participant],
         hub_stands_still: bool,
     ) -> Option<Vec<Edge>> {
-        let is_delayed = |site: &colloquy_model::protocol::Site| site.delivery == Delivery::Delayed;
-        let keeps_order = self.stage.options.channels.order == Order::Fifo
-            && !self.stage.protocol().sites.iter().any(is_delayed);
+        let keeps_order =
+            self.stage.options.channels.order == Order::Fifo && !self.stage.protocol().has_delays();
         let (mut found, has_twins) = (Vec::new(), self.has_twins);
         for &peer in peers.iter().filter(|peer| !has_twins || !is_twin(**peer)) {
             let start = keeps_order.then(|| Edge { steps: Vec::new(), result: self.state.clone() })?;

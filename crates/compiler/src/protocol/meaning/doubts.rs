@@ -7,6 +7,7 @@ use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 
 use super::Author;
+use super::wires::SOURCES;
 
 /// How to write the value that a bare name may have been meant as.
 fn as_value(name: &str) -> String {
@@ -134,9 +135,8 @@ impl Author<'_, '_> {
 
     /// A part that is misspelt is always missing, which turns its wire off.
     pub(super) fn doubt_first_key(&mut self, node: &Node, path: &[String]) {
-        let known = RPC_KEYS
-            .into_iter()
-            .chain(["jsonrpc", "request", "http", "sender", "receiver", "role", "closed", "this"]);
+        let known =
+            RPC_KEYS.into_iter().chain(["jsonrpc"]).chain(SOURCES.map(|(name, _)| name)).chain(["this"]);
         let extends_std = self.meaning.wiring.layers.iter().flatten().any(|wire| !wire.is_users);
         let key = path
             .iter()

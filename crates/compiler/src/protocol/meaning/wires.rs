@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::{Author, intern};
 use crate::items::Item;
 
-const SOURCES: [(&str, Source); 6] = [
+pub(super) const SOURCES: [(&str, Source); 6] = [
     ("request", Source::Request),
     ("http", Source::Http),
     ("sender", Source::Sender),
