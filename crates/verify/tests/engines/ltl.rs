@@ -129,6 +129,18 @@ fn counterexamples_are_fair_and_refute_and_no_fair_run_refutes_what_holds() {
 }
 
 #[test]
+fn a_counterexample_does_not_go_deeper_than_it_must() {
+    let net = tina("pl never pl idle (5) tr enter idle -> busy tr leave busy -> idle");
+    let comes = Formula::Finally(Formula::Atom(Condition::marked(PlaceId(0))).into());
+    let often = Formula::Globally(comes.clone().into());
+    let later = Formula::Next(often.clone().into());
+    for formula in [comes, often, later] {
+        let Answer::Violated(Some(trace)) = check(&net, &formula) else { panic!("{formula:?}") };
+        assert_eq!((trace.steps.len(), trace.loop_from), (2, Some(0)), "{formula:?}");
+    }
+}
+
+#[test]
 fn weak_fairness_serves_only_a_transition_that_stays_enabled() {
     let verdict = |text: &str, fairness| {
         let mut net = tina(text);

@@ -6,10 +6,12 @@
 
 mod lasso;
 mod product;
+mod shorter;
 
 use colloquy_logic::Ltl;
 use rustc_hash::FxHashMap;
 
+use self::lasso::Lasso;
 use self::product::{Debts, Moves, Pair, Product};
 use crate::layout::Layout;
 use crate::system::{Label, System};
@@ -37,13 +39,25 @@ pub fn check<'a, S: System>(
     budget: &Budget,
     cap: Option<u64>,
 ) -> (Answer<S::Step>, u64) {
-    match Product::new(system, formula, reducer, budget, cap) {
-        Ok(mut product) => (search(&mut product).unwrap_or_else(Answer::unknown), product.states()),
-        Err(limit) => (Answer::unknown(limit), 0),
-    }
+    let mut product = match Product::new(system, formula, reducer, budget, cap) {
+        Ok(product) => product,
+        Err(limit) => return (Answer::unknown(limit), 0),
+    };
+    let (found, states) = (search(&mut product), product.states());
+    let answer = match found {
+        Ok(Some(lasso)) => {
+            // Running out of memory while looking for another may leave the states unreadable.
+            let first = lasso.trace(&product);
+            let better = shorter::than(&lasso, &mut product);
+            Answer::Violated(Some(better.map_or(first, |own| own.trace(&product))))
+        }
+        Ok(None) => Answer::Holds(None),
+        Err(limit) => Answer::unknown(limit),
+    };
+    (answer, states)
 }
 
-fn search<S: System>(product: &mut Product<S>) -> Result<Answer<S::Step>, Limit> {
+fn search<S: System>(product: &mut Product<S>) -> Result<Option<Lasso>, Limit> {
     let mut positions: FxHashMap<Pair, u32> = FxHashMap::from_iter([((0, 0), 0)]);
     let mut stack: Vec<Pair> = vec![(0, 0)];
     let mut roots = vec![Root { position: 0, entry: Debts::default(), inside: None }];
@@ -70,9 +84,7 @@ fn search<S: System>(product: &mut Product<S>) -> Result<Answer<S::Step>, Limit>
                 root.inside.iter().for_each(|other| debts.keep_shared(other));
                 if debts.is_empty() {
                     let component = root.position..DONE;
-                    let trace =
-                        lasso::through(product, &positions, |position| component.contains(&position))?;
-                    return Ok(Answer::Violated(Some(trace)));
+                    return lasso::through(product, &positions, |own| component.contains(&own)).map(Some);
                 }
                 root.inside = Some(debts);
             }
@@ -92,5 +104,5 @@ fn search<S: System>(product: &mut Product<S>) -> Result<Answer<S::Step>, Limit>
             }
         }
     }
-    Ok(Answer::Holds(None))
+    Ok(None)
 }

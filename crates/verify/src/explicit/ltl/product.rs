@@ -54,10 +54,21 @@ pub struct Edge {
 }
 
 /// What a cycle must make up for elsewhere if it uses an edge.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Debts {
     postponed: u128,
     passed_over: Box<[u32]>,
+}
+
+impl Edge {
+    pub fn is_step(&self) -> bool {
+        self.label != STUTTER
+    }
+
+    /// Whether the system does the same in both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.source, self.label, self.target.0) == (other.source, other.label, other.target.0)
+    }
 }
 
 impl Debts {
@@ -156,7 +167,7 @@ impl<'a, S: System> Product<'a, S> {
         let step = |edge: &Edge| {
             self.space.system.step(&self.space.plan, edge.label, &self.space.store.state(edge.target.0))
         };
-        edges.iter().filter(|edge| edge.label != STUTTER).map(step).collect()
+        edges.iter().filter(|edge| edge.is_step()).map(step).collect()
     }
 
     fn expand(&mut self, state: usize) -> Result<(), Limit> {
