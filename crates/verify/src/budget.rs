@@ -29,8 +29,6 @@ pub enum Limit {
     Timed,
     /// A condition of a meaning has met a value that does not suit it.
     Mismatch,
-    /// A receive could take a `delayed` message or an equal one in a queue, and only the latter is followed.
-    EqualMessages,
     /// The search found a violation that its replay does not show.
     Unconfirmed,
 }

@@ -193,10 +193,14 @@ fn a_delayed_message_is_passed_by_its_equal_too() {
 }
 
 #[test]
-fn a_deadlock_behind_an_equal_delayed_message_is_not_ruled_out() {
+fn a_deadlock_behind_an_equal_delayed_message_is_found_and_replayed() {
     let source = "protocol P { role A { delayed A -> B: x; A -> B: x; A -> B: y; A -> C: go }
         role C { A -> C: go; C -> B: go }; role B { C -> B: go; A -> B: x; A -> B: y; A -> B: x } }";
-    assert_eq!(verdict(source, "no_deadlock"), "unknown");
+    let folder = model(source);
+    let outcome = folder.run(&["check", "m.cq", "--json", "--property", "no_deadlock", "--trace", "t"]);
+    assert_eq!(outcome.verdicts(), ["violated"]);
+    let replayed = folder.run(&["replay", "m.cq", "t"]).out;
+    assert!(replayed.contains("A to B: [x, y]") && replayed.contains("waits for `y`"), "{replayed}");
     let distinct =
         source.replace("delayed A -> B: x", "delayed A -> B: z").replace("A -> B: x } }", "A -> B: z } }");
     assert_eq!(verdict(&distinct, "no_deadlock"), "holds");

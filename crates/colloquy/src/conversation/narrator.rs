@@ -113,15 +113,13 @@ impl<'a> Narrator<'a> {
         let (mut events, mut id) = (self.events(step), None);
         if step.event.kind == Kind::Send {
             self.messages += 1;
-            let sent = (self.stage.letter(&step.event, false), format!("m{}", self.messages), step.sites[0]);
+            let sent = (self.stage.letter_of(step), format!("m{}", self.messages), step.sites[0]);
             id = Some(sent.1.clone());
             self.sent.extend(std::iter::repeat_n(
                 sent,
                 usize::from(events.len() == 1) + usize::from(events[0].duplicated),
             ));
-        } else if let Some(position) =
-            self.sent.iter().position(|(letter, ..)| letter.receipt() == step.event)
-        {
+        } else if let Some(position) = self.sent.iter().position(|(letter, ..)| step.takes(letter)) {
             id = Some(self.sent.remove(position).1);
         }
         events.iter_mut().for_each(|event| event.id = id.clone());
@@ -129,7 +127,7 @@ impl<'a> Narrator<'a> {
     }
 
     pub fn origin(&self, letter: &Letter) -> Option<&(Letter, String, SiteId)> {
-        self.sent.iter().find(|(other, ..)| other.receipt() == letter.receipt())
+        self.sent.iter().find(|(other, ..)| other == letter)
     }
 
     pub fn letter(&self, letter: &Letter) -> String {

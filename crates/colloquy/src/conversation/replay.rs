@@ -51,7 +51,7 @@ impl Narrator<'_> {
         agents.into_iter().chain(self.channels(state)).collect()
     }
 
-    /// The move that accounts for the most of the next events; of two alike, the one from the stated line.
+    /// The move that accounts for the most of the next events; of two alike, the one with the stated message and line.
     pub fn find(&mut self, state: &State, next: &[Event]) -> Option<Move> {
         let named = [&next[0].from, &next[0].to, &next[0].object];
         let is_crash = next[0].transition.as_deref() == Some("crashes");
@@ -62,7 +62,9 @@ impl Narrator<'_> {
             let events = self.events(step);
             let fits =
                 events.len() <= next.len() && events.iter().zip(next).all(|(own, given)| is_same(own, given));
-            fits.then(|| (events.len(), events[0].source == next[0].source))
+            let id = self.sent.iter().find(|(letter, ..)| step.takes(letter)).map(|(_, id, _)| id);
+            let is_named = id.is_some() && id == next[0].id.as_ref();
+            fits.then(|| (events.len(), is_named, events[0].source == next[0].source))
         };
         moves
             .into_iter()

@@ -59,10 +59,13 @@ pub struct State {
     pub(super) zone: Zone,
 }
 
+/// What the channel does with a move's letter. It tells apart the moves that have one event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mishap {
     Lost,
     Duplicated,
+    /// A receive takes a letter from beside the queue, which may have its equal at the head.
+    Delayed,
 }
 
 #[derive(Clone, Debug)]
@@ -116,6 +119,13 @@ impl State {
     }
 }
 
+impl Mishap {
+    /// A delay is none, since the protocol asks for it.
+    pub fn is_accident(self) -> bool {
+        self != Self::Delayed
+    }
+}
+
 impl Move {
     fn of(offer: &Offer) -> Self {
         let Offer { event, sites, fault, next, .. } = offer.clone();
@@ -124,12 +134,17 @@ impl Move {
 
     /// Whether the protocol is owed nothing by it: no conversation may need a crash or a loss to get on.
     pub fn is_accident(&self) -> bool {
-        self.mishap.is_some() || self.event.kind == Kind::Crash
+        self.mishap.is_some_and(Mishap::is_accident) || self.event.kind == Kind::Crash
     }
 
     /// Only good for finding the same move in another state.
     pub fn renamed(&self, rename: &impl Fn(Participant) -> Participant) -> Self {
         Self { event: self.event.renamed(rename), partner: None, ..self.clone() }
+    }
+
+    /// Whether it is the receive of this letter.
+    pub fn takes(&self, letter: &Letter) -> bool {
+        letter.delayed == (self.mishap == Some(Mishap::Delayed)) && letter.receipt() == self.event
     }
 
     pub fn with_partner(&self) -> impl Iterator<Item = &Move> {
@@ -263,13 +278,13 @@ impl<'a> Stage<'a> {
         heads.map(|(_, letter)| letter.receipt()).collect()
     }
 
-    /// Whether the event is the receipt both of a delayed letter and of the head of a queue.
-    pub fn could_take_either(&self, state: &State, event: &Event) -> bool {
-        let channels = self.options.channels;
-        let has = |delayed| {
-            channels.heads(&state.letters).any(|(_, own)| own.delayed == delayed && own.receipt() == *event)
-        };
-        self.has_delays && channels.order != Order::Unordered && has(true) && has(false)
+    /// What the move sends.
+    pub fn letter_of(&self, send: &Move) -> Letter {
+        self.letter(&send.event, self.travels(send, Delivery::Delayed))
+    }
+
+    fn travels(&self, step: &Move, delivery: Delivery) -> bool {
+        step.sites.iter().any(|site| self.protocol()[*site].delivery == delivery)
     }
 
     pub fn moves(&mut self, state: &State, who: Participant) -> Moves {
@@ -309,11 +324,21 @@ impl<'a> Stage<'a> {
                 }
                 Kind::Send if offer.fault.is_none() => self.add_sends(state, Move::of(offer), &mut moves),
                 _ if self.options.is_timed && self.zone_after(state, &offer.event, &outlook).is_none() => {}
+                Kind::Receive if self.has_delays => {
+                    let ways = [Some(Mishap::Delayed), None].map(|mishap| Move { mishap, ..Move::of(offer) });
+                    moves.all.extend(ways.into_iter().filter(|way| self.taken(state, way).is_some()));
+                }
                 _ => moves.all.push(Move::of(offer)),
             }
         }
         self.add_endings(&view, &mut moves);
         moves
+    }
+
+    /// The position of the letter that the move receives.
+    fn taken(&self, state: &State, step: &Move) -> Option<usize> {
+        let mut heads = self.options.channels.heads(&state.letters);
+        heads.find(|(_, letter)| step.takes(letter)).map(|(position, _)| position)
     }
 
     /// One send may be several statements, which must then travel alike. A monitor cannot see how it does.
@@ -403,14 +428,13 @@ impl<'a> Stage<'a> {
 
     fn take(&mut self, state: &mut State, step: &Move) {
         let (event, position) = (&step.event, state.position(step.event.who));
-        let is = |delivery| step.sites.iter().any(|site| self.protocol()[*site].delivery == delivery);
-        let (status, delayed) = match event.kind {
-            _ if step.fault.is_some() => (Status::Failed, false),
-            Kind::Crash => (Status::Crashed, false),
-            Kind::Rest => (Status::Resting, false),
-            Kind::Local | Kind::StartTimer => (state.views[position].status, false),
-            Kind::Send if is(Delivery::Synchronous) => (Status::Awaiting(event.others[0]), false),
-            _ => (Status::Active, is(Delivery::Delayed)),
+        let status = match event.kind {
+            _ if step.fault.is_some() => Status::Failed,
+            Kind::Crash => Status::Crashed,
+            Kind::Rest => Status::Resting,
+            Kind::Local | Kind::StartTimer => state.views[position].status,
+            Kind::Send if self.travels(step, Delivery::Synchronous) => Status::Awaiting(event.others[0]),
+            _ => Status::Active,
         };
         let is_gone = matches!(status, Status::Crashed | Status::Failed);
         state.views[position] =
@@ -418,19 +442,14 @@ impl<'a> Stage<'a> {
         let channels = self.options.channels;
         match event.kind {
             Kind::Crash => state.letters.retain(|letter| letter.to != event.who),
-            Kind::Receive => {
-                // Of two that are equal, the one in a queue goes, since it may hold others up.
-                let taken =
-                    channels.heads(&state.letters).filter(|(_, letter)| letter.receipt() == *event).last();
-                taken.map(|(position, _)| position).map(|position| state.letters.remove(position));
-            }
+            Kind::Receive => _ = self.taken(state, step).map(|position| state.letters.remove(position)),
             Kind::Send
                 if !is_gone
                     && step.partner.is_none()
                     && state.view(event.others[0]).status != Status::Crashed =>
             {
                 let copies = step.mishap.map_or(1, |mishap| if mishap == Mishap::Lost { 0 } else { 2 });
-                state.letters.extend(std::iter::repeat_n(self.letter(event, delayed), copies));
+                state.letters.extend(std::iter::repeat_n(self.letter_of(step), copies));
                 channels.arrange(&mut state.letters);
             }
             _ => {}

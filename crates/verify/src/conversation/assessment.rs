@@ -105,7 +105,6 @@ impl Sightings {
         let (protocol, mut steps) = (stage.protocol(), moves.iter().flat_map(|own| &own.all).peekable());
         self.reached_bound |= moves.iter().any(|own| own.is_at_bound);
         self.reached_depth |= stage.terms.recursion_was_cut || moves.iter().any(|own| own.is_too_deep);
-        self.had_equal_letters |= steps.clone().any(|step| stage.could_take_either(state, &step.event));
         if stage.options.channels.lossy || state.views.iter().any(|view| view.status == Status::Crashed) {
             return;
         }

@@ -64,8 +64,6 @@ pub struct Sightings {
     /// Some participants got so far ahead of others that `faithful` stopped comparing them.
     pub lost_track: bool,
     pub went_wrong: bool,
-    /// A receive could have taken a delayed letter in place of a queued one.
-    had_equal_letters: bool,
     pub fired: FxHashSet<SiteId>,
     /// Where a role still listens when all is over.
     listening: FxHashSet<Wait>,
@@ -136,22 +134,6 @@ impl Setup<'_> {
             || self.protocol.flows().any(|flow| self.protocol.any(flow, forks))
     }
 
-    /// Whether an act between two roles is `delayed` in only some statements. Which copy a receive takes then depends on what has been sent.
-    fn has_two_speeds(&self) -> bool {
-        let mut acts = [Vec::new(), Vec::new()];
-        let mut note = |part: &Flow| {
-            if let Some(own) = part.message(self.protocol) {
-                acts[usize::from(self.protocol[own.send.site].delivery == Delivery::Delayed)].push((
-                    own.send.event.act,
-                    own.from().role,
-                    own.to().role,
-                ));
-            }
-        };
-        self.protocol.flows().for_each(|flow| self.protocol.walk(flow, &mut note));
-        acts[1].iter().any(|act| acts[0].contains(act))
-    }
-
     /// With one timer, any order of events is possible in time.
     pub(crate) fn has_rival_timers(&self) -> bool {
         self.protocol.guarded.iter().filter(|block| matches!(block.trigger, Trigger::Timer(_))).count() > 1
@@ -193,17 +175,11 @@ pub fn check(setup: Setup, checks: &[Check], budget: &Budget) -> Checked {
 fn search(setup: Setup, checks: &[Check], budget: &Budget, is_after_violation: bool) -> Checked {
     let mut method = Method { follows: checks.contains(&Check::Faithful), ..Method::PLAIN };
     if setup.reduce {
-        (method.symmetry, method.reduces_order) = (Symmetry::of(&setup), !setup.has_two_speeds());
+        (method.symmetry, method.reduces_order) = (Symmetry::of(&setup), true);
     }
     loop {
         match Search::new(setup, method, checks, budget).verdicts(is_after_violation) {
-            Ok(mut checked) => {
-                if checked.sightings.had_equal_letters {
-                    let unproved = checked.verdicts.iter_mut().filter(|own| matches!(own, Verdict::Holds));
-                    unproved.for_each(|own| *own = Verdict::Unknown(Limit::EqualMessages));
-                }
-                return checked;
-            }
+            Ok(checked) => return checked,
             Err(plainer) => method = plainer,
         }
     }

@@ -15,7 +15,7 @@ pub enum Risk {
 fn of_builtin(builtin: Builtin, operands: &[Expr]) -> Risk {
     use Builtin::*;
     match builtin {
-        Not | Equal | Less | AtMost | Min | Max | Float | Text | Fits | Replace => Risk::None,
+        Not | Equal | Less | AtMost | Min | Max | Float | Text | Fits | Overlaps | Replace => Risk::None,
         Tuple | List | Set | Map | Variant(_) | Range | Field(_) | Nth | With(_) => Risk::None,
         Get | Contains | Len | Push | Insert | Keys | ToSet | Sort => Risk::None,
         Divide | Remainder if matches!(operands[1], Expr::Const(Value::Int(1..))) => Risk::None,

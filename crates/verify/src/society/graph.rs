@@ -227,7 +227,7 @@ impl<'a> Graph<'a> {
 
     pub(super) fn is_accident(&self, step: u32) -> bool {
         match self.step(step) {
-            Step::Flow(event, mishap) => event.kind == Kind::Crash || mishap.is_some(),
+            Step::Flow(event, mishap) => event.kind == Kind::Crash || mishap.is_some_and(Mishap::is_accident),
             Step::Send(_, mishap) => mishap.is_some(),
             Step::Take(_) | Step::Stop => false,
         }

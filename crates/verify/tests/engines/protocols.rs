@@ -61,6 +61,35 @@ fn reductions_change_no_verdict() {
     assert!(holds >= 60 && violated >= 60, "{holds} hold and {violated} are violated");
 }
 
+/// Roles that are given apart, with two acts only, so that a delayed message often has its equal in a queue.
+fn hasty_roles(rng: &mut Rng) -> String {
+    let mut steps: [Vec<String>; 3] = Default::default();
+    for _ in 0..rng.usize(3..8) {
+        let (from, to) = [(0, 1), (0, 1), (0, 1), (0, 2), (2, 1), (1, 0)][rng.usize(..6)];
+        let message = format!("R{from} -> R{to}: {}", ["x", "x", "y"][rng.usize(..3)]);
+        steps[from].push(format!("{}{message}", ["delayed ", "", ""][rng.usize(..3)]));
+        let at = steps[to].len().saturating_sub(rng.usize(..4) / 2);
+        steps[to].insert(at, message);
+    }
+    let roles = steps.iter().enumerate().map(|(at, own)| format!("role R{at} {{ {} }}\n", own.join("; ")));
+    format!("protocol P {{\n{}}}", String::from_iter(roles))
+}
+
+#[test]
+fn reductions_keep_both_copies_of_a_delayed_message() {
+    let mut deadlocks = [0, 0];
+    for seed in seeds(300) {
+        let text = hasty_roles(&mut Rng::with_seed(seed));
+        let compiled = compile(&text).expect(&text);
+        let channels = ["fifo", "mailbox", "duplicating"][seed as usize % 3].parse().unwrap();
+        let [reduced, plain] =
+            [true, false].map(|reduce| verdicts(&compiled, (channels, 12), reduce, &Check::ALL));
+        assert!(reduced.iter().zip(&plain).all(|(a, b)| a.zip(*b).is_none_or(|(a, b)| a == b)), "{text}");
+        plain[0].into_iter().for_each(|holds| deadlocks[usize::from(holds)] += 1);
+    }
+    assert!(deadlocks.iter().all(|count| *count > 40), "{deadlocks:?}");
+}
+
 #[test]
 fn reductions_change_no_warning_of_a_role_left_in_doubt() {
     let mut warned = 0;
