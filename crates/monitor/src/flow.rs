@@ -243,9 +243,7 @@ impl<'a> Automaton<'a> {
                         played.extend(
                             to.agent.filter(|agent| usize::from(*agent) == cast.1.len()).map(|_| receiver),
                         );
-                        let is_sound = after.run != Run::Broken
-                            && !after.has_failed()
-                            && step.sites.iter().any(|site| self.vocabulary.suits(reading, &cast.2, site));
+                        let is_sound = after.run != Run::Broken && !after.has_failed();
                         let id = is_sound.then(|| {
                             self.configurations.insert_full((after, played, reading.naming.clone())).0
                         });
@@ -313,7 +311,10 @@ impl<'a> Automaton<'a> {
         for id in self.sets[position as usize].clone() {
             let configuration = self.configurations[id].clone();
             for reading in self.vocabulary.readings(ActId(label.act), &label.tokens, &configuration.2) {
-                self.successors(&configuration, (label, &reading), &mut found)?;
+                self.stage.terms.ruled_out = self.vocabulary.unsuited(&reading, &configuration.2);
+                let followed = self.successors(&configuration, (label, &reading), &mut found);
+                self.stage.terms.ruled_out.clear();
+                followed?;
             }
         }
         let (mut found, routes): (Vec<_>, IndexSet<_>) = found.into_iter().unzip();

@@ -37,6 +37,7 @@ fn a_log_may_call_its_keys_what_it_likes() {
     let (one, two) = ("spawn Ask per id max 2", "spawn Ask per id max 2; spawn Buy per id max 2");
     let (nested, plain) = ("spawn Order per order max 2", "C -> S: login(id: 1..3); spawn Ask per id max 2");
     let (mixed, passed) = ("C -> S: ask(id: 1..3); spawn Ask per id max 1", "spawn Pass per id max 2");
+    let either = "choice { C -> S: ask(id: 1..3); S -> C: fin } or { spawn Ask per id max 1 }";
     let apart = "role C { spawn Ask per id max 2 }; role S { repeat * { C -> S: ask(id: Int); S -> C: tell(re = id) } }";
     for (flow, events, must) in [
         (one, "ask id=7, ask id=9, tell re=9, tell re=7", "fine"),
@@ -51,6 +52,10 @@ fn a_log_may_call_its_keys_what_it_likes() {
         (nested, "open order=7, item order=7 line=1, item order=7 line=1", "violation 3"),
         (plain, "login id=99", "violation 1"),
         (plain, "login id=3, ask id=7, ask id=8, tell re=7, tell re=8", "fine"),
+        (either, "ask id=99, fin", "violation 2"),
+        (either, "ask id=99, tell re=99", "fine"),
+        (either, "ask id=1, fin", "fine"),
+        (either, "ask id=1, tell re=1", "fine"),
         (mixed, "ask id=99", "violation 1"),
         (mixed, "ask id=3, ask id=99, tell re=99", "fine"),
         (

@@ -165,6 +165,11 @@ impl<'t, 'a, 'e> Derivation<'t, 'a, 'e> {
             |event: &&Event| (event.kind, event.act, &event.others) == (own.kind, own.act, &own.others);
         let perform = |given: Option<&[Value]>| self.walk.terms.perform(action, given, store);
         let ways = match self.wanted {
+            Wanted::Exactly(_)
+                if own.kind == Kind::Send && self.walk.terms.ruled_out.contains(&action.site) =>
+            {
+                Vec::new()
+            }
             Wanted::Exactly(event) => {
                 Some(event).filter(fits).map_or(Vec::new(), |event| perform(Some(&event.content)))
             }

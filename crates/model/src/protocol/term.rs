@@ -12,7 +12,7 @@ use super::effort::{Effort, KEPT, VISIT};
 use super::members::Recastings;
 use super::project::Context;
 use super::uses::{KnownUses, Use};
-use super::{Action, Label, Name, Operand, Participant, ProcedureId, Protocol, VarId, Work};
+use super::{Action, Label, Name, Operand, Participant, ProcedureId, Protocol, SiteId, VarId, Work};
 use crate::kernel::{Model, Value};
 
 crate::index_type!(Term);
@@ -115,6 +115,8 @@ pub struct Terms<'a> {
     pub is_overwhelmed: bool,
     /// Whether a sender may choose any value of a type, or only those that `check` tries.
     pub is_open: bool,
+    /// The sends that [`Self::after`] leaves out, for one who knows more of an event than its values.
+    pub ruled_out: Vec<SiteId>,
     pub(super) effort: Effort,
 }
 
@@ -178,6 +180,7 @@ impl<'a> Terms<'a> {
             recursion_was_cut: false,
             is_overwhelmed: false,
             is_open: false,
+            ruled_out: Vec::new(),
             effort: Effort::default(),
         };
         terms.intern(Node::Skip);

@@ -78,11 +78,13 @@ impl Vocabulary<'_> {
         all
     }
 
-    /// Whether the send has keys where the reading has. One that is passed on is in the naming from `before`.
-    pub fn suits(&self, reading: &Reading, before: &Naming, send: &SiteId) -> bool {
-        let mut pairs = self.keys.get(send).into_iter().flatten().zip(&reading.keys);
-        pairs
-            .all(|(wanted, is_key)| wanted.map_or(!is_key || reading.naming == *before, |own| own == *is_key))
+    /// The sends that do not have their keys where the reading has. One that is passed on is in the naming from `before`.
+    pub fn unsuited(&self, reading: &Reading, before: &Naming) -> Vec<SiteId> {
+        let suits = |(wanted, is_key): (&Option<bool>, &bool)| {
+            wanted.map_or(!is_key || reading.naming == *before, |own| own == *is_key)
+        };
+        let others = self.keys.iter().filter(|(_, keys)| !keys.iter().zip(&reading.keys).all(suits));
+        others.map(|(send, _)| *send).collect()
     }
 
     /// Whether one of the keys is new to a spawn that has none left.
