@@ -340,11 +340,12 @@ impl Social {
         due.sort_by_key(|(operation, id, _)| {
             !(*operation == Operation::Terminate || *operation == Operation::Cancel && made.contains(id))
         });
+        let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
         let is_kept = |own: &&Open| {
             let cancels = |(operation, id, arguments): &(_, _, Values)| {
                 (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)
             };
-            own.standing >= Standing::Conditional && !due.iter().any(cancels)
+            own.standing >= Standing::Conditional && !(is_by(own.debtor) && due.iter().any(cancels))
         };
         let compensates = due.iter().any(|(operation, id, arguments)| {
             *operation == Operation::Commit
@@ -357,7 +358,6 @@ impl Social {
         for (operation, id, arguments) in due {
             let meaning = scene.meaning;
             let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
-            let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
             match operation {
                 Operation::Initiate => self.initiate(meaning, (id, arguments), record),
                 Operation::Terminate => {

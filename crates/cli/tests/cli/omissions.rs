@@ -386,3 +386,39 @@ fn a_plan_that_is_awake_keeps_its_turn() {
         system S { a = A; process { a.perceive(1) }; property p: AG !a.seen }";
     assert_eq!(verdict(source, "p", &[]), "holds");
 }
+
+#[test]
+fn an_open_intention_fits_each_pattern_that_shares_an_instance() {
+    for (pattern, must) in [
+        (r#"pay("a", Some(1))"#, "violated"),
+        ("pay(_, Some(1))", "violated"),
+        ("pay(_who, Some(1))", "violated"),
+        ("pay(_, Some(_))", "violated"),
+        (r#"pay("b", Some(_))"#, "holds"),
+        (r#"pay("b", _)"#, "holds"),
+    ] {
+        let source = format!(
+            r#"agent M {{ subgoal pay(who: Str, n: Option<Int>); belief that self intends pay("a", _) }}
+            system S {{ m = M; property p: AG !(m intends {pattern}) }}"#
+        );
+        assert_eq!(verdict(&source, "p", &[]), must, "{pattern}");
+    }
+}
+
+#[test]
+fn a_busy_gnet_hides_no_stuck_goal() {
+    let source = |more: &str| {
+        format!(
+            "use std::gnet
+            agent G {{ planner Gnet; belief done; belief tick; goal g until done
+              refine sensor on percept 1 {{ add tick }}
+              refine sensor on add tick {{ remove tick }}; refine sensor on remove tick {{ add tick }}
+              refine update when false {{}}; {more} }}
+            system S {{ a = G; process {{ a.perceive(1) }} }}"
+        )
+    };
+    is_violated_by_each_search(&source(""), "no_deadlock");
+    for excuse in ["refine sensor for g { add done }", "refine sensor {}", "rest when true"] {
+        assert_eq!(verdict(&source(excuse), "no_deadlock", &[]), "holds", "{excuse}");
+    }
+}

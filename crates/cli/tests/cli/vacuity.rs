@@ -27,6 +27,8 @@ fn a_slip_that_would_turn_a_rule_off_draws_a_warning() {
         ),
         (format!("{flow}; Ann -> Bob: charge(room, tip: 1..9); expect r: never charge(tip = 9)"), ""),
         (format!("{flow}; Bob -> Ann: charge(room, 9); expect r: never Ann -> _: charge(amount)"), ""),
+        ("expect r: never x(n) when n == 0 || (50 / 100 > 0 && true)".into(), "is rounded"),
+        ("expect r: never x(n) when n == 0 || (false && 1 / 0 > 0)".into(), ""),
         (wire("pay"), "for the text, write \"pay\""),
         (wire("this.pay"), ""),
         (wire("sender"), ""),
@@ -271,4 +273,39 @@ fn a_property_says_that_a_run_ends_where_it_goes_wrong() {
     let source = "protocol P { role A, B; fact f; A -> B: m(n: 0..0); assert n > 0 at A; property p: G !f }";
     let told = model(source).run(&["check", "m.cq", "--property", "p"]).out;
     assert!(told.contains("a run ends where it goes wrong"), "{told}");
+}
+
+#[test]
+fn a_cancel_that_has_no_effect_makes_no_commitment_new() {
+    let body =
+        "role C; channels sync; fact x, y; commitment X = A to B: x; commitment Y = C to B: y; initially X, Y
+        action C -> B: quit { cancel X; cancel Y }; action A -> B: finish { initiates x; initiates y }
+        law keep: G (X -> [quit] X)";
+    assert_eq!(verdict(body, "commitments_met"), "violated");
+}
+
+#[test]
+fn some_value_of_a_type_is_one_of_its_values() {
+    let body = "fact f(b: Bool), g(n: Int, k: 1..2); commitment K(b: Bool) = A to B: f(b)
+        action A -> B: a(b: Bool) { initiates f(b) }";
+    for (claim, must) in [
+        ("satisfiable (f(_) && !f(true) && !f(false))", "violated"),
+        ("satisfiable (f(_) && !f(true))", "holds"),
+        ("valid G (K(_) -> K(true) || K(false))", "holds"),
+        ("valid (g(_, _) -> g(_, 1) || g(_, 2))", "holds"),
+        ("valid (g(_, _) -> g(7, 1) || g(7, 2))", "violated"),
+        ("satisfiable (g(7, _) && !g(_, 1) && !g(_, 2))", "violated"),
+    ] {
+        assert_eq!(verdict(&format!("{body}; property p: {claim}"), "p"), must, "{claim}");
+    }
+}
+
+#[test]
+fn a_law_cannot_deny_how_things_start() {
+    for start in ["initially p(1); law no: !p(_)", "law no: !p(1); law yes: p(1)"] {
+        let source = format!("protocol P {{ role A, B; fact p(n: Int); action A -> B: a {{}}; {start} }}");
+        model(&source).run(&["check", "m.cq"]).assert_refused("both to hold at the start and not to");
+    }
+    let apart = "fact p(n: Int); action A -> B: a {}; initially p(1); law no: !p(2); property kept: G p(1)";
+    assert_eq!(verdict(apart, "kept"), "holds");
 }

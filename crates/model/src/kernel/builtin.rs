@@ -52,6 +52,8 @@ pub enum Builtin {
     Sort,
     /// Whether the third equals the second, once each occurrence there of the first is filled in.
     Fits,
+    /// The same, with those in the third filled in too.
+    Overlaps,
     /// The third, with the second in place of each occurrence of the first.
     Replace,
 }
@@ -104,14 +106,14 @@ fn in_order<'a>(mut keys: impl Iterator<Item = &'a Value>) -> Result<(), Failure
     }
 }
 
-fn fits(hole: &Value, pattern: &Value, value: &Value) -> bool {
+fn fits(is_open: &impl Fn(&Value, &Value) -> bool, pattern: &Value, value: &Value) -> bool {
     let inside = || {
         let (wanted, found) = (pattern.parts(), value.parts());
         wanted.len() == found.len()
-            && wanted.iter().zip(found).all(|(wanted, found)| fits(hole, wanted, found))
+            && wanted.iter().zip(found).all(|(wanted, found)| fits(is_open, wanted, found))
     };
     match (pattern, value) {
-        _ if pattern == hole => true,
+        _ if is_open(pattern, value) => true,
         (Value::Variant(wanted, _), Value::Variant(found, _)) => wanted == found && inside(),
         (Value::Tuple(_), Value::Tuple(_)) | (Value::List(_), Value::List(_)) => inside(),
         _ => pattern == value,
@@ -137,7 +139,10 @@ impl Builtin {
         let result = match (self, operands) {
             (Self::Not, [Bool(holds)]) => Bool(!holds),
             (Self::Equal, [left, right]) => Bool(left == right),
-            (Self::Fits, [hole, pattern, value]) => Bool(fits(hole, pattern, value)),
+            (Self::Fits, [hole, pattern, value]) => Bool(fits(&|own, _| own == hole, pattern, value)),
+            (Self::Overlaps, [hole, left, right]) => {
+                Bool(fits(&|own, other| own == hole || other == hole, left, right))
+            }
             (Self::Replace, [old, new, value]) => replaced(old, new, value),
             (Self::Less, [left, right]) => Bool(left < right),
             (Self::AtMost, [left, right]) => Bool(left <= right),

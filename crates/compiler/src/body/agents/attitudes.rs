@@ -1,6 +1,6 @@
 //! What a condition can say of an agent: `believes`, `intends`, `sends` and the like.
 
-use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, PlaceKind, Value};
+use colloquy_model::kernel::{Builtin, CellRef, Expr, Op, Pattern, PlaceKind, Reg, Value};
 use colloquy_syntax::{Kind, Node};
 
 use super::claims::constructor;
@@ -18,6 +18,15 @@ use crate::types::Ty;
 /// Without parentheses, any number of fields will do.
 fn stated_fields(phrase: &Node) -> Option<usize> {
     phrase.child(Kind::Args).map(|fields| fields.children().count())
+}
+
+fn binds(pattern: &Pattern) -> bool {
+    match pattern {
+        Pattern::Any | Pattern::Equal(_) => false,
+        Pattern::Bind(_) | Pattern::Unify(_) => true,
+        Pattern::Tuple(parts) | Pattern::List(parts) | Pattern::Variant(_, parts) => parts.iter().any(binds),
+        Pattern::Shaped(_, inner) => binds(inner),
+    }
 }
 
 impl Body<'_> {
@@ -167,8 +176,31 @@ impl Body<'_> {
     fn match_held(&mut self, node: &Node, holder: Expr) {
         let held = self.library_call("Thinker_", "believed_", holder, vec![UNBOUND]).remove(0);
         let claim = if matches!(node.word(), "believes" | "knows") { node.part(1) } else { node.clone() };
-        let pattern = self.claim_pattern(&claim, Category::Fact, Names::Compare);
+        let (mut pattern, mut parts) =
+            (self.claim_pattern(&claim, Category::Fact, Names::Compare), Vec::new());
+        if let ("intends" | "wants", Pattern::Variant(_, sides)) = (node.word(), &mut pattern)
+            && let [_, Pattern::Variant(_, fields)] = &mut sides[..]
+        {
+            self.take_out_tests(fields, &mut parts);
+        }
         self.demand(pattern, held);
+        // An open question is also about each of its answers.
+        for (part, test) in parts {
+            let ways = [test, self.variant_with("Anything_", Vec::new())];
+            self.any_of(&ways, |body, way| body.demand(way.clone(), Expr::Reg(part)));
+        }
+    }
+
+    /// Each part that binds no name gives way to a register, which is listed with it.
+    fn take_out_tests(&mut self, fields: &mut [Pattern], taken: &mut Vec<(Reg, Pattern)>) {
+        for field in fields.iter_mut().filter(|own| !matches!(own, Pattern::Any)) {
+            if !binds(field) {
+                let part = self.temporary();
+                taken.push((part, std::mem::replace(field, Pattern::Bind(part))));
+            } else if let Pattern::Tuple(inner) | Pattern::List(inner) | Pattern::Variant(_, inner) = field {
+                self.take_out_tests(inner, taken);
+            }
+        }
     }
 
     /// Whether the attitude follows from a mind.

@@ -102,6 +102,7 @@ impl Body<'_> {
         let op = match name {
             "platform_" | "forum_" => return Typed { expr: Expr::Root, ty: result },
             "fits_" => return self.applied(Builtin::Fits, arguments, result),
+            "overlaps_" => return self.applied(Builtin::Overlaps, arguments, result),
             "replaced_" => return self.applied(Builtin::Replace, arguments, result),
             _ if self.has_errors => return Typed::unit(),
             "tell" => Op::Note(self.variant("Told_", arguments)),

@@ -91,18 +91,19 @@ impl Author<'_, '_> {
             return;
         }
         if node.has_token("/") {
+            let known = self.lowering.compiler.diagnostics.len();
             let rounds = match Vec::from_iter(node.children().map(|part| self.value(&part)))[..] {
-                [Some(Value::Int(left)), Some(Value::Int(right))] => left.checked_rem(right) != Some(0),
+                [Some(Value::Int(left)), Some(Value::Int(right))] => left.checked_rem(right).is_some_and(|rest| rest != 0),
                 _ => matches!(self.value(node), Some(Value::Int(_))),
             };
+            // An operand that `&&` or `||` skips may have no value.
+            self.lowering.compiler.diagnostics.truncate(known);
             if rounds {
                 let help = "for a fraction, write `1.0 / 2.0`; for the whole number, name it as a `const`";
                 self.warn(node, "this quotient of constants is rounded".into(), help);
             }
         }
-        if colloquy_syntax::connective(node).is_none() {
-            node.children().for_each(|part| self.doubt_quotients(&part));
-        }
+        node.children().for_each(|part| self.doubt_quotients(&part));
     }
 
     /// An earlier event can stand for several of a trigger's, so only a guard can tell three alike apart.

@@ -1,6 +1,7 @@
 //! Lowers what a protocol says of its messages' meaning.
 
 mod actions;
+mod axioms;
 mod comparisons;
 mod conditions;
 mod doubts;
@@ -21,7 +22,7 @@ use crate::types::Ty;
 
 const MEANING_CHECKS: [&str; 3] = ["permitted", "commitments_met", "reaches_goal"];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Declared {
     Fact(usize),
     Commitment(usize),

@@ -3,12 +3,13 @@
 use colloquy_logic::{Claim, Ctl, Dltl, Formula, Program};
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::meaning::{
-    ActionKind, Calc, Condition, Datum, Effect, Fluent, Meaning, Operation, Operator, Requirement,
+    ActionKind, Calc, Condition, Datum, Effect, Meaning, Operation, Operator, Requirement,
 };
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node, connective};
 
 use super::Author;
+use super::axioms::is_within;
 use super::shapes::Access;
 use crate::protocol::{Entry, heading};
 
@@ -35,21 +36,6 @@ fn letter<T: PartialEq>(known: &mut Vec<T>, item: T) -> Option<u32> {
 
 fn possibly(program: Program, goal: Formula<u32>) -> Formula<u32> {
     Formula::Along(Formula::Bool(true).into(), program, goal.into())
-}
-
-/// As `paid(1)` does `paid(_)`, and `owed(K)` does `K`.
-fn entails(one: &Condition, other: &Condition) -> bool {
-    let covers = |own: &Fluent, wide: &Fluent| {
-        let fits = |(own, wide): (&Calc, &Calc)| own == wide || *wide == Calc::Constant(Datum::Absent);
-        own.id == wide.id && own.arguments.iter().zip(&wide.arguments).all(fits)
-    };
-    match (one, other) {
-        (Condition::Fact(own), Condition::Fact(wide)) => covers(own, wide),
-        (Condition::Commitment(own, is_owed), Condition::Commitment(wide, must_be)) => {
-            is_owed >= must_be && covers(own, wide)
-        }
-        _ => false,
-    }
 }
 
 impl Author<'_, '_> {
@@ -126,6 +112,15 @@ impl Author<'_, '_> {
         }
     }
 
+    pub(super) fn lettered(&mut self, node: &Node, condition: Condition) -> Option<Formula<u32>> {
+        letter(&mut self.theory.atoms, condition).map(Formula::Atom).or_else(|| {
+            self.error(
+                node,
+                format!("a protocol's formulas name at most {MAX_LETTERS} facts and commitments"),
+            )
+        })
+    }
+
     fn atom(&mut self, node: &Node, role: Option<RoleId>) -> Option<Formula<u32>> {
         let condition = self.condition(node, &[])?;
         if let Condition::Test(test) = &condition {
@@ -136,13 +131,7 @@ impl Author<'_, '_> {
                 .or_else(|| self.error(node, "expected a condition"));
         }
         self.owned.extend(role.map(|role| (node.clone(), condition.clone(), role)));
-        let atom = letter(&mut self.theory.atoms, condition).map(Formula::Atom);
-        let atom = atom.or_else(|| {
-            self.error(
-                node,
-                format!("a protocol's formulas name at most {MAX_LETTERS} facts and commitments"),
-            )
-        })?;
+        let atom = self.lettered(node, condition)?;
         if let Some(role) = role {
             let others =
                 self.kind(node, ActionKind { role: Some((role, false)), ..ActionKind::default() })?;
@@ -228,13 +217,7 @@ impl Author<'_, '_> {
                 "`valid` and `satisfiable` are about free actions, and this is a message of the flow",
             );
         }
-        let atoms = || self.theory.atoms.iter().zip(0..);
-        let pairs = atoms().flat_map(|one| atoms().map(move |other| (one, other)));
-        let related = pairs.filter(|(one, other)| one.1 != other.1 && entails(one.0, other.0));
-        let axioms = related.map(|(one, other)| {
-            Formula::Globally(Formula::Atom(one.1).implies(Formula::Atom(other.1)).into())
-        });
-        Some(Formula::And(axioms.chain([granted]).collect()))
+        Some(Formula::And([self.axioms(written)?, vec![granted]].concat()))
     }
 
     pub(super) fn property(&mut self, name: &Node, written: &Node) -> Option<()> {
@@ -375,9 +358,21 @@ impl Author<'_, '_> {
             Formula::And(parts) => {
                 parts.iter().map(|part| self.enact_law(part, law)).fold(Some(()), Option::and)
             }
-            _ => {
-                self.outcome(formula, &Condition::TRUE).map(|effects| self.meaning.initially.extend(effects))
+            _ => self.outcome(formula, &Condition::TRUE).map(|effects| self.start_with(effects, law)),
+        }
+    }
+
+    fn start_with(&mut self, effects: Vec<Effect>, law: &Node) {
+        let undoes = |end: &Effect, start: &Effect| {
+            (end.operation, start.operation) == (Operation::Terminate, Operation::Initiate)
+                && is_within(&start.fluent, &end.fluent)
+        };
+        for effect in effects {
+            if self.meaning.initially.iter().any(|own| undoes(own, &effect) || undoes(&effect, own)) {
+                let name = &self.meaning.facts[effect.fluent.id];
+                self.error::<()>(law, format!("`{name}` is said both to hold at the start and not to"));
             }
+            self.meaning.initially.push(effect);
         }
     }
 
