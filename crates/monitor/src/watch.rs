@@ -37,7 +37,8 @@ pub enum Report {
         line: u64,
         reason: &'static str,
     },
-    Warning(String),
+    /// With the line that has drawn it, if one has.
+    Warning(Option<u64>, String),
 }
 
 const UNSUITED: &str = "a number may be missing, or written as text";
@@ -166,7 +167,7 @@ impl<'a> Watch<'a> {
         for subject in self.findings.mismatches.drain(..) {
             if !std::mem::replace(&mut tallies[subject.position()].has_mismatched, true) {
                 let name = subject.name(self.meaning);
-                self.reports.push(Report::Warning(format!("line {line}: a value does not suit what `{name}` does with it ({UNSUITED}), so that condition is taken to be false")));
+                self.reports.push(Report::Warning(Some(line), format!("a value does not suit what `{name}` does with it ({UNSUITED}), so that condition is taken to be false")));
             }
         }
         for violation in self.findings.violations.drain(..) {
@@ -238,7 +239,7 @@ impl<'a> Watch<'a> {
             && !std::mem::replace(&mut self.totals.has_gone_back, true)
         {
             let (line, seconds) = (record.line, before.abs_diff(now) as f64 / 1e9);
-            self.reports.push(Report::Warning(format!("line {line}: the time goes back by {seconds}s, and events are judged in the order of the log; sort it, or use --skew with more than that")));
+            self.reports.push(Report::Warning(Some(line), format!("the time goes back by {seconds}s, and events are judged in the order of the log; sort it, or use --skew with more than that")));
         }
     }
 

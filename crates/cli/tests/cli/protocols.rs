@@ -152,6 +152,11 @@ fn each_kind_of_fault_has_its_cure() {
             "C is not told which way the choice at m.cq:1 went",
         ),
         ("role A, B; choice { A -> B: x } or { B -> A: y }", "a race: A and B can each start a branch"),
+        (
+            "role A, B, C; choice { choice { C -> B: yes; B -> A: yes } or { C -> B: no; B -> A: no } }
+            or { A -> B: cancel; B -> C: cancel }",
+            "a race: A and C can each start a branch",
+        ),
         ("role A, B; within 1s at A { B -> A: x }", "the message is late; handle it with `late x"),
         (
             "role A, B; within 1s at A { choice { B -> A: x } or {} } else { late x {} }; A -> B: bye",
@@ -163,6 +168,7 @@ fn each_kind_of_fault_has_its_cure() {
     for (body, cure) in faults {
         let outcome = check(&format!("protocol P {{ {body} }}"));
         assert!(outcome.status == 1 && outcome.out.contains(cure), "{body}\n{}{}", outcome.out, outcome.err);
+        assert!(!(cure.starts_with("a race") && outcome.out.contains("is not told")), "{}", outcome.out);
     }
 }
 

@@ -444,7 +444,11 @@ fn an_own_rule_that_is_never_triggered_draws_a_warning_and_those_of_std_do_not()
         }"#;
     let calls = log("server", &[ask(1, "ping", json!({}))]);
     let outcome = Folder::with(&[("m.cq", source), ("l", &calls)]).run(&["monitor", "m.cq", "l", "--open"]);
-    assert_eq!(outcome.err.trim(), "warning: the rule `read_first` was never triggered");
+    assert_eq!(
+        outcome.err.trim(),
+        "warning: the rule `read_first` was never triggered: no message has passed as `write`; \
+         if one should have, check that wire and those before it"
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use colloquy_model::protocol::Trigger;
 use colloquy_model::protocol::{
-    Flow, Kind, Letter, Mishap, Order, Participant, RoleId, SiteId, State, Status,
+    Flow, Kind, Letter, Mishap, Move, Order, Participant, RoleId, SiteId, State, Status,
 };
 use colloquy_verify::conversation::{Check, Counterexample};
 
@@ -20,7 +20,8 @@ fn starters(flow: &Flow) -> Vec<RoleId> {
 
 impl Narrator<'_> {
     /// The choice that the statement is in, or else the last one before it; with the roles that can start a branch.
-    fn choice_around(&self, site: SiteId) -> Option<(SiteId, Vec<RoleId>)> {
+    /// One of which the run has started two branches comes first.
+    fn choice_around(&self, site: SiteId, run: &[Move]) -> Option<(SiteId, Vec<RoleId>)> {
         let (protocol, mut choices) = (self.protocol, Vec::new());
         let mut note = |part: &Flow| {
             if let Flow::Choice(own, _) | Flow::Some(own, _) | Flow::Repeat { site: own, .. } = part {
@@ -31,8 +32,13 @@ impl Narrator<'_> {
                 roles.dedup();
                 let (is_around, is_before) =
                     (protocol.any(part, has_site), protocol[*own].span < protocol[site].span);
+                let is_taken = |inner: &Flow| {
+                    let has_run = |site| run.iter().any(|step| step.sites[..] == [site]);
+                    inner.actions(protocol).iter().any(|action| has_run(action.site))
+                };
+                let started = part.parts().into_iter().filter(|own| protocol.any(own, is_taken)).count();
                 choices.push((
-                    is_around && roles != [self.sender(site)],
+                    [roles.len() > 1 && started > 1, roles != [self.sender(site)]].map(|is| is && is_around),
                     is_around || is_before,
                     *own,
                     roles,
@@ -41,7 +47,7 @@ impl Narrator<'_> {
         };
         protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));
         choices.retain(|(_, is_near, _, roles)| *is_near && roles[..] != [self.sender(site)]);
-        let best = choices.into_iter().max_by_key(|(is_foreign, is_near, ..)| (*is_foreign, *is_near));
+        let best = choices.into_iter().max_by_key(|(rank, ..)| *rank);
         best.map(|(.., own, roles)| (own, roles))
     }
 
@@ -58,8 +64,8 @@ impl Narrator<'_> {
         role
     }
 
-    fn choice(&self, who: Participant, site: SiteId) -> Option<String> {
-        let ((choice, roles), name) = (self.choice_around(site)?, &self.protocol[who.role].name);
+    fn choice(&self, who: Participant, site: SiteId, run: &[Move]) -> Option<String> {
+        let ((choice, roles), name) = (self.choice_around(site, run)?, &self.protocol[who.role].name);
         let (at, names) =
             (self.at(choice), listed(roles.iter().map(|role| self.protocol[*role].name.clone()), "and"));
         Some(match roles.len() > 1 {
@@ -141,7 +147,9 @@ impl Narrator<'_> {
             (Check::Faithful, Some(last), _) if last.event.kind == Kind::Receive => {
                 Some(overtaking(self.name(last.event.who)))
             }
-            (Check::Faithful, Some(last), _) => self.choice(last.event.who, *last.sites.first()?),
+            (Check::Faithful, Some(last), _) => {
+                self.choice(last.event.who, *last.sites.first()?, &found.steps)
+            }
             _ if let Some(cure) = found.orphans.iter().find_map(|letter| self.late(letter, found)) => {
                 Some(cure)
             }
@@ -152,7 +160,7 @@ impl Narrator<'_> {
                 "{} does not expect this there; compare the message's name, fields and place in the two roles",
                 self.name(letter.to)
             )),
-            (.., Some(letter)) => self.choice(letter.from, self.origin(letter)?.2),
+            (.., Some(letter)) => self.choice(letter.from, self.origin(letter)?.2, &found.steps),
             _ => {
                 let who = *found.stuck.first()?;
                 let outlook = self.stage.moves(state, who).outlook;
@@ -167,7 +175,9 @@ impl Narrator<'_> {
                     (Some(wait), _) if found.stuck.contains(&wait.from) => {
                         Some("they wait for each other; let one of them speak first".into())
                     }
-                    (wait, _) => self.choice(who, wait.filter(|_| self.protocol.flow.is_some())?.site),
+                    (wait, _) => {
+                        self.choice(who, wait.filter(|_| self.protocol.flow.is_some())?.site, &found.steps)
+                    }
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Decides what becomes of each message. One that is refused changes nothing that later ones are judged by.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
 use colloquy_compiler::Conversation;
@@ -32,6 +33,8 @@ pub struct Judge<'a> {
     /// For the caller to take away.
     pub notices: Vec<Notice>,
     recording: Option<Recording>,
+    /// What a message's number is said to be in.
+    log: PathBuf,
     enforces: bool,
     blocks_on_failure: bool,
     /// What has gone wrong with the guard itself. After a panic it judges no more.
@@ -83,6 +86,7 @@ impl<'a> Judge<'a> {
                 .as_ref()
                 .map(|path| Recording::create(path, &options.redact))
                 .transpose()?,
+            log: options.trace.clone().unwrap_or("guard".into()),
             enforces: options.enforce,
             blocks_on_failure: options.blocks_on_failure(),
             failure: None,
@@ -129,7 +133,7 @@ impl<'a> Judge<'a> {
     fn pass_on(&mut self) -> String {
         let mut first = None;
         for report in std::mem::take(&mut self.watch.reports) {
-            let notice = Notice::of(&self.conversation.meaning, report);
+            let notice = Notice::of(&self.conversation.meaning, &self.log, report);
             if let Notice::Violation { rule, message, .. } = &notice {
                 first.get_or_insert_with(|| format!("{rule}: {message}"));
             }
@@ -158,7 +162,8 @@ impl<'a> Judge<'a> {
     fn read(&mut self, line: &Json) -> Reading {
         let (mut reading, now) = (self.translator.read(line, self.line + 1), self.nanoseconds());
         reading.records.iter_mut().for_each(|record| record.time = Some(now));
-        let placed = |why| Notice::Warning { message: format!("message {}: {why}", self.line + 1) };
+        let placed =
+            |why| Notice::Warning { message: format!("{}:{}: {why}", self.log.display(), self.line + 1) };
         self.notices.extend(reading.warnings.drain(..).map(placed));
         reading
     }

@@ -34,6 +34,7 @@ const MOST_HELD: usize = 1_000_000;
 struct Session<'s, 'l> {
     watch: Watch<'s>,
     meaning: &'s Meaning,
+    log: &'s Path,
     options: &'s MonitorOptions,
     listener: Listener<'l>,
     checkpoints: Option<Checkpoints>,
@@ -107,7 +108,7 @@ impl Session<'_, '_> {
     fn pass_on(&mut self) -> Result<(), Error> {
         std::mem::take(&mut self.watch.reports)
             .into_iter()
-            .try_for_each(|report| self.tell(Some(Notice::of(self.meaning, report))))
+            .try_for_each(|report| self.tell(Some(Notice::of(self.meaning, self.log, report))))
     }
 
     fn skew(&self) -> i64 {
@@ -123,7 +124,7 @@ impl Session<'_, '_> {
         }
     }
 
-    fn take(&mut self, item: Item, log: &Path) -> Result<(), Error> {
+    fn take(&mut self, item: Item) -> Result<(), Error> {
         let line = match &item {
             Item::Event(record) | Item::Refused(record) => Some(record.line),
             Item::Broken(problem) => Some(problem.line as u64),
@@ -167,7 +168,9 @@ impl Session<'_, '_> {
                 self.broken_lines += 1;
                 self.tell(Some(Notice::Broken { line: line as u64, message }))?;
             }
-            Item::Warning(problem) => self.tell(Some(Notice::Warning { message: located(log, &problem) }))?,
+            Item::Warning(problem) => {
+                self.tell(Some(Notice::Warning { message: located(self.log, &problem) }))?
+            }
         }
         if !self.watch.reports.is_empty() {
             self.pass_on()?;
@@ -258,6 +261,7 @@ impl SourceFile {
         let session = RefCell::new(Session {
             watch,
             meaning,
+            log,
             options,
             listener,
             checkpoints,
@@ -314,7 +318,7 @@ impl SourceFile {
                 }
                 (item, _) => item,
             });
-            let goes_on = guarded(&mut |session| item.take().map_or(Ok(()), |item| session.take(item, log)));
+            let goes_on = guarded(&mut |session| item.take().map_or(Ok(()), |item| session.take(item)));
             goes_on.then_some(()).ok_or(Problem { line: 0, message: String::new() })
         });
         drop(input);

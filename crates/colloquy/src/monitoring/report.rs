@@ -1,5 +1,7 @@
 //! What `monitor` finds, in the shape of its JSON.
 
+use std::path::Path;
+
 use colloquy_compiler::Conversation;
 use colloquy_model::meaning::Meaning;
 use colloquy_monitor::{Report, Subject, Totals, Violation};
@@ -67,7 +69,7 @@ pub struct RuleSummary {
 }
 
 impl Notice {
-    pub(crate) fn of(meaning: &Meaning, report: Report) -> Self {
+    pub(crate) fn of(meaning: &Meaning, log: &Path, report: Report) -> Self {
         match report {
             Report::Violation { conversation, violation } => {
                 let (Violation { subject, line, blame, message, expected, .. }, conversation) =
@@ -81,7 +83,10 @@ impl Notice {
             Report::Inconclusive { conversation, line, reason } => {
                 Self::Inconclusive { conversation: conversation.into(), line, message: reason.into() }
             }
-            Report::Warning(message) => Self::Warning { message },
+            Report::Warning(None, message) => Self::Warning { message },
+            Report::Warning(Some(line), message) => {
+                Self::Warning { message: format!("{}:{line}: {message}", log.display()) }
+            }
         }
     }
 }

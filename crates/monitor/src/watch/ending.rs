@@ -33,19 +33,18 @@ impl Watch<'_> {
 
     /// A ban is meant never to be triggered, but a slip in its wire would look the same.
     fn idleness(&self, rule: &Rule) -> Option<String> {
-        if !rule.head.is_empty() {
-            return Some(format!("the rule `{}` was never triggered", rule.name));
-        }
         let is_unmet = |act| {
             !self.has_resumed && rule.body.iter().any(|own| own.act == act) && !self.spellings.has_met(act)
         };
-        let wire =
-            self.meaning.wiring.layers.iter().flatten().find(|own| own.is_users && is_unmet(own.act))?;
-        let act = &self.meaning.acts[wire.act];
-        Some(format!(
-            "no message has passed as `{act}`, which the rule `{}` is about; if one should have, check that wire and those before it",
-            rule.name
-        ))
+        let wire = self.meaning.wiring.layers.iter().flatten().find(|own| own.is_users && is_unmet(own.act));
+        let cause = wire.map(|own| {
+            let act = &self.meaning.acts[own.act];
+            format!(
+                ": no message has passed as `{act}`; if one should have, check that wire and those before it"
+            )
+        });
+        let cause = cause.or((!rule.head.is_empty()).then(String::new))?;
+        Some(format!("the rule `{}` was never triggered{cause}", rule.name))
     }
 
     /// If the log `may_go_on`, what is or may be still expected is counted as pending, and otherwise it is violated.
@@ -73,6 +72,6 @@ impl Watch<'_> {
             (is_idle && !rule.is_standard).then(|| self.idleness(rule))?
         });
         let warnings: Vec<String> = self.spellings.warnings(self.meaning).into_iter().chain(idle).collect();
-        self.reports.extend(warnings.into_iter().map(Report::Warning));
+        self.reports.extend(warnings.into_iter().map(|own| Report::Warning(None, own)));
     }
 }
