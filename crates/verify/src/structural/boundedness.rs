@@ -64,8 +64,14 @@ pub(super) fn is_solvable(unknowns: usize, constraints: Vec<Constraint>, budget:
     let Some(solution) = problem.solve().ok().and_then(|outcome| outcome.into_solution().ok()) else {
         return false;
     };
-    let values: Vec<BigRational> =
-        variables.iter().map(|variable| simple_fraction(solution.var_value(*variable))).collect();
+    // A small value may be a rounding error, or the reciprocal of large weights.
+    [1.0, 1e-6].into_iter().any(|scale| {
+        let exact = variables.iter().map(|variable| simple_fraction(solution.var_value(*variable), scale));
+        is_solution(&Vec::from_iter(exact), &constraints)
+    })
+}
+
+fn is_solution(values: &[BigRational], constraints: &[Constraint]) -> bool {
     constraints.iter().all(|Constraint { terms, relation, bound }| {
         let sum: BigRational = terms
             .iter()
@@ -77,14 +83,14 @@ pub(super) fn is_solvable(unknowns: usize, constraints: Vec<Constraint>, budget:
     })
 }
 
-/// The first convergent of the continued fraction that is within rounding error. Never negative.
-fn simple_fraction(value: f64) -> BigRational {
+/// The first convergent of the continued fraction that is within the rounding error of the value, or of `scale`. Never negative.
+fn simple_fraction(value: f64, scale: f64) -> BigRational {
     let value = value.max(0.0);
     let (mut rest, mut previous, mut current) = (value, (0.0, 1.0), (1.0, 0.0));
     loop {
         let whole = rest.floor();
         (previous, current) = (current, (whole * current.0 + previous.0, whole * current.1 + previous.1));
-        if (current.0 / current.1 - value).abs() <= 1e-9 * value.max(1.0)
+        if (current.0 / current.1 - value).abs() <= 1e-9 * value.max(scale)
             || current.1 > 1e9
             || !rest.is_finite()
         {

@@ -89,5 +89,6 @@ fn structural_boundedness_ignores_the_marking() {
     let verdict = |text| Structure::of(&tina(text), &Budget::default()).structurally_bounded;
     assert_eq!(verdict("tr x a*3 -> b*7  tr y b*7 -> a*4"), Some(false));
     assert_eq!(verdict("tr x a*3 -> b*7  tr y b*7 -> a*3  tr z a ->"), Some(true));
+    assert_eq!(verdict("tr x a -> b*999  tr y b*999 -> a*1000"), Some(false));
     assert_eq!(verdict("tr x a?-3 -> a"), None);
 }
