@@ -37,6 +37,23 @@ fn a_run_that_is_killed_again_and_again_handles_each_message_once() {
 }
 
 #[test]
+fn a_trace_or_a_journal_that_has_lost_steps_is_not_passed_off_as_whole() {
+    let folder = Folder::with(&[("m.cq", TALLY)]);
+    let run = |steps, flags: &[&str]| folder.run(&[&RUN[..], &["--max-steps", steps], flags].concat());
+    assert_eq!([run("20", &["--trace", "t"]).err, run("40", &["--trace", "t"]).err], ["", ""]);
+    let whole = folder.read("t");
+    for other in [&whole[..whole.len() - 1], &"12\n".repeat(whole.len())] {
+        std::fs::write(folder.path("other"), other).unwrap();
+        run("60", &["--trace", "other"]).assert_refused("not the trace that the journal covers");
+        assert_eq!(folder.read("other"), other);
+    }
+    assert!(run("60", &[]).err.contains("will lack the steps from here on"));
+    assert!(run("80", &["--trace", "new"]).err.contains("lacks the steps before this start"));
+    std::fs::write(folder.path("s/journal.redb"), "").unwrap();
+    assert!(run("20", &[]).err.contains("the run starts anew"));
+}
+
+#[test]
 fn a_run_goes_on_from_any_step() {
     let folder = Folder::with(&[("m.cq", TALLY)]);
     (1..40).for_each(|steps| {

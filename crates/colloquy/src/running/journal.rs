@@ -109,6 +109,11 @@ impl Heading {
 }
 
 impl Journal {
+    /// The store would take such a file for a new one.
+    pub fn is_emptied(folder: &Path) -> bool {
+        folder.join(FILE).metadata().is_ok_and(|own| own.len() == 0)
+    }
+
     pub fn open<'a>(
         folder: &Path,
         compiled: &'a Compiled,

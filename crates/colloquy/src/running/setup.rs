@@ -74,6 +74,9 @@ impl<'a> Running<'a> {
                 "--loss, --delay, --nats and --fipa need a system of agents",
             ));
         }
+        if options.state.as_deref().is_some_and(Journal::is_emptied) {
+            system.tell("warning: the journal's file is empty, so the run starts anew");
+        }
         let (journal, resumed) = options
             .state
             .as_ref()
@@ -116,6 +119,17 @@ impl<'a> Running<'a> {
         running.connect()?;
         let trace =
             options.trace.as_ref().map(|path| TraceFile::open(path, running.account.trace)).transpose()?;
+        match &trace {
+            Some(own) if own.is_empty() && running.account.steps > 0 => {
+                system.tell("warning: the trace lacks the steps before this start, so it cannot be replayed");
+            }
+            None if !running.account.trace.is_empty() => {
+                system.tell(
+                    "warning: the journal's run has had --trace; that file will lack the steps from here on",
+                );
+            }
+            _ => {}
+        }
         running.tracer = trace.map(|trace| Tracer::new(file, trace));
         for (name, values) in program.usage.externs.iter().filter(|_| options.timing == Timing::Real) {
             if system.functions.iter().all(|(own, _)| own != name) {

@@ -1,7 +1,7 @@
 //! A run's trace, written as it goes.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use colloquy_model::event::{Event, EventKind};
@@ -39,14 +39,37 @@ fn cannot_write(path: &Path, error: &io::Error) -> Error {
     Error::in_file(path, format_args!("cannot write it: {}", error.kind()))
 }
 
-impl TraceFile {
-    /// What lies beyond the extent was never journaled, and goes. A file that lacks some of it starts anew.
-    pub fn open(path: &Path, mut extent: Extent) -> Result<Self, Error> {
-        let mut open = || {
-            let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
-            if file.metadata()?.len() < extent.bytes {
-                (extent.bytes, extent.lines) = (0, 0);
+impl Extent {
+    pub fn is_empty(self) -> bool {
+        self.bytes == 0
+    }
+
+    /// Whether the file starts with so many lines, of just this length.
+    fn is_in(self, path: &Path) -> io::Result<bool> {
+        let (mut input, mut bytes) = (BufReader::new(File::open(path)?.take(self.bytes + 1)), 0);
+        for _ in 0..self.lines {
+            match input.skip_until(b'\n')? {
+                0 => return Ok(false),
+                length => bytes += length as u64,
             }
+        }
+        Ok(bytes == self.bytes)
+    }
+}
+
+impl TraceFile {
+    /// What lies beyond the extent was never journaled, and goes. An empty file starts anew.
+    pub fn open(path: &Path, mut extent: Extent) -> Result<Self, Error> {
+        if path.metadata().map_or(0, |own| own.len()) == 0 {
+            (extent.bytes, extent.lines) = (0, 0);
+        }
+        if !extent.is_empty() && !extent.is_in(path).map_err(|error| cannot_write(path, &error))? {
+            let why =
+                "this is not the trace that the journal covers, or not all of it; remove it, or name another";
+            return Err(Error::in_file(path, why));
+        }
+        let open = || {
+            let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
             if file.metadata()?.is_file() {
                 file.set_len(extent.bytes).and_then(|()| file.seek(SeekFrom::End(0)))?;
             }
@@ -54,6 +77,10 @@ impl TraceFile {
         };
         let writer = open().map_err(|error| cannot_write(path, &error))?;
         Ok(Self { path: path.into(), writer, extent, outcome: Ok(()) })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extent.is_empty()
     }
 
     pub fn write(&mut self, event: &Event) {
