@@ -15,11 +15,24 @@ fn is_name_part(character: char) -> bool {
 }
 
 pub fn read(text: &str) -> Result<ReadNet> {
-    let mut reader = Reader { input: Scanner::new(text), line_start: text.len(), net: Builder::default() };
+    let mut reader = Reader {
+        input: Scanner::new(text),
+        line_start: text.len(),
+        net: Builder::default(),
+        labels: Vec::new(),
+    };
     while !reader.skip().rest.is_empty() {
         reader.declaration()?;
     }
-    reader.net.finish()
+    let Reader { mut net, labels, .. } = reader;
+    for (node, label) in labels {
+        if let Some(place) = net.places.get(&node) {
+            net.net.places[place.index()].label = label;
+        } else if let Some(transition) = net.transitions.get(&node) {
+            net.net.transitions[transition.index()].label = label;
+        }
+    }
+    net.finish()
 }
 
 struct Reader<'a> {
@@ -27,6 +40,8 @@ struct Reader<'a> {
     /// How much input was left at the first word of the latest line.
     line_start: usize,
     net: Builder,
+    /// Those of `lb`, which may come before their nodes.
+    labels: Vec<(String, Option<String>)>,
 }
 
 /// A neighbour's name, the arc's kind if it is a test, its weight and its line.
@@ -98,11 +113,7 @@ impl<'a> Reader<'a> {
     fn separate_label(&mut self) -> Result<()> {
         let node = self.name()?;
         let label = if self.at_name() { Some(self.name()?) } else { None };
-        if let Some(place) = self.net.places.get(&node) {
-            self.net.net.places[place.index()].label = label;
-        } else if let Some(transition) = self.net.transitions.get(&node) {
-            self.net.net.transitions[transition.index()].label = label;
-        }
+        self.labels.push((node, label));
         Ok(())
     }
 

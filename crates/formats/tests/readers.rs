@@ -215,6 +215,11 @@ fn tinas_keywords_may_be_capitals_at_the_start_of_a_line() {
 }
 
 #[test]
+fn a_label_may_come_before_its_node() {
+    assert_eq!(read(Tina, "lb p first\ntr t p ->\nlb t last"), "pl p : first; tr t : last p ->");
+}
+
+#[test]
 fn a_trace_of_a_later_version_is_refused() {
     let problem = trace::read(b"\n{\"kind\": \"fire\", \"transition\": \"t\", \"version\": 2}").unwrap_err();
     assert_eq!(

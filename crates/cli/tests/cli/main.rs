@@ -12,6 +12,7 @@ mod duties;
 mod editor;
 mod fipa;
 mod flows;
+mod following;
 mod inheritance;
 mod journal;
 mod keys;

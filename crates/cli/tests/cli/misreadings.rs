@@ -39,6 +39,15 @@ fn a_reply_is_in_the_conversation_of_what_it_answers() {
 }
 
 #[test]
+fn a_bare_carriage_return_ends_a_line_of_messages() {
+    for end in ["\n", "\r\n", "\r"] {
+        let lines = ["(cancel :conversation-id c)", "; a comment", "(inform :conversation-id c)", ""];
+        let outcome = monitor(FINAL, &lines.join(end), &[]);
+        assert!(outcome.out.contains("log:3: r is violated"), "{end:?}: {}{}", outcome.out, outcome.err);
+    }
+}
+
+#[test]
 fn a_message_keeps_its_values() {
     for (rule, message) in [
         (r#"never inform(id = "42")"#, r#"(inform :content "{\"id\": \"42\"}")"#),
@@ -139,6 +148,12 @@ fn what_may_hide_a_violation_draws_a_warning() {
     let rule = "expect r: cancel(id) => never inform(id)";
     assert!(warns(monitor(rule, &log(json!("17")), &[]), "17 is a text in `id` and a number in line 1"));
     assert!(!warns(monitor(rule, &log(json!("18")), &[]), "is a text"));
+    for (ban, is_doubted) in
+        [(r#"(id = "17")"#, true), (r#"(id) when id in {"17", "a"}"#, true), ("(id = 17)", false)]
+    {
+        let outcome = monitor(&format!("expect r: never cancel{ban}"), "act,id\ncancel,17\n", &[]);
+        assert_eq!(warns(outcome, "17 is a number in `id` and a text in a rule"), is_doubted, "{ban}");
+    }
 }
 
 #[test]

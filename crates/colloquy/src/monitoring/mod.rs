@@ -1,6 +1,7 @@
 //! `monitor`: a log's events go through a watch, and what that finds goes to the caller as it is found.
 
 mod checkpoint;
+mod growing;
 mod report;
 mod stream;
 mod waiting;
@@ -48,6 +49,8 @@ struct Session<'s, 'l> {
     /// The events and broken lines that have been read.
     items: u64,
     broken_lines: u64,
+    /// Whether the latest of them is a broken line.
+    ends_broken: bool,
     /// Set when the reading is ended on purpose.
     ending: Option<Result<(), Error>>,
 }
@@ -138,6 +141,7 @@ impl Session<'_, '_> {
         if self.checkpoints.as_mut().map_or(Ok(false), |own| own.has_covered(self.items, &item))? {
             return Ok(());
         }
+        self.ends_broken = matches!(item, Item::Broken(_));
         match item {
             Item::Event(record) => {
                 (self.latest, self.silent_since) = (self.latest.max(record.time), None);
@@ -184,22 +188,30 @@ impl Session<'_, '_> {
         if self.options.progress.is_interrupted() {
             self.ending.get_or_insert(Ok(()));
         }
+        // A file's last line may be half written, so the next run reads it again.
+        let unsure = u64::from(is_last && self.ends_broken && self.log.is_file());
+        let (items, broken_lines) = (self.items - unsure, self.broken_lines - unsure);
         let (watch, held) = (&self.watch, &self.held);
         self.checkpoints
             .as_mut()
-            .map_or(Ok(()), |own| own.save_if_due(is_last, self.items, self.broken_lines, watch, held))
+            .map_or(Ok(()), |own| own.save_if_due(is_last, items, broken_lines, watch, held))
     }
 
     /// While a log that is followed is silent, its time goes on with the clock.
     fn idle(&mut self) -> Result<(), Error> {
-        if let Some(latest) = self.latest.filter(|_| self.options.follow) {
-            let waited = self.silent_since.get_or_insert_with(Instant::now).elapsed().as_nanos() as i64;
+        if let Some((latest, since)) = self.latest.filter(|_| self.options.follow).zip(self.silent_since) {
+            let waited = since.elapsed().as_nanos() as i64;
             let now = latest.saturating_add(waited).saturating_sub(self.skew());
             self.release(now);
             self.watch.advance(now);
             self.pass_on()?;
         }
+        self.silent_since.get_or_insert_with(Instant::now);
         self.pause(false)
+    }
+
+    fn check_length(&self) -> Result<(), Error> {
+        self.checkpoints.iter().try_for_each(|own| own.check_length(self.items))
     }
 
     fn summary(mut self, conversation: &Conversation) -> Result<Summary, Error> {
@@ -271,6 +283,7 @@ impl SourceFile {
             silent_since: None,
             items: 0,
             broken_lines,
+            ends_broken: false,
             ending: None,
         });
         // An error of ours, or the end that was asked for, gets out through the reader as one of its own.
@@ -289,7 +302,9 @@ impl SourceFile {
         };
         let mut input = match &options.nats {
             Some(nats) => stream::open(nats, &protocol.name, options, idle)?,
-            None => waiting::open(log, options.follow, || idle(None))?,
+            None => waiting::open(log, options.follow, |is_whole| {
+                (!is_whole || guarded(&mut |session| session.check_length())) && idle(None)
+            })?,
         };
         let uses_time = meaning.needs_time()
             || protocol.expires.is_some()
@@ -325,11 +340,9 @@ impl SourceFile {
         let mut session = session.into_inner();
         session.tell(None)?;
         session.ending.clone().unwrap_or_else(|| outcome.map_err(|problem| Error::at_line(log, problem)))?;
-        session
-            .checkpoints
-            .iter()
-            .filter(|_| session.ending.is_none())
-            .try_for_each(|own| own.check_length(session.items))?;
+        if session.ending.is_none() {
+            session.check_length()?;
+        }
         session.summary(conversation)
     }
 }

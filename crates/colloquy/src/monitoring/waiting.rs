@@ -3,39 +3,70 @@
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::growing::Growing;
 use crate::Error;
 
-pub const PATIENCE: Duration = Duration::from_millis(50);
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// A channel whose wait ends at a steady beat, so that a trickle holds nothing up.
+pub struct Beat<T> {
+    receiver: Receiver<T>,
+    due: Instant,
+}
+
+impl<T> Beat<T> {
+    pub fn new(receiver: Receiver<T>) -> Self {
+        Self { receiver, due: Instant::now() + PATIENCE }
+    }
+
+    pub fn put_off(&mut self) {
+        self.due = Instant::now() + PATIENCE;
+    }
+
+    pub fn receive(&mut self) -> Result<T, RecvTimeoutError> {
+        let left = self.due.saturating_duration_since(Instant::now());
+        self.receiver.recv_timeout(left).inspect_err(|_| self.put_off())
+    }
+}
 
 /// A thread of its own does the reading, so that silence can be noticed.
 struct Waiting<Idle> {
-    chunks: Receiver<io::Result<Vec<u8>>>,
+    /// An empty one marks the present end of a file.
+    chunks: Beat<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
     /// Says whether to wait on.
     idle: Idle,
 }
 
-impl<Idle: FnMut() -> bool> Read for Waiting<Idle> {
+impl<Idle: FnMut(bool) -> bool> Read for Waiting<Idle> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
-            match self.chunks.recv_timeout(PATIENCE) {
-                Ok(chunk) => self.current = Cursor::new(chunk?),
-                Err(RecvTimeoutError::Timeout) if (self.idle)() => {}
-                Err(RecvTimeoutError::Timeout) => return Err(io::Error::other("the monitor has stopped")),
+            let goes_on = match self.chunks.receive() {
+                Ok(Ok(end)) if end.is_empty() => {
+                    (self.idle)(self.current.get_ref().last().is_none_or(|last| *last == b'\n'))
+                }
+                Ok(chunk) => {
+                    self.current = Cursor::new(chunk?);
+                    true
+                }
+                Err(RecvTimeoutError::Timeout) => (self.idle)(false),
                 Err(RecvTimeoutError::Disconnected) => return Ok(0),
+            };
+            if !goes_on {
+                return Err(io::Error::other("the monitor has stopped"));
             }
         }
         self.current.read(buffer)
     }
 }
 
-/// `-` is standard input. `idle` is called now and then while nothing comes.
+/// `-` is standard input. `idle` is called now and then while nothing comes, with whether a file has been read whole.
 pub fn open<'i>(
     path: &Path,
     follow: bool,
-    idle: impl FnMut() -> bool + 'i,
+    idle: impl FnMut(bool) -> bool + 'i,
 ) -> Result<Box<dyn Read + 'i>, Error> {
     let failed = |error: io::Error| Error::in_file(path, format_args!("cannot read it: {error}"));
     if path.is_dir() {
@@ -45,30 +76,27 @@ pub fn open<'i>(
     let is_regular = file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|own| own.is_file()));
     let mut source: Box<dyn Read + Send> = match file {
         Some(file) if is_regular && !follow => return Ok(Box::new(file)),
+        Some(file) if is_regular => Box::new(Growing::new(path.into(), file)),
         Some(file) => Box::new(file),
         None => Box::new(io::stdin()),
     };
-    let ((sender, chunks), path) = (sync_channel(16), path.to_owned());
+    let (sender, chunks) = sync_channel(16);
     std::thread::spawn(move || {
-        let (mut buffer, mut length) = (vec![0; 1 << 16], 0);
+        let mut buffer = vec![0; 1 << 16];
         loop {
             let chunk = match source.read(&mut buffer) {
                 Ok(0) if !is_regular => break,
-                Ok(0) if path.metadata().is_ok_and(|now| now.len() < length) => {
-                    Err(io::Error::other("the file has been cut short or replaced"))
-                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 outcome => outcome.map(|count| buffer[..count].to_vec()),
             };
-            length += chunk.as_ref().map_or(0, |bytes| bytes.len() as u64);
             let is_empty = chunk.as_ref().is_ok_and(Vec::is_empty);
-            if is_empty {
-                std::thread::sleep(2 * PATIENCE);
-            }
             if sender.send(chunk).is_err() {
                 break;
             }
+            if is_empty {
+                std::thread::sleep(2 * PATIENCE);
+            }
         }
     });
-    Ok(Box::new(Waiting { chunks, current: Cursor::default(), idle }))
+    Ok(Box::new(Waiting { chunks: Beat::new(chunks), current: Cursor::default(), idle }))
 }

@@ -114,13 +114,17 @@ impl Feed<'_> {
         record.fields.iter_mut().for_each(|field| *field = Datum::Absent);
     }
 
-    /// Lines before the first event are held back, in case none is to come.
+    /// Lines before the first event are held back, in case none is to come, unless the log is live.
     fn broken(&mut self, line: usize, message: String) -> Result<()> {
         match &mut self.broken {
             Some(early) if early.len() >= MOST_BROKEN_AT_START => Err(early.remove(0)),
             Some(early) => {
-                early.push(Problem { line, message });
-                Ok(())
+                early.push(Problem { line, message: message.clone() });
+                if self.options.is_live {
+                    (self.sink)(Item::Broken(Problem { line, message }))
+                } else {
+                    Ok(())
+                }
             }
             None => (self.sink)(Item::Broken(Problem { line, message })),
         }
@@ -191,6 +195,7 @@ impl Feed<'_> {
             self.check_first_event()?;
             self.broken
                 .take()
+                .filter(|_| !self.options.is_live)
                 .into_iter()
                 .flatten()
                 .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;
@@ -303,7 +308,7 @@ fn read_text(bytes: &mut dyn Read, options: &Options, sink: Sink) -> Result<()> 
         moment: None,
         clock: Clock::new(options.dates, options.uses_time, options.shows_time),
         warns_of_one_conversation: true,
-        spellings: Spellings::default(),
+        spellings: Spellings::new(options.meaning),
         undated: Vec::new(),
         broken: Some(Vec::new()),
     };

@@ -1,8 +1,8 @@
 //! Notices a name that a log spells in two ways. Whether it means one thing or two, only its author knows.
 
-use colloquy_model::meaning::{Datum, Record};
+use colloquy_model::meaning::{Datum, Meaning, Record, Rule};
 use compact_str::CompactString;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Item, Sink};
@@ -17,6 +17,8 @@ pub struct Spellings {
     conversations: Names,
     /// For each number that a field has had, whether as a text, and the line.
     numbers: FxHashMap<i64, (bool, u64)>,
+    /// The fields and numbers that rules compare, and whether as texts.
+    in_rules: FxHashSet<(usize, i64, bool)>,
     has_warned_of_numbers: bool,
     events: usize,
 }
@@ -28,24 +30,39 @@ struct Names {
     has_warned: bool,
 }
 
+/// With whether it is written as a text.
+fn number_in(value: &Datum) -> Option<(i64, bool)> {
+    match value {
+        Datum::Int(number) => Some((*number, false)),
+        Datum::Text(text) if let Datum::Int(number) = Datum::name(text) => Some((number, true)),
+        _ => None,
+    }
+}
+
 impl Spellings {
+    pub fn new(meaning: &Meaning) -> Self {
+        let compared = meaning.rules.iter().flat_map(Rule::equalities);
+        let numbers = compared.filter_map(|(field, value)| Some((field, number_in(value)?)));
+        let in_rules = numbers.map(|(field, (number, is_text))| (field, number, is_text)).collect();
+        Self { in_rules, ..Self::default() }
+    }
+
     #[inline]
     pub fn check_fields(&mut self, record: &Record, names: &[String], sink: Sink) -> Result<()> {
         if self.events == MOST_EVENTS || self.has_warned_of_numbers {
             return Ok(());
         }
-        for (value, name) in record.fields.iter().zip(names) {
-            let (number, is_text) = match value {
-                Datum::Int(number) => (*number, false),
-                Datum::Text(text) if let Datum::Int(number) = Datum::name(text) => (number, true),
-                _ => continue,
-            };
+        for (field, (value, name)) in record.fields.iter().zip(names).enumerate() {
+            let Some((number, is_text)) = number_in(value) else { continue };
             let (was_text, line) = *self.numbers.entry(number).or_insert((is_text, record.line));
-            if was_text != is_text && line != record.line {
+            let rule_has = |as_text| self.in_rules.contains(&(field, number, as_text));
+            let is_astray = rule_has(!is_text) && !rule_has(is_text);
+            if is_astray || was_text != is_text && line != record.line {
                 self.has_warned_of_numbers = true;
+                let place = if is_astray { "a rule".into() } else { format!("line {line}") };
                 let [now, then] = if is_text { ["a text", "a number"] } else { ["a number", "a text"] };
                 let message = format!(
-                    "{number} is {now} in `{name}` and {then} in line {line}, and to a rule or a fact these differ"
+                    "{number} is {now} in `{name}` and {then} in {place}, and to a rule or a fact these differ"
                 );
                 return sink(Item::Warning(Problem { line: record.line as usize, message }));
             }

@@ -33,11 +33,12 @@ pub struct Lexer<R> {
     /// Where the expression in hand began, and how many bytes it has had.
     start: usize,
     length: usize,
+    previous: u8,
 }
 
 impl<R: BufRead> Lexer<R> {
     pub fn new(input: R, dialect: Dialect, line: usize) -> Self {
-        Self { input, dialect, line, start: line, length: 0 }
+        Self { input, dialect, line, start: line, length: 0, previous: 0 }
     }
 
     fn peek(&mut self) -> Result<Option<u8>> {
@@ -54,7 +55,8 @@ impl<R: BufRead> Lexer<R> {
             );
         };
         self.input.consume(1);
-        (self.line, self.length) = (self.line + usize::from(byte == b'\n'), self.length + 1);
+        self.line += usize::from(byte == b'\r' || byte == b'\n' && self.previous != b'\r');
+        (self.previous, self.length) = (byte, self.length + 1);
         if self.length > MAX_BYTES {
             fail(self.start, "this message is longer than the limit of 16 MiB")
         } else {
@@ -147,7 +149,7 @@ impl<R: BufRead> Lexer<R> {
             (self.start, self.length) = (self.line, 0);
             match self.skip_space()? {
                 None => return Ok(None),
-                Some(b';') => self.take_while(&mut Vec::new(), |byte| byte != b'\n')?,
+                Some(b';') => self.take_while(&mut Vec::new(), |byte| !b"\r\n".contains(&byte))?,
                 Some(_) => {
                     self.start = self.line;
                     return self.expression(0).map(|expr| Some((self.start, expr)));

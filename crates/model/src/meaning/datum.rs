@@ -223,6 +223,22 @@ impl Calc {
         }
     }
 
+    /// Each variable and constant that it tests for equality.
+    pub fn equalities(&self) -> Vec<(usize, &Datum)> {
+        match self {
+            Self::Not(inner) => inner.equalities(),
+            Self::Apply(operator, sides) => match (operator, &**sides) {
+                (
+                    Operator::Equal,
+                    [Self::Variable(own), Self::Constant(value)]
+                    | [Self::Constant(value), Self::Variable(own)],
+                ) => vec![(*own, value)],
+                _ => sides.iter().flat_map(Self::equalities).collect(),
+            },
+            _ => Vec::new(),
+        }
+    }
+
     /// What depends on something absent is absent.
     pub fn value(&self, variables: &[Datum]) -> Result<Datum, Mismatch> {
         match self {

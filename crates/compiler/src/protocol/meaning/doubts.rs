@@ -93,7 +93,9 @@ impl Author<'_, '_> {
         if node.has_token("/") {
             let known = self.lowering.compiler.diagnostics.len();
             let rounds = match Vec::from_iter(node.children().map(|part| self.value(&part)))[..] {
-                [Some(Value::Int(left)), Some(Value::Int(right))] => left.checked_rem(right).is_some_and(|rest| rest != 0),
+                [Some(Value::Int(left)), Some(Value::Int(right))] => {
+                    left.checked_rem(right).is_some_and(|rest| rest != 0)
+                }
                 _ => matches!(self.value(node), Some(Value::Int(_))),
             };
             // An operand that `&&` or `||` skips may have no value.
