@@ -286,12 +286,15 @@ fn a_cancel_that_has_no_effect_makes_no_commitment_new() {
 
 #[test]
 fn some_value_of_a_type_is_one_of_its_values() {
-    let body = "fact f(b: Bool), g(n: Int, k: 1..2); commitment K(b: Bool) = A to B: f(b)
+    let body =
+        "fact f(b: Bool), g(n: Int, k: 1..2), h(x: 1..4, y: 1..4); commitment K(b: Bool) = A to B: f(b)
         action A -> B: a(b: Bool) { initiates f(b) }";
     for (claim, must) in [
         ("satisfiable (f(_) && !f(true) && !f(false))", "violated"),
         ("satisfiable (f(_) && !f(true))", "holds"),
         ("valid G (K(_) -> K(true) || K(false))", "holds"),
+        ("valid G (h(1, 1) || h(2, 2) || h(3, 3) || h(4, 4) -> h(_, _))", "holds"),
+        ("valid (h(_, _) -> h(1, 1) || h(2, 2) || h(3, 3) || h(4, 4))", "violated"),
         ("valid (g(_, _) -> g(_, 1) || g(_, 2))", "holds"),
         ("valid (g(_, _) -> g(7, 1) || g(7, 2))", "violated"),
         ("satisfiable (g(7, _) && !g(_, 1) && !g(_, 2))", "violated"),

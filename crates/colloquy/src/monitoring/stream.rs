@@ -1,14 +1,14 @@
 //! The messages on a NATS server, as a log: those of one protocol, each once.
 
 use std::io::{self, Cursor, Read};
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, channel};
 
 use colloquy_transport::nats::{ALL_SUBJECTS, Link, News, Stored};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::waiting::Beat;
+use super::waiting::PATIENCE;
 use crate::{Error, MonitorOptions, Nats};
 
 /// At least so many conversations are known by name.
@@ -25,8 +25,8 @@ struct Heading {
 }
 
 struct Stream<'s, Idle> {
-    link: Link,
-    news: Beat<News>,
+    _link: Link,
+    news: Receiver<News>,
     protocol: &'s str,
     share: (u32, u32),
     /// By origin and subject, the latest number.
@@ -83,11 +83,7 @@ impl<Idle: FnMut(Option<String>) -> bool> Read for Stream<'_, Idle> {
         while self.lines.position() == self.lines.get_ref().len() as u64
             && self.positions.1.is_none_or(|last| self.positions.0 < last)
         {
-            // Others' messages are no silence until those from before the start have been read.
-            if self.positions.0 < self.link.positions.1 {
-                self.news.put_off();
-            }
-            let goes_on = match self.news.receive() {
+            let goes_on = match self.news.recv_timeout(PATIENCE) {
                 Ok(News::Message(stored)) => {
                     self.take(stored);
                     true
@@ -120,8 +116,8 @@ pub fn open<'s>(
     let positions = (link.positions.0.saturating_sub(1), Some(link.positions.1).filter(|_| !options.follow));
     link.read(ALL_SUBJECTS.into(), positions.0);
     Ok(Box::new(Stream {
-        link,
-        news: Beat::new(news),
+        _link: link,
+        news,
         protocol,
         share,
         latest: FxHashMap::default(),

@@ -69,7 +69,6 @@ fn split(text: &[u8], line: usize) -> Header {
 }
 
 /// A line that names the act's column. If it names no other part, it may be a title, and a later one counts.
-/// A live log cannot wait for that one, so there any further cell will do.
 fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<Header> {
     let (mut widest, mut likely, mut text) =
         (Header { line: first, ..Header::default() }, None::<Header>, Vec::new());
@@ -91,9 +90,6 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
         let (row, fields) = (split(&text, line), &&options.meaning.fields);
         let named = PARTS.map(|(_, names)| column(names, &row.cells, options).is_some());
         let has_more = named.iter().filter(|is_named| **is_named).count() > 1
-            || options.is_live
-                && likely.is_none()
-                && row.cells.iter().filter(|own| !own.is_empty()).count() > 1
             || row.cells.iter().any(|cell| !options.columns.fields_in(cell, fields).is_empty());
         match &mut likely {
             _ if named[Part::Act as usize] && has_more => return Ok(row),

@@ -1,8 +1,9 @@
 //! What `valid` and `satisfiable` must be told about atoms, which they would otherwise take to be unrelated.
 
+use std::collections::BTreeSet;
+
 use colloquy_logic::Formula;
 use colloquy_model::meaning::{Calc, Condition, Datum, Fluent};
-use colloquy_syntax::Node;
 
 use super::{Author, Declared};
 
@@ -62,20 +63,35 @@ impl Author<'_, '_> {
         Some(values.into_iter().map(with).collect())
     }
 
-    pub(super) fn axioms(&mut self, written: &Node) -> Option<Vec<Formula<u32>>> {
-        let (mut axioms, mut next) = (Vec::new(), 0);
-        while let Some(atom) = self.theory.atoms.get(next as usize).cloned() {
-            if let Some(cases) = self.cases(&atom) {
-                let cases =
-                    cases.into_iter().map(|case| self.lettered(written, case)).collect::<Option<_>>()?;
-                axioms.push(Formula::Atom(next).implies(Formula::Or(cases)));
-            }
-            next += 1;
+    fn entailed(&self, atom: &Condition) -> Vec<u32> {
+        self.theory
+            .atoms
+            .iter()
+            .zip(0..)
+            .filter(|(other, _)| entails(atom, other))
+            .map(|(_, at)| at)
+            .collect()
+    }
+
+    /// Adds what each instance of the atom entails. `None` if one entails no more than is `known`.
+    fn ways(&mut self, atom: &Condition, known: &[u32], found: &mut BTreeSet<Vec<u32>>) -> Option<()> {
+        if let Some(cases) = self.cases(atom) {
+            return cases.iter().try_for_each(|case| self.ways(case, known, found));
         }
-        let atoms = || self.theory.atoms.iter().zip(0..);
-        let pairs = atoms().flat_map(|one| atoms().map(move |other| (one, other)));
-        let related = pairs.filter(|(one, other)| one.1 != other.1 && entails(one.0, other.0));
-        axioms.extend(related.map(|(one, other)| Formula::Atom(one.1).implies(Formula::Atom(other.1))));
-        Some(axioms.into_iter().map(|axiom| Formula::Globally(axiom.into())).collect())
+        let more = Vec::from_iter(self.entailed(atom).into_iter().filter(|own| !known.contains(own)));
+        (!more.is_empty()).then(|| _ = found.insert(more))
+    }
+
+    pub(super) fn axioms(&mut self) -> Vec<Formula<u32>> {
+        let mut axioms = Vec::new();
+        for (atom, own) in self.theory.atoms.clone().iter().zip(0..) {
+            let (known, mut ways) = (self.entailed(atom), BTreeSet::new());
+            let all = |way: Vec<u32>| Formula::And(way.into_iter().map(Formula::Atom).collect());
+            let either =
+                self.ways(atom, &known, &mut ways).map(|()| Formula::Or(ways.into_iter().map(all).collect()));
+            let follows = known.into_iter().filter(|other| *other != own).map(Formula::Atom).chain(either);
+            axioms.extend(follows.map(|then| Formula::Globally(Formula::Atom(own).implies(then).into())));
+        }
+        axioms
     }
 }

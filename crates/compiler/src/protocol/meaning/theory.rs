@@ -112,15 +112,6 @@ impl Author<'_, '_> {
         }
     }
 
-    pub(super) fn lettered(&mut self, node: &Node, condition: Condition) -> Option<Formula<u32>> {
-        letter(&mut self.theory.atoms, condition).map(Formula::Atom).or_else(|| {
-            self.error(
-                node,
-                format!("a protocol's formulas name at most {MAX_LETTERS} facts and commitments"),
-            )
-        })
-    }
-
     fn atom(&mut self, node: &Node, role: Option<RoleId>) -> Option<Formula<u32>> {
         let condition = self.condition(node, &[])?;
         if let Condition::Test(test) = &condition {
@@ -131,7 +122,13 @@ impl Author<'_, '_> {
                 .or_else(|| self.error(node, "expected a condition"));
         }
         self.owned.extend(role.map(|role| (node.clone(), condition.clone(), role)));
-        let atom = self.lettered(node, condition)?;
+        let atom = letter(&mut self.theory.atoms, condition).map(Formula::Atom);
+        let atom = atom.or_else(|| {
+            self.error(
+                node,
+                format!("a protocol's formulas name at most {MAX_LETTERS} facts and commitments"),
+            )
+        })?;
         if let Some(role) = role {
             let others =
                 self.kind(node, ActionKind { role: Some((role, false)), ..ActionKind::default() })?;
@@ -217,7 +214,7 @@ impl Author<'_, '_> {
                 "`valid` and `satisfiable` are about free actions, and this is a message of the flow",
             );
         }
-        Some(Formula::And([self.axioms(written)?, vec![granted]].concat()))
+        Some(Formula::And([self.axioms(), vec![granted]].concat()))
     }
 
     pub(super) fn property(&mut self, name: &Node, written: &Node) -> Option<()> {
