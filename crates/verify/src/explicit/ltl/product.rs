@@ -1,6 +1,7 @@
 //! The product of a system and an automaton, built as far as it is asked for.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use colloquy_logic::{Automaton, AutomatonState, Ltl};
 use rustc_hash::FxHashMap;
@@ -112,6 +113,10 @@ impl<'a, S: System> Product<'a, S> {
 
     pub fn states(&self) -> u64 {
         (self.space.store.len() as u64).min(self.space.budget.max_states.unwrap_or(u64::MAX))
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.space.budget.deadline
     }
 
     fn growth(&self) -> usize {

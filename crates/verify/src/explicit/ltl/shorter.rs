@@ -1,5 +1,7 @@
 //! Looks near the start for a shorter counterexample, since a depth-first search finds its first one far down.
 
+use std::time::Instant;
+
 use indexmap::IndexMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
@@ -10,7 +12,6 @@ use super::product::{Debts, Edge, Pair, Product};
 use crate::Limit;
 use crate::system::System;
 
-/// These keep the cost to some milliseconds.
 const MOST_EDGES: usize = 20_000;
 const MOST_TRIES: usize = 100_000;
 
@@ -22,11 +23,20 @@ struct Surroundings {
 }
 
 impl Surroundings {
-    fn of<S: System>(product: &mut Product<S>) -> Result<Self, Limit> {
+    /// The depth leaves room for the automaton's own rounds. A state may cost much, so it finds only some times
+    /// as many as the search did, and in a tenth of the time that is left.
+    fn of<S: System>(product: &mut Product<S>, steps: usize) -> Result<Self, Limit> {
+        let (most_states, now) = (100 + 4 * product.states(), Instant::now());
+        let end = product.deadline().map(|own| now + own.saturating_duration_since(now) / 10);
         let (mut pairs, mut graph) = (Arrivals::from_iter([((0, 0), None)]), DiGraph::new());
         graph.add_node(());
-        let mut next = 0;
-        while let Some((&pair, _)) = pairs.get_index(next).filter(|_| graph.edge_count() < MOST_EDGES) {
+        let (mut next, mut depth, mut level_end) = (0, 0, 1);
+        while let Some((&pair, _)) = pairs.get_index(next)
+            && depth < 2 * steps
+            && graph.edge_count() < MOST_EDGES
+            && product.states() < most_states
+            && end.is_none_or(|end| Instant::now() < end)
+        {
             let mut moves = product.moves(pair)?;
             while let Some(edge) = product.next(&mut moves).filter(|_| graph.edge_count() < MOST_EDGES) {
                 let target = pairs.get_index_of(&edge.target).map_or_else(
@@ -39,6 +49,9 @@ impl Surroundings {
                 graph.add_edge(NodeIndex::new(next), target, (edge, product.debts(&edge)));
             }
             next += 1;
+            if next == level_end {
+                (depth, level_end) = (depth + 1, pairs.len());
+            }
         }
         Ok(Self { pairs, graph, tries: 0 })
     }
@@ -81,7 +94,7 @@ impl Surroundings {
 }
 
 pub fn than<S: System>(found: &Lasso, product: &mut Product<S>) -> Option<Lasso> {
-    let mut near = (found.steps() > 1).then(|| Surroundings::of(product).ok())??;
+    let mut near = (found.steps() > 1).then(|| Surroundings::of(product, found.steps()).ok())??;
     let accepting = near.accepting();
     let lassos = accepting.iter().map_while(|(&start, component)| {
         let cycle = near.cycle(start, |node| accepting.get(&node) == Some(component))?;
