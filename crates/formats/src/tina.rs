@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use colloquy_model::pt::{ArcKind, Net, Tokens};
+use rustc_hash::FxHashMap;
 
 use crate::builder::Builder;
 use crate::scanner::Scanner;
@@ -19,7 +20,7 @@ pub fn read(text: &str) -> Result<ReadNet> {
         input: Scanner::new(text),
         line_start: text.len(),
         net: Builder::default(),
-        labels: Vec::new(),
+        labels: FxHashMap::default(),
     };
     while !reader.skip().rest.is_empty() {
         reader.declaration()?;
@@ -41,7 +42,7 @@ struct Reader<'a> {
     line_start: usize,
     net: Builder,
     /// Those of `lb`, which may come before their nodes.
-    labels: Vec<(String, Option<String>)>,
+    labels: FxHashMap<String, Option<String>>,
 }
 
 /// A neighbour's name, the arc's kind if it is a test, its weight and its line.
@@ -106,14 +107,19 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn label(&mut self) -> Result<Option<String>> {
-        if self.skip().eat(":") { Ok(Some(self.name()?).filter(|label| !label.is_empty())) } else { Ok(None) }
+    /// A node's last label counts.
+    fn label(&mut self, node: &str) -> Result<Option<String>> {
+        if !self.skip().eat(":") {
+            return Ok(None);
+        }
+        self.labels.remove(node);
+        Ok(Some(self.name()?).filter(|label| !label.is_empty()))
     }
 
     fn separate_label(&mut self) -> Result<()> {
         let node = self.name()?;
         let label = if self.at_name() { Some(self.name()?) } else { None };
-        self.labels.push((node, label));
+        self.labels.insert(node, label);
         Ok(())
     }
 
@@ -129,7 +135,7 @@ impl<'a> Reader<'a> {
     fn transition(&mut self) -> Result<()> {
         let name = self.name()?;
         let transition = self.net.transition(&name);
-        if let Some(label) = self.label()? {
+        if let Some(label) = self.label(&name)? {
             self.net.net.transitions[transition.index()].label = Some(label);
         }
         if self.skip().rest.starts_with(['[', ']'])
@@ -151,7 +157,7 @@ impl<'a> Reader<'a> {
     fn place(&mut self) -> Result<()> {
         let name = self.name()?;
         let place = self.net.place(&name);
-        if let Some(label) = self.label()? {
+        if let Some(label) = self.label(&name)? {
             self.net.net.places[place.index()].label = Some(label);
         }
         if self.skip().eat("(") {

@@ -217,6 +217,7 @@ fn tinas_keywords_may_be_capitals_at_the_start_of_a_line() {
 #[test]
 fn a_label_may_come_before_its_node() {
     assert_eq!(read(Tina, "lb p first\ntr t p ->\nlb t last"), "pl p : first; tr t : last p ->");
+    assert_eq!(read(Tina, "pl p\nlb p old\npl p : new"), "pl p : new");
 }
 
 #[test]

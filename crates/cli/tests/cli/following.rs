@@ -28,10 +28,14 @@ fn a_log_that_is_replaced_is_noticed_whatever_its_length() {
         let monitor = follow(&folder);
         has_saved(&folder, 3);
         if is_moved {
+            let mut old = std::fs::File::options().append(true).open(folder.path("log")).unwrap();
+            old.write_all(events("pay", 1).as_bytes()).unwrap();
             std::fs::rename(folder.path("log"), folder.path("log.1")).unwrap();
         }
         std::fs::write(folder.path("log"), events("pay", count)).unwrap();
-        monitor.finish().assert_refused("cut short or replaced");
+        let outcome = monitor.finish();
+        assert!(outcome.status == 2 && outcome.err.contains("cut short or replaced"), "{}", outcome.err);
+        assert_eq!(outcome.out.contains("log:4: asked is violated"), is_moved, "{}", outcome.out);
         follow(&folder).finish().assert_refused("does not start with the events");
     }
 }
@@ -49,7 +53,12 @@ fn a_longer_copy_that_takes_a_logs_place_is_followed() {
 
 #[test]
 fn the_first_lines_do_not_wait_for_later_ones() {
-    for (log, items, status) in [("{\"x\":1}\ngarbage\n", 2, 2), ("order,act\nb,pay\n", 1, 1)] {
+    for (log, items, status) in [
+        ("{\"x\":1}\ngarbage\n", 2, 2),
+        ("order,act\nb,pay\n", 1, 1),
+        ("act\nask\npay\n", 2, 0),
+        ("Event,Spring sale\ncase,activity\nb,pay\n", 1, 1),
+    ] {
         let folder = Folder::with(&[MODEL, ("log", log)]);
         let monitor = follow(&folder);
         has_saved(&folder, items);

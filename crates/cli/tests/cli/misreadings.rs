@@ -154,6 +154,8 @@ fn what_may_hide_a_violation_draws_a_warning() {
         let outcome = monitor(&format!("expect r: never cancel{ban}"), "act,id\ncancel,17\n", &[]);
         assert_eq!(warns(outcome, "17 is a number in `id` and a text in a rule"), is_doubted, "{ban}");
     }
+    let other = r#"expect r: never inform(id = "17"); expect s: never cancel(id = 1)"#;
+    assert!(!warns(monitor(other, "act,id\ncancel,17\n", &[]), "in a rule"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A file that is still being written, and may be rotated or written anew meanwhile.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 /// So much of what has been read must still be there.
@@ -20,30 +20,32 @@ impl Growing {
         Self { path, file, length: 0, tail: Vec::new(), is_at_end: false }
     }
 
-    /// Goes on in the file that has the name now. One that has only been moved away may still be written to.
-    fn reopen(&mut self) -> io::Result<()> {
-        let mut file = match File::open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            opened => opened?,
-        };
+    /// Leaves the file just after what has been read.
+    fn confirm(&self, mut file: &File) -> io::Result<()> {
         let mut found = Vec::new();
         file.seek(SeekFrom::Start(self.length - self.tail.len() as u64))?;
-        (&mut file).take(self.tail.len() as u64).read_to_end(&mut found)?;
-        if found != self.tail {
-            return Err(io::Error::other("the file has been cut short or replaced"));
+        file.take(self.tail.len() as u64).read_to_end(&mut found)?;
+        if found == self.tail {
+            Ok(())
+        } else {
+            Err(io::Error::other("the file has been cut short or replaced"))
         }
-        self.file = file;
-        Ok(())
     }
 }
 
 impl Read for Growing {
-    /// It gives nothing at the end, and may give more later.
+    /// It gives nothing at the end, and may give more later. Only then does it turn to the file that has the name now.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.is_at_end {
-            self.reopen()?;
+            self.confirm(&self.file)?;
         }
         let count = self.file.read(buffer)?;
+        if count == 0
+            && let Ok(named) = File::open(&self.path)
+        {
+            self.confirm(&named)?;
+            self.file = named;
+        }
         (self.length, self.is_at_end) = (self.length + count as u64, count < buffer.len());
         self.tail.extend(&buffer[count.saturating_sub(COMPARED_BYTES)..count]);
         self.tail.drain(..self.tail.len().saturating_sub(COMPARED_BYTES));

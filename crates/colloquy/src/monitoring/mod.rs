@@ -19,6 +19,7 @@ use colloquy_model::meaning::{Datum, Meaning, Record};
 use colloquy_monitor::Watch;
 pub use report::{Notice, RuleSummary, Summary};
 
+use self::waiting::Lull;
 use crate::error::located;
 use crate::source::SourceFile;
 use crate::{DateOrder, Error, Event, MonitorOptions};
@@ -189,7 +190,7 @@ impl Session<'_, '_> {
             self.ending.get_or_insert(Ok(()));
         }
         // A file's last line may be half written, so the next run reads it again.
-        let unsure = u64::from(is_last && self.ends_broken && self.log.is_file());
+        let unsure = u64::from(is_last && self.ends_broken && !self.options.follow && self.log.is_file());
         let (items, broken_lines) = (self.items - unsure, self.broken_lines - unsure);
         let (watch, held) = (&self.watch, &self.held);
         self.checkpoints
@@ -198,15 +199,17 @@ impl Session<'_, '_> {
     }
 
     /// While a log that is followed is silent, its time goes on with the clock.
-    fn idle(&mut self) -> Result<(), Error> {
-        if let Some((latest, since)) = self.latest.filter(|_| self.options.follow).zip(self.silent_since) {
-            let waited = since.elapsed().as_nanos() as i64;
+    fn idle(&mut self, lull: Lull) -> Result<(), Error> {
+        if lull == Lull::End {
+            self.check_length()?;
+        }
+        if let Some(latest) = self.latest.filter(|_| self.options.follow && lull != Lull::Brief) {
+            let waited = self.silent_since.get_or_insert_with(Instant::now).elapsed().as_nanos() as i64;
             let now = latest.saturating_add(waited).saturating_sub(self.skew());
             self.release(now);
             self.watch.advance(now);
             self.pass_on()?;
         }
-        self.silent_since.get_or_insert_with(Instant::now);
         self.pause(false)
     }
 
@@ -292,19 +295,17 @@ impl SourceFile {
             session.ending = work(session).err().map(Err).or(session.ending.take());
             session.ending.is_none()
         };
-        let idle = |notice: Option<String>| {
+        let idle = |lull, notice: Option<String>| {
             guarded(&mut |session| {
                 notice
                     .iter()
                     .try_for_each(|text| session.tell(Some(Notice::Warning { message: text.clone() })))?;
-                session.idle()
+                session.idle(lull)
             })
         };
         let mut input = match &options.nats {
             Some(nats) => stream::open(nats, &protocol.name, options, idle)?,
-            None => waiting::open(log, options.follow, |is_whole| {
-                (!is_whole || guarded(&mut |session| session.check_length())) && idle(None)
-            })?,
+            None => waiting::open(log, options.follow, |lull| idle(lull, None))?,
         };
         let uses_time = meaning.needs_time()
             || protocol.expires.is_some()

@@ -1,14 +1,14 @@
 //! The messages on a NATS server, as a log: those of one protocol, each once.
 
 use std::io::{self, Cursor, Read};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::channel;
 
 use colloquy_transport::nats::{ALL_SUBJECTS, Link, News, Stored};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::waiting::PATIENCE;
+use super::waiting::{Beat, Lull};
 use crate::{Error, MonitorOptions, Nats};
 
 /// At least so many conversations are known by name.
@@ -26,7 +26,7 @@ struct Heading {
 
 struct Stream<'s, Idle> {
     _link: Link,
-    news: Receiver<News>,
+    news: Beat<News>,
     protocol: &'s str,
     share: (u32, u32),
     /// By origin and subject, the latest number.
@@ -78,19 +78,19 @@ impl<Idle> Stream<'_, Idle> {
     }
 }
 
-impl<Idle: FnMut(Option<String>) -> bool> Read for Stream<'_, Idle> {
+impl<Idle: FnMut(Lull, Option<String>) -> bool> Read for Stream<'_, Idle> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.lines.position() == self.lines.get_ref().len() as u64
             && self.positions.1.is_none_or(|last| self.positions.0 < last)
         {
-            let goes_on = match self.news.recv_timeout(PATIENCE) {
+            let goes_on = match self.news.receive().unwrap_or(Err(Lull::Silence)) {
                 Ok(News::Message(stored)) => {
                     self.take(stored);
                     true
                 }
                 Ok(News::Fatal(why)) => return Err(io::Error::other(why)),
-                Ok(News::Notice(text)) => (self.idle)(Some(text)),
-                _ => (self.idle)(None),
+                Ok(News::Notice(text)) => (self.idle)(Lull::Brief, Some(text)),
+                other => (self.idle)(other.err().unwrap_or(Lull::Brief), None),
             };
             if !goes_on {
                 return Err(io::Error::other("the monitor has stopped"));
@@ -105,7 +105,7 @@ pub fn open<'s>(
     nats: &Nats,
     protocol: &'s str,
     options: &MonitorOptions,
-    idle: impl FnMut(Option<String>) -> bool + 's,
+    idle: impl FnMut(Lull, Option<String>) -> bool + 's,
 ) -> Result<Box<dyn Read + 's>, Error> {
     let (share, (sender, news)) = (options.share.unwrap_or((1, 1)), channel());
     if !(1..=share.1).contains(&share.0) {
@@ -117,7 +117,7 @@ pub fn open<'s>(
     link.read(ALL_SUBJECTS.into(), positions.0);
     Ok(Box::new(Stream {
         _link: link,
-        news,
+        news: Beat::new(news),
         protocol,
         share,
         latest: FxHashMap::default(),

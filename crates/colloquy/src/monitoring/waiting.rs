@@ -10,24 +10,41 @@ use crate::Error;
 
 const PATIENCE: Duration = Duration::from_millis(50);
 
+/// Why there is nothing to read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lull {
+    /// Something has come lately, so the reader may still be behind.
+    Brief,
+    Silence,
+    /// A file has been read to its present end, which is that of a line.
+    End,
+}
+
 /// A channel whose wait ends at a steady beat, so that a trickle holds nothing up.
 pub struct Beat<T> {
     receiver: Receiver<T>,
     due: Instant,
+    lull: Lull,
 }
 
 impl<T> Beat<T> {
     pub fn new(receiver: Receiver<T>) -> Self {
-        Self { receiver, due: Instant::now() + PATIENCE }
+        Self { receiver, due: Instant::now() + PATIENCE, lull: Lull::Silence }
     }
 
-    pub fn put_off(&mut self) {
-        self.due = Instant::now() + PATIENCE;
-    }
-
-    pub fn receive(&mut self) -> Result<T, RecvTimeoutError> {
-        let left = self.due.saturating_duration_since(Instant::now());
-        self.receiver.recv_timeout(left).inspect_err(|_| self.put_off())
+    /// `None` once the sender has gone.
+    pub fn receive(&mut self) -> Option<Result<T, Lull>> {
+        match self.receiver.recv_timeout(self.due.saturating_duration_since(Instant::now())) {
+            Ok(item) => {
+                self.lull = Lull::Brief;
+                Some(Ok(item))
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                self.due = Instant::now() + PATIENCE;
+                Some(Err(std::mem::replace(&mut self.lull, Lull::Silence)))
+            }
+            Err(RecvTimeoutError::Disconnected) => None,
+        }
     }
 }
 
@@ -40,19 +57,20 @@ struct Waiting<Idle> {
     idle: Idle,
 }
 
-impl<Idle: FnMut(bool) -> bool> Read for Waiting<Idle> {
+impl<Idle: FnMut(Lull) -> bool> Read for Waiting<Idle> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
             let goes_on = match self.chunks.receive() {
-                Ok(Ok(end)) if end.is_empty() => {
-                    (self.idle)(self.current.get_ref().last().is_none_or(|last| *last == b'\n'))
+                None => return Ok(0),
+                Some(Err(lull)) => (self.idle)(lull),
+                Some(Ok(Ok(end))) if end.is_empty() => {
+                    let is_whole = self.current.get_ref().last().is_none_or(|last| *last == b'\n');
+                    (self.idle)(if is_whole { Lull::End } else { Lull::Silence })
                 }
-                Ok(chunk) => {
+                Some(Ok(chunk)) => {
                     self.current = Cursor::new(chunk?);
                     true
                 }
-                Err(RecvTimeoutError::Timeout) => (self.idle)(false),
-                Err(RecvTimeoutError::Disconnected) => return Ok(0),
             };
             if !goes_on {
                 return Err(io::Error::other("the monitor has stopped"));
@@ -62,11 +80,11 @@ impl<Idle: FnMut(bool) -> bool> Read for Waiting<Idle> {
     }
 }
 
-/// `-` is standard input. `idle` is called now and then while nothing comes, with whether a file has been read whole.
+/// `-` is standard input. `idle` is called now and then while nothing comes.
 pub fn open<'i>(
     path: &Path,
     follow: bool,
-    idle: impl FnMut(bool) -> bool + 'i,
+    idle: impl FnMut(Lull) -> bool + 'i,
 ) -> Result<Box<dyn Read + 'i>, Error> {
     let failed = |error: io::Error| Error::in_file(path, format_args!("cannot read it: {error}"));
     if path.is_dir() {

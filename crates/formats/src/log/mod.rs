@@ -118,15 +118,11 @@ impl Feed<'_> {
     fn broken(&mut self, line: usize, message: String) -> Result<()> {
         match &mut self.broken {
             Some(early) if early.len() >= MOST_BROKEN_AT_START => Err(early.remove(0)),
-            Some(early) => {
-                early.push(Problem { line, message: message.clone() });
-                if self.options.is_live {
-                    (self.sink)(Item::Broken(Problem { line, message }))
-                } else {
-                    Ok(())
-                }
+            Some(early) if !self.options.is_live => {
+                early.push(Problem { line, message });
+                Ok(())
             }
-            None => (self.sink)(Item::Broken(Problem { line, message })),
+            _ => (self.sink)(Item::Broken(Problem { line, message })),
         }
     }
 
@@ -195,7 +191,6 @@ impl Feed<'_> {
             self.check_first_event()?;
             self.broken
                 .take()
-                .filter(|_| !self.options.is_live)
                 .into_iter()
                 .flatten()
                 .try_for_each(|problem| (self.sink)(Item::Broken(problem)))?;

@@ -1,8 +1,8 @@
 //! Notices a name that a log spells in two ways. Whether it means one thing or two, only its author knows.
 
-use colloquy_model::meaning::{Datum, Meaning, Record, Rule};
+use colloquy_model::meaning::{Datum, Meaning, Record, Rule, folded};
 use compact_str::CompactString;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Item, Sink};
@@ -17,8 +17,8 @@ pub struct Spellings {
     conversations: Names,
     /// For each number that a field has had, whether as a text, and the line.
     numbers: FxHashMap<i64, (bool, u64)>,
-    /// The fields and numbers that rules compare, and whether as texts.
-    in_rules: FxHashSet<(usize, i64, bool)>,
+    /// The fields and numbers that rules compare, and whether as texts; each with the acts.
+    in_rules: FxHashMap<(usize, i64, bool), Vec<CompactString>>,
     has_warned_of_numbers: bool,
     events: usize,
 }
@@ -41,9 +41,12 @@ fn number_in(value: &Datum) -> Option<(i64, bool)> {
 
 impl Spellings {
     pub fn new(meaning: &Meaning) -> Self {
-        let compared = meaning.rules.iter().flat_map(Rule::equalities);
-        let numbers = compared.filter_map(|(field, value)| Some((field, number_in(value)?)));
-        let in_rules = numbers.map(|(field, (number, is_text))| (field, number, is_text)).collect();
+        let mut in_rules: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (act, field, value) in meaning.rules.iter().flat_map(Rule::equalities) {
+            if let Some((number, is_text)) = number_in(value) {
+                in_rules.entry((field, number, is_text)).or_default().push(folded(&meaning.acts[act]));
+            }
+        }
         Self { in_rules, ..Self::default() }
     }
 
@@ -55,7 +58,11 @@ impl Spellings {
         for (field, (value, name)) in record.fields.iter().zip(names).enumerate() {
             let Some((number, is_text)) = number_in(value) else { continue };
             let (was_text, line) = *self.numbers.entry(number).or_insert((is_text, record.line));
-            let rule_has = |as_text| self.in_rules.contains(&(field, number, as_text));
+            let rule_has = |as_text| {
+                self.in_rules
+                    .get(&(field, number, as_text))
+                    .is_some_and(|acts| acts.contains(&folded(&record.act)))
+            };
             let is_astray = rule_has(!is_text) && !rule_has(is_text);
             if is_astray || was_text != is_text && line != record.line {
                 self.has_warned_of_numbers = true;

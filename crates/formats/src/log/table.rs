@@ -69,6 +69,7 @@ fn split(text: &[u8], line: usize) -> Header {
 }
 
 /// A line that names the act's column. If it names no other part, it may be a title, and a later one counts.
+/// A live log cannot wait for long, so there one row that fits settles it.
 fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<Header> {
     let (mut widest, mut likely, mut text) =
         (Header { line: first, ..Header::default() }, None::<Header>, Vec::new());
@@ -93,7 +94,12 @@ fn header(input: &mut dyn BufRead, first: usize, options: &Options) -> Result<He
             || row.cells.iter().any(|cell| !options.columns.fields_in(cell, fields).is_empty());
         match &mut likely {
             _ if named[Part::Act as usize] && has_more => return Ok(row),
-            Some(header) => header.ahead.extend(&text),
+            Some(header) => {
+                header.ahead.extend(&text);
+                if options.is_live && row.cells.len() == header.cells.len() && !text.trim_ascii().is_empty() {
+                    break;
+                }
+            }
             None if named[Part::Act as usize] => likely = Some(row),
             None => widest = std::cmp::max_by_key(row, widest, |row| row.cells.len()),
         }

@@ -273,12 +273,14 @@ impl Rule {
         self.body.iter().chain(self.head.iter().flat_map(|own| &own.patterns))
     }
 
-    /// Each field and constant that it tests for equality.
-    pub fn equalities(&self) -> impl Iterator<Item = (usize, &Datum)> {
+    /// Each act, with a field and a constant that it tests for equality.
+    pub fn equalities(&self) -> impl Iterator<Item = (usize, usize, &Datum)> {
         let guards = self.patterns().map(|own| &own.guard).chain(self.head.iter().map(|own| &own.guard));
         guards.chain([&self.guard]).flatten().flat_map(Calc::equalities).flat_map(|(variable, value)| {
-            let fields = self.patterns().flat_map(|own| &own.fields);
-            fields.filter(move |(_, own)| *own == variable).map(move |(field, _)| (*field, value))
+            let fields = self.patterns().flat_map(|own| own.fields.iter().map(|field| (own.act, *field)));
+            fields
+                .filter(move |(_, (_, own))| *own == variable)
+                .map(move |(act, (field, _))| (act, field, value))
         })
     }
 
