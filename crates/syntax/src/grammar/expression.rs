@@ -184,7 +184,7 @@ fn suffixes(parser: &mut Parser, start: rowan::Checkpoint) {
             if parser.kind() == Kind::Number {
                 parser.node(Kind::Name, Parser::bump)
             } else {
-                name(parser)
+                super::any_name(parser)
             }
             Kind::Field
         }

@@ -23,7 +23,17 @@ pub fn lone_formula(parser: &mut Parser) {
     }
 }
 
+/// As a name, `true` could never be read again.
 fn name(parser: &mut Parser) {
+    if parser.at("true") || parser.at("false") {
+        let token = parser.peek(0);
+        let help = format!("for a name, put it in backticks: `{}`", token.text);
+        parser.report(token, format!("`{}` is a Boolean, not a name", token.text), Some(help));
+    }
+    any_name(parser);
+}
+
+fn any_name(parser: &mut Parser) {
     if parser.is_name(0) { parser.node(Kind::Name, Parser::bump) } else { parser.missing("a name") }
 }
 
@@ -35,7 +45,7 @@ fn optional_name(parser: &mut Parser) {
 
 fn path(parser: &mut Parser) {
     parser.node(Kind::Path, |parser| {
-        name(parser);
+        any_name(parser);
         while parser.eat("::") {
             name(parser);
         }
