@@ -42,11 +42,16 @@ fn path_of(uri: &Json) -> Option<PathBuf> {
     Url::parse(uri.as_str()?).ok()?.to_file_path().ok()
 }
 
+/// To an editor, a bare carriage return ends a line too.
+pub fn lines_of(text: &str) -> LineIndex {
+    LineIndex::new(&Vec::from_iter(text.split("\r\n").map(|part| part.replace('\r', "\n"))).join("\r\n"))
+}
+
 /// A position beyond its line is at the line's end.
 fn offset(text: &str, position: &Json) -> usize {
     let [line, col] =
         ["line", "character"].map(|key| position[key].as_u64().unwrap_or(0).min(u32::MAX.into()) as u32);
-    let lines = LineIndex::new(text);
+    let lines = lines_of(text);
     let Some(range) = lines.line(line) else { return text.len() };
     let column =
         lines.to_utf8(WideEncoding::Utf16, WideLineCol { line, col }).map_or(u32::MAX, |own| own.col);
@@ -143,14 +148,16 @@ impl Documents {
                 self.closed.extend(self.open.shift_remove(&name).map(|own| own.uri))
             }
             // A module that was missing may be there now.
-            ("textDocument/didSave" | "workspace/didChangeWatchedFiles", _) => {
-                self.open.values_mut().for_each(|own| own.sources.clear())
-            }
+            ("textDocument/didSave" | "workspace/didChangeWatchedFiles", _) => self.forget_modules(),
             _ => return,
         }
         let affected =
             self.open.values_mut().filter(|own| own.sources.iter().any(|source| source.name == name));
         affected.for_each(|own| own.sources.clear());
+    }
+
+    pub fn forget_modules(&mut self) {
+        self.open.values_mut().for_each(|own| own.sources.clear());
     }
 
     pub fn texts(&self) -> Vec<Source> {
@@ -165,7 +172,7 @@ impl Documents {
         );
         for (own, root) in self.open.values_mut().zip(&texts).filter(|(own, _)| own.sources.is_empty()) {
             let (draft, lines) =
-                (Draft::new(root.clone(), &texts, &LoadOptions::default()), LineIndex::new(&own.text));
+                (Draft::new(root.clone(), &texts, &LoadOptions::default()), lines_of(&own.text));
             let shown = draft
                 .diagnostics
                 .iter()
@@ -210,7 +217,7 @@ impl Documents {
             .filter_map(|own| Draft::read(&own).ok());
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let mentions =
-            |own: &Source| own.text.lines().any(|line| line.contains("use ") && line.contains(&*stem));
+            |own: &Source| own.text.lines().any(|line| line.contains("use") && line.contains(&*stem));
         Vec::from_iter(unopened)
             .into_iter()
             .chain(texts)

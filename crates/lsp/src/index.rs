@@ -12,6 +12,8 @@ use indexmap::IndexMap;
 use line_index::LineIndex;
 use petgraph::unionfind::UnionFind;
 
+use crate::documents::lines_of;
+
 pub type SymbolId = usize;
 pub type Table = IndexMap<String, SymbolId>;
 
@@ -89,7 +91,7 @@ impl Index {
                 index.sources.extend(loaded.extract_if(.., |own| is_meant(own)));
                 uses.extend(names.last().cloned().zip(index.sources.iter().position(is_meant)));
             }
-            index.lines.push(LineIndex::new(&text));
+            index.lines.push(lines_of(&text));
             index.modules.push(Module { root, items: Table::new(), uses });
         }
         index.declare_all();

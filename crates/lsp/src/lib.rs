@@ -71,6 +71,10 @@ fn converse(connection: &Connection) -> Result<bool, Box<dyn std::error::Error>>
             Message::Notification(own) => (documents.heed(&own.method, &own.params), None).1,
             Message::Response(_) => None,
         };
+        // An edit must fit the files as they are on disk now.
+        if request.as_ref().is_some_and(|own| own.method == "textDocument/rename") {
+            documents.forget_modules();
+        }
         // Keystrokes that have piled up are compiled once.
         if request.is_some() || connection.receiver.is_empty() {
             for params in documents.compile() {

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use colloquy::LoadOptions;
 use colloquy::workbench::{Draft, Source};
 use colloquy_model::diagnostic::Span;
-use line_index::LineIndex;
 use serde_json::{Value as Json, json};
 
-use crate::documents::{Question, range};
+use crate::documents::{Question, lines_of, range};
 use crate::index::{Index, Occurrence, Sort};
 use crate::navigation::elsewhere;
 
@@ -96,7 +95,7 @@ pub fn rename(question @ Question { documents, index, params, .. }: &Question) -
     let changed = Vec::from_iter(places.values().map(renamed));
     indexes.iter().try_for_each(|(index, _)| confirm(index, &changed, &documents.texts()))?;
     let edits = |(source, spans): (&Source, BTreeSet<(u32, u32)>)| {
-        let lines = LineIndex::new(&source.text);
+        let lines = lines_of(&source.text);
         let edit = |(start, end)| json!({"range": range(&lines, Span { start, end, ..Span::default() }), "newText": name});
         Some((
             documents.uri_of(source).filter(|_| !source.is_standard())?,

@@ -232,12 +232,32 @@ impl Resolver<'_> {
         self.note(last, symbol, false);
     }
 
+    /// A role that a nested call leaves out is played by the caller's role of that name, so they are one.
+    fn tie_roles(&mut self, call: &Node) -> Option<()> {
+        let (callee, arguments) = (self.index.named_by(call)?, call.listed(Kind::Args));
+        let members = self.index.symbols[callee].members.clone();
+        let roles = Vec::from_iter(
+            members.into_iter().filter(|(_, own)| self.index.symbols[*own].sort == Sort::Role),
+        );
+        for (position, (name, role)) in roles.into_iter().enumerate() {
+            let is_given = |(at, own): (usize, &Node)| match own.kind() {
+                Kind::Labelled => own.part(0).word() == name,
+                _ => at == position,
+            };
+            if let Some(player) = self.lookup(&name).filter(|_| !arguments.iter().enumerate().any(is_given)) {
+                self.index.same.union(role, player);
+            }
+        }
+        Some(())
+    }
+
     fn visit(&mut self, node: &Node, parent: &Node) {
         let (mut parts, is_scope) =
             (Vec::from_iter(node.children()), opens_scope(node.kind()) || parent.kind() == Kind::File);
         let pattern = match node.kind() {
             Kind::Name => return self.name(node, parent),
             Kind::Path => return self.path(node, parent),
+            Kind::Do => (self.tie_roles(node), None).1,
             Kind::Let | Kind::Pick | Kind::For | Kind::Quantifier if parts.len() > 1 => {
                 (parts.swap(0, 1), Some(1)).1
             }

@@ -238,6 +238,32 @@ fn roles_acts_beliefs_and_goals_are_renamed_in_protocols_and_agents_alike() {
 }
 
 #[test]
+fn a_rename_keeps_who_plays_in_a_nested_call_and_what_true_means() {
+    let mut client = Client::start(&[]);
+    let text = |call| {
+        format!("protocol Q {{ role A, B; A -> B: hi }}\nprotocol P {{ role A, B, C; C -> B: go; {call} }}")
+    };
+    assert!(client.rename(&text("do Q"), "role ^A", "C").is_err());
+    assert_eq!(client.rename(&text("do Q"), "role ^A", "Z").unwrap(), text("do Q").replace('A', "Z"));
+    for call in ["do Q(A)", "do Q(C, B)"] {
+        assert_eq!(client.rename(&text(call), "role ^A", "Z").unwrap(), text(call).replacen('A', "Z", 2));
+    }
+    let refusal = client.rename("system S { var v = false; property p: G v }", "var ^v", "true").unwrap_err();
+    assert!(refusal.contains("is a Boolean, not a name"), "{refusal}");
+}
+
+#[test]
+fn a_rename_fits_the_files_as_they_are_on_disk() {
+    let mut client = Client::start(&[LIMITS, ("other.cq", "use\tlimits\nconst TWICE = 2 * MOST")]);
+    client.open("m.cq", SHOP);
+    std::fs::write(client.folder.path("limits.cq"), "// A note\rconst MOST = 2").unwrap();
+    let question = json!({"position": position(SHOP, "MOST"), "newName": "ALL"});
+    let changes = client.ask("rename", "m.cq", question).unwrap()["changes"].take();
+    assert_eq!(changes[client.uri("limits.cq")][0]["range"]["start"], json!({"line": 1, "character": 6}));
+    assert!(changes[client.uri("other.cq")].is_array(), "{changes}");
+}
+
+#[test]
 fn completion_fits_the_place_even_in_a_broken_file() {
     let mut client = Client::start(&[LIMITS]);
     assert_eq!(
