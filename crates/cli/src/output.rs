@@ -115,12 +115,14 @@ impl Destination {
         }
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
-        builder.permissions(
-            old.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
-        );
+        if old.is_none() {
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        }
         let mut drafts = DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
         let draft = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")));
         let draft = draft.map_err(|error| cannot_write(&path, &error))?;
+        // Those that a file is made with would pass through the umask.
+        let _some_file_systems_have_none = old.map(|old| draft.as_file().set_permissions(old.permissions()));
         drafts.push(draft.path().into());
         Ok(Self { draft: io::BufWriter::new(draft), path })
     }

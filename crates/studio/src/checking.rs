@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use colloquy::workbench::Draft;
-use colloquy::{CheckOptions, CheckReport, CheckResult, Progress};
+use colloquy::{CheckOptions, CheckReport, CheckResult, Error, Progress};
 use serde_json::{Value as Json, json};
 
 pub struct Check {
@@ -32,7 +32,13 @@ pub fn verdicts(report: &CheckReport) -> Json {
 }
 
 impl Check {
-    pub fn start(draft: Arc<Draft>, version: u64, formulas: Vec<String>) -> Arc<Self> {
+    /// `reading` is how the draft's files were last read.
+    pub fn start(
+        draft: Arc<Draft>,
+        version: u64,
+        formulas: Vec<String>,
+        reading: Result<(), Error>,
+    ) -> Arc<Self> {
         let mut options = CheckOptions::default();
         options.formulas = formulas.clone();
         let check = Arc::new(Self {
@@ -45,8 +51,7 @@ impl Check {
         });
         let own = check.clone();
         std::thread::spawn(move || {
-            let work =
-                || own.draft.model.as_ref().map_err(Clone::clone).and_then(|model| model.check(&options));
+            let work = || reading.and(own.draft.model.as_ref().map_err(Clone::clone))?.check(&options);
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             own.outcome.get_or_init(|| {
                 outcome.map_or(Err("the check has met a bug in Colloquy".into()), |own| {

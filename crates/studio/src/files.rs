@@ -35,6 +35,8 @@ pub struct Files {
     /// By name, each as it was last read.
     saved: IndexMap<String, (Stamp, String)>,
     edits: IndexMap<String, Edit>,
+    /// Of the main file's folder, where a missing module may turn up.
+    folder: Stamp,
     pub draft: Arc<Draft>,
     /// It grows with each change.
     pub version: u64,
@@ -86,7 +88,7 @@ impl Files {
         let (before, root) = (stamp(&path.display().to_string()), Draft::read(path)?);
         let saved = IndexMap::from([(root.name.clone(), (before, root.text.clone()))]);
         let draft = Arc::new(Draft::new(root.clone(), &[], &options));
-        let mut files = Self { options, saved, edits: IndexMap::new(), draft, version: 0 };
+        let mut files = Self { options, saved, edits: IndexMap::new(), folder: None, draft, version: 0 };
         files.take_up_modules();
         Ok(files)
     }
@@ -111,7 +113,9 @@ impl Files {
 
     /// Takes up what other editors have saved. A file that cannot be read just now stays as it was.
     pub fn refresh(&mut self) {
-        let mut has_changed = false;
+        let folder = stamp(&Path::new(&self.draft.sources[0].name).with_file_name(".").to_string_lossy());
+        let mut has_changed =
+            std::mem::replace(&mut self.folder, folder) != folder && self.draft.model.is_err();
         for (name, (known, text)) in &mut self.saved {
             let now = stamp(name);
             if let Some(source) = (now != *known).then(|| Draft::read(Path::new(name)).ok()).flatten() {
@@ -123,6 +127,14 @@ impl Files {
             self.edits.retain(|name, edit| edit.text != plain(&self.saved[name].1));
             self.compile();
         }
+    }
+
+    /// A verdict must be about the files as they are, whatever their stamps say.
+    pub fn reread(&mut self) -> Result<(), Error> {
+        self.saved.values_mut().for_each(|(known, _)| *known = None);
+        self.refresh();
+        let mut unedited = own_sources(&self.draft).filter(|(_, own)| !self.edits.contains_key(&own.name));
+        unedited.try_for_each(|(_, own)| Draft::read(Path::new(&own.name)).map(drop))
     }
 
     fn is_editable(&self, name: &str) -> bool {

@@ -184,8 +184,9 @@ impl Routes {
                 Ok(json!({"svg": String::from_utf8_lossy(&svg.map_err(|error| error.to_string())?)}))
             }
             Question::Check { formulas } => {
+                let reading = locked(&self.files).reread();
                 let (draft, version) = self.draft();
-                let earlier = locked(&self.check).replace(Check::start(draft, version, formulas));
+                let earlier = locked(&self.check).replace(Check::start(draft, version, formulas, reading));
                 earlier.into_iter().for_each(|own| own.progress.interrupt());
                 *locked(&self.guide) = None;
                 Ok(self.news())

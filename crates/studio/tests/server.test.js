@@ -1,7 +1,7 @@
 // Whom the server answers, and which files it touches.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -55,6 +55,25 @@ test("a request that makes no sense leaves it serving", async () => {
   assert.equal((await send(`${url}ask`, {}, "{")).status, 400);
   assert.equal((await ask({ ask: "scene", key: { origin: "game", moves: [99] }, step: 1e15 })).status, 409);
   assert.equal((await ask({ ask: "scene", key: { origin: "game" }, step: 1e15 })).status, 200);
+});
+
+test("it checks no file that it cannot read, and finds a module that was missing", async () => {
+  const compiles = async () => JSON.parse((await ask({ ask: "model" })).text).compiles;
+  const checked = async () => {
+    let { check } = JSON.parse((await ask({ ask: "check", formulas: [] })).text);
+    while (check.progress) ({ check } = JSON.parse((await ask({ ask: "news" })).text));
+    return check;
+  };
+  rmSync(join(folder, "part.cq"));
+  assert.match((await checked()).error, /part\.cq/);
+  writeFileSync(join(folder, "m.cq"), "use later\nsystem S { var n = N }\n");
+  await ask({ ask: "news" });
+  assert.equal(await compiles(), false);
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  writeFileSync(join(folder, "later.cq"), "const N = 1\n");
+  await ask({ ask: "news" });
+  assert.equal(await compiles(), true);
+  assert.equal((await checked()).results[0].verdict, "holds");
 });
 
 test("a page cannot start a system that reaches other programs", async () => {

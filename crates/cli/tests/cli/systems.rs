@@ -308,7 +308,10 @@ fn the_formatter_settles_spacing_and_keeps_comments() {
     folder.run(&["fmt", "m.cq", "broken.cq"]).assert_refused("expected a name");
     let listed = folder.run(&["fmt", "--check", "m.cq"]);
     assert_eq!((listed.status, listed.out.as_str()), (1, "m.cq\n"));
+    let shared = <std::fs::Permissions as std::os::unix::fs::PermissionsExt>::from_mode(0o100666);
+    std::fs::set_permissions(folder.path("m.cq"), shared.clone()).unwrap();
     assert_eq!(folder.run(&["fmt", "m.cq"]).status, 0);
+    assert_eq!(folder.path("m.cq").metadata().unwrap().permissions(), shared);
     assert_eq!(std::fs::read_to_string(folder.path("m.cq")).unwrap(), tidy);
     let own = [
         "std",
