@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 
 use colloquy_compiler::Conversation;
 use colloquy_formats::wire::{Json, Members, Reading, Translator, is_request, members, object};
-use colloquy_monitor::Watch;
+use colloquy_monitor::{Report, Watch};
 use colloquy_transport::proxy::{Passage, Ruling, Side, Sight};
 use serde_json::{Value, json};
 
@@ -162,8 +162,9 @@ impl<'a> Judge<'a> {
     fn read(&mut self, line: &Json) -> Reading {
         let (mut reading, now) = (self.translator.read(line, self.line + 1), self.nanoseconds());
         reading.records.iter_mut().for_each(|record| record.time = Some(now));
-        let placed =
-            |why| Notice::Warning { message: format!("{}:{}: {why}", self.log.display(), self.line + 1) };
+        let placed = |why| {
+            Notice::of(&self.conversation.meaning, &self.log, Report::Warning(Some(self.line + 1), why))
+        };
         self.notices.extend(reading.warnings.drain(..).map(placed));
         reading
     }

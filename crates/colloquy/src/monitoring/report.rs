@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use colloquy_compiler::Conversation;
+use colloquy_formats::Problem;
 use colloquy_model::meaning::Meaning;
 use colloquy_monitor::{Report, Subject, Totals, Violation};
 use serde::Serialize;
+
+use crate::error::located;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -85,7 +88,7 @@ impl Notice {
             }
             Report::Warning(None, message) => Self::Warning { message },
             Report::Warning(Some(line), message) => {
-                Self::Warning { message: format!("{}:{line}: {message}", log.display()) }
+                Self::Warning { message: located(log, &Problem { line: line as usize, message }) }
             }
         }
     }
