@@ -341,22 +341,17 @@ impl Social {
             !(*operation == Operation::Terminate || *operation == Operation::Cancel && made.contains(id))
         });
         let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
-        let is_kept = |own: &&Open| {
-            let cancels = |(operation, id, arguments): &(_, _, Values)| {
-                (*operation, *id) == (Operation::Cancel, own.id) && covers(arguments, &own.arguments)
-            };
-            own.standing >= Standing::Conditional && !(is_by(own.debtor) && due.iter().any(cancels))
-        };
-        let compensates = due.iter().any(|(operation, id, arguments)| {
-            *operation == Operation::Commit
-                && self
-                    .commitments
-                    .iter()
-                    .filter(is_kept)
-                    .all(|own| !own.is_as_made(scene.meaning, *id, arguments))
+        let meaning = scene.meaning;
+        let commits = || due.iter().filter(|own| own.0 == Operation::Commit);
+        let makes_another = commits().any(|(_, id, arguments)| {
+            let mut binding = self.commitments.iter().filter(|own| own.standing >= Standing::Conditional);
+            !binding.any(|own| own.is_as_made(meaning, *id, arguments))
         });
-        for (operation, id, arguments) in due {
-            let meaning = scene.meaning;
+        // One that is made again makes up for itself alone.
+        let is_made_up_for = |own: &Open| {
+            makes_another || commits().any(|(_, id, arguments)| own.is_as_made(meaning, *id, arguments))
+        };
+        for (operation, id, arguments) in due.iter().cloned() {
             let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
             match operation {
                 Operation::Initiate => self.initiate(meaning, (id, arguments), record),
@@ -381,7 +376,7 @@ impl Social {
                 }
                 Operation::Cancel => {
                     for own in self.commitments.extract_if(.., |own| is_meant(own) && is_by(own.debtor)) {
-                        (own.standing == Standing::Owed && !compensates)
+                        (own.standing == Standing::Owed && !is_made_up_for(&own))
                             .then(|| own.breach(scene, record.line, "and cancels that"));
                     }
                 }

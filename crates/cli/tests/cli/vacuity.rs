@@ -285,6 +285,24 @@ fn a_cancel_that_has_no_effect_makes_no_commitment_new() {
 }
 
 #[test]
+fn a_commitment_that_is_made_again_makes_up_for_no_other() {
+    for (effects, must) in [
+        ("cancel X; commit X; cancel Y", "violated"),
+        ("cancel X; commit X", "holds"),
+        ("cancel X; commit X; cancel Y; commit Y", "holds"),
+        ("cancel X; cancel Y; commit Z", "holds"),
+    ] {
+        let body = format!(
+            "channels sync; fact x, y, z, moved; initially X, Y
+            commitment X = A to B: x; commitment Y = A to B: y; commitment Z = A to B: z
+            action A -> B: change {{ requires !moved; initiates moved; {effects} }}
+            action A -> B: finish {{ initiates x; initiates y; initiates z }}"
+        );
+        assert_eq!(verdict(&body, "commitments_met"), must, "{effects}");
+    }
+}
+
+#[test]
 fn some_value_of_a_type_is_one_of_its_values() {
     let body =
         "fact f(b: Bool), g(n: Int, k: 1..2), h(x: 1..4, y: 1..4); commitment K(b: Bool) = A to B: f(b)
