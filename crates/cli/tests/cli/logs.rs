@@ -177,9 +177,9 @@ fn a_name_in_two_spellings_draws_a_warning() {
 }
 
 #[test]
-fn roles_and_acts_are_matched_in_either_unicode_form() {
+fn roles_and_acts_are_matched_in_any_unicode_form() {
     let source = "protocol P { role Café, B; Café -> B: résumé; B -> Café: ok }";
-    let log = "case,act,from,to\n1,re\u{301}sume\u{301},Cafe\u{301},B\n1,ok,B,Cafe\u{301}\n";
+    let log = "case,act,from,to\n1,re\u{301}sume\u{301},Cafe\u{301},Ｂ\n1,ｏｋ,Ｂ,Cafe\u{301}\n";
     let outcome = Folder::with(&[("m.cq", source), ("log", log)]).run(&["monitor", "m.cq", "log"]);
     assert_eq!((outcome.status, outcome.err.as_str()), (0, ""), "{}", outcome.out);
 }

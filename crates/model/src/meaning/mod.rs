@@ -228,12 +228,12 @@ pub struct Rule {
     pub text: String,
 }
 
-/// A name as it is compared with a log's: without letter case, spaces or punctuation, and with its accents composed.
+/// A name as it is compared with a log's: without letter case, spaces or punctuation, and in one Unicode form.
 pub fn folded(name: &str) -> CompactString {
     let letters: CompactString = if name.is_ascii() {
         name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
     } else {
-        name.nfc().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+        name.nfkc().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
     };
     if letters.is_empty() { name.into() } else { letters }
 }
