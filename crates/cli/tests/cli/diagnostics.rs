@@ -14,6 +14,12 @@ fn an_error_shows_its_line_and_the_nearest_name() {
 }
 
 #[test]
+fn a_handler_of_several_acts_is_told_what_to_write() {
+    check("protocol P { role A, B; within 1s { B -> A: yes } else { late yes, no {} } }")
+        .assert_refused("write one for each, or `late _` for all");
+}
+
+#[test]
 fn every_mistake_is_reported_once_in_one_pass() {
     let outcome = check(
         "const A = (1 +)

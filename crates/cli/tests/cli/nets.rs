@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::Folder;
+use crate::{Folder, root};
 
 const TALK: &str =
     "pl off (1) tr start off -> idle  tr ask idle -> busy  tr answer busy -> idle  tr quit idle ->";
@@ -225,6 +225,17 @@ fn promela_has_one_guarded_step_for_each_transition() {
 }
 
 #[test]
+fn promela_has_short_names_that_stay_apart() {
+    let long = "a".repeat(600);
+    let folder = Folder::with(&[("n.net", &format!("pl {long}1 (1) tr t {long}1 -> {long}2"))]);
+    assert_eq!(folder.run(&["export", "n.net", "-o", "n.pml"]).status, 0);
+    let text = std::fs::read_to_string(folder.path("n.pml")).unwrap();
+    let names = Vec::from_iter(text.lines().take(2).filter_map(|line| line.split(' ').nth(1)));
+    assert_ne!(names[0], names[1]);
+    assert!(names.iter().all(|name| name.starts_with("p_aaa") && name.len() < 250), "{text}");
+}
+
+#[test]
 fn bad_files_are_named() {
     let folder =
         Folder::with(&[("empty.pnml", ""), ("empty.net", ""), ("n.txt", TALK), ("full.net", "pl p (2)")]);
@@ -257,6 +268,18 @@ fn a_net_with_odd_names_is_written_as_source_that_compiles() {
     assert_eq!(folder.run(&["export", "m.net", "-o", "m.cq"]).status, 0);
     assert_eq!(folder.run(&["analyze", "m.cq", "--count", "--json"]).json()["states"], "2");
     folder.run(&["check", "m.cq", "--engine=symbolic", "--max-states=9"]).assert_refused("--time-limit");
+}
+
+#[test]
+fn a_coloured_variable_called_as_the_blank_still_binds_in_source() {
+    let diners = std::fs::read_to_string(root().join("examples/nets/diners.pnml")).unwrap();
+    assert!(diners.contains(r#"name="x""#));
+    let folder = Folder::with(&[("m.pnml", &diners.replace(r#""x""#, r#""_""#))]);
+    assert_eq!(folder.run(&["export", "m.pnml", "-o", "m.cq"]).status, 0);
+    let [net, source] =
+        ["m.pnml", "m.cq"].map(|file| folder.run(&["analyze", file, "--count", "--json"]).json());
+    assert!(net["states"].is_string());
+    assert_eq!([&source["states"], &source["arcs"]], [&net["states"], &net["arcs"]]);
 }
 
 #[test]
