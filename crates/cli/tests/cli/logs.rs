@@ -177,6 +177,15 @@ fn a_name_in_two_spellings_draws_a_warning() {
 }
 
 #[test]
+fn a_sign_that_spells_letters_is_no_part_of_an_act() {
+    for act in ["pay®", "pay™", "№ pay", "ｐａｙ℠"] {
+        let log = format!("case,act\n1,{act}\n");
+        let folder = Folder::with(&[("m.cq", "protocol P { expect r: never pay }"), ("log", &log)]);
+        assert_eq!(folder.run(&["monitor", "m.cq", "log"]).status, 1, "{act}");
+    }
+}
+
+#[test]
 fn roles_and_acts_are_matched_in_any_unicode_form() {
     let source = "protocol P { role Café, B; Café -> B: résumé; B -> Café: ok }";
     let log = "case,act,from,to\n1,re\u{301}sume\u{301},Cafe\u{301},Ｂ\n1,ｏｋ,Ｂ,Cafe\u{301}\n";

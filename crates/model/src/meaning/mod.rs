@@ -233,7 +233,8 @@ pub fn folded(name: &str) -> CompactString {
     let letters: CompactString = if name.is_ascii() {
         name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
     } else {
-        name.nfkc().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+        // Signs go first, or `™` would become letters.
+        name.nfc().filter(|letter| letter.is_alphanumeric()).nfkc().flat_map(char::to_lowercase).collect()
     };
     if letters.is_empty() { name.into() } else { letters }
 }
