@@ -335,23 +335,23 @@ impl Social {
             }
         }
         // What an action both ends and brings about holds afterwards.
-        let made: SmallVec<[usize; 2]> =
-            due.iter().filter(|own| own.0 == Operation::Commit).map(|own| own.1).collect();
+        let made: SmallVec<[(usize, Values); 2]> =
+            due.iter().filter(|own| own.0 == Operation::Commit).map(|own| (own.1, own.2.clone())).collect();
         due.sort_by_key(|(operation, id, _)| {
-            !(*operation == Operation::Terminate || *operation == Operation::Cancel && made.contains(id))
+            !(*operation == Operation::Terminate
+                || *operation == Operation::Cancel && made.iter().any(|own| own.0 == *id))
         });
         let is_by = |role: u32| sender.is_none_or(|sender| sender.0 == role);
         let meaning = scene.meaning;
-        let commits = || due.iter().filter(|own| own.0 == Operation::Commit);
-        let makes_another = commits().any(|(_, id, arguments)| {
+        let makes_another = made.iter().any(|(id, arguments)| {
             let mut binding = self.commitments.iter().filter(|own| own.standing >= Standing::Conditional);
             !binding.any(|own| own.is_as_made(meaning, *id, arguments))
         });
         // One that is made again makes up for itself alone.
         let is_made_up_for = |own: &Open| {
-            makes_another || commits().any(|(_, id, arguments)| own.is_as_made(meaning, *id, arguments))
+            makes_another || made.iter().any(|(id, arguments)| own.is_as_made(meaning, *id, arguments))
         };
-        for (operation, id, arguments) in due.iter().cloned() {
+        for (operation, id, arguments) in due {
             let is_meant = |own: &Open| own.id == id && covers(&arguments, &own.arguments);
             match operation {
                 Operation::Initiate => self.initiate(meaning, (id, arguments), record),
