@@ -90,6 +90,9 @@ impl NetFormat {
 
     /// The text of a net with the same behaviour, or why the format cannot hold one.
     pub fn write(self, net: &Net) -> Result<String, String> {
+        if net.places.is_empty() && net.transitions.is_empty() {
+            return Err("the net unfolds to no places and no transitions, so no tool could read it".into());
+        }
         match self {
             Self::Pnml => pnml::write(net),
             Self::Tina => tina::write(net),

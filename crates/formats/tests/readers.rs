@@ -251,3 +251,10 @@ fn a_symmetric_net_is_unfolded_or_refused_with_the_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_net_of_nothing_is_not_written() {
+    for format in [Pnml, Tina, Lola] {
+        assert!(format.write(&Default::default()).unwrap_err().contains("no places and no transitions"));
+    }
+}
