@@ -42,6 +42,10 @@ impl Stop {
 pub struct Patience(Pin<Box<Sleep>>);
 
 impl Patience {
+    fn new() -> Self {
+        Self(Box::pin(sleep(PATIENCE)))
+    }
+
     pub async fn limit<T>(&mut self, reading: impl Future<Output = io::Result<T>>) -> io::Result<T> {
         self.0.as_mut().reset(Instant::now() + PATIENCE);
         tokio::select! {
@@ -135,7 +139,7 @@ async fn answer_next<'stream>(
 
 pub async fn serve(mut stream: TcpStream, service: &impl Service) {
     let (input, output) = stream.split();
-    let (mut input, mut patience) = (BufReader::new(input), Patience(Box::pin(sleep(PATIENCE))));
+    let (mut input, mut patience) = (BufReader::new(input), Patience::new());
     let mut responder = Responder { output, is_last: false, is_old: false, is_for_head: false };
     while !responder.is_last {
         if let Err(stop) = answer_next(&mut input, &mut responder, &mut patience, service).await {
@@ -145,4 +149,25 @@ pub async fn serve(mut stream: TcpStream, service: &impl Service) {
     // Closing with something unread would reset the connection, and the client could lose the response.
     let _it_may_have_left = responder.output.shutdown().await;
     let _it_is_over = timeout(LINGERING, tokio::io::copy_buf(&mut input, &mut tokio::io::sink())).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn each_read_has_two_minutes_of_its_own() {
+        let mut patience = Patience::new();
+        let taking = |seconds| async move {
+            sleep(Duration::from_secs(seconds)).await;
+            Ok(())
+        };
+        for (seconds, is_in_time) in [(119, true), (119, true), (121, false), (119, true)] {
+            let failure = patience.limit(taking(seconds)).await.err().map(|error| error.kind());
+            assert_eq!(failure, (!is_in_time).then_some(ErrorKind::TimedOut));
+        }
+        // An answer may take longer than that, and the next request may still come.
+        sleep(10 * PATIENCE).await;
+        assert!(patience.limit(taking(119)).await.is_ok());
+    }
 }
