@@ -113,28 +113,39 @@ impl Files {
 
     /// Takes up what other editors have saved. A file that cannot be read just now stays as it was.
     pub fn refresh(&mut self) {
+        self.take_up_changes();
+    }
+
+    /// Gives the files that cannot be read.
+    fn take_up_changes(&mut self) -> IndexMap<String, Error> {
+        let mut unread = IndexMap::new();
         let folder = stamp(&Path::new(&self.draft.sources[0].name).with_file_name(".").to_string_lossy());
         let mut has_changed =
             std::mem::replace(&mut self.folder, folder) != folder && self.draft.model.is_err();
         for (name, (known, text)) in &mut self.saved {
             let now = stamp(name);
-            if let Some(source) = (now != *known).then(|| Draft::read(Path::new(name)).ok()).flatten() {
-                has_changed |= source.text != *text;
-                (*known, *text) = (now, source.text);
+            match (known.is_none() || now != *known).then(|| Draft::read(Path::new(name))) {
+                Some(Ok(source)) => {
+                    has_changed |= source.text != *text;
+                    (*known, *text) = (now, source.text);
+                }
+                Some(Err(error)) => unread.extend([(name.clone(), error)]),
+                None => {}
             }
         }
         if has_changed {
             self.edits.retain(|name, edit| edit.text != plain(&self.saved[name].1));
             self.compile();
         }
+        unread
     }
 
     /// A verdict must be about the files as they are, whatever their stamps say.
     pub fn reread(&mut self) -> Result<(), Error> {
         self.saved.values_mut().for_each(|(known, _)| *known = None);
-        self.refresh();
+        let mut unread = self.take_up_changes();
         let mut unedited = own_sources(&self.draft).filter(|(_, own)| !self.edits.contains_key(&own.name));
-        unedited.try_for_each(|(_, own)| Draft::read(Path::new(&own.name)).map(drop))
+        unedited.find_map(|(_, own)| unread.swap_remove(&own.name)).map_or(Ok(()), Err)
     }
 
     fn is_editable(&self, name: &str) -> bool {
