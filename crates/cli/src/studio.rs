@@ -55,5 +55,8 @@ pub fn studio(Studio { input, port, trace, log, follow, reading }: Studio) -> Re
     while !stop.is_interrupted() {
         std::thread::sleep(Duration::from_millis(50));
     }
+    for file in studio.unsaved() {
+        output::diagnose(&format!("warning: the changes to {file} are not saved; copy them from the page"));
+    }
     Ok(Status::Success)
 }

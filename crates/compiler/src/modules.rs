@@ -23,6 +23,11 @@ impl Source {
     pub fn is_standard(&self) -> bool {
         self.name.starts_with("std::")
     }
+
+    /// Whether it is a `.cq` file. The text of a flag, and what the compiler sets in the library, are sources too.
+    pub fn is_file(&self) -> bool {
+        self.name.to_lowercase().ends_with(".cq")
+    }
 }
 
 /// Finds the file that a source means by `use a::b`.

@@ -37,6 +37,11 @@ export class Editor {
     this.base = "";
     /** Whether something has been typed that the server has not answered yet. */
     this.isAhead = false;
+    /** Why the latest save has failed, until something is typed. */
+    this.failure = "";
+    addEventListener("beforeunload", (event) => {
+      if (this.isAhead || this.model.files.some((own) => own.is_unsaved)) event.preventDefault();
+    });
     this.flush = merged(() => this.send());
     /** @type {HTMLSelectElement} */
     this.chooser = html("select", { class: "grow", "aria-label": "File", change: () => this.open(this.chooser.value) });
@@ -70,7 +75,7 @@ export class Editor {
   }
 
   typed() {
-    this.isAhead = true;
+    [this.isAhead, this.failure] = [true, ""];
     this.paint(this.area.value.split("\n").map((text) => [[text, ""]]), haveSameText);
     // Scrolling lays the text out, which the question to the server need not wait for.
     requestAnimationFrame(() => this.area.scrollTo(0, 0));
@@ -92,20 +97,21 @@ export class Editor {
 
   async save() {
     if (!this.area.readOnly) {
-      await this.flush().then(() => this.submit("save")).catch((error) => this.warn(explained(error)));
+      this.failure = "";
+      await this.flush().then(() => this.submit("save")).catch((error) => this.warn((this.failure = explained(error))));
     }
   }
 
   /** @param {string} text */
   warn(text) {
     const reload = async () => this.take(await ask("discard", { file: this.name }));
-    fill(this.banner, `${text[0].toUpperCase()}${text.slice(1)}. `, html("button", { click: reload }, "Drop my changes and reload"));
+    fill(this.banner, `Cannot save: ${text}. `, html("button", { click: reload }, "Drop my changes and reload"));
   }
 
   /** @param {string} name */
   async open(name) {
     await this.flush();
-    this.name = name;
+    [this.name, this.failure] = [name, ""];
     this.take(this.model);
   }
 
@@ -129,7 +135,8 @@ export class Editor {
     fill(this.state, file.is_unsaved && "not saved");
     fill(this.chooser, model.files.map(({ name }) => html("option", { value: name, selected: name === file.name }, name.split(/[/\\]/).pop())));
     fill(this.banner);
-    if (file.is_outdated) this.warn("the file has been changed elsewhere, so this text cannot be saved");
+    if (file.is_outdated) this.warn("the file has been changed elsewhere");
+    else if (file.is_unsaved && this.failure) this.warn(this.failure);
     fill(this.problems, model.diagnostics.map((own) => this.problem(own)));
     if (isNew) this.listeners.model(model);
   }

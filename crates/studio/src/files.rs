@@ -66,7 +66,7 @@ fn diagnostics(draft: &Draft) -> Vec<Json> {
 
 /// The main file, and the modules that are not `std`'s.
 pub fn own_sources(draft: &Draft) -> impl Iterator<Item = (usize, &Source)> {
-    draft.sources.iter().enumerate().filter(|(at, source)| *at == 0 || !source.is_standard())
+    draft.sources.iter().enumerate().filter(|(at, source)| *at == 0 || source.is_file())
 }
 
 /// What the page needs of a model. `about` adds what is known of each file.
@@ -148,6 +148,10 @@ impl Files {
         unedited.find_map(|(_, own)| unread.swap_remove(&own.name)).map_or(Ok(()), Err)
     }
 
+    pub fn unsaved(&self) -> Vec<String> {
+        self.edits.keys().cloned().collect()
+    }
+
     fn is_editable(&self, name: &str) -> bool {
         self.saved.contains_key(name) && !name.starts_with("std::")
     }
@@ -173,7 +177,7 @@ impl Files {
         let path = Path::new(&edit.file);
         let now = Draft::read(path).map_err(|error| error.to_string())?.text;
         if revision(&now) != edit.base {
-            return Err("the file has been changed elsewhere, so it is not saved".into());
+            return Err("the file has been changed elsewhere".into());
         }
         let old = std::fs::read_to_string(path).map_err(|_| "only a file in UTF-8 can be saved here")?;
         let text = if old.contains("\r\n") { edit.text.replace('\n', "\r\n") } else { edit.text };

@@ -11,12 +11,13 @@ mod runs;
 mod touring;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use colloquy::{Error, LoadOptions, MonitorOptions};
 use colloquy_transport::site::Site;
 pub use log::Log;
 pub use report::{check_report, monitor_report};
+use routes::Routes;
 
 /// Replaces a file, whole or not at all.
 pub type Saver = Box<dyn Fn(&Path, &str) -> Result<(), String> + Send + Sync>;
@@ -34,18 +35,28 @@ pub struct Options {
 }
 
 /// It serves until it is dropped.
-pub struct Studio(Site);
+pub struct Studio {
+    site: Site,
+    routes: Arc<Routes>,
+}
 
 impl Studio {
     pub fn open(options: Options) -> Result<Self, Error> {
-        let (port, routes) = (options.port, routes::Routes::new(options)?);
-        let site = Site::open(port, move |request| routes.answer(request));
-        site.map(Self).map_err(|why| Error::new(format_args!("cannot listen at port {port}: {why}")))
+        let (port, routes) = (options.port, Arc::new(Routes::new(options)?));
+        let served = routes.clone();
+        let site = Site::open(port, move |request| served.answer(request));
+        let site = site.map_err(|why| Error::new(format_args!("cannot listen at port {port}: {why}")))?;
+        Ok(Self { site, routes })
     }
 
     /// With its secret.
     pub fn url(&self) -> &str {
-        &self.0.url
+        &self.site.url
+    }
+
+    /// The files that have been changed in the page, and not saved.
+    pub fn unsaved(&self) -> Vec<String> {
+        self.routes.unsaved()
     }
 }
 

@@ -61,6 +61,10 @@ impl Drop for Watch {
 }
 
 impl Routes {
+    pub fn unsaved(&self) -> Vec<String> {
+        locked(&self.files).unsaved()
+    }
+
     pub fn new(options: Options) -> Result<Self, Error> {
         let files = workbench::with_deep_stack(|| Files::open(&options.file, options.loading.clone()))?;
         for path in options.trace.iter().chain(&options.log) {

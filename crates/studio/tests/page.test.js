@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -123,6 +123,21 @@ test("another editor's save is taken up, and is never overwritten", async (t) =>
   assert.match(readFileSync(file, "utf8"), /theirs/);
   await press(page, "Drop my changes and reload");
   await page.locator(".picture", { hasText: "theirs" }).waitFor();
+});
+
+test("a save that fails says so for as long as the text is not saved", async (t) => {
+  const folder = folderWith([], { "m.cq": "protocol P { role A, B; A -> B: first }\n" });
+  const page = await studio(t, folder, ["m.cq"]);
+  const holdsBack = () => page.evaluate(() => !globalThis.dispatchEvent(new Event("beforeunload", { cancelable: true })));
+  await page.locator(".picture", { hasText: "first" }).waitFor();
+  assert.equal(await holdsBack(), false);
+  await source(page).fill("protocol P { role A, B; A -> B: second }\n");
+  rmSync(join(folder, "m.cq"));
+  await press(page, "Save");
+  await page.locator(".picture", { hasText: "second" }).waitFor();
+  await page.waitForTimeout(600);
+  await shown(page, "Cannot save: m.cq");
+  assert.equal(await holdsBack(), true);
 });
 
 test("a net is played by its picture, and a loop is shown as one", async (t) => {

@@ -1,11 +1,12 @@
 // Whom the server answers, and which files it touches.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { after, test } from "node:test";
-import { folderWith, serve } from "./harness.js";
+import { binary, folderWith, serve } from "./harness.js";
 
 const folder = folderWith([], {
   "m.cq": "use part\nsystem S { var n = N }\n",
@@ -24,7 +25,13 @@ function send(address, headers = {}, body = undefined) {
   });
 }
 
-const ask = (question) => send(`${url}ask`, {}, JSON.stringify(question));
+const ask = (question, at = url) => send(`${at}ask`, {}, JSON.stringify(question));
+
+async function checked(at = url) {
+  let { check } = JSON.parse((await ask({ ask: "check", formulas: [] }, at)).text);
+  while (check.progress) ({ check } = JSON.parse((await ask({ ask: "news" }, at)).text));
+  return check;
+}
 
 test("it needs its token, its host and its origin", async () => {
   const { origin, hostname, port } = new URL(url);
@@ -59,11 +66,6 @@ test("a request that makes no sense leaves it serving", async () => {
 
 test("it checks no file that it cannot read, and finds a module that was missing", async () => {
   const compiles = async () => JSON.parse((await ask({ ask: "model" })).text).compiles;
-  const checked = async () => {
-    let { check } = JSON.parse((await ask({ ask: "check", formulas: [] })).text);
-    while (check.progress) ({ check } = JSON.parse((await ask({ ask: "news" })).text));
-    return check;
-  };
   rmSync(join(folder, "part.cq"));
   assert.match((await checked()).error, /part\.cq/);
   writeFileSync(join(folder, "m.cq"), "use later\nsystem S { var n = N }\n");
@@ -74,6 +76,24 @@ test("it checks no file that it cannot read, and finds a module that was missing
   await ask({ ask: "news" });
   assert.equal(await compiles(), true);
   assert.equal((await checked()).results[0].verdict, "holds");
+});
+
+test("it gives the verdicts of `check`, and lists only files, for each kind of model and with flags", async (t) => {
+  for (const [example, ...flags] of [
+    ["tutorial/booking.cq"],
+    ["tutorial/booking.cq", "--channels", "lossy"],
+    ["semantics/liar.cq"],
+    ["nets/philosophers.cq", "--set", "N=3"],
+  ]) {
+    const [own, file] = [folderWith([example]), basename(example)];
+    const studio = await serve(own, [file, ...flags]);
+    t.after(studio.stop);
+    const { files } = JSON.parse((await ask({ ask: "model" }, studio.url)).text);
+    assert.deepEqual(files.map(({ name }) => name), [file]);
+    const verdicts = ({ results }) => results.map(({ name, verdict }) => `${name} ${verdict}`);
+    const { stdout } = spawnSync(binary, ["check", file, "--json", ...flags], { cwd: own });
+    assert.deepEqual(verdicts(await checked(studio.url)), verdicts(JSON.parse(stdout)));
+  }
 });
 
 test("a page cannot start a system that reaches other programs", async () => {

@@ -134,7 +134,7 @@ impl SourceFile {
 
     /// Unlike `fingerprint`, it leaves out what the compiler sets in the library, which a release may change.
     pub fn run_fingerprint(&self) -> u32 {
-        let own = self.sources.iter().filter(|source| source.name.to_lowercase().ends_with(".cq"));
+        let own = self.sources.iter().filter(|source| source.is_file());
         let LoadOptions { channels, semantics, settings, .. } = &self.options;
         let mut settings: Vec<String> =
             settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
