@@ -27,10 +27,33 @@ pub type Connector = HttpsConnector<HttpConnector>;
 /// It follows no redirect, and uses no proxy.
 pub type Client = hyper_util::client::legacy::Client<Connector, Full<Bytes>>;
 
+/// The TLS library's names for the usual mistakes, and what each means.
+const TLS_MISTAKES: [(&str, &str); 4] = [
+    (
+        "UnknownIssuer",
+        "its certificate's issuer is not trusted; name a PEM file with that in SSL_CERT_FILE or, for NATS, --nats-ca",
+    ),
+    (
+        "CaUsedAsEndEntity",
+        "its certificate is an authority's; make a self-signed one with `-addext basicConstraints=CA:FALSE`",
+    ),
+    ("InvalidContentType", "it does not seem to speak TLS"),
+    ("BadCertificate", "it asks for a client's certificate, and has not had one that it accepts"),
+];
+
+pub fn with_advice(mut error: String) -> String {
+    // The NATS library's own advice names functions that a user cannot call.
+    error.truncate(error.find("; tls_").unwrap_or(error.len()));
+    match TLS_MISTAKES.iter().find(|(name, _)| error.contains(name)) {
+        Some((_, meaning)) => format!("{meaning} ({error})"),
+        None => error,
+    }
+}
+
 /// An error with its causes.
 pub fn explained(error: &(dyn Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    with_advice(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }
 
 pub fn url(text: &str) -> Result<Uri, String> {

@@ -149,7 +149,9 @@ impl Link {
             let address: ServerAddr =
                 server.url.parse().map_err(|_| "expected a URL such as nats://127.0.0.1:4222")?;
             let options = server.options(&address).await?.event_callback(on_event);
-            let client = within(2 * PATIENCE_SECONDS, options.connect(address)).await?;
+            let client = within(2 * PATIENCE_SECONDS, options.connect(address))
+                .await
+                .map_err(crate::web::with_advice)?;
             let (max_bytes, mut context) = (client.server_info().max_payload, jetstream::new(client));
             context.set_timeout(Duration::from_secs(PATIENCE_SECONDS));
             let config = stream::Config {
