@@ -182,6 +182,16 @@ async fn deliver(post: &Post, connections: &Semaphore, tell: &Tell) -> Result<()
     Err(why)
 }
 
+impl Drop for Http {
+    /// Tasks take turns, so those that have their receipts write their responses before this one ends.
+    fn drop(&mut self) {
+        let _the_thread_may_have_ended = self.background.wait(async {
+            tokio::task::yield_now().await;
+            Ok(())
+        });
+    }
+}
+
 impl Http {
     pub fn listen(address: SocketAddr, tell: impl Fn(News) + Send + Sync + 'static) -> Result<Self, String> {
         let (background, tell): (_, Tell) = (Background::start()?, Arc::new(tell));

@@ -299,3 +299,48 @@ fn bidders_that_register_with_the_df_are_found_and_held_to_their_role_across_a_k
         outcome.out
     );
 }
+
+/// A reader that has asked the peer, and the conversation.
+fn reader(peer: &Peer) -> (Folder, Platform, String) {
+    let source = format!(
+        "protocol Ask {{ role Reader, Clerk; Reader -> Clerk: request; Clerk -> Reader: inform(text: Str) }}
+        agent Reader(clerk: Agent) plays Ask.Reader {{
+          var text = \"\"
+          goal know
+          plan ask for know {{
+            let talk = start Ask(Clerk: clerk)
+            talk.send request
+            receive talk {{ inform(own) => text = own }}
+            stop
+          }}
+        }}
+        system S {{ clerk = external Ask.Clerk via fipa(\"clerk@A\", \"{}\"); reader = Reader(clerk) }}",
+        peer.url()
+    );
+    let folder = Folder::with(&[("m.cq", &source)]);
+    let platform = Platform::start(&folder, "m.cq", &[]);
+    let asked = peer.expect(&["(request"]);
+    let id = asked.split(":conversation-id ").nth(1).unwrap().split(' ').next().unwrap();
+    (folder, platform, format!(":conversation-id {id}"))
+}
+
+#[test]
+fn a_text_that_looks_like_a_record_is_taken_whole_and_a_last_message_gets_its_status() {
+    for text in [r#"{"text":"a","page":7}"#, r#"(page :number 7 :text "a")"#, "plain"].repeat(3) {
+        let peer = Peer::at(0);
+        let (_folder, platform, conversation) = reader(&peer);
+        let rest = format!("{conversation} :content {}", json!(text));
+        assert_eq!(platform.send(&peer.request("inform", ["clerk@A", "reader@S"], &rest)), 200);
+        assert_eq!(platform.process.finish().json()["last"]["reader.text"], json!(text).to_string());
+    }
+}
+
+#[test]
+fn a_message_that_the_other_platform_cannot_deliver_is_a_violation() {
+    let peer = Peer::at(0);
+    let (_folder, platform, conversation) = reader(&peer);
+    let rest = format!("{conversation} :content \"((MTS-error clerk (internal-error unknown)))\"");
+    assert_eq!(platform.send(&peer.request("failure", ["ams@A", "reader@S"], &rest)), 200);
+    let outcome = platform.process.interrupt();
+    assert_eq!((outcome.status, &outcome.json()["violations"]), (1, &json!(1)), "{}", outcome.err);
+}

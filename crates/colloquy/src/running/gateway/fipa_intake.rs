@@ -1,7 +1,7 @@
 //! Makes a letter of an ACL message, which says less than a letter does: no cast, no types, perhaps no conversation.
 
 use colloquy_formats::messages::{AgentId, Dialect, Expr, Message};
-use colloquy_model::kernel::{Case, Instance, Value};
+use colloquy_model::kernel::{Case, Instance, Sort, Value};
 use serde_json::Value as Json;
 
 use super::admission::{NOT_UNDERSTOOD, described};
@@ -9,6 +9,13 @@ use super::fipa::{protocol_token, reply_parameters};
 use super::ledger::Exchange;
 use super::naming::MAX_NAME_BYTES;
 use super::{Letter, Running};
+
+/// Whether it is another platform's word that it could not deliver a message.
+fn is_bounce(message: &Message, sender: &AgentId) -> bool {
+    message.act == "failure"
+        && sender.name.split('@').next().is_some_and(|name| name.eq_ignore_ascii_case("ams"))
+        && message.text().is_some_and(|text| text.contains("MTS-error"))
+}
 
 impl Running<'_> {
     fn fipa_content(&mut self, form: &Case, message: &Message) -> Result<Value, String> {
@@ -24,13 +31,19 @@ impl Running<'_> {
             .map(Json::from)
             .or(message.content.clone().map(Json::from))
             .filter(|_| form.fields.len() == 1);
+        let mut read = |sort, json: &Json| match (json, sorts.sort(sort)) {
+            (Json::String(text), _) => sorts.read_text(sort, text, &mut agents),
+            (Json::Object(_), Sort::Str) if Some(json) == whole.as_ref() => Ok(Value::text(json.to_string())),
+            _ => sorts.read(sort, json, &mut agents),
+        };
+        // A text may look like a record, so a part of the content is taken only if the whole does not fit.
         let field = |(name, sort): &(String, _)| {
-            let read = match fields.get(name).or(whole.as_ref()) {
-                Some(Json::String(text)) => sorts.read_text(*sort, text, &mut agents),
-                Some(json) => sorts.read(*sort, json, &mut agents),
-                None => sorts.read(*sort, &Json::Null, &mut agents).map_err(|_| "it is missing".into()),
+            let value = match (whole.as_ref().map(|whole| read(*sort, whole)), fields.get(name)) {
+                (Some(Err(_)) | None, Some(part)) => read(*sort, part),
+                (Some(whole), _) => whole,
+                (None, None) => read(*sort, &Json::Null).map_err(|_| "it is missing".into()),
             };
-            read.map_err(|why| format!("`{name}`: {why}"))
+            value.map_err(|why| format!("`{name}`: {why}"))
         };
         Ok(Value::Variant(form.id, form.fields.iter().map(field).collect::<Result<_, _>>()?))
     }
@@ -182,6 +195,7 @@ impl Running<'_> {
             // One platform goes by many names.
             let name = receiver.name.rsplit_once('@').map_or(receiver.name.as_str(), |(local, _)| local);
             let agent = self.known_agent(name).filter(|agent| !self.is_away(agent));
+            let is_bounce = agent.is_some() && is_bounce(message, &sender);
             let (outcome, answerer, act) = match (agent, name.to_lowercase().as_str()) {
                 (Some(agent), _) => (self.take_message(message, &sender, agent), name, NOT_UNDERSTOOD),
                 (_, service @ ("ams" | "df")) => {
@@ -190,11 +204,14 @@ impl Running<'_> {
                 _ => (Err("there is no such agent here".into()), "ams", "failure"),
             };
             let Err(mut why) = outcome else { continue };
+            let said = message.text().map(|text| format!("{:?}", String::from_iter(text.chars().take(400))));
+            if let Some(said) = said.as_ref().filter(|_| is_bounce) {
+                self.violation(1, format!("a message from {name:?} is lost: {:?} says {said}", sender.name));
+                continue;
+            }
             // To answer a complaint could go on for ever.
             if ["failure", NOT_UNDERSTOOD].contains(&message.act.as_str()) {
-                why += &message.text().map_or(String::new(), |text| {
-                    format!("; it says {:?}", text.chars().take(400).collect::<String>())
-                });
+                why.extend(said.map(|said| format!("; it says {said}")));
             } else {
                 let error = Expr::call("internal-error", [Expr::Text(why.clone())]);
                 let error =
