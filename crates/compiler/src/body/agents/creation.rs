@@ -210,7 +210,10 @@ impl Body<'_> {
             number(own.role.index()),
             cast,
             flag(opens),
-            flag(node.has_token("crash")),
+            flag(
+                node.has_token("crash")
+                    || self.compiler.agents.played[own.protocol].protocol[own.role].may_crash,
+            ),
         ];
         let agent = self.call(Target::Direct(self.compiler.classes[class].create), arguments);
         self.enlist(agent, &[own]);
