@@ -1,6 +1,8 @@
 //! What a host program, or another process, can exchange with a running system.
 
-use colloquy_model::kernel::{Case, PlaceId, PlaceKind, RoutineId, Sort, SortId, Sorts, VariantId};
+use colloquy_model::kernel::{
+    Case, PlaceId, PlaceKind, RoutineId, Sort, SortId, Sorts, Structure, VariantId,
+};
 use colloquy_syntax::Kind;
 use indexmap::IndexMap;
 
@@ -95,6 +97,21 @@ impl Compiler {
         SortId::new(at)
     }
 
+    /// The sorts that have been made since this was last called.
+    fn take_sorts(&mut self) -> Vec<(Sort, String)> {
+        std::mem::take(&mut self.sorted).into_iter().map(|(ty, sort)| (sort, self.show(&ty))).collect()
+    }
+
+    /// `None` for a type without parts or variants.
+    pub fn structure(&mut self, ty: &Ty) -> Option<Structure> {
+        ty.head()?;
+        let others = std::mem::take(&mut self.sorted);
+        let root = self.sort(ty);
+        let sorts = Sorts { all: self.take_sorts(), ..Sorts::default() };
+        self.sorted = others;
+        Some(Structure { sorts, root })
+    }
+
     fn externs(&mut self) -> Vec<Extern> {
         let mut found = Vec::new();
         for index in 0..self.items.functions.len() {
@@ -134,8 +151,7 @@ impl Compiler {
         });
         let (places, externs) =
             (fields.iter().map(|field| (field.place, self.sort(&field.ty))).collect(), self.externs());
-        let all =
-            std::mem::take(&mut self.sorted).into_iter().map(|(ty, sort)| (sort, self.show(&ty))).collect();
+        let all = self.take_sorts();
         Interface {
             sorts: Sorts { all, cases: cases.into_iter().map(|case| (case.id, case)).collect() },
             externs,

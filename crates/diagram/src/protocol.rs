@@ -17,7 +17,7 @@ impl Sequence {
     pub fn of_protocol(protocol: &Protocol, meaning: &Meaning, locate: Locator) -> Self {
         let lane = |role: &colloquy_model::protocol::Role| Lane {
             title: title(role),
-            is_agent: role.title.contains(" / "),
+            is_agent: !role.aliases.is_empty(),
             is_set: role.size.is_some(),
         };
         let mut artist = Artist { protocol, locate, lane: 0 };

@@ -61,6 +61,8 @@ pub struct Speaker {
 pub struct Prospect {
     /// `None` if that could not be worked out.
     pub can_end: Option<bool>,
+    /// Whether somebody is sure to be waiting for a message, and can neither stop nor speak.
+    pub is_awaited: bool,
     pub speakers: Vec<Speaker>,
 }
 
@@ -74,7 +76,7 @@ struct Position {
 }
 
 pub struct Automaton<'a> {
-    pub vocabulary: Vocabulary<'a>,
+    pub vocabulary: Vocabulary,
     stage: Stage<'a>,
     foresight: Foresight,
     configurations: IndexSet<Configuration, FxBuildHasher>,
@@ -347,10 +349,13 @@ impl<'a> Automaton<'a> {
     fn work_out(&mut self, position: u32) -> Option<Prospect> {
         // Without a start, no speaker would mean that nothing may be said.
         (!self.is_too_large).then_some(())?;
-        let (mut prospect, protocol) =
-            (Prospect { can_end: Some(false), speakers: Vec::new() }, self.stage.protocol());
+        let (mut prospect, protocol) = (
+            Prospect { can_end: Some(false), is_awaited: true, speakers: Vec::new() },
+            self.stage.protocol(),
+        );
         for id in self.sets[position as usize].clone() {
             let ((state, played, _), mut can_end) = (self.configurations[id].clone(), true);
+            let mut is_awaited = false;
             for who in state.cast() {
                 let (mut can_stop, mut sends) = (protocol[who.role].may_crash, IndexSet::<_>::new());
                 for state in self.closure(&state, who, None)? {
@@ -367,6 +372,7 @@ impl<'a> Automaton<'a> {
                         steps.filter(|step| self.stage.after(&state, step).run != Run::Broken).collect();
                     sends.extend(steps.into_iter().map(|step| (step.event.act, step.event.others[0].role)));
                 }
+                is_awaited |= !can_stop && sends.is_empty();
                 let agent = played.iter().position(|own| *own == who);
                 // Those who cannot stop come first.
                 let place = if can_stop { prospect.speakers.len() } else { 0 };
@@ -378,6 +384,7 @@ impl<'a> Automaton<'a> {
                 can_end &= can_stop;
             }
             prospect.can_end = prospect.can_end.map(|before| before || can_end);
+            prospect.is_awaited &= is_awaited;
         }
         Some(prospect)
     }

@@ -29,7 +29,7 @@ pub struct Cue {
 pub struct Rehearsal<'a> {
     who: Participant,
     stage: Stage<'a>,
-    vocabulary: Vocabulary<'a>,
+    vocabulary: Vocabulary,
     states: IndexSet<State, FxBuildHasher>,
     scenes: IndexSet<Vec<usize>, FxBuildHasher>,
 }

@@ -118,7 +118,8 @@ impl<'j, 's> Judge<'j, 's> {
                 }
                 Party::Named(name) => self.scene.cast.plays(self.scene.meaning, agent, name),
                 Party::Variable(variable) => {
-                    !agent.is_empty() && unify(&mut binding[*variable], &Datum::name(agent))
+                    !agent.is_empty()
+                        && unify(&mut binding[*variable], &Datum::name(&self.scene.meaning.agent(agent)))
                 }
             };
             fits.then_some(())?;
@@ -127,7 +128,7 @@ impl<'j, 's> Judge<'j, 's> {
             let fits = match &record.fields[field] {
                 Datum::Absent => false,
                 Datum::Text(name) if self.rule.agents.contains(&variable) => {
-                    unify(&mut binding[variable], &Datum::name(name))
+                    unify(&mut binding[variable], &Datum::name(&self.scene.meaning.agent(name)))
                 }
                 value => unify(&mut binding[variable], value),
             };

@@ -4,6 +4,7 @@
 //! conversation's first such value is always the same symbol, and so is its second.
 
 mod keys;
+mod types;
 
 use colloquy_model::kernel::{Model, Shape, Value};
 use colloquy_model::meaning::{Datum, Meaning, Record};
@@ -13,6 +14,7 @@ pub use keys::{Naming, Reading};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+use types::Types;
 
 /// A field as an automaton sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,10 +32,10 @@ struct Field {
     spawns: IndexSet<Vec<i64>>,
     /// Whether anything depends on its value.
     matters: bool,
+    types: Types,
 }
 
-pub struct Vocabulary<'a> {
-    protocol: &'a Protocol,
+pub struct Vocabulary {
     /// For each act of the meaning, its number in the flow and all the fields that it can have.
     acts: Vec<Option<(ActId, Vec<Field>)>>,
     /// For each act of the flow, the lists of fields that it is written with, as positions among those.
@@ -44,7 +46,6 @@ pub struct Vocabulary<'a> {
     constants: FxHashMap<Datum, IndexSet<Value>>,
     has_floats: bool,
     has_durations: bool,
-    has_open_structures: bool,
 }
 
 /// The values that one conversation has had, in order. Keys are numbered apart.
@@ -65,8 +66,8 @@ fn number(known: &mut impl Extend<Datum>, found: Option<usize>, count: usize, va
     1 + found.unwrap_or(count) as u32
 }
 
-impl<'a> Vocabulary<'a> {
-    pub fn new(protocol: &'a Protocol, model: &Model, meaning: &Meaning) -> Self {
+impl Vocabulary {
+    pub fn new(protocol: &Protocol, model: &Model, meaning: &Meaning) -> Self {
         let (read, mut values, mut messages) = (protocol.names_read(true), Vec::new(), Vec::new());
         protocol.for_each_leaf(true, &mut |leaf| {
             if let Operand::Value(value) = leaf {
@@ -76,7 +77,6 @@ impl<'a> Vocabulary<'a> {
         protocol
             .flows()
             .for_each(|flow| protocol.walk(flow, &mut |part| messages.extend(part.message(protocol))));
-        let is_structure = |shape: &Shape| !matches!(shape, Shape::Any | Shape::Like(_) | Shape::Between(..));
         let listed = protocol
             .variables
             .iter()
@@ -90,7 +90,6 @@ impl<'a> Vocabulary<'a> {
             protocol.variables.iter().any(|own| matches!(&own.shape, Shape::Like(it) if *it == like))
         };
         let mut vocabulary = Self {
-            protocol,
             acts: meaning.acts.iter().map(|_| None).collect(),
             forms: FxHashMap::default(),
             keys: FxHashMap::default(),
@@ -98,11 +97,15 @@ impl<'a> Vocabulary<'a> {
             has_floats: has(Value::Float(0.0.into())),
             has_durations: has(Value::Duration(0))
                 || values.iter().any(|own| matches!(own, Value::Duration(_))),
-            has_open_structures: protocol.variables.iter().any(|own| own.is_open && is_structure(&own.shape)),
         };
-        values.into_iter().for_each(|value| {
-            _ = vocabulary.constants.entry(Datum::of(&value, model)).or_default().insert(value)
-        });
+        for value in values {
+            let datum = Datum::of(&value, model);
+            // A log may have the text "42" as a number.
+            let unquoted = if let Datum::Text(text) = &datum { Datum::name(text) } else { datum.clone() };
+            for spelling in [datum, unquoted] {
+                vocabulary.constants.entry(spelling).or_default().insert(value.clone());
+            }
+        }
         for message in messages {
             let (id, site) = (message.send.event.act, &protocol[message.send.site]);
             let act = meaning
@@ -113,7 +116,7 @@ impl<'a> Vocabulary<'a> {
             let fields = &mut vocabulary.acts[act].get_or_insert((id, Vec::new())).1;
             let content =
                 message.send.work.iter().filter(|work| matches!(work, Work::Choose(..) | Work::Say(_)));
-            let place = |((name, key), work): ((&String, &Option<i64>), &Work)| {
+            let place = |(at, ((name, key), work)): (usize, ((&String, &Option<i64>), &Work))| {
                 let index = meaning
                     .fields
                     .iter()
@@ -127,11 +130,15 @@ impl<'a> Vocabulary<'a> {
                     index,
                     spawns: IndexSet::new(),
                     matters: false,
+                    types: Types::default(),
                 }));
                 let is_spare = matches!(work, Work::Choose(name, None) if !read.contains(&name.var) && protocol[name.var].is_open);
                 let siblings = |key| protocol.keys.iter().find(|own| own.contains(&key)).cloned();
                 fields[position].spawns.extend(key.map(|key| siblings(key).unwrap_or(vec![key])));
                 fields[position].matters |= !is_spare;
+                if key.is_none() {
+                    fields[position].types.add(protocol, model, (site, at), work);
+                }
                 position
             };
             let is_key = |(key, work): (&Option<i64>, &Work)| {
@@ -142,9 +149,11 @@ impl<'a> Vocabulary<'a> {
             vocabulary
                 .keys
                 .insert(message.send.site, site.keys.iter().zip(content.clone()).map(is_key).collect());
-            let form = site.fields.iter().zip(&site.keys).zip(content).map(place).collect();
+            let form = site.fields.iter().zip(&site.keys).zip(content).enumerate().map(place).collect();
             vocabulary.forms.entry(id).or_default().insert(form);
         }
+        let fields = vocabulary.acts.iter_mut().flatten().flat_map(|(_, fields)| fields);
+        Types::settle(fields.map(|field| &mut field.types).collect(), protocol);
         vocabulary
     }
 
@@ -168,12 +177,10 @@ impl<'a> Vocabulary<'a> {
             let is_text = matches!(value, Datum::Text(_));
             let is_compared =
                 matches!(value, Datum::Int(_) | Datum::Text(_)) && !self.constants.contains_key(value);
-            let is_kept = field.matters && self.protocol.computes[usize::from(is_text)] || !is_compared;
+            let is_kept = field.matters && field.types.is_kept[usize::from(is_text)] || !is_compared;
             let symbol = match value {
-                Datum::Text(text)
-                    if is_compared && self.has_open_structures && text.ends_with([')', ']', '}']) =>
-                {
-                    return Token::Itself(Datum::Absent);
+                _ if field.types.is_narrow && !field.matters => {
+                    return Token::Itself(field.types.sample_for(value).unwrap_or(value).clone());
                 }
                 Datum::Float(_) if !field.matters && !self.constants.contains_key(value) => {
                     return Token::Itself(Datum::number(0.5));
@@ -193,8 +200,14 @@ impl<'a> Vocabulary<'a> {
         self.acts[act].as_ref().map_or(&[][..], |(_, fields)| fields).iter().map(token).collect()
     }
 
+    /// Whether a field may be right, in a notation that is not known.
+    pub fn has_unreadable(&self, act: usize, record: &Record) -> bool {
+        let mut fields = self.acts[act].iter().flat_map(|(_, fields)| fields);
+        fields.any(|field| field.matters && field.types.is_unreadable(&record.fields[field.index]))
+    }
+
     /// A log does not say whether `2` is a number, a float or a text.
-    fn values(&self, token: &Token) -> Vec<Value> {
+    fn values(&self, field: &Field, token: &Token) -> Vec<Value> {
         const FAR_OFF: i64 = -(1 << 52);
         let of_number = |number: i64| {
             let float = self.has_floats.then(|| Value::Float((number as f64).into()));
@@ -216,7 +229,13 @@ impl<'a> Vocabulary<'a> {
                     }
                 };
                 let named = self.constants.get(datum).into_iter().flatten().cloned();
-                plain.into_iter().chain(named).collect::<IndexSet<_>>().into_iter().collect()
+                plain
+                    .into_iter()
+                    .chain(named)
+                    .chain(field.types.read(datum))
+                    .collect::<IndexSet<_>>()
+                    .into_iter()
+                    .collect()
             }
         }
     }
@@ -230,13 +249,13 @@ impl<'a> Vocabulary<'a> {
         self.forms[&act].iter().filter(move |form| fit(form) == best)
     }
 
-    fn filled(&self, form: &[usize], tokens: &[Token]) -> Vec<Vec<Value>> {
+    fn filled(&self, act: ActId, form: &[usize], tokens: &[Token]) -> Vec<Vec<Value>> {
         const MOST_CONTENTS: usize = 256;
         form.iter().fold(vec![Vec::new()], |rows: Vec<Vec<Value>>, position| {
             let values = if rows.len() > MOST_CONTENTS {
                 vec![Value::Unbound]
             } else {
-                self.values(&tokens[*position])
+                self.values(&self.fields(act)[*position], &tokens[*position])
             };
             rows.iter()
                 .flat_map(|row| {
@@ -248,6 +267,6 @@ impl<'a> Vocabulary<'a> {
 
     /// Every content that tokens without keys may stand for.
     pub fn contents(&self, act: ActId, tokens: &[Token]) -> Vec<Vec<Value>> {
-        self.best_forms(act, tokens).flat_map(|form| self.filled(form, tokens)).collect()
+        self.best_forms(act, tokens).flat_map(|form| self.filled(act, form, tokens)).collect()
     }
 }

@@ -11,7 +11,7 @@ use std::collections::hash_map::Entry;
 
 pub use checkpoint::Snapshot;
 use colloquy_model::kernel::Model;
-use colloquy_model::meaning::{Meaning, Record, Rule};
+use colloquy_model::meaning::{Meaning, Party, Record, Rule};
 use colloquy_model::protocol::{Channels, Protocol, RoleId};
 use compact_str::CompactString;
 use following::{Follower, Thread};
@@ -381,8 +381,12 @@ fn prefetch<T>(value: &T) {
 /// Once a flow has ended, only acts outside it can still need what has been said.
 fn is_spent(meaning: &Meaning) -> bool {
     let is_free = |rule: &Rule| {
-        !rule.spans_conversations
-            && rule.patterns().any(|pattern| meaning.routes.iter().all(|(act, _)| *act != pattern.act))
+        rule.patterns().any(|pattern| {
+            // A rule that spans conversations has its own memory, but not its own cast.
+            let names_a_role = [&pattern.from, &pattern.to].iter().any(|own| matches!(own, Party::Named(_)));
+            (!rule.spans_conversations || names_a_role)
+                && meaning.routes.iter().all(|(act, _)| *act != pattern.act)
+        })
     };
     !meaning.rules.iter().any(is_free) && meaning.actions.iter().all(|action| !action.is_free)
 }

@@ -205,3 +205,39 @@ fn a_deadlock_behind_an_equal_delayed_message_is_found_and_replayed() {
         source.replace("delayed A -> B: x", "delayed A -> B: z").replace("A -> B: x } }", "A -> B: z } }");
     assert_eq!(verdict(&distinct, "no_deadlock"), "holds");
 }
+
+#[test]
+fn a_flow_without_an_end_may_be_left_only_where_nobody_waits() {
+    for flow in [
+        "role C, S; loop { C -> S: ping; S -> C: pong }",
+        "role C { C -> S: ping; S -> C: pong }; role S { loop { C -> S: ping; S -> C: pong } }",
+    ] {
+        let source = format!("protocol P {{ {flow} }}");
+        assert_eq!(judge(&source, "c,0,C,S,ping"), ["faithful 2 S"], "{flow}");
+        assert!(judge(&source, "c,0,C,S,ping/c,1,S,C,pong").is_empty(), "{flow}");
+    }
+}
+
+#[test]
+fn a_rule_knows_who_plays_a_role() {
+    let late = "protocol P { role C, S; C -> S: order(id: Int); S -> C: done(id)
+        expect r per id: done(id) => never C -> _: refund(id) }";
+    let rows = "c,0,al,bo,order,1/c,1,bo,al,done,1/c,2,al,bo,refund,1";
+    assert!(judge(late, rows).contains(&"r 4 al".into()));
+    let twice = "protocol P { role A is x, R is x, E; A -> E: submit; E -> R: ask; R -> E: approve
+        expect r: a -> _: submit => never a -> _: approve }";
+    assert_eq!(judge(twice, "c,0,A,E,submit/c,1,E,R,ask/c,2,R,E,approve"), ["r 4 R"]);
+}
+
+#[test]
+fn an_external_agent_may_crash_if_its_role_may() {
+    for (role, must) in [("S may crash", "violated"), ("S", "holds")] {
+        let source = format!(
+            "protocol P {{ role C, {role}; C -> S: ask; S -> C: tell }}
+            agent A(s: Agent) plays P.C {{ goal g; belief got
+              plan p for g {{ let t = start P(S: s); t.send ask; receive t {{ tell => add got }} }} }}
+            system X {{ s = external P.S; c = A(s); property p: F c believes got }}"
+        );
+        assert_eq!(model(&source).run(&["check", "m.cq", "--json", "--property", "p"]).verdicts(), [must]);
+    }
+}

@@ -10,6 +10,7 @@ mod corpus;
 mod diagnostics;
 mod duties;
 mod editor;
+mod fields;
 mod fipa;
 mod flows;
 mod following;

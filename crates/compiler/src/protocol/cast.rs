@@ -115,6 +115,7 @@ impl Lowering<'_> {
             self.error::<()>(node, format!("`{name}` cannot be both one agent and a set"));
         }
         let role = &mut self.made.protocol[id];
+        role.aliases.extend(agent.as_ref().map(|_| own.word().into()));
         role.title = match (agent, role.title.split(" : ").next().filter(|_| known.is_some())) {
             (None, _) => name + &class,
             (Some(_), None) => format!("{name} / {}{class}", own.word()),

@@ -91,6 +91,10 @@ impl Knowledge {
 }
 
 impl Expression {
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
     pub fn constant(&self) -> Option<&Value> {
         if let Some(Formula::Constant(value)) = &self.formula { Some(value) } else { None }
     }
@@ -193,6 +197,13 @@ impl Lowering<'_> {
             _ => may_be_group,
         };
         node.children().try_for_each(|part| self.collect_inputs(&part, asks, inputs))
+    }
+
+    /// How many names it uses that are not constants.
+    pub(super) fn input_count(&mut self, node: &Node) -> Option<usize> {
+        let mut inputs = Vec::new();
+        self.collect_inputs(node, false, &mut inputs)?;
+        Some(inputs.iter().filter(|(_, entry)| !matches!(entry, Entry::Constant(..) | Entry::Key(_))).count())
     }
 
     pub(super) fn expression(&mut self, node: &Node, wanted: Option<&Ty>) -> Option<Expression> {

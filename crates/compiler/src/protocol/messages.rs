@@ -6,6 +6,7 @@ use colloquy_model::protocol::{
 };
 use colloquy_syntax::{Kind, Node};
 
+use super::knowledge::Expression;
 use super::samples::MAX_VALUES;
 use super::{Entry, Lowering, Utterance, heading};
 use crate::interface::outer_sort;
@@ -19,6 +20,15 @@ struct Content {
     said: Vec<Work>,
     heard: Vec<Work>,
     keys: Vec<Option<i64>>,
+}
+
+fn conjuncts(condition: &Node) -> Vec<Node> {
+    match condition.unwrapped() {
+        both if both.kind() == Kind::Binary && both.word() == "&&" => {
+            [conjuncts(&both.part(0)), conjuncts(&both.part(1))].concat()
+        }
+        only => vec![only],
+    }
 }
 
 impl Lowering<'_> {
@@ -122,10 +132,22 @@ impl Lowering<'_> {
         Some((Work::Choose(Name::of(var), from), Name::of(var)))
     }
 
-    pub(super) fn guard(&mut self, node: &Node, who: Participant) -> Option<Option<Work>> {
-        let Some(guard) = node.inside(Kind::Guard) else { return Some(None) };
+    pub(super) fn guard(&mut self, node: &Node, who: Participant) -> Option<Vec<Work>> {
+        let Some(guard) = node.inside(Kind::Guard) else { return Some(Vec::new()) };
         let condition = self.expression(&guard, Some(&Ty::Bool))?;
-        Some(Some(Work::Require(self.operand(&condition, who)?)))
+        self.requirements(&guard, &condition, who)
+    }
+
+    /// A condition passes if a log lacks one of its values, so its parts that need fewer values are required as well.
+    fn requirements(&mut self, node: &Node, condition: &Expression, who: Participant) -> Option<Vec<Work>> {
+        let mut all = vec![Work::Require(self.operand(condition, who)?)];
+        for part in conjuncts(node) {
+            if (1..condition.input_count()).contains(&self.input_count(&part)?) {
+                let part = self.expression(&part, Some(&Ty::Bool))?;
+                all.push(Work::Require(self.operand(&part, who)?));
+            }
+        }
+        Some(all)
     }
 
     pub(super) fn acts_named(&self, name: &Node) -> Vec<String> {
@@ -180,11 +202,13 @@ impl Lowering<'_> {
             .map(|kind| node.child(kind).map_or(String::new(), |part| heading(&part)));
         let acts = self.acts_named(&node.part(2));
         let shapes = Vec::from_iter(content.types.iter().map(|ty| self.shape(ty)));
+        let structures =
+            Vec::from_iter(content.types.iter().map(|ty| self.compiler.structure(ty).map(Into::into)));
         let message = |name: String| {
             let site = self.site_with(node, format!("{name}{fields} {guard}").trim_end().into());
             let own = &mut self.made.protocol[site];
             (own.fields, own.shapes, own.delivery) = (content.fields.clone(), shapes.clone(), delivery);
-            own.keys = content.keys.clone();
+            (own.keys, own.structures) = (content.keys.clone(), structures.clone());
             self.made.field_sorts.insert(site, content.types.iter().map(outer_sort).collect());
             let act = self.acts.get(&name).copied().unwrap_or_else(|| self.new_act(name.clone()));
             self.acts.insert(name.clone(), act);
@@ -280,7 +304,7 @@ impl Lowering<'_> {
         }
         if let Some(guard) = node.inside(Kind::Guard).filter(|_| !is_chosen) {
             let condition = self.expression(&guard, Some(&Ty::Bool))?;
-            content.said.push(Work::Require(self.operand(&condition, speaker)?));
+            content.said.extend(self.requirements(&guard, &condition, speaker)?);
             let known = self.known(&condition, to).ok().filter(|_| speaker == to || !condition.is_mutable());
             content.heard.extend(known.map(Work::Require));
         }

@@ -60,7 +60,7 @@ fn quoted(json: &Json) -> String {
     text.char_indices().nth(60).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-fn map(mut pairs: Vec<Value>) -> Value {
+pub(super) fn map(mut pairs: Vec<Value>) -> Value {
     pairs.sort();
     pairs.dedup_by(|later, earlier| later.key() == earlier.key());
     Value::Map(pairs.into_iter().collect())

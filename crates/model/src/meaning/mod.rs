@@ -4,6 +4,8 @@
 mod datum;
 pub mod wire;
 
+use std::borrow::Cow;
+
 use compact_str::CompactString;
 pub use datum::{Calc, Datum, Mismatch, Operator};
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,8 @@ pub struct Meaning {
     /// Each act that has one field, with that field.
     pub sole_fields: Vec<(String, usize)>,
     pub roles: Vec<String>,
+    /// A single agent with several roles may be logged under the name of each.
+    pub aliases: Vec<(String, RoleId)>,
     pub facts: Vec<String>,
     /// The facts of which only so many of the latest are remembered.
     pub memories: Vec<(usize, usize)>,
@@ -316,6 +320,13 @@ impl Rule {
 }
 
 impl Meaning {
+    /// The name that the protocol has for an agent of a log.
+    #[inline]
+    pub fn agent<'n>(&self, name: &'n CompactString) -> Cow<'n, CompactString> {
+        let found = self.aliases.iter().find(|(alias, _)| alias == name);
+        found.map_or(Cow::Borrowed(name), |(_, role)| Cow::Owned(self.roles[role.index()].as_str().into()))
+    }
+
     /// Whether the act goes between several pairs of roles, and it matters which.
     pub fn depends_on_route(&self, act: usize) -> bool {
         let names_a_role = |own: &Pattern| {

@@ -1,10 +1,12 @@
 //! A protocol as the compiler leaves it: typed, with its templates filled in and its calls inlined.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 
 use super::{Action, Channels, Group, Operand, Participant, Work};
 use crate::diagnostic::Span;
-use crate::kernel::{Shape, Value, VariantId};
+use crate::kernel::{Shape, Structure, Value, VariantId};
 
 crate::index_type!(RoleId);
 crate::index_type!(
@@ -54,6 +56,8 @@ pub struct Role {
     pub name: String,
     /// In Agent UML's notation, `agent / Role, Role : Class`.
     pub title: String,
+    /// The roles that it plays under another name.
+    pub aliases: Vec<String>,
     /// The members of a set.
     pub size: Option<u32>,
     /// The least and the most that a set may have.
@@ -77,6 +81,8 @@ pub struct Site {
     pub fields: Vec<String>,
     /// Of a message's fields.
     pub shapes: Vec<Shape>,
+    /// For each of a message's fields, its type if that is compound.
+    pub structures: Vec<Option<Arc<Structure>>>,
     /// For each of a message's fields, the key that it says, if it says one.
     pub keys: Vec<Option<i64>>,
     pub delivery: Delivery,

@@ -41,8 +41,8 @@ pub struct Reading {
     keys: Vec<bool>,
 }
 
-impl Vocabulary<'_> {
-    fn fields(&self, act: ActId) -> &[Field] {
+impl Vocabulary {
+    pub(super) fn fields(&self, act: ActId) -> &[Field] {
         self.acts.iter().flatten().find(|(id, _)| *id == act).map_or(&[], |(_, fields)| fields)
     }
 
@@ -70,7 +70,7 @@ impl Vocabulary<'_> {
             }
             let keys = Vec::from_iter(form.iter().map(|at| !fields[*at].spawns.is_empty()));
             all.extend(ways.into_iter().map(|(tokens, naming)| Reading {
-                contents: self.filled(form, &tokens),
+                contents: self.filled(act, form, &tokens),
                 naming,
                 keys: keys.clone(),
             }));

@@ -55,7 +55,6 @@ pub struct Follower<'a> {
     is_free: Vec<bool>,
     roles: FxHashMap<CompactString, Option<u16>>,
     most_built: usize,
-    has_aliases: bool,
 }
 
 /// Everybody, for each size that the sets may have. With many sets, each goes less far.
@@ -123,7 +122,6 @@ impl<'a> Follower<'a> {
             meaning,
             channels,
             most_built: automaton.size() + MOST_BUILT,
-            has_aliases: protocol.roles.iter().any(|role| role.size.is_none() && role.title.contains(" / ")),
             automaton,
             is_free,
             roles,
@@ -134,18 +132,7 @@ impl<'a> Follower<'a> {
         if name.is_empty() {
             return End::default();
         }
-        // An agent with several roles may be logged under the name of each.
-        let has_role = |role: &&Role| {
-            role.title
-                .split_once(" / ")
-                .is_some_and(|(_, roles)| roles.split([',', ':']).any(|own| own.trim() == name))
-        };
-        let alias = self
-            .has_aliases
-            .then(|| self.protocol.roles.iter().find(has_role))
-            .flatten()
-            .map(|role| role.name.as_str().into());
-        let name = alias.as_ref().unwrap_or(name);
+        let name = &*self.meaning.agent(name);
         let agent = thread.agents.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
             let role = self.roles.get(name).copied().unwrap_or_else(|| {
                 let role = self
@@ -204,6 +191,9 @@ impl<'a> Follower<'a> {
                 );
             }
             outcome = self.automaton.step(thread.position(), &label);
+            if outcome == Outcome::Refused && self.automaton.vocabulary.has_unreadable(act, record) {
+                return Err("a list or a record in it cannot be read, as JSON or as in source");
+            }
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");
             }
@@ -218,7 +208,7 @@ impl<'a> Follower<'a> {
             Outcome::Lost => return Err(TOO_MANY_STATES),
             Outcome::At(position) if thread.is_vast => Place::At(position),
             Outcome::At(position) => {
-                let Prospect { can_end, speakers } = self.automaton.prospect(position);
+                let Prospect { can_end, speakers, .. } = self.automaton.prospect(position);
                 thread.is_vast = can_end.is_none();
                 // A spawn that has used up its `max` could go on.
                 let is_over = *can_end == Some(true)
@@ -297,15 +287,14 @@ impl<'a> Follower<'a> {
     /// Why it cannot be told whether the conversation may end here.
     pub fn doubt(&mut self, thread: &Thread) -> Option<&'static str> {
         let Place::At(position) = thread.place else { return None };
-        (self.protocol.has_end() && self.automaton.prospect(position).can_end.is_none())
-            .then_some(TOO_MANY_STATES)
+        self.automaton.prospect(position).can_end.is_none().then_some(TOO_MANY_STATES)
     }
 
-    /// What is violated if the conversation ends here. A flow that has no end may be left anywhere.
+    /// What is violated if the conversation ends here. A flow that has no end may be left wherever nobody waits.
     pub fn unmet(&mut self, thread: &Thread, line: u64) -> Option<Violation> {
         let Place::At(position) = thread.place else { return None };
         let prospect = self.automaton.prospect(position).clone();
-        (prospect.can_end == Some(false) && self.protocol.has_end()).then_some(())?;
+        (prospect.can_end == Some(false) && (self.protocol.has_end() || prospect.is_awaited)).then_some(())?;
         let blame = prospect
             .speakers
             .first()

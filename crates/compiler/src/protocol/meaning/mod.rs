@@ -74,8 +74,12 @@ impl Lowering<'_> {
             self.frame.names.extend(entry.map(|entry| (parameter.part(0).word().into(), entry)));
         }
         let roles = self.made.protocol.roles.iter().map(|role| role.name.clone()).collect();
+        let singles = self.made.protocol.roles.iter().zip(0..).filter(|(role, _)| role.size.is_none());
+        let aliases = singles
+            .flat_map(|(role, id)| role.aliases.iter().map(move |alias| (alias.clone(), RoleId(id))))
+            .collect();
         let (meaning, names, signatures) =
-            (Meaning { roles, ..Meaning::default() }, IndexMap::new(), IndexMap::new());
+            (Meaning { roles, aliases, ..Meaning::default() }, IndexMap::new(), IndexMap::new());
         let mut author = Author {
             lowering: self,
             meaning,

@@ -1,0 +1,87 @@
+//! A flow judges a field's value, whatever its type and however the log writes it.
+
+use serde_json::{Value, json};
+
+use crate::Folder;
+
+const TYPES: &str = "record Item(name: Str, qty: 1..5)
+record Box(size: 1..3, gift: Bool)
+enum Tree { leaf, node(left: Tree, right: Tree) }\n";
+
+/// The exit status for `ask` from C to S, and then `tell` back.
+fn status(flow: &str, contents: &[Value]) -> i32 {
+    let event = |((act, from, to), content)| {
+        format!("{}\n", json!({"act": act, "from": from, "to": to, "content": content}))
+    };
+    let log = String::from_iter([("ask", "C", "S"), ("tell", "S", "C")].into_iter().zip(contents).map(event));
+    let roles = if flow.starts_with("role") { "" } else { "role C, S;" };
+    let source = format!("{TYPES}protocol P {{ {roles} {flow} }}");
+    let outcome =
+        Folder::with(&[("m.cq", &source), ("log.jsonl", &log)]).run(&["monitor", "m.cq", "log.jsonl"]);
+    assert_ne!(outcome.status, 2, "{}", outcome.err);
+    outcome.status
+}
+
+#[test]
+fn a_value_is_held_to_its_type_and_must_be_said_again_as_it_was() {
+    for (ty, spellings, other, misfit) in [
+        ("List<Str>", json!([["a, b", "c)"], r#"["a, b", "c)"]"#]), json!(["c)"]), json!([1])),
+        ("Set<Int>", json!([[9, 7], "{7, 9}"]), json!([7]), json!(["7"])),
+        ("Map<Str, Float>", json!([{"k": 2.5}, r#"{"k": 2.5}"#]), json!("{:}"), json!({"k": "v"})),
+        ("(Int, Duration)", json!([[7, 60], "(7, 1min)"]), json!("(7, 1s)"), json!([7])),
+        ("Option<Int>", json!([70, "Some(70)"]), json!("None"), json!("seven")),
+        ("Item", json!([{"name": "x", "qty": 4}, r#"Item("x", 4)"#]), json!(["y", 4]), json!(["x", 6])),
+        ("Box", json!([{"size": 1, "gift": true}, "Box(1, true)"]), json!([2, true]), json!([4, true])),
+        ("Tree", json!([{"node": ["leaf", "leaf"]}, "node(leaf, leaf)"]), json!("leaf"), json!("twig")),
+        ("1..100000 in check {1, 2}", json!([50, 50.0]), json!(51), json!(100_001)),
+    ] {
+        let [one, same] = [0, 1].map(|at| json!({"x": spellings[at]}));
+        let [other, misfit] = [other, misfit].map(|value| json!({"x": value}));
+        let (alone, echoed) =
+            (format!("C -> S: ask(x: {ty})"), format!("C -> S: ask(x: {ty}); S -> C: tell(x)"));
+        let alone = [&one, &same, &misfit].map(|own| status(&alone, std::slice::from_ref(own)));
+        let echoed = [[&one, &same], [&other, &other], [&one, &other], [&misfit, &misfit]]
+            .map(|both| status(&echoed, &both.map(Value::clone)));
+        assert_eq!((alone, echoed), ([0, 0, 1], [0, 0, 1, 1]), "{ty}");
+    }
+}
+
+#[test]
+fn a_guard_is_judged_on_what_the_log_has() {
+    let (query, order, pin) = (
+        r#"(sql: Str, all: List<Str>) when !("DELETE" in sql)"#,
+        "(n: Int, all: List<Str>) when n <= 10 && all.len > 0",
+        r#"(pin: Str) when pin.len >= 6 && pin != "123456""#,
+    );
+    for (fields, content, must) in [
+        (query, json!({"sql": "DELETE WHERE id IN (1, 2)", "all": []}), 1),
+        (query, json!({"sql": "SELECT (1)", "all": ["x"]}), 0),
+        (order, json!({"n": 99, "all": ["mug"]}), 1),
+        (order, json!({"n": 9, "all": []}), 1),
+        (order, json!({"n": 9, "all": ["mug"]}), 0),
+        (order, json!({"n": 99}), 1),
+        (order, json!({"n": 9}), 0),
+        (order, json!({"n": 9, "all": "(sequence mug)"}), 3),
+        ("(item: Item) when item.qty < 3", json!({"item": {"name": "x", "qty": 4}}), 1),
+        ("(n: 1..3, all: List<Str>)", json!({"n": [2], "all": []}), 1),
+        (pin, json!({"pin": 123}), 1),
+        (pin, json!({"pin": 123_456}), 1),
+        (pin, json!({"pin": 654_321}), 0),
+        (r#"(pin = "42")"#, json!({"pin": 42}), 0),
+        ("(d: Int, n: Int) when d != 0 && n / d > 1 && n < 9", json!({"d": 0, "n": 1}), 1),
+    ] {
+        let flow = format!("C -> S: ask{fields}");
+        assert_eq!(status(&flow, std::slice::from_ref(&content)), must, "{fields}: {content}");
+    }
+}
+
+#[test]
+fn a_term_passes_on_a_list_or_a_number() {
+    for (ty, value, other) in [("List<Int>", json!([70]), json!([71])), ("Int", json!(70), json!(71))] {
+        let flow = format!(
+            "role C {{ C -> S: ask(x: {ty}); S -> C: tell(x) }}; role S {{ C -> S: ask(x: Term); S -> C: tell(x) }}"
+        );
+        let told = |told| status(&flow, &[json!({"x": value}), json!({"x": told})]);
+        assert_eq!([told(&value), told(&other)], [0, 1], "{ty}");
+    }
+}
