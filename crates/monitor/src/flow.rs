@@ -61,8 +61,8 @@ pub struct Speaker {
 pub struct Prospect {
     /// `None` if that could not be worked out.
     pub can_end: Option<bool>,
-    /// Whether somebody is sure to be waiting for a message, and can neither stop nor speak.
-    pub is_awaited: bool,
+    /// Whether the flow is endless, and all may be between two rounds.
+    pub can_pause: bool,
     pub speakers: Vec<Speaker>,
 }
 
@@ -350,15 +350,18 @@ impl<'a> Automaton<'a> {
         // Without a start, no speaker would mean that nothing may be said.
         (!self.is_too_large).then_some(())?;
         let (mut prospect, protocol) = (
-            Prospect { can_end: Some(false), is_awaited: true, speakers: Vec::new() },
+            Prospect { can_end: Some(false), can_pause: false, speakers: Vec::new() },
             self.stage.protocol(),
         );
+        let is_endless = protocol.is_endless();
         for id in self.sets[position as usize].clone() {
             let ((state, played, _), mut can_end) = (self.configurations[id].clone(), true);
-            let mut is_awaited = false;
+            let mut can_pause = is_endless;
             for who in state.cast() {
                 let (mut can_stop, mut sends) = (protocol[who.role].may_crash, IndexSet::<_>::new());
+                let mut has_pause = false;
                 for state in self.closure(&state, who, None)? {
+                    has_pause = has_pause || can_pause && self.stage.may_pause(&state, who);
                     let is_idle =
                         state.view(who).status == Status::Active && !self.stage.is_pending(&state, who);
                     can_stop |= is_idle && state.letters.iter().all(|letter| letter.to != who);
@@ -372,7 +375,7 @@ impl<'a> Automaton<'a> {
                         steps.filter(|step| self.stage.after(&state, step).run != Run::Broken).collect();
                     sends.extend(steps.into_iter().map(|step| (step.event.act, step.event.others[0].role)));
                 }
-                is_awaited |= !can_stop && sends.is_empty();
+                can_pause &= can_stop || has_pause;
                 let agent = played.iter().position(|own| *own == who);
                 // Those who cannot stop come first.
                 let place = if can_stop { prospect.speakers.len() } else { 0 };
@@ -384,7 +387,7 @@ impl<'a> Automaton<'a> {
                 can_end &= can_stop;
             }
             prospect.can_end = prospect.can_end.map(|before| before || can_end);
-            prospect.is_awaited &= is_awaited;
+            prospect.can_pause |= can_pause;
         }
         Some(prospect)
     }

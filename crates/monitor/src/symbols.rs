@@ -200,10 +200,19 @@ impl Vocabulary {
         self.acts[act].as_ref().map_or(&[][..], |(_, fields)| fields).iter().map(token).collect()
     }
 
-    /// Whether a field may be right, in a notation that is not known.
-    pub fn has_unreadable(&self, act: usize, record: &Record) -> bool {
-        let mut fields = self.acts[act].iter().flat_map(|(_, fields)| fields);
-        fields.any(|field| field.matters && field.types.is_unreadable(&record.fields[field.index]))
+    /// The tokens as if the log lacked the fields that cannot be read but may be right, if there are any.
+    pub fn without_unreadable(
+        &self,
+        act: usize,
+        record: &Record,
+        tokens: &[Token],
+    ) -> Option<SmallVec<[Token; 2]>> {
+        let fields = self.acts[act].iter().flat_map(|(_, fields)| fields);
+        let blanked = |(field, token): (&Field, &Token)| {
+            let is_unreadable = field.types.is_unreadable(&record.fields[field.index]);
+            if is_unreadable { Token::Itself(Datum::Absent) } else { token.clone() }
+        };
+        Some(SmallVec::from_iter(fields.zip(tokens).map(blanked))).filter(|own| own[..] != *tokens)
     }
 
     /// A log does not say whether `2` is a number, a float or a text.

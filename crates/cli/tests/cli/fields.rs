@@ -63,6 +63,13 @@ fn a_guard_is_judged_on_what_the_log_has() {
         (order, json!({"n": 9}), 0),
         (order, json!({"n": 9, "all": "(sequence mug)"}), 3),
         ("(item: Item) when item.qty < 3", json!({"item": {"name": "x", "qty": 4}}), 1),
+        ("(item: Item) when item.qty < 3", json!({"item": {"Name": "x", "QTY": 2.0}}), 0),
+        ("(item: Item) when item.qty < 3", json!({"item": {"name": "x"}}), 3),
+        ("(item: Item)", json!({"item": {"name": "x"}}), 0),
+        ("(item: Item)", json!({"item": "Item(\"x\", 9)"}), 1),
+        ("(all: List<Str>)", json!({"all": "hello (world)"}), 1),
+        ("(all: List<Duration>) when all == [1min]", json!({"all": ["60s"]}), 0),
+        (r#"(pin: Option<Str>) when pin == Some("42")"#, json!({"pin": 42}), 0),
         ("(n: 1..3, all: List<Str>)", json!({"n": [2], "all": []}), 1),
         (pin, json!({"pin": 123}), 1),
         (pin, json!({"pin": 123_456}), 1),
@@ -73,6 +80,26 @@ fn a_guard_is_judged_on_what_the_log_has() {
         let flow = format!("C -> S: ask{fields}");
         assert_eq!(status(&flow, std::slice::from_ref(&content)), must, "{fields}: {content}");
     }
+}
+
+#[test]
+fn a_part_of_a_list_or_a_record_may_be_said_alone() {
+    for (ty, whole, told, right, wrong) in [
+        ("List<Str>", json!(["zz", "yy"]), "n in x", json!("zz"), json!("ww")),
+        ("Set<Int>", json!([70, 80]), "n in x", json!(80), json!(90)),
+        ("Item", json!({"name": "zed", "qty": 2}), "n = x.name", json!("zed"), json!("ned")),
+        ("List<Bool>", json!(vec![true; 17]), "n = x.len", json!(17), json!(18)),
+    ] {
+        let flow = format!("C -> S: ask(x: {ty}); S -> C: tell({told})");
+        let statuses = [right, wrong].map(|n| status(&flow, &[json!({"x": whole}), json!({"n": n})]));
+        assert_eq!(statuses, [0, 1], "{flow}");
+    }
+}
+
+#[test]
+fn what_cannot_be_read_excuses_no_act_out_of_turn() {
+    let flow = "C -> S: ask; C -> S: more; S -> C: tell(x: List<Str>) when x.len > 0";
+    assert_eq!(status(flow, &[json!({}), json!({"x": "(sequence a)"})]), 1);
 }
 
 #[test]

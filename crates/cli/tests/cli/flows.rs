@@ -207,9 +207,13 @@ fn a_deadlock_behind_an_equal_delayed_message_is_found_and_replayed() {
 }
 
 #[test]
-fn a_flow_without_an_end_may_be_left_only_where_nobody_waits() {
+fn a_flow_without_an_end_may_be_left_only_between_two_rounds() {
     for flow in [
         "role C, S; loop { C -> S: ping; S -> C: pong }",
+        "role C, S; var n = 0 at S; loop { n = 1 - n; C -> S: ping; S -> C: pong }",
+        "role C[2], S; each c in C { loop { c -> S: ping; S -> c: pong } }",
+        "role C, S; par { loop { C -> S: ping; S -> C: pong } } and { loop { C -> S: log } }",
+        "role C, S; C -> S: ping; S -> C: pong; do P()",
         "role C { C -> S: ping; S -> C: pong }; role S { loop { C -> S: ping; S -> C: pong } }",
     ] {
         let source = format!("protocol P {{ {flow} }}");
@@ -227,6 +231,13 @@ fn a_rule_knows_who_plays_a_role() {
     let twice = "protocol P { role A is x, R is x, E; A -> E: submit; E -> R: ask; R -> E: approve
         expect r: a -> _: submit => never a -> _: approve }";
     assert_eq!(judge(twice, "c,0,A,E,submit/c,1,E,R,ask/c,2,R,E,approve"), ["r 4 R"]);
+    for (trigger, count) in [("a != id", 0), ("a == \"A\"", 1)] {
+        let source = format!(
+            "protocol P {{ role A is x, R is x, E; A -> E: submit(id: Str); R -> E: approve
+            expect r: a -> _: submit(id) when {trigger} => never approve }}"
+        );
+        assert_eq!(judge(&source, "c,0,a,E,submit,R/c,1,r,E,approve").len(), count, "{trigger}");
+    }
 }
 
 #[test]
@@ -239,5 +250,6 @@ fn an_external_agent_may_crash_if_its_role_may() {
             system X {{ s = external P.S; c = A(s); property p: F c believes got }}"
         );
         assert_eq!(model(&source).run(&["check", "m.cq", "--json", "--property", "p"]).verdicts(), [must]);
+        assert_eq!(model(&source).run(&["run", "m.cq", "--simulate"]).status, 0);
     }
 }

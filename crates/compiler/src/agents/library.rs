@@ -172,6 +172,7 @@ impl Compiler {
             || options.formulas.iter().any(|formula| formula.contains("sends"));
         let is_open = matches!(options.variation, Variation::Run(_));
         self.agents.is_watched &= !is_open;
+        self.agents.is_open = is_open;
         let is_noticed = self.in_agents(Kind::Cue).iter().any(|cue| cue.child(Kind::That).is_some());
         let has_tiers = self.loaded(TIERS).is_some();
         self.model.orders_agents |= is_noticed || has_tiers;

@@ -38,6 +38,8 @@ pub struct Agents {
     channels: Channels,
     /// Whether a property says `sends`.
     is_watched: bool,
+    /// Whether the system is built for a run.
+    pub is_open: bool,
     pub played: Vec<roles::Played>,
     pub words: FxHashMap<(Category, String, usize), VariantId>,
     /// Classes that declare the same belief or variable share its place, so that an heir of both has one.

@@ -244,12 +244,20 @@ impl Lowering<'_> {
         self.made.can_go_wrong |= !is_constant;
         for (_, entry) in &inputs {
             if let Entry::Value(_, ty) | Entry::Variable { ty, .. } = entry {
-                let has = |kinds: &[Ty]| ty.any(&mut |part| kinds.contains(part));
-                self.made.protocol.computes[0] |= has(&[Ty::Int, Ty::Float, Ty::Term]);
-                self.made.protocol.computes[1] |= has(&[Ty::Str, Ty::Term]);
+                self.note_computing(ty);
             }
         }
+        if !is_constant {
+            self.note_computing(&ty);
+        }
         Some(Expression { node: node.clone(), formula: Some(formula), inputs, key, ty })
+    }
+
+    /// In a log, no symbol can then stand for a number or a text of the type.
+    pub(super) fn note_computing(&mut self, ty: &Ty) {
+        let has = |kinds: &[Ty]| ty.any(&mut |part| kinds.contains(part));
+        self.made.protocol.computes[0] |= has(&[Ty::Int, Ty::Float, Ty::Term]);
+        self.made.protocol.computes[1] |= has(&[Ty::Str, Ty::Term]);
     }
 
     pub(super) fn constant(&mut self, node: &Node, wanted: &Ty) -> Option<Value> {

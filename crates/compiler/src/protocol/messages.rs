@@ -125,6 +125,9 @@ impl Lowering<'_> {
                 .ty
                 .element()
                 .or_else(|| self.error(&field.part(1), "expected a collection or a range"))?;
+            if collection.constant().is_none() {
+                self.note_computing(&element);
+            }
             (self.told(&name.text(), &element), element, Some(self.operand(&collection, who)?))
         };
         let entry = self.bound_value(var, &ty, knowers);

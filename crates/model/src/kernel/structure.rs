@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::sort::map;
 use super::{Case, Sort, SortId, Sorts, Value};
-use crate::meaning::Datum;
+use crate::meaning::{Datum, is_called};
 
 /// As deep as JSON is read.
 const MOST_NESTING: usize = 128;
@@ -18,18 +18,64 @@ pub struct Structure {
 
 impl Structure {
     pub fn read(&self, datum: &Datum) -> Option<Value> {
+        let from_json = |json| self.sorts.read(self.root, &self.tidied(self.root, json)?, &mut |_| None).ok();
         let Datum::Text(text) = datum else {
-            return self.sorts.read(self.root, &datum.json(), &mut |_| None).ok();
+            // A text of digits is a number to a log.
+            return from_json(datum.json()).or_else(|| from_json(datum.to_string().into()));
         };
         let mut source = Source { sorts: &self.sorts, rest: text };
         let shown = source.value(self.root, 0).filter(|_| source.rest.trim().is_empty());
-        shown.or_else(|| self.sorts.read_text(self.root, text, &mut |_| None).ok())
+        shown.or_else(|| from_json(text.as_str().into())).or_else(|| from_json(text.parse().ok()?))
     }
 
-    /// Whether a text that cannot be read is sure to be of another type. Agents and objects have no form in a log.
-    pub fn rules_out(&self, text: &str) -> bool {
-        text.parse::<Json>().is_ok()
-            && self.sorts.all.iter().all(|(sort, _)| !matches!(sort, Sort::Agent | Sort::Opaque))
+    /// Whether a text that cannot be read may yet be of the type: it lacks a field, is in another notation, or has
+    /// an agent or an object, which have no form in a log.
+    pub fn may_have(&self, text: &str) -> bool {
+        let is_formless = |(sort, _): &(Sort, String)| matches!(sort, Sort::Agent | Sort::Opaque);
+        let has_parts = !matches!(self.sorts.sort(self.root), Sort::Enum(cases) if cases.iter().all(|case| case.fields.is_empty()));
+        self.sorts.all.iter().any(is_formless)
+            || match text.parse() {
+                Ok(json) => self.tidied(self.root, json).is_none(),
+                Err(_) => has_parts && text.starts_with(['(', '[', '{']),
+            }
+    }
+
+    /// Spells the parts as `Sorts::read` wants them, since a log may spell them as it does any field.
+    /// `None` if a record lacks a field.
+    fn tidied(&self, id: SortId, json: Json) -> Option<Json> {
+        let each = |sorts: &mut dyn Iterator<Item = SortId>, items: Vec<Json>| {
+            sorts.zip(items).map(|(sort, item)| self.tidied(sort, item)).collect::<Option<Json>>()
+        };
+        match (self.sorts.sort(id), json) {
+            (Sort::Int(..), Json::Number(number)) if number.is_f64() => {
+                Some(Datum::number(number.as_f64()?).json())
+            }
+            (Sort::Duration, Json::String(text)) => Some(match Datum::Text(text.as_str().into()).time() {
+                Some(time) => (time as f64 / 1e9).into(),
+                None => text.into(),
+            }),
+            (Sort::Option(sort), json) => self.tidied(*sort, json),
+            (Sort::List(sort) | Sort::Set(sort), Json::Array(items)) => {
+                each(&mut std::iter::repeat(*sort), items)
+            }
+            (Sort::Tuple(sorts), Json::Array(items)) if sorts.len() == items.len() => {
+                each(&mut sorts.iter().copied(), items)
+            }
+            (Sort::Map(_, sort), Json::Object(fields)) => {
+                fields.into_iter().map(|(key, field)| Some((key, self.tidied(*sort, field)?))).collect()
+            }
+            (Sort::Record(case), Json::Object(fields)) => {
+                let field = |(name, sort): &(String, SortId)| {
+                    let found = fields
+                        .get(name)
+                        .or_else(|| Some(fields.iter().find(|(key, _)| is_called(key, name))?.1));
+                    let none = matches!(self.sorts.sort(*sort), Sort::Option(_)).then_some(Json::Null);
+                    Some((name.clone(), self.tidied(*sort, found.cloned().or(none)?)?))
+                };
+                case.fields.iter().map(field).collect()
+            }
+            (_, json) => Some(json),
+        }
     }
 }
 

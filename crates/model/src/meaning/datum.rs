@@ -239,6 +239,19 @@ impl Calc {
         }
     }
 
+    /// Visits whatever it tests for equality with one of the variables.
+    pub(super) fn for_each_equal(&mut self, variables: &[usize], visit: &mut impl FnMut(&mut Self)) {
+        match self {
+            Self::Not(inner) => inner.for_each_equal(variables, visit),
+            Self::Apply(operator, sides) => match (operator, &mut **sides) {
+                (Operator::Equal, [Self::Variable(own), other]) if variables.contains(own) => visit(other),
+                (Operator::Equal, [other, Self::Variable(own)]) if variables.contains(own) => visit(other),
+                (_, sides) => sides.iter_mut().for_each(|side| side.for_each_equal(variables, visit)),
+            },
+            _ => {}
+        }
+    }
+
     /// What depends on something absent is absent.
     pub fn value(&self, variables: &[Datum]) -> Result<Datum, Mismatch> {
         match self {

@@ -289,6 +289,23 @@ impl Rule {
         })
     }
 
+    /// Makes what an agent is compared with go by the protocol's names for agents too.
+    pub fn name_agents(&mut self, meaning: &Meaning) {
+        let in_head = self.head.iter_mut().flat_map(|own| {
+            own.patterns.iter_mut().map(|pattern| &mut pattern.guard).chain([&mut own.guard])
+        });
+        let guards = self.body.iter_mut().map(|own| &mut own.guard).chain(in_head).chain([&mut self.guard]);
+        let mut compared = Vec::new();
+        for guard in guards.flatten() {
+            guard.for_each_equal(&self.agents, &mut |other| match other {
+                Calc::Variable(variable) => compared.push(*variable),
+                Calc::Constant(Datum::Text(name)) => *name = meaning.agent(name).into_owned(),
+                _ => {}
+            });
+        }
+        self.agents.extend(compared);
+    }
+
     fn is_time(&self, variable: usize) -> bool {
         self.patterns().any(|pattern| pattern.time == Some(variable))
     }
@@ -323,7 +340,7 @@ impl Meaning {
     /// The name that the protocol has for an agent of a log.
     #[inline]
     pub fn agent<'n>(&self, name: &'n CompactString) -> Cow<'n, CompactString> {
-        let found = self.aliases.iter().find(|(alias, _)| alias == name);
+        let found = self.aliases.iter().find(|(alias, _)| !name.ends_with(']') && is_called(name, alias));
         found.map_or(Cow::Borrowed(name), |(_, role)| Cow::Owned(self.roles[role.index()].as_str().into()))
     }
 

@@ -305,44 +305,51 @@ impl Flow {
 
     /// Whether some run can reach its end, taking a recursive call never to.
     pub fn can_end(&self, protocol: &Protocol) -> bool {
-        self.exits(protocol).contains(&None)
+        self.exits(protocol, false).contains(&None)
     }
 
-    fn exits(&self, protocol: &Protocol) -> Vec<Option<Label>> {
-        let of =
-            |parts: Vec<&Flow>| parts.into_iter().flat_map(|part| part.exits(protocol)).collect::<Vec<_>>();
+    fn exits(&self, protocol: &Protocol, has_members: bool) -> Vec<Option<Label>> {
+        let of = |parts: Vec<&Flow>| {
+            parts.into_iter().flat_map(|part| part.exits(protocol, has_members)).collect::<Vec<_>>()
+        };
         let mut exits = match self {
             Self::Jump(label, _) => vec![Some(*label)],
             Self::Seq(parts) => parts.iter().fold(vec![None], |mut exits, part| {
                 if exits.contains(&None) {
                     exits.retain(Option::is_some);
-                    exits.extend(part.exits(protocol));
+                    exits.extend(part.exits(protocol, has_members));
                 }
                 exits
             }),
             Self::Par { branches, .. } => {
-                let each: Vec<_> = branches.iter().map(|branch| branch.exits(protocol)).collect();
+                let each: Vec<_> =
+                    branches.iter().map(|branch| branch.exits(protocol, has_members)).collect();
                 let joins = each.iter().all(|exits| exits.contains(&None));
                 each.into_iter().flatten().filter(|exit| joins || exit.is_some()).collect()
             }
             Self::Repeat { body, otherwise, least, .. } => {
-                let mut exits = body.exits(protocol);
+                let mut exits = body.exits(protocol, has_members);
                 let gets_through = *least == 0 || exits.contains(&None);
                 exits.retain(Option::is_some);
                 exits
                     .into_iter()
-                    .chain(otherwise.exits(protocol).into_iter().filter(|_| gets_through))
+                    .chain(otherwise.exits(protocol, has_members).into_iter().filter(|_| gets_through))
                     .collect()
             }
-            Self::Loop(_, body) => body.exits(protocol).into_iter().filter(Option::is_some).collect(),
-            Self::Catch(label, body) => {
-                body.exits(protocol).into_iter().map(|exit| exit.filter(|exit| exit != label)).collect()
+            Self::Loop(_, body) => {
+                body.exits(protocol, has_members).into_iter().filter(Option::is_some).collect()
             }
+            Self::Catch(label, body) => body
+                .exits(protocol, has_members)
+                .into_iter()
+                .map(|exit| exit.filter(|exit| exit != label))
+                .collect(),
             Self::Call(call) if call.is_recursive => Vec::new(),
-            Self::Call(call) => protocol[call.procedure].body.exits(protocol),
+            Self::Call(call) => protocol[call.procedure].body.exits(protocol, has_members),
             Self::Choice(..) | Self::Some(..) | Self::Guarded(..) | Self::Scope(..) | Self::Titled { .. } => {
                 of(self.parts())
             }
+            Self::Each { body, .. } if has_members => of(vec![body]),
             Self::Each { body, .. } => of(vec![body, &Self::default()]),
             _ => vec![None],
         };
@@ -454,6 +461,11 @@ impl Protocol {
 
     pub fn has_end(&self) -> bool {
         self.flows().all(|flow| flow.can_end(self))
+    }
+
+    /// Whether it has no end, unless a set is empty.
+    pub fn is_endless(&self) -> bool {
+        self.flows().any(|flow| !flow.exits(self, true).contains(&None))
     }
 
     /// Everyone, with at most `most` members of each set.

@@ -27,6 +27,8 @@ pub(super) struct Walk<'t, 'a> {
     pub is_finishing: bool,
     /// Any loop without a way out may be left between two rounds.
     is_serving: bool,
+    /// So may a recursion without a way out.
+    is_pausing: bool,
     /// Whether the walk has relied on an alarm that may yet be raised.
     pub is_provisional: bool,
 
@@ -51,6 +53,7 @@ impl<'t, 'a> Walk<'t, 'a> {
             who,
             is_finishing: false,
             is_serving: false,
+            is_pausing: false,
             is_provisional: false,
             fault: None,
             calls: Vec::new(),
@@ -128,6 +131,12 @@ impl<'t, 'a> Walk<'t, 'a> {
                 passages.collect()
             }
             Node::Detached(body) if self.is_finishing && self.pass(*body, store).is_empty() => Vec::new(),
+            Node::Call(call)
+                if self.is_pausing
+                    && !self.terms.protocol[call.procedure].body.can_end(self.terms.protocol) =>
+            {
+                passage(Some(IDLE), term)
+            }
             Node::Call(call) if call.actors.contains(&self.who) => {
                 let Some(body) = self.enter_call(term, call) else {
                     let is_endless = !self.terms.protocol[call.procedure].body.can_end(self.terms.protocol);
@@ -265,6 +274,13 @@ impl Terms<'_> {
     /// Whether the participant is between two rounds of an endless loop.
     pub(super) fn is_between_rounds(&mut self, term: Term, who: Participant) -> bool {
         !Walk { is_finishing: true, is_serving: true, ..Walk::new(self, who) }
+            .pass(term, &Store::new())
+            .is_empty()
+    }
+
+    /// Whether it is through, or between two rounds of an endless loop or recursion.
+    pub(super) fn may_pause(&mut self, term: Term, who: Participant) -> bool {
+        !Walk { is_finishing: true, is_serving: true, is_pausing: true, ..Walk::new(self, who) }
             .pass(term, &Store::new())
             .is_empty()
     }

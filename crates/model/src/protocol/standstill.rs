@@ -56,6 +56,14 @@ impl Stage<'_> {
         true
     }
 
+    /// Whether the participant has nothing to read, and no round of an endless flow to finish.
+    pub fn may_pause(&mut self, state: &State, who: Participant) -> bool {
+        let view = state.view(who);
+        view.status == Status::Active
+            && state.letters.iter().all(|letter| letter.to != who)
+            && self.terms.may_pause(view.term, who)
+    }
+
     /// `moves` has those of each view.
     pub fn standstill(&mut self, state: &State, moves: &[Moves]) -> Standstill {
         let mut waiting = Vec::new();

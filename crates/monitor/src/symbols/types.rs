@@ -83,6 +83,6 @@ impl Types {
     pub fn is_unreadable(&self, datum: &Datum) -> bool {
         has_brackets(datum)
             && self.read(datum).next().is_none()
-            && self.structures.iter().any(|own| !own.rules_out(&datum.to_string()))
+            && self.structures.iter().any(|own| own.may_have(&datum.to_string()))
     }
 }

@@ -191,8 +191,13 @@ impl<'a> Follower<'a> {
                 );
             }
             outcome = self.automaton.step(thread.position(), &label);
-            if outcome == Outcome::Refused && self.automaton.vocabulary.has_unreadable(act, record) {
-                return Err("a list or a record in it cannot be read, as JSON or as in source");
+            if outcome == Outcome::Refused
+                && let Some(tokens) = self.automaton.vocabulary.without_unreadable(act, record, &label.tokens)
+                && self.automaton.step(thread.position(), &Label { tokens, ..label }) != Outcome::Refused
+            {
+                return Err(
+                    "a list or a record in it lacks a field, or is neither JSON nor written as in source",
+                );
             }
             if outcome == Outcome::Refused && thread.place == Place::Start && !self.can_start(label.act) {
                 return Err("it was joined midway");
@@ -290,11 +295,11 @@ impl<'a> Follower<'a> {
         self.automaton.prospect(position).can_end.is_none().then_some(TOO_MANY_STATES)
     }
 
-    /// What is violated if the conversation ends here. A flow that has no end may be left wherever nobody waits.
+    /// What is violated if the conversation ends here. A flow that has no end may be left between two rounds.
     pub fn unmet(&mut self, thread: &Thread, line: u64) -> Option<Violation> {
         let Place::At(position) = thread.place else { return None };
         let prospect = self.automaton.prospect(position).clone();
-        (prospect.can_end == Some(false) && (self.protocol.has_end() || prospect.is_awaited)).then_some(())?;
+        (prospect.can_end == Some(false) && !prospect.can_pause).then_some(())?;
         let blame = prospect
             .speakers
             .first()

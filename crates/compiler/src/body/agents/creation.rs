@@ -205,15 +205,15 @@ impl Body<'_> {
         };
         let class =
             self.compiler.library_class(if node.has_token("unfair") { "Unfair_" } else { "External_" });
+        // A run would take the crash nearly every time.
+        let crashes_as_role = !self.compiler.agents.is_open
+            && self.compiler.agents.played[own.protocol].protocol[own.role].may_crash;
         let arguments = vec![
             number(own.protocol),
             number(own.role.index()),
             cast,
             flag(opens),
-            flag(
-                node.has_token("crash")
-                    || self.compiler.agents.played[own.protocol].protocol[own.role].may_crash,
-            ),
+            flag(node.has_token("crash") || crashes_as_role),
         ];
         let agent = self.call(Target::Direct(self.compiler.classes[class].create), arguments);
         self.enlist(agent, &[own]);

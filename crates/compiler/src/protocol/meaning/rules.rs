@@ -286,7 +286,7 @@ impl Author<'_, '_> {
         let (name, spans_conversations) = (node.part(0).word().into(), node.child(Kind::Per).is_some());
         let reason = self.reason(node)?;
         self.doubt_lone_names(node);
-        self.meaning.rules.push(Rule {
+        let mut rule = Rule {
             is_advice: node.word() == "prefer",
             reason,
             is_standard: self.lowering.compiler.sources[node.span().file.index()].is_standard(),
@@ -299,7 +299,9 @@ impl Author<'_, '_> {
             guard,
             head,
             text: heading(&trigger),
-        });
+        };
+        rule.name_agents(&self.meaning);
+        self.meaning.rules.push(rule);
         Some(())
     }
 }
