@@ -40,8 +40,10 @@ fn a_value_is_held_to_its_type_and_must_be_said_again_as_it_was() {
         let (alone, echoed) =
             (format!("C -> S: ask(x: {ty})"), format!("C -> S: ask(x: {ty}); S -> C: tell(x)"));
         let alone = [&one, &same, &misfit].map(|own| status(&alone, std::slice::from_ref(own)));
+        let missing = status(&echoed, &[json!({"x": null}), other.clone()]);
         let echoed = [[&one, &same], [&other, &other], [&one, &other], [&misfit, &misfit]]
             .map(|both| status(&echoed, &both.map(Value::clone)));
+        assert_eq!(missing, 0, "{ty}");
         assert_eq!((alone, echoed), ([0, 0, 1], [0, 0, 1, 1]), "{ty}");
     }
 }

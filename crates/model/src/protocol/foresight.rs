@@ -76,7 +76,8 @@ impl Foresight {
         send: Option<(ActId, &[Vec<Value>])>,
     ) -> Option<Vec<Event>> {
         let ([site], true) = (step.sites, step.event.content.contains(&Value::Unbound)) else { return None };
-        let chosen = self.names.get(site)?;
+        // A receive has the site of its send.
+        let chosen = self.names.get(site).filter(|_| step.event.kind != Kind::Receive)?;
         let [before, after] =
             step.terms.map(|term| terms.outlook_of(term, step.event.who, &|_| false).reached);
         let (mut events, mut is_shown) = (Vec::new(), false);
