@@ -11,7 +11,7 @@ mod theory;
 mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::meaning::{Calc, Condition, Meaning, folded};
+use colloquy_model::meaning::{Calc, Condition, Meaning, folded, is_called};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
@@ -73,10 +73,11 @@ impl Lowering<'_> {
             let entry = value.and_then(|(value, ty)| Some(Entry::Constant(self.constant(&value, &ty)?, ty)));
             self.frame.names.extend(entry.map(|entry| (parameter.part(0).word().into(), entry)));
         }
-        let roles = self.made.protocol.roles.iter().map(|role| role.name.clone()).collect();
+        let roles = Vec::from_iter(self.made.protocol.roles.iter().map(|role| role.name.clone()));
         let singles = self.made.protocol.roles.iter().zip(0..).filter(|(role, _)| role.size.is_none());
         let aliases = singles
             .flat_map(|(role, id)| role.aliases.iter().map(move |alias| (alias.clone(), RoleId(id))))
+            .filter(|(alias, _)| !roles.iter().any(|name| is_called(alias, name)))
             .collect();
         let (meaning, names, signatures) =
             (Meaning { roles, aliases, ..Meaning::default() }, IndexMap::new(), IndexMap::new());
