@@ -67,7 +67,7 @@ fn a_guard_is_judged_on_what_the_log_has() {
         ("(item: Item) when item.qty < 3", json!({"item": {"name": "x", "qty": 4}}), 1),
         ("(item: Item) when item.qty < 3", json!({"item": {"Name": "x", "QTY": 2.0}}), 0),
         ("(item: Item) when item.qty < 3", json!({"item": {"name": "x"}}), 3),
-        ("(item: Item)", json!({"item": {"name": "x"}}), 0),
+        ("(item: Item)", json!({"item": {"name": "x", "qty": null}}), 0),
         ("(item: Item)", json!({"item": "Item(\"x\", 9)"}), 1),
         ("(all: List<Str>)", json!({"all": "hello (world)"}), 1),
         ("(all: List<Duration>) when all == [1min]", json!({"all": ["60s"]}), 0),

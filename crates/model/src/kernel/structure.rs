@@ -70,7 +70,10 @@ impl Structure {
                         .get(name)
                         .or_else(|| Some(fields.iter().find(|(key, _)| is_called(key, name))?.1));
                     let none = matches!(self.sorts.sort(*sort), Sort::Option(_)).then_some(Json::Null);
-                    Some((name.clone(), self.tidied(*sort, found.cloned().or(none)?)?))
+                    Some((
+                        name.clone(),
+                        self.tidied(*sort, found.filter(|own| !own.is_null()).cloned().or(none)?)?,
+                    ))
                 };
                 case.fields.iter().map(field).collect()
             }
