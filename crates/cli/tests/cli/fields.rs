@@ -69,6 +69,8 @@ fn a_guard_is_judged_on_what_the_log_has() {
         ("(item: Item) when item.qty < 3", json!({"item": {"name": "x"}}), 3),
         ("(item: Item)", json!({"item": {"name": "x", "qty": null}}), 0),
         ("(item: Item)", json!({"item": "Item(\"x\", 9)"}), 1),
+        ("(item: Item)", json!({"item": {"qty": 9}}), 1),
+        ("(all: List<Item>)", json!({"all": [{"qty": 1}, 7]}), 1),
         ("(all: List<Str>)", json!({"all": "hello (world)"}), 1),
         ("(all: List<Duration>) when all == [1min]", json!({"all": ["60s"]}), 0),
         (r#"(pin: Option<Str>) when pin == Some("42")"#, json!({"pin": 42}), 0),
@@ -102,6 +104,21 @@ fn a_part_of_a_list_or_a_record_may_be_said_alone() {
 fn what_cannot_be_read_excuses_no_act_out_of_turn() {
     let flow = "C -> S: ask; C -> S: more; S -> C: tell(x: List<Str>) when x.len > 0";
     assert_eq!(status(flow, &[json!({}), json!({"x": "(sequence a)"})]), 1);
+}
+
+#[test]
+fn a_text_of_digits_stays_a_text_beside_an_agent() {
+    for roles in ["role C, S", "role C is c, S"] {
+        let flow = format!(
+            "{roles}; C -> S: ask(who: Str); S -> C: tell
+            expect r: a -> _: ask(who) when a != who && who == \"42\" => never tell"
+        );
+        assert_eq!(
+            ["42", "43"].map(|who| status(&flow, &[json!({"who": who}), json!({})])),
+            [1, 0],
+            "{roles}"
+        );
+    }
 }
 
 #[test]

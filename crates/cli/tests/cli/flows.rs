@@ -232,7 +232,7 @@ fn a_rule_knows_who_plays_a_role() {
         expect r: a -> _: submit => never a -> _: approve }";
     assert_eq!(judge(twice, "c,0,A,E,submit/c,1,E,R,ask/c,2,R,E,approve"), ["r 4 R"]);
     assert!(judge("protocol P { role A is R, R is A; A -> R: a }", "c,0,R,A,a").is_empty());
-    for (trigger, count) in [("a != id", 0), ("a == \"A\"", 1)] {
+    for (trigger, count) in [("a != id", 0), ("a == \"A\"", 1), ("a == id && id == \"R\"", 1)] {
         let source = format!(
             "protocol P {{ role A is x, R is x, E; A -> E: submit(id: Str); R -> E: approve
             expect r: a -> _: submit(id) when {trigger} => never approve }}"

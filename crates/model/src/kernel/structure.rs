@@ -18,7 +18,8 @@ pub struct Structure {
 
 impl Structure {
     pub fn read(&self, datum: &Datum) -> Option<Value> {
-        let from_json = |json| self.sorts.read(self.root, &self.tidied(self.root, json)?, &mut |_| None).ok();
+        let from_json =
+            |json| self.sorts.read(self.root, &self.tidied(self.root, json).ok()?, &mut |_| None).ok();
         let Datum::Text(text) = datum else {
             // A text of digits is a number to a log.
             return from_json(datum.json()).or_else(|| from_json(datum.to_string().into()));
@@ -35,34 +36,32 @@ impl Structure {
         let has_parts = !matches!(self.sorts.sort(self.root), Sort::Enum(cases) if cases.iter().all(|case| case.fields.is_empty()));
         self.sorts.all.iter().any(is_formless)
             || match text.parse() {
-                Ok(json) => self.tidied(self.root, json).is_none(),
+                Ok(json) => self.tidied(self.root, json) == Err(Flaw::Gap),
                 Err(_) => has_parts && text.starts_with(['(', '[', '{']),
             }
     }
 
     /// Spells the parts as `Sorts::read` wants them, since a log may spell them as it does any field.
-    /// `None` if a record lacks a field.
-    fn tidied(&self, id: SortId, json: Json) -> Option<Json> {
+    fn tidied(&self, id: SortId, json: Json) -> Result<Json, Flaw> {
         let each = |sorts: &mut dyn Iterator<Item = SortId>, items: Vec<Json>| {
-            sorts.zip(items).map(|(sort, item)| self.tidied(sort, item)).collect::<Option<Json>>()
+            whole(sorts.zip(items).map(|(sort, item)| self.tidied(sort, item)))
         };
-        match (self.sorts.sort(id), json) {
+        let json = match (self.sorts.sort(id), json) {
             (Sort::Int(..), Json::Number(number)) if number.is_f64() => {
-                Some(Datum::number(number.as_f64()?).json())
+                number.as_f64().map(|own| Datum::number(own).json()).into()
             }
-            (Sort::Duration, Json::String(text)) => Some(match Datum::Text(text.as_str().into()).time() {
-                Some(time) => (time as f64 / 1e9).into(),
-                None => text.into(),
-            }),
-            (Sort::Option(sort), json) => self.tidied(*sort, json),
+            (Sort::Duration, Json::String(text)) => {
+                Datum::Text(text.into()).time().map(|time| time as f64 / 1e9).into()
+            }
+            (Sort::Option(sort), json) if !json.is_null() => return self.tidied(*sort, json),
             (Sort::List(sort) | Sort::Set(sort), Json::Array(items)) => {
-                each(&mut std::iter::repeat(*sort), items)
+                return each(&mut std::iter::repeat(*sort), items);
             }
             (Sort::Tuple(sorts), Json::Array(items)) if sorts.len() == items.len() => {
-                each(&mut sorts.iter().copied(), items)
+                return each(&mut sorts.iter().copied(), items);
             }
             (Sort::Map(_, sort), Json::Object(fields)) => {
-                fields.into_iter().map(|(key, field)| Some((key, self.tidied(*sort, field)?))).collect()
+                return whole(fields.into_iter().map(|(key, field)| Ok((key, self.tidied(*sort, field)?))));
             }
             (Sort::Record(case), Json::Object(fields)) => {
                 let field = |(name, sort): &(String, SortId)| {
@@ -70,16 +69,31 @@ impl Structure {
                         .get(name)
                         .or_else(|| Some(fields.iter().find(|(key, _)| is_called(key, name))?.1));
                     let none = matches!(self.sorts.sort(*sort), Sort::Option(_)).then_some(Json::Null);
-                    Some((
-                        name.clone(),
-                        self.tidied(*sort, found.filter(|own| !own.is_null()).cloned().or(none)?)?,
-                    ))
+                    let json = found.filter(|own| !own.is_null()).cloned().or(none).ok_or(Flaw::Gap)?;
+                    Ok((name.clone(), self.tidied(*sort, json)?))
                 };
-                case.fields.iter().map(field).collect()
+                return whole(case.fields.iter().map(field));
             }
-            (_, json) => Some(json),
-        }
+            (_, json) => json,
+        };
+        self.sorts.read(id, &json, &mut |_| None).map(|_| json).map_err(|_| Flaw::Misfit)
     }
+}
+
+/// Why JSON is no value of a type. The greater one counts, so a missing field excuses no wrong one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Flaw {
+    Gap,
+    Misfit,
+}
+
+fn whole<T>(parts: impl Iterator<Item = Result<T, Flaw>>) -> Result<Json, Flaw>
+where
+    Json: FromIterator<T>,
+{
+    let mut worst = None;
+    let json = parts.filter_map(|part| part.map_err(|flaw| worst = worst.max(Some(flaw))).ok()).collect();
+    worst.map_or(Ok(json), Err)
 }
 
 /// What is left of a text that `Names::show` may have written.

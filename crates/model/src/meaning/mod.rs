@@ -291,6 +291,9 @@ impl Rule {
 
     /// Makes what an agent is compared with go by the protocol's names for agents too.
     pub fn name_agents(&mut self, meaning: &Meaning) {
+        if meaning.aliases.is_empty() {
+            return;
+        }
         let in_head = self.head.iter_mut().flat_map(|own| {
             own.patterns.iter_mut().map(|pattern| &mut pattern.guard).chain([&mut own.guard])
         });
@@ -298,12 +301,17 @@ impl Rule {
         let mut compared = Vec::new();
         for guard in guards.flatten() {
             guard.for_each_equal(&self.agents, &mut |other| match other {
-                Calc::Variable(variable) => compared.push(*variable),
-                Calc::Constant(Datum::Text(name)) => *name = meaning.agent(name).into_owned(),
+                Calc::Variable(variable) if !self.agents.contains(variable) => compared.push(*variable),
+                Calc::Constant(Datum::Text(name)) => {
+                    *other = Calc::Constant(Datum::name(&meaning.agent(name)))
+                }
                 _ => {}
             });
         }
-        self.agents.extend(compared);
+        if !compared.is_empty() {
+            self.agents.extend(compared);
+            self.name_agents(meaning);
+        }
     }
 
     fn is_time(&self, variable: usize) -> bool {
