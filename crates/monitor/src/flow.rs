@@ -86,6 +86,7 @@ pub struct Automaton<'a> {
     last_members: Vec<Participant>,
     /// Not even the start could be worked out.
     is_too_large: bool,
+    is_endless: bool,
 }
 
 impl<'a> Automaton<'a> {
@@ -123,6 +124,7 @@ impl<'a> Automaton<'a> {
             positions: vec![Position::default()],
             last_members,
             is_too_large,
+            is_endless: protocol.is_endless(),
         }
     }
 
@@ -353,10 +355,9 @@ impl<'a> Automaton<'a> {
             Prospect { can_end: Some(false), can_pause: false, speakers: Vec::new() },
             self.stage.protocol(),
         );
-        let is_endless = protocol.is_endless();
         for id in self.sets[position as usize].clone() {
             let ((state, played, _), mut can_end) = (self.configurations[id].clone(), true);
-            let mut can_pause = is_endless;
+            let mut can_pause = self.is_endless;
             for who in state.cast() {
                 let (mut can_stop, mut sends) = (protocol[who.role].may_crash, IndexSet::<_>::new());
                 let mut has_pause = false;

@@ -80,6 +80,10 @@ impl<'t, 'a> Walk<'t, 'a> {
         self.calls.pop();
     }
 
+    fn is_endless(&self, call: &Pending) -> bool {
+        !self.terms.protocol[call.procedure].body.can_end(self.terms.protocol)
+    }
+
     pub fn pass(&mut self, term: Term, store: &Store) -> Vec<Passage> {
         let passage = |exit, residue| vec![Passage { exit, store: store.clone(), residue }];
         let facts = self.terms.facts(term);
@@ -131,16 +135,10 @@ impl<'t, 'a> Walk<'t, 'a> {
                 passages.collect()
             }
             Node::Detached(body) if self.is_finishing && self.pass(*body, store).is_empty() => Vec::new(),
-            Node::Call(call)
-                if self.is_pausing
-                    && !self.terms.protocol[call.procedure].body.can_end(self.terms.protocol) =>
-            {
-                passage(Some(IDLE), term)
-            }
+            Node::Call(call) if self.is_pausing && self.is_endless(call) => passage(Some(IDLE), term),
             Node::Call(call) if call.actors.contains(&self.who) => {
                 let Some(body) = self.enter_call(term, call) else {
-                    let is_endless = !self.terms.protocol[call.procedure].body.can_end(self.terms.protocol);
-                    return if self.is_finishing && is_endless {
+                    return if self.is_finishing && self.is_endless(call) {
                         passage(Some(IDLE), term)
                     } else {
                         Vec::new()
@@ -150,9 +148,7 @@ impl<'t, 'a> Walk<'t, 'a> {
                 self.leave_call();
                 passages
             }
-            Node::Call(call) if !self.terms.protocol[call.procedure].body.can_end(self.terms.protocol) => {
-                Vec::new()
-            }
+            Node::Call(call) if self.is_endless(call) => Vec::new(),
             _ => passage(None, term),
         };
         self.merged(found)
