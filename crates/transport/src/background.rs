@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use async_task::Runnable;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
@@ -34,6 +35,10 @@ impl Background {
         self.tasks.spawn(task);
     }
 
+    pub fn tasks(&self) -> Handle {
+        self.tasks.clone()
+    }
+
     /// Unlike `block_on`, this may be called from a host's own asynchronous code.
     pub fn wait<T: Send + 'static>(
         &self,
@@ -43,6 +48,17 @@ impl Background {
         self.spawn(async move { _ = sender.send(task.await) });
         receiver.recv().map_err(|error| error.to_string())?
     }
+}
+
+/// The task goes on in whichever thread wakes it, so that it can wait for the sockets of several, and none has to
+/// wake another.
+pub async fn roaming(task: impl Future<Output = ()> + Send + 'static) {
+    let home = Handle::current();
+    let (first, end) = async_task::spawn(task, move |turn: Runnable| {
+        Handle::try_current().as_ref().unwrap_or(&home).spawn(async move { turn.run() });
+    });
+    first.run();
+    end.fallible().await;
 }
 
 /// Gives up after so many seconds.

@@ -6,6 +6,7 @@
 mod body;
 mod head;
 mod judging;
+mod link;
 mod relay;
 mod reply;
 mod server;
@@ -20,13 +21,17 @@ use server::{Client, Service, Stop};
 use upstream::Upstream;
 
 use super::{Court, Ruling, Side, Sight};
-use crate::background::Background;
+use crate::background::{Background, roaming};
 use crate::web;
 
 const MOST_CONNECTIONS: usize = 10_000;
 
 pub struct HttpProxy {
-    background: Background,
+    /// It waits for the clients' sockets.
+    front: Background,
+    /// It waits for the upstream's. One thread for both would be woken for a response's head on the core where it has
+    /// sent the request, and hold up the server that is about to write the body there.
+    back: Background,
     court: Court,
 }
 
@@ -47,16 +52,18 @@ impl Service for Metrics {
 
 impl HttpProxy {
     pub fn new(court: Court) -> Result<Self, String> {
-        Ok(Self { background: Background::with_stack(court.stack_bytes)?, court })
+        let thread = || Background::with_stack(court.stack_bytes);
+        Ok(Self { front: thread()?, back: thread()?, court })
     }
 
     /// Gives the address that it has got.
     pub fn relay(&self, address: SocketAddr, upstream: &str) -> Result<SocketAddr, String> {
-        let upstream = Upstream::new(web::url(upstream).map_err(|why| format!("--upstream: {why}"))?)?;
+        let url = web::url(upstream).map_err(|why| format!("--upstream: {why}"))?;
+        let upstream = Upstream::new(url, self.back.tasks())?;
         let (court, is_local) = (self.court.clone(), address.ip().is_loopback());
         let relay = Arc::new(Relay { court, upstream, is_local, exchanges: 0.into() });
         let tidied = relay.clone();
-        self.background.spawn(async move { tidied.upstream.close_idle_links().await });
+        self.back.spawn(async move { tidied.upstream.close_idle_links().await });
         self.listen(address, relay)
     }
 
@@ -65,9 +72,9 @@ impl HttpProxy {
     }
 
     fn listen(&self, address: SocketAddr, service: Arc<impl Service>) -> Result<SocketAddr, String> {
-        let listening = web::listen(&self.background, (address, MOST_CONNECTIONS), move |stream, _| {
+        let listening = web::listen(&self.front, (address, MOST_CONNECTIONS), move |stream, _| {
             let service = service.clone();
-            async move { server::serve(stream, &*service).await }
+            roaming(async move { server::serve(stream, &*service).await })
         });
         listening.map_err(|why| format!("cannot listen at {address}: {why}"))
     }

@@ -9,9 +9,10 @@ use hyper::http::uri::Authority;
 use super::body::{Break, Outgoing};
 use super::head::{Framing, Request};
 use super::judging::Hearing;
+use super::link::Link;
 use super::reply::Call;
 use super::server::{Client, Service, Stop};
-use super::upstream::{Link, Upstream};
+use super::upstream::Upstream;
 use crate::proxy::{Court, Ruling, Side};
 use crate::web::MAX_MESSAGE_BYTES;
 

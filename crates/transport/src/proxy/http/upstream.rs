@@ -3,36 +3,27 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use futures_util::FutureExt;
 use hyper::Uri;
 use hyper::http::uri::Authority;
-use hyper_rustls::MaybeHttpsStream;
-use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncBufReadExt, BufReader, ReadHalf, WriteHalf};
-use tokio::net::TcpStream;
-use tokio::task::unconstrained;
+use tokio::runtime::Handle;
 use tower_service::Service;
 
+use super::link::Link;
 use crate::proxy::locked;
 use crate::web::{self, Connector, MOST_IDLE, explained};
-
-type Stream = TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>;
-
-pub struct Link {
-    pub input: BufReader<ReadHalf<Stream>>,
-    pub output: WriteHalf<Stream>,
-}
 
 pub struct Upstream {
     url: Uri,
     connector: Connector,
+    /// It waits for the links.
+    thread: Handle,
     /// Each with the time since when, in that order.
     idle: Mutex<Vec<(Instant, Link)>>,
 }
 
 impl Upstream {
-    pub fn new(url: Uri) -> Result<Self, String> {
-        Ok(Self { connector: web::connector(&url)?, url, idle: Mutex::default() })
+    pub fn new(url: Uri, thread: Handle) -> Result<Self, String> {
+        Ok(Self { connector: web::connector(&url)?, url, thread, idle: Mutex::default() })
     }
 
     /// As clients write it, without the usual port.
@@ -61,24 +52,20 @@ impl Upstream {
         })
     }
 
-    /// One that the server has closed, or on which it has said what nobody asked, is dropped.
     pub fn idle_link(&self) -> Option<Link> {
-        // A task that has used up its turn would be told that any link is silent.
-        let is_silent = |link: &mut Link| unconstrained(link.input.fill_buf()).now_or_never().is_none();
         let mut idle = locked(&self.idle);
-        std::iter::from_fn(|| idle.pop()).find_map(|(since, mut link)| {
-            (since.elapsed() < MOST_IDLE && is_silent(&mut link)).then_some(link)
-        })
+        std::iter::from_fn(|| idle.pop())
+            .find_map(|(since, mut link)| (since.elapsed() < MOST_IDLE && link.is_silent()).then_some(link))
     }
 
     pub async fn link(&self) -> Result<Link, String> {
         if let Some(link) = self.idle_link() {
             return Ok(link);
         }
+        let connecting = self.thread.spawn(self.connector.clone().call(self.url.clone()));
         let stream =
-            self.connector.clone().call(self.url.clone()).await.map_err(|error| explained(&*error))?;
-        let (input, output) = tokio::io::split(TokioIo::new(stream));
-        Ok(Link { input: BufReader::new(input), output })
+            connecting.await.map_err(|error| explained(&error))?.map_err(|error| explained(&*error))?;
+        Ok(Link::new(stream))
     }
 
     pub fn keep(&self, link: Link) {
