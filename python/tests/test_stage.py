@@ -121,6 +121,13 @@ def test_a_field_of_another_type_is_caught(stage, model, wrong):
         stage.rehearse(path, "A", lambda talk: talk.send("tell", right | wrong))
 
 
+def test_none_is_an_empty_option(stage, model):
+    path = model("protocol P { role A, B; A -> B: tell(n: Option<1..2>, m: Option<1..2>) when m != None }")
+    assert not stage.rehearse(path, "A", lambda talk: talk.send("tell", n=None, m=1)).missed
+    with pytest.raises(colloquy.RehearsalFailure):
+        stage.rehearse(path, "A", lambda talk: talk.send("tell", n=1, m=None))
+
+
 NOTE = "protocol P { role C, S; C -> S: ask(n: 1..2); S -> C: tell(m: 1..2); assert m == n at C; C -> S: thanks }"
 
 

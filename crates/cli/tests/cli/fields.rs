@@ -40,12 +40,24 @@ fn a_value_is_held_to_its_type_and_must_be_said_again_as_it_was() {
         let (alone, echoed) =
             (format!("C -> S: ask(x: {ty})"), format!("C -> S: ask(x: {ty}); S -> C: tell(x)"));
         let alone = [&one, &same, &misfit].map(|own| status(&alone, std::slice::from_ref(own)));
-        let missing = status(&echoed, &[json!({"x": null}), other.clone()]);
+        let missing = status(&echoed, &[json!({}), other.clone()]);
         let echoed = [[&one, &same], [&other, &other], [&one, &other], [&misfit, &misfit]]
             .map(|both| status(&echoed, &both.map(Value::clone)));
         assert_eq!(missing, 0, "{ty}");
         assert_eq!((alone, echoed), ([0, 0, 1], [0, 0, 1, 1]), "{ty}");
     }
+}
+
+#[test]
+fn null_is_none_in_an_option_and_missing_elsewhere() {
+    let (guarded, echoed) =
+        ("C -> S: ask(x: Option<Int>) when x != None", "C -> S: ask(x: Option<Int>); S -> C: tell(x)");
+    let [null, seven, missing] = [json!({"x": null}), json!({"x": 7}), json!({})];
+    assert_eq!([&null, &seven, &missing].map(|own| status(guarded, std::slice::from_ref(own))), [1, 0, 0]);
+    let pairs = [[&null, &null], [&null, &seven], [&seven, &null], [&missing, &seven]];
+    assert_eq!(pairs.map(|both| status(echoed, &both.map(Value::clone))), [0, 1, 1, 0]);
+    let two_types = "C -> S: ask(x: Option<Int>); S -> C: tell(x = 3)";
+    assert_eq!(status(two_types, &[null.clone(), null]), 0);
 }
 
 #[test]

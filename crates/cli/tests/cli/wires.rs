@@ -465,6 +465,30 @@ fn a_ban_whose_wire_fits_no_message_draws_a_warning() {
 }
 
 #[test]
+fn a_rule_that_expects_a_wire_which_fits_no_message_draws_a_warning() {
+    let calls = log("server", &[ask(1, "tools/list", json!({})), ask(2, "ping", json!({}))]);
+    for (rule, method, is_doubted) in [
+        ("seen => earlier listed", "tool/list", true),
+        ("seen => earlier listed", "tools/list", false),
+        ("listed => earlier seen", "tools/list", false),
+        ("seen => never listed", "tool/list", false),
+    ] {
+        let source = format!(
+            r#"use std::mcp
+            protocol P extends Mcp {{
+              wire listed when method == "{method}"
+              wire seen when method == "ping"
+              expect r: {rule}
+            }}"#
+        );
+        let outcome =
+            Folder::with(&[("m.cq", &source), ("l", &calls)]).run(&["monitor", "m.cq", "l", "--open"]);
+        let warning = "warning: the rule `r` was never met: no message has passed as `listed`";
+        assert!(outcome.status < 2 && outcome.err.contains(warning) == is_doubted, "{rule}: {}", outcome.err);
+    }
+}
+
+#[test]
 fn a_response_to_a_name_in_another_case_is_explained() {
     let log = log("server", &[ask(1, "ping", json!({})), reply(1, json!({}))]);
     for receiver in [r#""to":"Client""#, r#""to":"Client","refused":true"#] {

@@ -126,14 +126,20 @@ impl Prompter<'_> {
                 json!({"inputs": inputs, "allowed": Json::from_iter(allowed), "may_rest": may_rest, "may_stop": may_stop, "fault": fault}),
             );
         }
-        let field = |name: &String| {
-            question["content"].get(name).map_or(Datum::Absent, colloquy_formats::wire::datum)
+        let field = |(at, name): (usize, &String)| match question["content"].get(name) {
+            Some(Json::Null) if meaning.optional_fields.contains(&at) => Datum::NONE,
+            given => given.map_or(Datum::Absent, colloquy_formats::wire::datum),
         };
         let to = self.cast.iter().find(|who| question["to"] == protocol.name_of(**who));
         let Some((to, act)) = to.zip(meaning.acts.iter().position(|act| question["act"] == **act)) else {
             return Ok(Json::Null);
         };
-        let cue = self.rehearsal.send(scene, *to, act, &Vec::from_iter(meaning.fields.iter().map(field)))?;
+        let cue = self.rehearsal.send(
+            scene,
+            *to,
+            act,
+            &Vec::from_iter(meaning.fields.iter().enumerate().map(field)),
+        )?;
         let suits = |site: &SiteId| {
             let sorts = self.conversation.field_sorts.get(site).into_iter().flatten();
             protocol[*site]

@@ -122,8 +122,12 @@ impl SourceFile {
             let fault = step.with_partner().find_map(|part| part.fault.as_ref());
             error = error.or(fault.map(|fault| format!("{}: {}", self.location(fault.span), fault.message)));
             let is_astray = state.run == Run::Broken && !was_broken;
-            error =
-                error.or(is_astray.then(|| format!("No run of the protocol has step {}.", steps.len() + 1)));
+            error = error.or(is_astray.then(|| {
+                format!(
+                    "Step {} violates `faithful`: the roles allow it, but no run of the protocol has it.",
+                    steps.len() + 1
+                )
+            }));
             steps.extend(
                 events.into_iter().map(|event| ReplayedStep { event, changes: std::mem::take(&mut changes) }),
             );

@@ -211,11 +211,16 @@ impl Parser<'_, '_> {
                 self.object(keys, true)?;
             } else {
                 if peek == Peek::Null {
-                    self.has_null_field |= !std::mem::take(&mut key.fields).is_empty();
+                    let (optional, count) = (&self.feed.options.meaning.optional_fields, key.fields.len());
+                    key.fields.retain(|(field, _)| optional.contains(field));
+                    self.has_null_field |= key.fields.len() < count;
                 }
                 self.settle_fields(&mut key, is_content);
                 let is_text = matches!(peek, Peek::String | Peek::Array | Peek::Object);
                 self.outcome.note(&key, is_content, text(&mut self.json, peek)?, is_text, self.feed);
+                if peek == Peek::Null {
+                    key.fields.iter().for_each(|(field, _)| self.feed.record.fields[*field] = Datum::NONE);
+                }
                 let (is_text, quote) = (peek == Peek::String, usize::from(peek == Peek::String));
                 self.spots.push(Spot {
                     before: self.line[self.end..start + quote].into(),

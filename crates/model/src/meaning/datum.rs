@@ -53,6 +53,9 @@ pub enum Calc {
 pub struct Mismatch;
 
 impl Datum {
+    /// An empty `Option`, as a trace has it.
+    pub const NONE: Self = Self::Text(CompactString::const_new("None"));
+
     pub fn number(number: f64) -> Self {
         const EXACT: f64 = (1u64 << 53) as f64;
         if number.fract() == 0.0 && number.abs() <= EXACT {

@@ -20,6 +20,8 @@ pub struct Meaning {
     pub fields: Vec<String>,
     /// Each act that has one field, with that field.
     pub sole_fields: Vec<(String, usize)>,
+    /// The fields that are an `Option` wherever they are declared. In these, JSON's `null` is a value.
+    pub optional_fields: Vec<usize>,
     pub roles: Vec<String>,
     /// A single agent with several roles may be logged under the name of each.
     pub aliases: Vec<(String, RoleId)>,

@@ -1,9 +1,9 @@
 //! What is left unmet when a conversation ends, or the log does.
 
-use colloquy_model::meaning::Rule;
+use colloquy_model::meaning::{Pattern, Rule};
 use compact_str::CompactString;
 
-use super::{Conversation, Report, Watch};
+use super::{Conversation, Report, Tally, Watch};
 use crate::{Subject, Violation};
 
 impl Watch<'_> {
@@ -31,20 +31,31 @@ impl Watch<'_> {
         }
     }
 
-    /// A ban is meant never to be triggered, but a slip in its wire would look the same.
-    fn idleness(&self, rule: &Rule) -> Option<String> {
+    /// Names a user's wire that these patterns ask for and no message has fitted.
+    fn idle_wire(&self, patterns: &[&Pattern]) -> Option<String> {
         let is_unmet = |act| {
-            !self.has_resumed && rule.body.iter().any(|own| own.act == act) && !self.spellings.has_met(act)
+            !self.has_resumed && patterns.iter().any(|own| own.act == act) && !self.spellings.has_met(act)
         };
         let wire = self.meaning.wiring.layers.iter().flatten().find(|own| own.is_users && is_unmet(own.act));
-        let cause = wire.map(|own| {
+        wire.map(|own| {
             let act = &self.meaning.acts[own.act];
             format!(
                 ": no message has passed as `{act}`; if one should have, check that wire and those before it"
             )
-        });
-        let cause = cause.or((!rule.head.is_empty()).then(String::new))?;
-        Some(format!("the rule `{}` was never triggered{cause}", rule.name))
+        })
+    }
+
+    /// A slip in a wire looks like a ban that is kept, or like an expectation that nobody meets.
+    fn suspicion(&self, rule: &Rule, tally: &Tally) -> Option<String> {
+        if tally.triggered == 0 {
+            let cause = self.idle_wire(&Vec::from_iter(&rule.body));
+            let cause = cause.or((!rule.head.is_empty()).then(String::new))?;
+            return Some(format!("the rule `{}` was never triggered{cause}", rule.name));
+        }
+        let wanted = rule.head.iter().filter(|own| !own.is_negative).flat_map(|own| &own.patterns);
+        let cause =
+            self.idle_wire(&Vec::from_iter(wanted)).filter(|_| tally.violations >= tally.triggered)?;
+        Some(format!("the rule `{}` was never met{cause}", rule.name))
     }
 
     /// If the log `may_go_on`, what is or may be still expected is counted as pending, and otherwise it is violated.
@@ -68,8 +79,8 @@ impl Watch<'_> {
             self.collect(&CompactString::default(), None, 0);
         }
         let idle = self.meaning.rules.iter().enumerate().filter_map(|(index, rule)| {
-            let is_idle = self.totals.tallies[Subject::Rule(index).position()].triggered == 0;
-            (is_idle && !rule.is_standard).then(|| self.idleness(rule))?
+            let tally = &self.totals.tallies[Subject::Rule(index).position()];
+            (!rule.is_standard).then(|| self.suspicion(rule, tally))?
         });
         let warnings: Vec<String> = self.spellings.warnings(self.meaning).into_iter().chain(idle).collect();
         self.reports.extend(warnings.into_iter().map(|own| Report::Warning(None, own)));

@@ -18,7 +18,8 @@ use indexmap::IndexMap;
 pub use theory::Theory;
 
 use super::{Entry, Lowering, PROTOCOL_CHECKS};
-use crate::types::Ty;
+use crate::items::OPTION;
+use crate::types::{Head, Ty};
 
 const MEANING_CHECKS: [&str; 3] = ["permitted", "commitments_met", "reaches_goal"];
 
@@ -99,6 +100,8 @@ impl Lowering<'_> {
         let sole = author.signatures.iter().filter(|(_, fields)| fields.len() == 1);
         author.meaning.sole_fields =
             sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
+        author.meaning.optional_fields =
+            (0..author.meaning.fields.len()).filter(|field| author.is_optional(*field)).collect();
         (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
     }
 }
@@ -106,6 +109,11 @@ impl Lowering<'_> {
 impl Author<'_, '_> {
     fn error<T>(&mut self, node: &Node, message: impl Into<String>) -> Option<T> {
         self.lowering.error(node, message)
+    }
+
+    fn is_optional(&self, field: usize) -> bool {
+        let mut types = self.field_types.iter().filter(|((_, own), _)| *own == field).peekable();
+        types.peek().is_some() && types.all(|(_, ty)| ty.head() == Some(Head::Data(OPTION)))
     }
 
     fn role(&mut self, name: &Node) -> Option<RoleId> {
