@@ -157,6 +157,23 @@ def test_an_https_upstream_needs_a_trusted_certificate(guard, upstream, tmp_path
     assert ("certificate" in own.stop()[1]) != is_trusted
 
 
+def test_a_connection_that_an_https_upstream_has_closed_is_not_used_again(guard, tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "roots.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "roots.pem"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(10)
+        own = guard("std::mcp", "--upstream", f"https://127.0.0.1:{listener.getsockname()[1]}")
+        with socket.create_connection(("127.0.0.1", int(own.url.rsplit(":")[-1])), timeout=10) as client:
+            for _ in range(60):
+                client.sendall(b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n")
+                with context.wrap_socket(listener.accept()[0], server_side=True) as link:
+                    link.recv(4096)
+                    link.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+                    assert client.recv(4096).startswith(b"HTTP/1.1 204")
+
+
 def test_an_upstream_that_is_not_there_is_a_bad_gateway(guard):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -261,11 +261,15 @@ impl Vocabulary {
     fn filled(&self, act: ActId, form: &[usize], tokens: &[Token]) -> Vec<Vec<Value>> {
         const MOST_CONTENTS: usize = 256;
         form.iter().fold(vec![Vec::new()], |rows: Vec<Vec<Value>>, position| {
-            let values = if rows.len() > MOST_CONTENTS {
-                vec![Value::Unbound]
-            } else {
-                self.values(&self.fields(act)[*position], &tokens[*position])
-            };
+            let field = &self.fields(act)[*position];
+            let mut values = self.values(field, &tokens[*position]);
+            if values.iter().any(|own| field.types.admits(own)) {
+                values.retain(|own| field.types.admits(own));
+            }
+            // The first is the log's own, as a number is for digits.
+            if rows.len() > MOST_CONTENTS {
+                values.truncate(1);
+            }
             rows.iter()
                 .flat_map(|row| {
                     values.iter().map(move |value| [&row[..], std::slice::from_ref(value)].concat())

@@ -11,7 +11,7 @@ use std::collections::hash_map::Entry;
 
 pub use checkpoint::Snapshot;
 use colloquy_model::kernel::Model;
-use colloquy_model::meaning::{Meaning, Party, Record, Rule};
+use colloquy_model::meaning::{Datum, Meaning, Party, Record, Rule};
 use colloquy_model::protocol::{Channels, Protocol, RoleId};
 use compact_str::CompactString;
 use following::{Follower, Thread};
@@ -75,6 +75,7 @@ struct Conversation {
 
 pub struct Watch<'a> {
     meaning: &'a Meaning,
+    model: &'a Model,
     expires: Option<i64>,
     follower: Option<Follower<'a>>,
     open: FxHashMap<CompactString, Box<Conversation>>,
@@ -129,6 +130,7 @@ impl<'a> Watch<'a> {
     pub fn new(protocol: &'a Protocol, model: &'a Model, meaning: &'a Meaning, channels: Channels) -> Self {
         Self {
             meaning,
+            model,
             expires: protocol.expires,
             follower: protocol.flows().next().map(|_| Follower::new(protocol, model, meaning, channels)),
             open: FxHashMap::default(),
@@ -254,6 +256,21 @@ impl<'a> Watch<'a> {
         route.map(Some).ok_or("the log does not tell which roles its message goes between")
     }
 
+    /// Rules and facts compare texts, so they get a list, a record or the like as a trace would have it.
+    #[inline]
+    fn respelt(&self, act: Option<usize>, record: &Record) -> Option<Box<Record>> {
+        let mut respelt = None;
+        let is_compared = || !self.meaning.rules.is_empty() || !self.meaning.actions.is_empty();
+        for (_, field, structure) in self.meaning.compounds.iter().filter(|own| Some(own.0) == act) {
+            let datum = Some(&record.fields[*field]).filter(|own| **own != Datum::Absent && is_compared());
+            if let Some(value) = datum.and_then(|own| structure.read(own)) {
+                let copy = respelt.get_or_insert_with(|| Box::new(record.clone()));
+                copy.fields[*field] = Datum::of(&value, self.model);
+            }
+        }
+        respelt
+    }
+
     pub fn observe(&mut self, record: &Record) {
         let (meaning, name) = (self.meaning, &record.conversation);
         self.totals.events += 1;
@@ -268,13 +285,14 @@ impl<'a> Watch<'a> {
         }
         let act = self.spellings.find(meaning, record);
         let route = act.filter(|act| self.needs_roles[*act]).map_or(Ok(None), |act| self.route(act, record));
-        let ends = route.unwrap_or_default();
+        let (ends, respelt) = (route.unwrap_or_default(), self.respelt(act, record));
+        let meant = respelt.as_deref().unwrap_or(record);
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);
             let nobody = Cast::default();
             let cast = self.open.get(name).map_or(&nobody, |own| &own.observer.cast);
             let findings = &mut self.findings;
-            self.spanning.step_spanning(&mut Scene { meaning, cast, findings }, (act, ends), record);
+            self.spanning.step_spanning(&mut Scene { meaning, cast, findings }, (act, ends), meant);
             self.collect(name, None, record.line);
         }
         let mut entry = match self.open.entry(name.clone()) {
@@ -323,7 +341,7 @@ impl<'a> Watch<'a> {
             self.reports.push(Report::Inconclusive { conversation: name.clone(), line: record.line, reason });
         }
         if let Some(act) = act.filter(|_| !is_forgotten) {
-            own.observer.step(meaning, (act, ends), record, &mut self.findings);
+            own.observer.step(meaning, (act, ends), meant, &mut self.findings);
         }
         if is_forgotten || own.is_over(meaning) {
             if let Some(fate) = own.thread.as_ref().and_then(Thread::fate) {

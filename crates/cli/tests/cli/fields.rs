@@ -6,7 +6,7 @@ use crate::Folder;
 
 const TYPES: &str = "record Item(name: Str, qty: 1..5)
 record Box(size: 1..3, gift: Bool)
-enum Tree { leaf, node(left: Tree, right: Tree) }\n";
+enum Tree { leaf, node(left: Tree, right: Tree), tagged(tag: 1..3) }\n";
 
 /// The exit status for `ask` from C to S, and then `tell` back.
 fn status(flow: &str, contents: &[Value]) -> i32 {
@@ -45,6 +45,86 @@ fn a_value_is_held_to_its_type_and_must_be_said_again_as_it_was() {
             .map(|both| status(&echoed, &both.map(Value::clone)));
         assert_eq!(missing, 0, "{ty}");
         assert_eq!((alone, echoed), ([0, 0, 1], [0, 0, 1, 1]), "{ty}");
+    }
+}
+
+#[test]
+fn rules_and_facts_compare_values_and_not_their_spellings() {
+    let item = json!({"name": "x", "qty": 4});
+    for (ty, one, same, other) in [
+        ("Item", &item, json!({"Qty": 4.0, "name": "x"}), json!({"name": "x", "qty": 3})),
+        ("Item", &item, json!(r#"Item("x", 4)"#), json!(["y", 4])),
+        ("Set<Int>", &json!([9, 7]), json!([7, 9]), json!([7])),
+        ("Option<Int>", &json!(5), json!("Some(5)"), json!(null)),
+        ("Term", &json!([{"a": 1, "b": 2}]), json!([{"b": 2, "a": 1}]), json!([{"a": 2, "b": 1}])),
+    ] {
+        let field = format!("x: {ty} in check {{{}}}", sample_of(ty));
+        for source in [
+            format!("C -> S: ask({field}); S -> C: tell({field}); expect r: ask(x) => never tell(x)"),
+            format!(
+                "fact asked(x: {ty}); action C -> S: ask({field}) {{ initiates asked(x) }}
+                action S -> C: tell({field}) {{ requires !asked(x) }}"
+            ),
+        ] {
+            let statuses =
+                [&same, &other].map(|own| status(&source, &[json!({"x": one}), json!({"x": own})]));
+            assert_eq!(statuses, [1, 0], "{source}");
+        }
+    }
+    let ban = "C -> S: ask(x: Box); expect r: never ask(x) when x == Box(1, true)";
+    let statuses = [true, false].map(|gift| status(ban, &[json!({"x": {"size": 1, "gift": gift}})]));
+    assert_eq!(statuses, [1, 0]);
+}
+
+fn sample_of(ty: &str) -> &str {
+    match ty {
+        "Item" => r#"Item("a", 1)"#,
+        "Set<Int>" => "{1}",
+        "Option<Int>" => "Some(1)",
+        _ => "1",
+    }
+}
+
+#[test]
+fn the_last_field_of_a_wide_message_is_judged() {
+    for ty in ["Float", "Int", "Term in check {1}"] {
+        let fields =
+            String::from_iter((0..10).map(|at| format!("f{at}: {ty}, ").replace("Int", "Int in check {1}")));
+        let fields = fields.replace("Float", "Float in check {1.0}");
+        let flow = format!("C -> S: ask({fields}n: Int) when n < 3");
+        let content =
+            |n| Value::from_iter((0..10).map(|at| (format!("f{at}"), json!(at))).chain([("n".into(), n)]));
+        assert_eq!(
+            [json!(2), json!(99), json!("junk")].map(|n| status(&flow, &[content(n)])),
+            [0, 1, 1],
+            "{ty}"
+        );
+    }
+}
+
+#[test]
+fn the_parts_of_a_receivers_guard_are_judged_apart() {
+    let flow = "role C { C -> S: ask(n: Int, m: Int); S -> C: tell }
+        role S { C -> S: ask(n: Int, m: Int) when n < 10 && m > 0; S -> C: tell }";
+    assert_eq!([9, 99].map(|n| status(flow, &[json!({"n": n}), json!({})])), [0, 1]);
+}
+
+#[test]
+fn a_part_is_read_and_held_to_its_type_in_each_notation() {
+    for (ty, value, must) in [
+        ("(1..3, Int)", json!("(2.0, 9)"), 0),
+        ("(1..3, Int)", json!("(9, 9)"), 1),
+        ("List<Item>", json!(r#"[Item("a", 9)]"#), 1),
+        ("Item", json!(["a", 2.0]), 0),
+        ("Item", json!(["a"]), 1),
+        ("Tree", json!({"node": {"Left": "leaf", "RIGHT": "leaf"}}), 0),
+        ("Tree", json!({"node": {"left": "leaf"}}), 0),
+        ("Tree", json!({"node": {"left": "twig"}}), 1),
+        ("Tree", json!({"tagged": 2.0}), 0),
+        ("Tree", json!({"tagged": {"Tag": 2}}), 0),
+        ("Tree", json!({"tagged": 4}), 1),
+    ] {
+        assert_eq!(status(&format!("C -> S: ask(x: {ty})"), &[json!({"x": value})]), must, "{value}");
     }
 }
 

@@ -223,6 +223,17 @@ fn a_flow_without_an_end_may_be_left_only_between_two_rounds() {
 }
 
 #[test]
+fn a_spawned_flow_without_an_end_may_be_left_between_two_rounds() {
+    let source = "protocol Q { role C, S; loop { C -> S: ping; S -> C: pong } }
+        protocol P { role C, S; spawn Q() }";
+    let status = |rows: &str| {
+        let folder = Folder::with(&[("m.cq", source), ("log.csv", &format!("from,to,act\n{rows}"))]);
+        folder.run(&["monitor", "m.cq", "log.csv", "--protocol", "P"]).status
+    };
+    assert_eq!(["C,S,ping\n", "C,S,ping\nS,C,pong\n"].map(status), [1, 0]);
+}
+
+#[test]
 fn a_rule_knows_who_plays_a_role() {
     let late = "protocol P { role C, S; C -> S: order(id: Int); S -> C: done(id)
         expect r per id: done(id) => never C -> _: refund(id) }";

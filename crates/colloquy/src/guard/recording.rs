@@ -85,7 +85,9 @@ impl Recording {
             _ if path.last().is_some_and(|key| is_credential(key, json))
                 || self.chosen.iter().any(|own| path.ends_with(own)) =>
             {
-                disguised(&json.to_string()).into()
+                let mut value = json.clone();
+                value.sort_all_objects();
+                disguised(&value.to_string()).into()
             }
             Json::Array(items) => items.iter().map(|item| self.redacted(item, path)).collect(),
             // Tools give their results as JSON within a text. Each level doubles the escapes, so this ends soon.

@@ -307,9 +307,14 @@ impl Lowering<'_> {
         }
         if let Some(guard) = node.inside(Kind::Guard).filter(|_| !is_chosen) {
             let condition = self.expression(&guard, Some(&Ty::Bool))?;
-            content.said.extend(self.requirements(&guard, &condition, speaker)?);
-            let known = self.known(&condition, to).ok().filter(|_| speaker == to || !condition.is_mutable());
-            content.heard.extend(known.map(Work::Require));
+            let required = self.requirements(&guard, &condition, speaker)?;
+            if speaker == to {
+                content.heard.extend(required.clone());
+            } else {
+                let known = self.known(&condition, to).ok().filter(|_| !condition.is_mutable());
+                content.heard.extend(known.map(Work::Require));
+            }
+            content.said.extend(required);
         }
         Some(content)
     }

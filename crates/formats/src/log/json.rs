@@ -1,11 +1,13 @@
 //! JSON Lines: the events of a trace file, of which only the sends count. Other keys are fields too.
 
+use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use colloquy_model::meaning::Datum;
 use compact_str::CompactString;
 use jiter::{Jiter, JiterResult, Peek};
 use rustc_hash::FxHashMap;
+use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::columns::{Fit, PARTS, Part};
@@ -82,6 +84,19 @@ fn datum(text: &str, is_text: bool) -> Datum {
             }
             other => other,
         },
+    }
+}
+
+/// With the keys in order, and spaced as a map is in source, so that equal objects are equal texts.
+fn ordered(json: &Value) -> String {
+    match json {
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(ordered)).join(", ")),
+        Value::Object(members) => {
+            let member =
+                |(key, own): (&String, _)| format!("{}: {}", Value::from(key.as_str()), ordered(own));
+            format!("{{{}}}", Vec::from_iter(BTreeMap::from_iter(members).into_iter().map(member)).join(", "))
+        }
+        plain => plain.to_string(),
     }
 }
 
@@ -217,9 +232,17 @@ impl Parser<'_, '_> {
                 }
                 self.settle_fields(&mut key, is_content);
                 let is_text = matches!(peek, Peek::String | Peek::Array | Peek::Object);
-                self.outcome.note(&key, is_content, text(&mut self.json, peek)?, is_text, self.feed);
-                if peek == Peek::Null {
-                    key.fields.iter().for_each(|(field, _)| self.feed.record.fields[*field] = Datum::NONE);
+                let text = text(&mut self.json, peek)?;
+                self.outcome.note(&key, is_content, text, is_text, self.feed);
+                let respelt = match peek {
+                    Peek::Null => Some(Datum::NONE),
+                    Peek::Array | Peek::Object if !key.fields.is_empty() && text.contains('{') => {
+                        text.parse().ok().map(|json| Datum::Text(ordered(&json).into()))
+                    }
+                    _ => None,
+                };
+                if let Some(datum) = respelt {
+                    key.fields.iter().for_each(|(field, _)| self.feed.record.fields[*field] = datum.clone());
                 }
                 let (is_text, quote) = (peek == Peek::String, usize::from(peek == Peek::String));
                 self.spots.push(Spot {

@@ -56,7 +56,11 @@ impl Members for Json<'_> {
             Self::Str(text) => Datum::Text(text.as_ref().into()),
             _ if let Some(whole) = self.as_i64() => Datum::Int(whole),
             _ if let Some(float) = self.as_f64().filter(|_| self.is_f64()) => Datum::number(float),
-            _ => Datum::Text(serde_json::Value::from(self).to_compact_string()),
+            _ => {
+                let mut json = serde_json::Value::from(self);
+                json.sort_all_objects();
+                Datum::Text(json.to_compact_string())
+            }
         }
     }
 
@@ -79,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_message_is_read_as_by_a_tree_that_owns_its_texts() {
-        let text = r#"{"id": 1, "a": {"x": 1, "y": [2.5, "\n"], "x": 3}, "\u0069d": -2, "big": 18446744073709551615,
+        let text = r#"{"id": 1, "a": {"y": [2.5, "\n"], "x": 1, "x": 3}, "\u0069d": -2, "big": 18446744073709551615,
             "round": 2.0, "small": 1e-3, "zero": -0, "yes": true, "none": 1, "none": null, "name": "\u00e9"}"#;
         let (own, plain) =
             (Json::Object(object(text.as_bytes()).unwrap()), text.parse::<serde_json::Value>().unwrap());

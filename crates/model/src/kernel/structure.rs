@@ -24,20 +24,34 @@ impl Structure {
             // A text of digits is a number to a log.
             return from_json(datum.json()).or_else(|| from_json(datum.to_string().into()));
         };
-        let mut source = Source { sorts: &self.sorts, rest: text };
-        let shown = source.value(self.root, 0).filter(|_| source.rest.trim().is_empty());
-        shown.or_else(|| from_json(text.as_str().into())).or_else(|| from_json(text.parse().ok()?))
+        self.read_source(text)
+            .ok()
+            .or_else(|| from_json(text.as_str().into()))
+            .or_else(|| from_json(text.parse().ok()?))
+    }
+
+    fn read_source(&self, text: &str) -> Result<Value, Flaw> {
+        let mut source = Source { structure: self, rest: text, flaw: Flaw::Gap };
+        source.value(self.root, 0).filter(|_| source.rest.trim().is_empty()).ok_or(source.flaw)
+    }
+
+    /// Otherwise it is a plain enum, whose values have one spelling each.
+    pub fn has_parts(&self) -> bool {
+        !matches!(self.sorts.sort(self.root), Sort::Enum(cases) if cases.iter().all(|case| case.fields.is_empty()))
     }
 
     /// Whether a text that cannot be read may yet be of the type: it lacks a field, is in another notation, or has
     /// an agent or an object, which have no form in a log.
     pub fn may_have(&self, text: &str) -> bool {
         let is_formless = |(sort, _): &(Sort, String)| matches!(sort, Sort::Agent | Sort::Opaque);
-        let has_parts = !matches!(self.sorts.sort(self.root), Sort::Enum(cases) if cases.iter().all(|case| case.fields.is_empty()));
         self.sorts.all.iter().any(is_formless)
             || match text.parse() {
                 Ok(json) => self.tidied(self.root, json) == Err(Flaw::Gap),
-                Err(_) => has_parts && text.starts_with(['(', '[', '{']),
+                Err(_) => {
+                    self.has_parts()
+                        && text.starts_with(['(', '[', '{'])
+                        && self.read_source(text) == Err(Flaw::Gap)
+                }
             }
     }
 
@@ -63,28 +77,55 @@ impl Structure {
             (Sort::Map(_, sort), Json::Object(fields)) => {
                 return whole(fields.into_iter().map(|(key, field)| Ok((key, self.tidied(*sort, field)?))));
             }
-            (Sort::Record(case), Json::Object(fields)) => {
-                let field = |(name, sort): &(String, SortId)| {
-                    let found = fields
-                        .get(name)
-                        .or_else(|| Some(fields.iter().find(|(key, _)| is_called(key, name))?.1));
-                    let none = matches!(self.sorts.sort(*sort), Sort::Option(_)).then_some(Json::Null);
-                    let json = found.filter(|own| !own.is_null()).cloned().or(none).ok_or(Flaw::Gap)?;
-                    Ok((name.clone(), self.tidied(*sort, json)?))
-                };
-                return whole(case.fields.iter().map(field));
+            (Sort::Record(case), json) => return self.tidied_fields(case, &json),
+            (Sort::Enum(cases), Json::Object(only))
+                if only.len() == 1
+                    && let Some(case) = cases.iter().find(|own| only.contains_key(&own.name))
+                    && !case.fields.is_empty() =>
+            {
+                let fields = self.tidied_variant(case, &only[&case.name])?;
+                return Ok(Json::from_iter([(case.name.clone(), fields)]));
             }
             (_, json) => json,
         };
         self.sorts.read(id, &json, &mut |_| None).map(|_| json).map_err(|_| Flaw::Misfit)
     }
+
+    fn tidied_fields(&self, case: &Case, json: &Json) -> Result<Json, Flaw> {
+        // A list names no fields, so a short one is no value that lacks some.
+        let is_list = json.as_array().is_some_and(|items| items.len() <= case.fields.len());
+        let lack =
+            if is_list { Flaw::Misfit } else { json.is_object().then_some(Flaw::Gap).ok_or(Flaw::Misfit)? };
+        let field = |(at, (name, sort)): (usize, &(String, SortId))| {
+            let found = json.get(name).or(json.get(at)).or_else(|| called(json, name));
+            let none = matches!(self.sorts.sort(*sort), Sort::Option(_)).then_some(Json::Null);
+            let json = found.filter(|own| !own.is_null()).cloned().or(none).ok_or(lack)?;
+            Ok((name.clone(), self.tidied(*sort, json)?))
+        };
+        whole(case.fields.iter().enumerate().map(field))
+    }
+
+    /// A variant's only field may stand without its name.
+    fn tidied_variant(&self, case: &Case, json: &Json) -> Result<Json, Flaw> {
+        match &case.fields[..] {
+            [(name, _)] if json.get(name).is_none() => {
+                let bare = self.tidied_fields(case, &Json::from_iter([json.clone()]));
+                bare.or_else(|flaw| called(json, name).map_or(Err(flaw), |_| self.tidied_fields(case, json)))
+            }
+            _ => self.tidied_fields(case, json),
+        }
+    }
 }
 
-/// Why JSON is no value of a type. The greater one counts, so a missing field excuses no wrong one.
+/// Why something is no value of a type. The greater one counts, so a missing field excuses no wrong one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Flaw {
     Gap,
     Misfit,
+}
+
+fn called<'j>(json: &'j Json, name: &str) -> Option<&'j Json> {
+    json.as_object()?.iter().find(|(key, _)| is_called(key, name)).map(|(_, field)| field)
 }
 
 fn whole<T>(parts: impl Iterator<Item = Result<T, Flaw>>) -> Result<Json, Flaw>
@@ -98,8 +139,10 @@ where
 
 /// What is left of a text that `Names::show` may have written.
 struct Source<'a> {
-    sorts: &'a Sorts,
+    structure: &'a Structure,
     rest: &'a str,
+    /// A misfit, once a part has been understood and is not of its type.
+    flaw: Flaw,
 }
 
 impl Source<'_> {
@@ -153,12 +196,14 @@ impl Source<'_> {
         } else {
             self.word().parse().ok()?
         };
-        self.sorts.read(id, &json, &mut |_| None).ok()
+        let flaw = if json.is_null() { Flaw::Gap } else { Flaw::Misfit };
+        let json = self.structure.tidied(id, json).inspect_err(|_| self.flaw = flaw).ok()?;
+        self.structure.sorts.read(id, &json, &mut |_| None).ok()
     }
 
     fn value(&mut self, id: SortId, depth: usize) -> Option<Value> {
         (depth < MOST_NESTING).then_some(())?;
-        Some(match self.sorts.sort(id) {
+        Some(match self.structure.sorts.sort(id) {
             Sort::Unit => self.fields(&[], depth).map(|_| Value::Unit)?,
             Sort::Duration => Value::Duration(Datum::Text(self.word().into()).time()?),
             Sort::Tuple(sorts) => Value::tuple(self.fields(sorts, depth)?),

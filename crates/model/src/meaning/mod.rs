@@ -11,6 +11,7 @@ pub use datum::{Calc, Datum, Mismatch, Operator};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::kernel::Structure;
 use crate::protocol::RoleId;
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,8 @@ pub struct Meaning {
     pub sole_fields: Vec<(String, usize)>,
     /// The fields that are an `Option` wherever they are declared. In these, JSON's `null` is a value.
     pub optional_fields: Vec<usize>,
+    /// Each act and field of one type that has parts, and so may be spelt in several ways.
+    pub compounds: Vec<(usize, usize, Structure)>,
     pub roles: Vec<String>,
     /// A single agent with several roles may be logged under the name of each.
     pub aliases: Vec<(String, RoleId)>,

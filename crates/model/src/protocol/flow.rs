@@ -463,9 +463,17 @@ impl Protocol {
         self.flows().all(|flow| flow.can_end(self))
     }
 
-    /// Whether it has no end, unless a set is empty.
+    /// Whether it, or something that it spawns, has no end, unless a set is empty.
     pub fn is_endless(&self) -> bool {
-        self.flows().any(|flow| !flow.exits(self, true).contains(&None))
+        let mut flows = Vec::from_iter(self.flows().map(|flow| flow.exits(self, true)));
+        for flow in self.flows() {
+            self.walk(flow, &mut |part| {
+                if let Flow::Spawn(_, body) = part {
+                    flows.push(body.exits(self, true));
+                }
+            });
+        }
+        flows.iter().any(|exits| !exits.contains(&None))
     }
 
     /// Everyone, with at most `most` members of each set.

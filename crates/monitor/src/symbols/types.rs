@@ -64,6 +64,10 @@ impl Types {
         }
     }
 
+    pub fn admits(&self, value: &Value) -> bool {
+        self.shapes.iter().any(|own| own.admits(value))
+    }
+
     pub fn read(&self, datum: &Datum) -> impl Iterator<Item = Value> {
         let borrowed = self.borrowed.iter().filter(|_| has_brackets(datum));
         let all = self.structures.iter().chain(borrowed).filter(|_| *datum != Datum::Absent);

@@ -27,7 +27,14 @@ impl Watch<'_> {
             found.violations.push(Violation::by_sender(Subject::Flow, record, message, expected));
         }
         if let Some(act) = act {
-            own.observer.foresee(&self.spanning, meaning, act, record, &mut found);
+            let respelt = self.respelt(Some(act), record);
+            own.observer.foresee(
+                &self.spanning,
+                meaning,
+                act,
+                respelt.as_deref().unwrap_or(record),
+                &mut found,
+            );
         }
         // Otherwise a sender could slip past `amount > 100` by writing the number as text.
         found.mismatches.dedup();

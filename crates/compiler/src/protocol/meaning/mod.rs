@@ -11,10 +11,11 @@ mod theory;
 mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
+use colloquy_model::kernel::Structure;
 use colloquy_model::meaning::{Calc, Condition, Meaning, folded, is_called};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 pub use theory::Theory;
 
 use super::{Entry, Lowering, PROTOCOL_CHECKS};
@@ -102,6 +103,7 @@ impl Lowering<'_> {
             sole.map(|(act, fields)| (author.meaning.acts[*act].clone(), fields[0])).collect();
         author.meaning.optional_fields =
             (0..author.meaning.fields.len()).filter(|field| author.is_optional(*field)).collect();
+        author.meaning.compounds = author.compounds();
         (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
     }
 }
@@ -114,6 +116,16 @@ impl Author<'_, '_> {
     fn is_optional(&self, field: usize) -> bool {
         let mut types = self.field_types.iter().filter(|((_, own), _)| *own == field).peekable();
         types.peek().is_some() && types.all(|(_, ty)| ty.head() == Some(Head::Data(OPTION)))
+    }
+
+    fn compounds(&mut self) -> Vec<(usize, usize, Structure)> {
+        let declared = IndexSet::<_>::from_iter(&self.field_types);
+        let is_sole = |place| declared.iter().filter(|(own, _)| *own == place).count() == 1;
+        let compound = |&&((act, field), ref ty): &&(_, Ty)| {
+            let structure = self.lowering.compiler.structure(ty).filter(Structure::has_parts)?;
+            is_sole((act, field)).then_some((act, field, structure))
+        };
+        declared.iter().filter_map(compound).collect()
     }
 
     fn role(&mut self, name: &Node) -> Option<RoleId> {

@@ -38,8 +38,8 @@ impl Link {
                 let next = SockRef::from(input.as_ref()).peek(&mut [MaybeUninit::uninit()]);
                 self.input.buffer().is_empty() && next.is_err_and(|why| why.kind() == ErrorKind::WouldBlock)
             }
-            // Only TLS can tell its own records from the server's words. A task that has used up its turn would be
-            // told that any link is silent.
+            // Only TLS can tell its own records from the server's words, so the clients' thread must be the one that
+            // waits for this link. A task that has used up its turn would be told that any link is silent.
             Encrypted(_) => unconstrained(self.input.fill_buf()).now_or_never().is_none(),
         }
     }

@@ -59,7 +59,9 @@ impl HttpProxy {
     /// Gives the address that it has got.
     pub fn relay(&self, address: SocketAddr, upstream: &str) -> Result<SocketAddr, String> {
         let url = web::url(upstream).map_err(|why| format!("--upstream: {why}"))?;
-        let upstream = Upstream::new(url, self.back.tasks())?;
+        // See `Link::is_silent`.
+        let thread = if url.scheme_str() == Some("https") { &self.front } else { &self.back };
+        let upstream = Upstream::new(url, thread.tasks())?;
         let (court, is_local) = (self.court.clone(), address.ip().is_loopback());
         let relay = Arc::new(Relay { court, upstream, is_local, exchanges: 0.into() });
         let tidied = relay.clone();
