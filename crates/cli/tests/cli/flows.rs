@@ -13,6 +13,15 @@ fn verdict(source: &str, check: &str) -> String {
 }
 
 #[test]
+fn a_named_constant_is_tried_as_a_literal_is() {
+    let source = |test| {
+        format!("const L = 50\nprotocol P {{ role A, B[L / 25], C; A -> C: v(x: Int); assert {test} at C }}")
+    };
+    let verdicts = ["x < L", "x <= L + 1", "x < 40 + 5"].map(|test| verdict(&source(test), "no_errors"));
+    assert_eq!(verdicts, ["violated", "holds", "holds"]);
+}
+
+#[test]
 fn what_a_role_chooses_for_a_set_is_what_it_sends() {
     for (flow, bad, good) in [
         ("offer(id: Int) when id > 0", "offer(-5)", "offer(5)"),

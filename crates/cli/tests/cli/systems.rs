@@ -327,3 +327,14 @@ fn the_formatter_settles_spacing_and_keeps_comments() {
         folder.run(&[vec!["fmt", "--check", "m.cq"], own.iter().map(String::as_str).collect()].concat());
     assert_eq!((outcome.status, outcome.out.as_str()), (0, ""));
 }
+
+#[test]
+fn a_step_that_goes_wrong_has_sent_nothing() {
+    let source = "agent H { goal g; plan p for g { send x to self } }
+        agent W { goal g; plan p for g { assert false } }
+        system S { h = H; w = W; property quiet: AG EF !(h sends x) }";
+    for flags in [&[][..], &["--no-reduce"]] {
+        let arguments = [&["check", "m.cq", "--json", "--property", "quiet"], flags].concat();
+        assert_eq!(model(source).run(&arguments).verdicts(), ["holds"]);
+    }
+}

@@ -27,7 +27,7 @@ impl Lowering<'_> {
             .flat_map(|own| own.descendants())
     }
 
-    /// The protocol's literals, and what the constants in its meaning hold.
+    /// The protocol's literals, and what the constants that it names hold. The size of a set is no value of a field.
     fn mentioned(&mut self) -> Vec<Value> {
         let literals =
             self.texts.iter().flat_map(Node::descendants).filter(|node| node.kind() == Kind::Literal);
@@ -42,9 +42,12 @@ impl Lowering<'_> {
                 Literal::Nanoseconds(time) => Some(Value::Duration(time)),
             }
         }));
-        for path in Vec::from_iter(self.meaning_parts()) {
+        let is_size =
+            |own: &Node| std::iter::successors(own.parent(), Node::parent).any(|up| up.kind() == Kind::Size);
+        for path in Vec::from_iter(self.texts.iter().flat_map(Node::descendants)) {
             if let Some(name) = path.simple_name().filter(|name| self.lookup(name).is_none())
                 && matches!(self.compiler.find_name(path.span().file, &name), Ok(Some(Item::Const(_))))
+                && !is_size(&path)
                 && let Some(value) = self.expression(&path, None).and_then(|own| own.constant().cloned())
             {
                 values.extend(value.parts().iter().take(MOST_PARTS_TRIED).cloned());

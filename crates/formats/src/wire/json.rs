@@ -71,10 +71,7 @@ impl Members for Json<'_> {
 
 /// As `Members::datum`, for a tree that owns its texts.
 pub fn datum(json: &serde_json::Value) -> Datum {
-    match json.is_object() || json.is_array() {
-        true => Datum::Text(json.to_compact_string()),
-        false => Json::from(json).datum(),
-    }
+    Json::from(json).datum()
 }
 
 #[cfg(test)]

@@ -148,7 +148,7 @@ impl Marking {
 
     pub fn after(&self, model: &Model, step: &Step) -> Self {
         let mut next = Self { cells: self.cells.clone(), fault: step.outcome.clone().err() };
-        if let Some(signal) = model.signal.filter(|_| next.fault.is_none()) {
+        if let Some(signal) = model.signal {
             next.cells.remove(&model.root().cell(signal));
         }
         step.effects.iter().for_each(|effect| next.change(model, effect));

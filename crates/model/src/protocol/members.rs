@@ -205,12 +205,13 @@ impl Stage<'_> {
         Some(State { views, letters, run, zone: state.zone.clone() })
     }
 
-    /// Without a member, the others may have got further.
+    /// Without a member, the others may have got further, and the protocol may have lost its last run.
     pub fn settle(&mut self, state: &mut State) {
         let cast = state.cast();
         state.views.iter_mut().for_each(|view| view.term = self.terms.tidied(view.term, &[view.who]));
-        if let Run::Followed(term) = &mut state.run {
-            *term = self.terms.tidied(*term, &cast);
+        if let Run::Followed(term) = state.run {
+            let left = self.terms.tidied(term, &cast);
+            state.run = if self.terms.is_doomed(left) { Run::Broken } else { Run::Followed(left) };
         }
     }
 }

@@ -13,6 +13,7 @@ mod effort;
 mod flow;
 mod foresight;
 mod interruption;
+mod lookalikes;
 mod members;
 mod pass;
 mod perform;

@@ -4,6 +4,7 @@
 
 use super::substitute::MOST_SILENT_CALLS;
 use super::term::{FlagUse, Node, Pending, Slot, Store};
+use super::uses::Use;
 use super::{Label, Participant, Term, Terms, VarId};
 use crate::kernel::{Fault, Value};
 
@@ -206,6 +207,7 @@ impl<'t, 'a> Walk<'t, 'a> {
                 let passages = self.pass(branch, &store);
                 if let Node::Each(threads) = node {
                     self.terms.threads_have_branched |= passages.len() > 1 && threads[position].0 != self.who;
+                    passages.iter().for_each(|own| self.note_race(threads, position, [&store, &own.store]));
                 }
                 self.terms.spend(passages.len().saturating_sub(1) * residues.len());
                 let copies = std::iter::repeat_n(residues, passages.len());
@@ -224,6 +226,20 @@ impl<'t, 'a> Walk<'t, 'a> {
             residue: self.terms.rebuilt(node, &residues),
         };
         ways.into_iter().map(passage).collect()
+    }
+
+    fn note_race(&mut self, threads: &[(Participant, Term)], passed: usize, [before, after]: [&Store; 2]) {
+        if self.terms.threads_have_raced || before == after {
+            return;
+        }
+        let is_changed = |entry: &&(Slot, Value)| !before.contains(entry) || !after.contains(entry);
+        for (slot, _) in
+            before.iter().chain(after).filter(|own| own.0.subject != threads[passed].0).filter(is_changed)
+        {
+            let mut others = threads.iter().filter(|(member, _)| *member != threads[passed].0);
+            self.terms.threads_have_raced |=
+                others.any(|(_, own)| self.terms.uses(*own).has(&Use::Tests(*slot)));
+        }
     }
 
     fn pass_star(&mut self, body: Term, store: &Store) -> Vec<Passage> {

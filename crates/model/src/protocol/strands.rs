@@ -3,10 +3,12 @@
 //! If so, a search may take those steps first and leave the other threads for later.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
 use super::effort::VISIT;
+use super::lookalikes::Among;
 use super::term::Node;
 use super::twins::Twins;
 use super::uses::Use;
@@ -19,7 +21,8 @@ struct Survey {
     own: Vec<Term>,
     beside: Vec<Term>,
     /// What waits for the member's threads. Their last step may set off its passive atoms.
-    held_up: Vec<Term>,
+    /// Each has the positions in `beside` of the other parts that it waits for.
+    held_up: Vec<(Term, Range<usize>)>,
     /// The threads that nothing waits for.
     detached: Vec<Term>,
     /// How many of its threads a later step could pass over, and so end.
@@ -29,7 +32,7 @@ struct Survey {
 
 impl Terms<'_> {
     /// Whether the participant cannot get through the term without an event.
-    fn needs_event(&self, term: Term, who: Participant) -> bool {
+    pub(super) fn needs_event(&self, term: Term, who: Participant) -> bool {
         let node = self.node(term);
         match &*node {
             Node::Action(action) => action.event.who == who,
@@ -63,9 +66,9 @@ impl Terms<'_> {
                 branches.iter().filter(|branch| self.survey(**branch, survey)).count() > 0
             }
             Node::Seq(first, rest) => {
-                let skippable = survey.skippable;
+                let (skippable, before) = (survey.skippable, survey.beside.len());
                 if self.survey(*first, survey) {
-                    survey.held_up.push(*rest);
+                    survey.held_up.push((*rest, before..survey.beside.len()));
                     return true;
                 }
                 survey.is_entangled |=
@@ -100,6 +103,17 @@ impl Terms<'_> {
         whole == part || self.node(whole).children().into_iter().any(|child| self.contains(child, part))
     }
 
+    /// Whether the member's threads lead to an event that a part beside them may have too.
+    fn opens_lookalike(&mut self, Survey { who, own, beside, held_up, .. }: &Survey) -> bool {
+        beside.iter().enumerate().any(|(at, part)| {
+            own.iter().any(|thread| self.have_lookalikes((*part, Among::All), (*thread, Among::Untimed)))
+                || held_up.iter().any(|(rest, awaited)| {
+                    let among = if awaited.contains(&at) { Among::Lingering(*who) } else { Among::All };
+                    self.have_lookalikes((*part, among), (*rest, Among::All))
+                })
+        })
+    }
+
     /// The participant's moves with the member, unless another of its steps could come in their way. Any
     /// receive from the member that is armed counts as one of them.
     pub fn strand(
@@ -109,7 +123,10 @@ impl Terms<'_> {
         member: Participant,
         moves: &Moves,
     ) -> Option<Vec<Move>> {
-        self.independent_threads(term, who, member, &moves.outlook)?;
+        let survey = self.independent_threads(term, who, member, &moves.outlook)?;
+        if self.opens_lookalike(&survey) {
+            return None;
+        }
         let own: Vec<Move> =
             moves.all.iter().filter(|step| step.event.others[..] == [member]).cloned().collect();
         own.iter().all(|step| step.fault.is_none()).then_some(own)
@@ -139,7 +156,7 @@ impl Terms<'_> {
                 && !peers.contains(&member)
                 && !self.is_overwhelmed
                 && twins.stand_for_all(&[member])
-                && let Some(threads) = self.independent_threads(term, who, member, glance)
+                && let Some(Survey { own: threads, .. }) = self.independent_threads(term, who, member, glance)
                 && threads.iter().all(|own| self.needs_event(*own, who))
                 && let offers =
                     self.outlook_of(term, who, &|action| action.event.others[..] == [member]).offers
@@ -152,21 +169,21 @@ impl Terms<'_> {
         Vec::new()
     }
 
-    /// The member's threads, if their first steps are independent of all else.
+    /// `None` unless the first steps of the member's threads are independent of all else.
     fn independent_threads(
         &mut self,
         term: Term,
         who: Participant,
         member: Participant,
         outlook: &Outlook,
-    ) -> Option<Vec<Term>> {
-        let [own, beside, held_up, detached] = Default::default();
+    ) -> Option<Survey> {
+        let (own, beside, held_up, detached) = Default::default();
         let mut survey =
             Survey { who, member, own, beside, held_up, detached, skippable: 0, is_entangled: false };
         self.survey(term, &mut survey);
         self.toil(VISIT * (survey.beside.len() + outlook.reached.len()));
         let mut pairs =
-            survey.held_up.iter().flat_map(|rest| survey.detached.iter().map(|thread| [*rest, *thread]));
+            survey.held_up.iter().flat_map(|(rest, _)| survey.detached.iter().map(|thread| [*rest, *thread]));
         if survey.is_entangled || pairs.any(|pair| self.have_race(&pair)) {
             return None;
         }
@@ -189,7 +206,7 @@ impl Terms<'_> {
             }
             first.extend(uses.iter().filter(|used| matches!(used, Use::Tests(_) | Use::Marks(_))));
         }
-        for part in survey.beside {
+        for &part in &survey.beside {
             let other = self.uses(part);
             let writes = |slot| other.contains(&Use::Writes(slot)) || other.has(&Use::Marks(slot));
             let clashes = |used: &Use| match *used {
@@ -206,6 +223,6 @@ impl Terms<'_> {
                 return None;
             }
         }
-        (!first.is_empty()).then_some(survey.own)
+        (!first.is_empty()).then_some(survey)
     }
 }

@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::effort::{Effort, KEPT, VISIT};
+use super::lookalikes::{Among, Events};
 use super::members::Recastings;
 use super::project::Context;
 use super::uses::{KnownUses, Use};
@@ -96,6 +97,7 @@ pub(super) struct Memos {
     pub recast: Recastings,
     pub unfolded: FxHashMap<Term, Term>,
     pub tidied: FxHashMap<(Term, Participant), Term>,
+    pub events: FxHashMap<(Term, Among), Arc<Events>>,
     pub doomed: FxHashMap<Term, bool>,
     pub specialised: FxHashMap<(Term, Slot, bool), Term>,
     pub substituted: FxHashMap<(Term, Participant, Name, Operand), Term>,
@@ -109,6 +111,8 @@ pub struct Terms<'a> {
     pub(super) memos: Memos,
     /// Set once somebody has passed another's thread in two ways that leave different traces.
     pub threads_have_branched: bool,
+    /// Passing one member's thread has changed a flag that another's tests, so the order of the members has mattered.
+    pub threads_have_raced: bool,
     /// Set once a recursion without events has been cut short.
     pub recursion_was_cut: bool,
     /// Set once one question about a term has taken too long. Its answer is then worthless.
@@ -177,6 +181,7 @@ impl<'a> Terms<'a> {
             facts: Vec::new(),
             memos: Memos::default(),
             threads_have_branched: false,
+            threads_have_raced: false,
             recursion_was_cut: false,
             is_overwhelmed: false,
             is_open: false,

@@ -14,9 +14,9 @@ impl Walk<'_, '_> {
         }
         if is_silent && facts.jumps.is_empty() && !facts.may_fail {
             (self.is_provisional, self.fault) = (false, None);
-            let branched = self.terms.threads_have_branched;
+            let noted = (self.terms.threads_have_branched, self.terms.threads_have_raced);
             let mut passages = self.pass(term, store);
-            self.terms.threads_have_branched = branched;
+            (self.terms.threads_have_branched, self.terms.threads_have_raced) = noted;
             match &mut passages[..] {
                 _ if self.is_provisional || self.fault.is_some() => {}
                 [] => return (Term::FAIL, false),

@@ -125,7 +125,10 @@ impl Setup<'_> {
     /// Whether messages on one channel can be taken in another order than their statements have.
     fn can_reorder(&self) -> bool {
         let forks = |part: &Flow| {
-            matches!(part, Flow::Par { .. } | Flow::Some(..) | Flow::Spawn(..))
+            matches!(part, Flow::Par { .. } | Flow::Some(..) | Flow::Spawn(..) | Flow::Guarded(..))
+                || matches!(part, Flow::Each { member, body, .. } if self.protocol.any(body, |inner| {
+                    inner.message(self.protocol).is_some_and(|own| ![own.from(), own.to()].contains(member))
+                }))
                 || part.message(self.protocol).is_some_and(|own| {
                     !own.late.is_empty() || self.protocol[own.send.site].delivery == Delivery::Delayed
                 })

@@ -145,6 +145,9 @@ impl<'a> Search<'a> {
             .flat_map(|edge| &edge.steps)
             .for_each(|step| self.sightings.note_step(&self.stage, step));
         self.is_sound()?;
+        if self.method.symmetry != Symmetry::None && self.stage.terms.threads_have_raced {
+            return Err(Halt::Retry(Method { symmetry: Symmetry::None, ..self.method }));
+        }
         if has_twins && self.stage.terms.threads_have_branched {
             return Err(self.uncounted());
         }

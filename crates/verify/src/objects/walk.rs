@@ -149,7 +149,7 @@ impl<const TRACED: bool> Walk<'_, TRACED> {
     #[cold]
     fn fail(&mut self, fault: u32, out: &mut Vec<u64>) -> Result<(), Blocked> {
         self.learner().admit_fault(fault).map_err(Blocked::Limit)?;
-        let mut draft = smallvec::SmallVec::<[u64; 4]>::of(self.state);
+        let mut draft: smallvec::SmallVec<[u64; 4]> = self.start();
         write(&mut draft, FAULT_SLOT, self.cache.field(FAULT_SLOT), fault + 1)?;
         out.extend_from_slice(&draft);
         Ok(())

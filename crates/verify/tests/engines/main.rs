@@ -11,6 +11,7 @@ mod random;
 mod random_agents;
 mod random_classes;
 mod random_protocols;
+mod random_races;
 mod random_steps;
 mod rivals;
 mod roles;

@@ -9,6 +9,7 @@ use colloquy_verify::conversation::{Check, Setup, Verdict, check};
 use fastrand::Rng;
 
 use crate::random_protocols::Writer;
+use crate::random_races::Racer;
 use crate::seeds;
 
 pub fn compile(text: &str) -> Option<Compiled> {
@@ -38,9 +39,18 @@ fn verdicts(
 
 #[test]
 fn reductions_change_no_verdict() {
+    assert_reductions_agree(Writer::protocol, 500);
+}
+
+#[test]
+fn reductions_change_no_verdict_where_messages_race() {
+    assert_reductions_agree(Racer::protocol, 1000);
+}
+
+fn assert_reductions_agree(write: fn(u64) -> String, count: u64) {
     let (mut holds, mut violated, mut wrong) = (0, 0, Vec::new());
-    for seed in seeds(500) {
-        let text = Writer::protocol(seed);
+    for seed in seeds(count) {
+        let text = write(seed);
         let Some(compiled) = compile(&text) else { continue };
         let channels = Channels::all().get(seed as usize % 12).copied().unwrap_or_default();
         let [reduced, plain] =
@@ -123,6 +133,39 @@ fn a_member_who_speaks_for_a_group_that_stays_empty_is_unfaithful() {
     let text = "protocol P { role A, M[3]; var g in M at A
         A -> M: go; repeat * { each m in g { m -> A: ask; A -> m: tell } } }";
     assert!(is_violated_either_way(text, Check::Faithful));
+}
+
+#[test]
+fn a_late_handler_may_take_the_next_rounds_message_while_a_set_is_told() {
+    let text = "protocol P { role A, B, M[2]
+        repeat 2 at A { try { B -> A: done } interrupt B -> A: cancel { late _ {}; A -> M: notify } } }";
+    assert!(is_violated_either_way(text, Check::NoDeadlock));
+}
+
+#[test]
+fn a_letter_that_is_taken_for_its_equal_is_unfaithful() {
+    for flow in [
+        "role A, B, M[2]; each m in M { m -> A: ready; m -> B: data; A -> B: go }",
+        "role A, B, C; repeat 2 at A { try { C -> A: reply } interrupt A -> B: cancel {} }",
+        "role A, B, M[2]; par { A -> B: a; M -> A: b } and { B -> M: c; A -> B: a; A -> M: d }",
+    ] {
+        assert!(is_violated_either_way(&format!("protocol P {{ {flow} }}"), Check::Faithful), "{flow}");
+    }
+}
+
+#[test]
+fn the_last_of_a_class_may_leave_the_protocol_without_a_run() {
+    let text = "protocol P { role A, B, M[2]; within 5s at A { M -> A: reply } else { B -> A: fallback } }";
+    assert!(is_violated_either_way(text, Check::Faithful));
+}
+
+#[test]
+fn members_are_not_renamed_once_their_order_has_mattered() {
+    let text = "protocol P { role A, B, M[2]
+        try { repeat 2 at A { each m in M { B -> A: a; B -> m: b; A -> B: c } } } interrupt A -> B: d { late _ {} }
+        repeat 1..2 at A { each m in M { B -> A: e; B -> A: a } } }";
+    let channels = "sync".parse().unwrap();
+    assert_eq!(verdicts(&compile(text).unwrap(), (channels, 2), true, &[Check::Faithful]), [Some(false)]);
 }
 
 #[test]
