@@ -258,11 +258,10 @@ impl<'a> Watch<'a> {
 
     /// Rules and facts compare texts, so they get a list, a record or the like as a trace would have it.
     #[inline]
-    fn respelt(&self, act: Option<usize>, record: &Record) -> Option<Box<Record>> {
+    fn respelt(&self, record: &Record) -> Option<Box<Record>> {
         let mut respelt = None;
-        let is_compared = || !self.meaning.rules.is_empty() || !self.meaning.actions.is_empty();
-        for (_, field, structure) in self.meaning.compounds.iter().filter(|own| Some(own.0) == act) {
-            let datum = Some(&record.fields[*field]).filter(|own| **own != Datum::Absent && is_compared());
+        for (field, structure) in &self.meaning.compounds {
+            let datum = Some(&record.fields[*field]).filter(|own| **own != Datum::Absent);
             if let Some(value) = datum.and_then(|own| structure.read(own)) {
                 let copy = respelt.get_or_insert_with(|| Box::new(record.clone()));
                 copy.fields[*field] = Datum::of(&value, self.model);
@@ -285,7 +284,7 @@ impl<'a> Watch<'a> {
         }
         let act = self.spellings.find(meaning, record);
         let route = act.filter(|act| self.needs_roles[*act]).map_or(Ok(None), |act| self.route(act, record));
-        let (ends, respelt) = (route.unwrap_or_default(), self.respelt(act, record));
+        let (ends, respelt) = (route.unwrap_or_default(), self.respelt(record));
         let meant = respelt.as_deref().unwrap_or(record);
         if let Some(act) = act.filter(|_| self.has_spanning) {
             self.note_disorder(record, before);

@@ -76,6 +76,31 @@ fn rules_and_facts_compare_values_and_not_their_spellings() {
     assert_eq!(statuses, [1, 0]);
 }
 
+#[test]
+fn the_same_json_is_equal_whatever_the_types_on_the_two_sides() {
+    let item = json!({"name": "a", "qty": 2});
+    for (flow, field) in [
+        ("S -> C: tell; expect r: ask(x) => never tell(x)", "x"),
+        ("S -> C: tell(x: Term); expect r: ask(x) => never tell(x)", "x"),
+        ("S -> C: tell(y: Term); expect r: ask(x) => never tell(y = x)", "y"),
+        (
+            "S -> C: tell(y: Item); expect r: ask(x) => never tell(y = x); expect s: tell(y) => never end(z = y)",
+            "y",
+        ),
+    ] {
+        assert_eq!(
+            status(&format!("C -> S: ask(x: Item); {flow}"), &[json!({"x": item}), json!({field: item})]),
+            1,
+            "{flow}"
+        );
+    }
+    let source =
+        r#"protocol P { role C, S; C -> S: ask(x: Option<Str>); expect r: never ask(x) when x == "rm" }"#;
+    let outcome = Folder::with(&[("m.cq", source), ("l.csv", "from,to,act\nC,S,ask\n")])
+        .run(&["monitor", "m.cq", "l.csv"]);
+    assert!(outcome.err.contains("this compares an `Option` with a text"), "{}", outcome.err);
+}
+
 fn sample_of(ty: &str) -> &str {
     match ty {
         "Item" => r#"Item("a", 1)"#,

@@ -23,8 +23,8 @@ pub struct Meaning {
     pub sole_fields: Vec<(String, usize)>,
     /// The fields that are an `Option` wherever they are declared. In these, JSON's `null` is a value.
     pub optional_fields: Vec<usize>,
-    /// Each act and field of one type that has parts, and so may be spelt in several ways.
-    pub compounds: Vec<(usize, usize, Structure)>,
+    /// The fields that rules or actions compare, and whose values have parts and so several spellings.
+    pub compounds: Vec<(usize, Structure)>,
     pub roles: Vec<String>,
     /// A single agent with several roles may be logged under the name of each.
     pub aliases: Vec<(String, RoleId)>,

@@ -18,6 +18,8 @@ pub(super) struct Events {
     all: BTreeSet<Event>,
     /// A recursive call may have any.
     has_call: bool,
+    /// The threads in it that nothing waits for.
+    detached: Vec<Term>,
 }
 
 impl Events {
@@ -56,13 +58,23 @@ impl Terms<'_> {
                     found.has_call = true;
                     continue;
                 }
-                (Node::Star(_) | Node::Detached(_), Among::Lingering(_)) => Among::All,
+                (Node::Detached(thread), Among::All | Among::Lingering(_)) => {
+                    found.detached.push(*thread);
+                    Among::All
+                }
+                (Node::Star(_), Among::Lingering(_)) => Among::All,
                 (Node::Alt(_), Among::Lingering(who)) if !self.needs_event(term, who) => Among::All,
                 _ => among,
             };
             waiting.extend(node.children().into_iter().map(|child| (child, among)));
         }
         self.memos.events.entry((whole, among)).or_insert(found.into()).clone()
+    }
+
+    /// Whether it matters if `rest` is reached before or after a step of the part.
+    pub(super) fn may_cross(&mut self, (part, among): (Term, Among), rest: Term) -> bool {
+        self.have_lookalikes((part, among), (rest, Among::All))
+            || self.events(part, among).detached.iter().any(|thread| self.have_race(&[rest, *thread]))
     }
 
     pub(super) fn have_lookalikes(&mut self, one: (Term, Among), other: (Term, Among)) -> bool {

@@ -104,14 +104,17 @@ impl Terms<'_> {
     }
 
     /// Whether the member's threads lead to an event that a part beside them may have too.
-    fn opens_lookalike(&mut self, Survey { who, own, beside, held_up, .. }: &Survey) -> bool {
-        beside.iter().enumerate().any(|(at, part)| {
-            own.iter().any(|thread| self.have_lookalikes((*part, Among::All), (*thread, Among::Untimed)))
-                || held_up.iter().any(|(rest, awaited)| {
-                    let among = if awaited.contains(&at) { Among::Lingering(*who) } else { Among::All };
-                    self.have_lookalikes((*part, among), (*rest, Among::All))
-                })
-        })
+    fn opens_lookalike(&mut self, Survey { who, own, beside, held_up, detached, .. }: &Survey) -> bool {
+        let mut pairs =
+            held_up.iter().flat_map(|(rest, _)| detached.iter().map(move |thread| (*thread, *rest)));
+        pairs.any(|(thread, rest)| self.may_cross((thread, Among::All), rest))
+            || beside.iter().enumerate().any(|(at, part)| {
+                own.iter().any(|thread| self.have_lookalikes((*part, Among::All), (*thread, Among::Untimed)))
+                    || held_up.iter().any(|(rest, awaited)| {
+                        let among = if awaited.contains(&at) { Among::Lingering(*who) } else { Among::All };
+                        self.may_cross((*part, among), *rest)
+                    })
+            })
     }
 
     /// The participant's moves with the member, unless another of its steps could come in their way. Any

@@ -27,7 +27,7 @@ impl Watch<'_> {
             found.violations.push(Violation::by_sender(Subject::Flow, record, message, expected));
         }
         if let Some(act) = act {
-            let respelt = self.respelt(Some(act), record);
+            let respelt = self.respelt(record);
             own.observer.foresee(
                 &self.spanning,
                 meaning,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use colloquy_model::protocol::{Move, Participant, Run, Stage, State};
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 
 use super::assessment::{Assessment, Party, all_moves};
@@ -154,11 +154,8 @@ impl<'a> Search<'a> {
         // A reduced search lets some participants run ahead, and would lose track sooner than it need.
         // And which of two equal letters a receive is taken for can depend on whether the second has been sent.
         let has_twice = |edge: &Edge| {
-            edge.result
-                .letters
-                .iter()
-                .enumerate()
-                .any(|(at, letter)| edge.result.letters[..at].contains(letter))
+            let mut seen = FxHashSet::default();
+            !edge.result.letters.iter().all(|letter| seen.insert(letter.receipt()))
         };
         let can_confuse = self.setup.can_reorder() || self.setup.channels.duplicating;
         let is_ambiguous = self.method.follows && can_confuse && edges.iter().any(has_twice);

@@ -143,10 +143,22 @@ fn a_late_handler_may_take_the_next_rounds_message_while_a_set_is_told() {
 }
 
 #[test]
+fn a_thread_that_nothing_waits_for_races_with_what_follows_a_multicast() {
+    let spawning = "protocol P { role A, B, M[2]; par { spawn Q(A, B) } and { A -> M: n }; B -> A: d }
+        protocol Q { role A, B; choice { B -> A: d } or { B -> A: e } }";
+    assert!(is_violated_either_way(spawning, Check::NoDeadlock));
+    let handling = "protocol P { role A, B, M[2]; var g in M at A
+        par { M -> A: n } and { within 1s at A { B -> A: x } else { late x { g = M } } }
+        each m in g { A -> m: y; assert false } }";
+    assert!(is_violated_either_way(handling, Check::NoErrors));
+}
+
+#[test]
 fn a_letter_that_is_taken_for_its_equal_is_unfaithful() {
     for flow in [
         "role A, B, M[2]; each m in M { m -> A: ready; m -> B: data; A -> B: go }",
         "role A, B, C; repeat 2 at A { try { C -> A: reply } interrupt A -> B: cancel {} }",
+        "role A, C; within 1s at A { delayed C -> A: r } else { late r {} }; C -> A: r; A -> C: ok",
         "role A, B, M[2]; par { A -> B: a; M -> A: b } and { B -> M: c; A -> B: a; A -> M: d }",
     ] {
         assert!(is_violated_either_way(&format!("protocol P {{ {flow} }}"), Check::Faithful), "{flow}");

@@ -4,7 +4,8 @@ use colloquy_model::meaning::{Calc, Datum};
 use colloquy_syntax::Node;
 
 use super::Author;
-use crate::types::Ty;
+use crate::items::OPTION;
+use crate::types::{Head, Ty};
 
 /// Values of two such kinds are never equal.
 fn kind_of(ty: &Ty) -> Option<&'static str> {
@@ -12,6 +13,7 @@ fn kind_of(ty: &Ty) -> Option<&'static str> {
         Ty::Int | Ty::Float => Some("a number"),
         Ty::Bool => Some("a Boolean"),
         Ty::Str => Some("a text"),
+        _ if ty.head() == Some(Head::Data(OPTION)) => Some("an `Option`"),
         _ => None,
     }
 }

@@ -7,20 +7,19 @@ mod conditions;
 mod doubts;
 mod rules;
 mod shapes;
+mod spellings;
 mod theory;
 mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::kernel::Structure;
 use colloquy_model::meaning::{Calc, Condition, Meaning, folded, is_called};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 pub use theory::Theory;
 
 use super::{Entry, Lowering, PROTOCOL_CHECKS};
-use crate::items::OPTION;
-use crate::types::{Head, Ty};
+use crate::types::Ty;
 
 const MEANING_CHECKS: [&str; 3] = ["permitted", "commitments_met", "reaches_goal"];
 
@@ -111,21 +110,6 @@ impl Lowering<'_> {
 impl Author<'_, '_> {
     fn error<T>(&mut self, node: &Node, message: impl Into<String>) -> Option<T> {
         self.lowering.error(node, message)
-    }
-
-    fn is_optional(&self, field: usize) -> bool {
-        let mut types = self.field_types.iter().filter(|((_, own), _)| *own == field).peekable();
-        types.peek().is_some() && types.all(|(_, ty)| ty.head() == Some(Head::Data(OPTION)))
-    }
-
-    fn compounds(&mut self) -> Vec<(usize, usize, Structure)> {
-        let declared = IndexSet::<_>::from_iter(&self.field_types);
-        let is_sole = |place| declared.iter().filter(|(own, _)| *own == place).count() == 1;
-        let compound = |&&((act, field), ref ty): &&(_, Ty)| {
-            let structure = self.lowering.compiler.structure(ty).filter(Structure::has_parts)?;
-            is_sole((act, field)).then_some((act, field, structure))
-        };
-        declared.iter().filter_map(compound).collect()
     }
 
     fn role(&mut self, name: &Node) -> Option<RoleId> {
