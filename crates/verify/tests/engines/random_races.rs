@@ -19,10 +19,12 @@ impl Racer {
         let agents = casts[rng.usize(..casts.len())].to_vec();
         let echoes = [2, 6][rng.usize(..2)];
         let (roles, depth) = (agents.join(", ").replace('M', "M[2]"), rng.u8(1..4));
-        format!(
-            "protocol P {{\nrole {roles}\n{}\n}}\n",
-            Self { rng, agents, acts: 0, echoes }.block(depth, 1)
-        )
+        let group = if agents.contains(&"M") { "var g in M at A" } else { "" };
+        let mut racer = Self { rng, agents, acts: 0, echoes };
+        let main = racer.block(depth, 1);
+        (racer.agents, racer.acts) = (vec!["X", "Y"], 0);
+        let spawned = racer.block(1, 1);
+        format!("protocol P {{\nrole {roles}\n{group}\n{main}\n}}\nprotocol Q {{ role X, Y; {spawned} }}\n")
     }
 
     fn message(&mut self, among: &[&str]) -> String {
@@ -30,7 +32,8 @@ impl Racer {
         let first = usize::from(self.rng.bool());
         self.acts += 1;
         let act = if self.rng.u8(..self.echoes) == 0 { 1 } else { self.acts };
-        format!("{} -> {}: a{act}", ends[first], ends[1 - first])
+        let manner = if self.rng.u8(..16) == 0 { "delayed " } else { "" };
+        format!("{manner}{} -> {}: a{act}", ends[first], ends[1 - first])
     }
 
     fn block(&mut self, depth: u8, least: u8) -> String {
@@ -39,7 +42,11 @@ impl Racer {
     }
 
     fn handler(&mut self, depth: u8) -> String {
-        let late = if self.rng.u8(..4) > 0 { "late _ {}\n" } else { "" };
+        let late = match self.rng.u8(..8) {
+            0 | 1 => "",
+            2 if self.agents.contains(&"M") => "late _ { g = M }\n",
+            _ => "late _ {}\n",
+        };
         format!("{{ {late}{} }}", self.block(depth, 0))
     }
 
@@ -57,16 +64,23 @@ impl Racer {
                 format!("try {{ {body} }} interrupt {trigger} {}", self.handler(depth))
             }
             6 | 7 => {
-                format!("repeat {} at A {{ {} }}", ["2", "1..2"][self.rng.usize(..2)], self.block(depth, 1))
+                format!(
+                    "repeat {} at {} {{ {} }}",
+                    ["2", "1..2"][self.rng.usize(..2)],
+                    agents[0],
+                    self.block(depth, 1)
+                )
             }
             8..=10 if agents.contains(&"M") => {
                 self.agents = [singles, vec!["m"]].concat();
                 let body = self.block(depth, 2);
                 self.agents = agents;
-                format!("each m in M {{ {body} }}")
+                format!("each m in {} {{ {body} }}", ["g", "M", "M", "M"][self.rng.usize(..4)])
             }
             11 => format!("par {{ {} }} and {{ {} }}", self.block(depth, 1), self.block(depth, 1)),
             12 => format!("choice {{ {} }} or {{ {} }}", self.block(depth, 1), self.block(depth, 0)),
+            13 if agents.contains(&"B") => "spawn Q(A, B)".into(),
+            14 if agents.contains(&"m") => ["drop m", "g = g + m"][self.rng.usize(..2)].into(),
             _ => self.message(&agents),
         }
     }
