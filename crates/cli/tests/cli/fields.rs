@@ -41,6 +41,8 @@ fn a_value_is_held_to_its_type_and_must_be_said_again_as_it_was() {
             (format!("C -> S: ask(x: {ty})"), format!("C -> S: ask(x: {ty}); S -> C: tell(x)"));
         let alone = [&one, &same, &misfit].map(|own| status(&alone, std::slice::from_ref(own)));
         let missing = status(&echoed, &[json!({}), other.clone()]);
+        // In an `Option`, `null` is `None`, which is what `other` is there.
+        assert_eq!(status(&echoed, &[json!({"x": null}), other.clone()]), 0, "{ty}");
         let echoed = [[&one, &same], [&other, &other], [&one, &other], [&misfit, &misfit]]
             .map(|both| status(&echoed, &both.map(Value::clone)));
         assert_eq!(missing, 0, "{ty}");
@@ -99,6 +101,20 @@ fn the_same_json_is_equal_whatever_the_types_on_the_two_sides() {
     let outcome = Folder::with(&[("m.cq", source), ("l.csv", "from,to,act\nC,S,ask\n")])
         .run(&["monitor", "m.cq", "l.csv"]);
     assert!(outcome.err.contains("this compares an `Option` with a text"), "{}", outcome.err);
+}
+
+#[test]
+fn long_numbers_in_an_object_are_not_rounded() {
+    let line = |act, from, to, last| {
+        format!(r#"{{"act":"{act}","from":"{from}","to":"{to}","x":{{"a":{}{last}}}}}"#, "9".repeat(29))
+            + "\n"
+    };
+    let source = "protocol P { role C, S; C -> S: ask(x: Term); S -> C: tell(x) }";
+    let statuses = [0, 1].map(|last| {
+        let log = line("ask", "C", "S", 0) + &line("tell", "S", "C", last);
+        Folder::with(&[("m.cq", source), ("l.jsonl", &log)]).run(&["monitor", "m.cq", "l.jsonl"]).status
+    });
+    assert_eq!(statuses, [0, 1]);
 }
 
 fn sample_of(ty: &str) -> &str {

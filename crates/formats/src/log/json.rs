@@ -87,6 +87,11 @@ fn datum(text: &str, is_text: bool) -> Datum {
     }
 }
 
+/// Parsing would round a number too long for 64 bits, and make unequal texts equal.
+fn can_be_ordered(text: &str) -> bool {
+    text.contains('{') && text.split(|own: char| !own.is_ascii_digit()).all(|digits| digits.len() < 19)
+}
+
 /// With the keys in order, and spaced as a map is in source, so that equal objects are equal texts.
 fn ordered(json: &Value) -> String {
     match json {
@@ -236,7 +241,7 @@ impl Parser<'_, '_> {
                 self.outcome.note(&key, is_content, text, is_text, self.feed);
                 let respelt = match peek {
                     Peek::Null => Some(Datum::NONE),
-                    Peek::Array | Peek::Object if !key.fields.is_empty() && text.contains('{') => {
+                    Peek::Array | Peek::Object if !key.fields.is_empty() && can_be_ordered(text) => {
                         text.parse().ok().map(|json| Datum::Text(ordered(&json).into()))
                     }
                     _ => None,
