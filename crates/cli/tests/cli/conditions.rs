@@ -75,6 +75,15 @@ fn what_could_not_be_judged_as_it_is_written_is_reported() {
             "warning: this compares a number with a Boolean",
         ),
         (
+            "A -> B: x(n: 1..2); B -> A: y(o: Option<1..2>); expect r: x(n) => never y(o = n)".into(),
+            "warning: this compares a number with an `Option`",
+        ),
+        (
+            "A -> B: x(n: 1..2); B -> A: y(b: Bool); expect r: never x(n = v) and y(b = v)".into(),
+            "warning: this compares a number with a Boolean",
+        ),
+        ("A -> B: x(n: 1..2); B -> A: y(m: 2..3); expect r: never x(n = v) and y(m = v)".into(), ""),
+        (
             "A -> B: t; A -> B: t; expect r: never t and t and t".into(),
             "warning: one message can stand for two",
         ),

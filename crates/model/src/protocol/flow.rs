@@ -465,15 +465,9 @@ impl Protocol {
 
     /// Whether it, or something that it spawns, has no end, unless a set is empty.
     pub fn is_endless(&self) -> bool {
-        let mut flows = Vec::from_iter(self.flows().map(|flow| flow.exits(self, true)));
-        for flow in self.flows() {
-            self.walk(flow, &mut |part| {
-                if let Flow::Spawn(_, body) = part {
-                    flows.push(body.exits(self, true));
-                }
-            });
-        }
-        flows.iter().any(|exits| !exits.contains(&None))
+        let never_ends = |flow: &Flow| !flow.exits(self, true).contains(&None);
+        let spawns_one = |part: &Flow| matches!(part, Flow::Spawn(_, body) if never_ends(body));
+        self.flows().any(|flow| never_ends(flow) || self.any(flow, spawns_one))
     }
 
     /// Everyone, with at most `most` members of each set.

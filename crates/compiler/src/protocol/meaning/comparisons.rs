@@ -28,6 +28,22 @@ impl Author<'_, '_> {
         }
     }
 
+    /// A variable that stands for a second field says that the two are equal.
+    pub(super) fn note_join(&mut self, node: &Node, variable: usize, act: usize, field: usize) {
+        let before = self.variable_types.get(&variable).cloned();
+        self.note_type(variable, act, field);
+        self.doubt_equality(node, [before, self.variable_types.get(&variable).cloned()]);
+    }
+
+    fn doubt_equality(&mut self, node: &Node, types: [Option<Ty>; 2]) {
+        if let [Some(left), Some(right)] = types.map(|ty| kind_of(&ty?))
+            && left != right
+            && self.meaning.wiring.is_empty()
+        {
+            self.warn(node, format!("this compares {left} with {right}"), "the two are never equal");
+        }
+    }
+
     fn known_type(&mut self, (node, calc): (&Node, &Calc)) -> Option<Ty> {
         match calc {
             Calc::Variable(variable) if self.wire_names.is_none() => {
@@ -64,12 +80,8 @@ impl Author<'_, '_> {
                 "list those that are meant, as in `level in {medium, high}`",
             );
         }
-        if let [Some(left), Some(right)] = types.map(|ty| kind_of(&ty?))
-            && left != right
-            && !orders
-            && self.meaning.wiring.is_empty()
-        {
-            self.warn(node, format!("this compares {left} with {right}"), "the two are never equal");
+        if !orders {
+            self.doubt_equality(node, types);
         }
         Some(())
     }

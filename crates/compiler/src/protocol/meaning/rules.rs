@@ -147,7 +147,7 @@ impl Author<'_, '_> {
                 compared.push((variables.len() - 1, value));
             }
             let variable = name.map_or(variables.len().saturating_sub(1), |name| intern(variables, &name));
-            self.note_type(variable, act, field);
+            self.note_join(&argument, variable, act, field);
             fields.push((field, variable));
         }
         let time = node.inside(Kind::At).map(|name| intern(variables, name.word()));
