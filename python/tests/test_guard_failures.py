@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import socket
 import ssl
 import subprocess
@@ -80,6 +81,15 @@ def test_bytes_pass_as_they_are_and_secrets_are_not_recorded(guard, upstream, tm
     assert 'colloquy_guard_messages_total{from="server"} 3\n' in metrics and "colloquy_guard_failed 0\n" in metrics
     assert own.stop()[0] == 0
     assert "sesame" not in (tmp_path / "t").read_text() and "Ada" in (tmp_path / "t").read_text()
+
+
+def test_a_redacted_object_is_the_same_in_any_key_order(guard, upstream, tmp_path):
+    own = guard("std::mcp", "--upstream", upstream.url, "--trace", tmp_path / "t", "--redact=card")
+    for card in [{"a": 1, "b": {"c": 2, "d": 3}}, {"b": {"d": 3, "c": 2}, "a": 1}, {"a": 1, "b": {"c": 3, "d": 2}}]:
+        httpx.post(own.url, json=call(RESULT, card=card))
+    assert own.stop()[0] == 0
+    first, reordered, other = re.findall(r'"card":"(redacted-\w+)"', (tmp_path / "t").read_text())
+    assert first == reordered != other
 
 
 def test_each_mishap_is_logged_and_leaves_another_stream_alone(guard, upstream):
