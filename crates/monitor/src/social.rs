@@ -64,8 +64,14 @@ pub fn bindings<'v>(pairs: impl Iterator<Item = (&'v String, &'v Datum)>) -> Str
             && !matches!(value, Datum::Absent | Datum::Time(_))
             && **value != Datum::Text("".into())
     };
-    let shown: Vec<String> =
-        pairs.filter(is_shown).map(|(name, value)| format!("{name} = {value}")).collect();
+    // The text "2" is not the number 2, and must not look like it.
+    let show = |(name, value): (&String, &Datum)| match value {
+        Datum::Text(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
+            format!("{name} = \"{text}\"")
+        }
+        _ => format!("{name} = {value}"),
+    };
+    let shown: Vec<String> = pairs.filter(is_shown).map(show).collect();
     if shown.is_empty() { String::new() } else { format!(" with {}", shown.join(", ")) }
 }
 

@@ -17,8 +17,8 @@ pub enum Limit {
     Tokens,
     /// One step, one value or one formula is larger than the kernel allows.
     Size,
-    /// A counterexample was found, but it ignores a transition's strong fairness.
-    StrongFairness,
+    /// A counterexample was found, but it may be unfair: diagrams know no fairness, and the rest only the weak kind.
+    Fairness,
     /// The model seems to have infinitely many states, and no limit was set that would end the search.
     Unbounded,
     /// The answer depends on runs with more messages in flight, or deeper calls, than the search follows.

@@ -40,7 +40,11 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
         super::protocol::verdicts(&mut text, results);
     }
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
-    if report.results.iter().any(|own| own.technique.is_none_or(|technique| technique == "explicit")) {
+    let is_enumerated = |own: &CheckResult| match own.technique {
+        Some(technique) => technique == "explicit",
+        None => own.reason != Some(colloquy::StopReason::Fairness),
+    };
+    if report.results.iter().any(is_enumerated) {
         let subjects = report
             .results
             .chunk_by(|left, right| (&left.protocol, &left.channels) == (&right.protocol, &right.channels));

@@ -117,6 +117,19 @@ fn long_numbers_in_an_object_are_not_rounded() {
     assert_eq!(statuses, [0, 1]);
 }
 
+#[test]
+fn a_text_that_looks_like_another_value_is_shown_in_quotes() {
+    let source = "protocol P { role C, S; expect r: never ask(x) }";
+    for (value, shown) in
+        [(json!("2"), r#""2""#), (json!(2), "2"), (json!("true"), r#""true""#), (json!("a"), "a")]
+    {
+        let log = json!({"act": "ask", "from": "C", "to": "S", "x": value}).to_string();
+        let out =
+            Folder::with(&[("m.cq", source), ("l.jsonl", &log)]).run(&["monitor", "m.cq", "l.jsonl"]).out;
+        assert!(out.contains(&format!("with x = {shown} must")), "{out}");
+    }
+}
+
 fn sample_of(ty: &str) -> &str {
     match ty {
         "Item" => r#"Item("a", 1)"#,

@@ -175,6 +175,17 @@ fn a_run_for_ctl_is_said_to_be_perhaps_unfair() {
     let folder = Folder::with(&[("n.net", "pl p (1)\npl q (1)\ntr idle p -> p\ntr go q ->\n")]);
     assert!(folder.run(&["check", "n.net", "--fair", "--formula", "AF !q"]).out.contains("may be unfair"));
     assert_eq!(folder.run(&["check", "n.net", "--fair", "--formula", "F !q"]).status, 0);
+    let by_diagrams = folder.run(&["check", "n.net", "--fair", "--formula", "F !q", "--engine=symbolic"]);
+    let told = "F !q: unknown: a run breaks it, but this search cannot tell whether a fair one does";
+    assert!(by_diagrams.out.contains(told) && !by_diagrams.out.contains("initial"), "{}", by_diagrams.out);
+}
+
+#[test]
+fn a_place_in_quotes_is_to_go_in_backticks() {
+    let folder = Folder::with(&[("n.net", "pl {a b} (1)\n")]);
+    for formula in [r#"AF "a b""#, r#"AF "a b" > 0"#] {
+        folder.run(&["check", "n.net", "--formula", formula]).assert_refused("put the place in backticks");
+    }
 }
 
 fn check(net: &str, formula: &str) -> Outcome {

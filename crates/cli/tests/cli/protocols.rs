@@ -157,6 +157,11 @@ fn each_kind_of_fault_has_its_cure() {
             or { A -> B: cancel; B -> C: cancel }",
             "a race: A and C can each start a branch",
         ),
+        (
+            "role A, B; choice at B { try { B -> A: yes; A -> B: ok } interrupt A -> B: stop { late _ {} } }
+            or { B -> A: no }",
+            "A can interrupt before it knows which way the choice at m.cq:1 went",
+        ),
         ("role A, B; within 1s at A { B -> A: x }", "the message is late; handle it with `late x"),
         (
             "role A, B; within 1s at A { choice { B -> A: x } or {} } else { late x {} }; A -> B: bye",
@@ -168,7 +173,7 @@ fn each_kind_of_fault_has_its_cure() {
     for (body, cure) in faults {
         let outcome = check(&format!("protocol P {{ {body} }}"));
         assert!(outcome.status == 1 && outcome.out.contains(cure), "{body}\n{}{}", outcome.out, outcome.err);
-        assert!(!(cure.starts_with("a race") && outcome.out.contains("is not told")), "{}", outcome.out);
+        assert_eq!(outcome.out.contains("is not told"), cure.contains("is not told"), "{}", outcome.out);
     }
 }
 

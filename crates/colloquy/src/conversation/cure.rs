@@ -32,11 +32,7 @@ impl Narrator<'_> {
                 roles.dedup();
                 let (is_around, is_before) =
                     (protocol.any(part, has_site), protocol[*own].span < protocol[site].span);
-                let is_taken = |inner: &Flow| {
-                    let has_run = |site| run.iter().any(|step| step.sites[..] == [site]);
-                    inner.actions(protocol).iter().any(|action| has_run(action.site))
-                };
-                let started = part.parts().into_iter().filter(|own| protocol.any(own, is_taken)).count();
+                let started = part.parts().into_iter().filter(|own| self.has_begun(own, run)).count();
                 choices.push((
                     [roles.len() > 1 && started > 1, roles != [self.sender(site)]].map(|is| is && is_around),
                     is_around || is_before,
@@ -76,6 +72,41 @@ impl Narrator<'_> {
                 "{name} is not told which way the choice at {at} went; send it a different message in each branch"
             ),
         })
+    }
+
+    /// An interrupt may be sent as soon as its sender could be in the block, which may be in a branch that is not taken.
+    fn early_interrupt(&self, site: SiteId, run: &[Move]) -> Option<String> {
+        let protocol = self.protocol;
+        let (block, message) = protocol.guarded.iter().find_map(|block| match &block.trigger {
+            Trigger::Interrupt(message, _) if message.send.site == site => Some((block, message)),
+            _ => None,
+        })?;
+        let is_block =
+            |part: &Flow| matches!(part, Flow::Guarded(id, ..) if protocol[*id].site == block.site);
+        let mut found = None;
+        let mut note = |part: &Flow| {
+            if let Flow::Choice(choice, _) = part
+                && !starters(part).contains(&message.from().role)
+                && protocol.any(part, is_block)
+                && part
+                    .parts()
+                    .into_iter()
+                    .any(|own| !protocol.any(own, is_block) && self.has_begun(own, run))
+            {
+                found = Some(*choice);
+            }
+        };
+        protocol.flows().for_each(|flow| protocol.walk(flow, &mut note));
+        Some(format!(
+            "{} can interrupt before it knows which way the choice at {} went; tell it before the `try`, or put the choice inside",
+            protocol[message.from().role].name,
+            self.at(found?)
+        ))
+    }
+
+    fn has_begun(&self, flow: &Flow, run: &[Move]) -> bool {
+        let has_run = |site| run.iter().any(|step| step.sites[..] == [site]);
+        self.protocol.any(flow, |part| part.actions(self.protocol).iter().any(|action| has_run(action.site)))
     }
 
     fn late(&self, letter: &Letter, found: &Counterexample) -> Option<String> {
@@ -148,7 +179,15 @@ impl Narrator<'_> {
                 Some(overtaking(self.name(last.event.who)))
             }
             (Check::Faithful, Some(last), _) => {
-                self.choice(last.event.who, *last.sites.first()?, &found.steps)
+                let (site, run) = (*last.sites.first()?, &found.steps);
+                self.early_interrupt(site, run).or_else(|| self.choice(last.event.who, site, run))
+            }
+            _ if let Some(cure) = found
+                .orphans
+                .iter()
+                .find_map(|letter| self.early_interrupt(self.origin(letter)?.2, &found.steps)) =>
+            {
+                Some(cure)
             }
             _ if let Some(cure) = found.orphans.iter().find_map(|letter| self.late(letter, found)) => {
                 Some(cure)

@@ -92,7 +92,15 @@ impl<'a> Lowering<'a> {
                 let comparison = colloquy_formats::contest::comparison(node.word(), &left, &right);
                 comparison.map_or_else(|| fail(node, "the numbers are too large"), Ok)
             }
-            _ => fail(node, "expected a place, a comparison, `fireable(...)` or `deadlock`"),
+            _ => self.expected(node, "a place, a comparison, `fireable(...)` or `deadlock`"),
+        }
+    }
+
+    /// Other tools put a place's name in quotes.
+    fn expected<T>(&self, node: &Node, what: &str) -> Result<T> {
+        match node.text().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(name) if self.places.knows(name) => Err(clash(node, name, "")),
+            _ => fail(node, format!("expected {what}")),
         }
     }
 
@@ -152,7 +160,7 @@ impl<'a> Lowering<'a> {
         match (node.kind(), node.word()) {
             (Kind::Literal, token) => match literal(token) {
                 Ok(Literal::Int(number)) => checked(Sum::default().plus(1, &Sum::constant(number))),
-                _ => fail(node, "expected a whole number"),
+                _ => self.expected(node, "a whole number"),
             },
             (Kind::Path | Kind::Field, _) => Ok(Sum::of(self.place(node)?)),
             (Kind::Unary, "-") => checked(Sum::default().plus(-1, &self.sum(&node.part(0))?)),

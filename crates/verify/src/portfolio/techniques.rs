@@ -283,7 +283,7 @@ impl<'a> Sets<'a> {
             }
             Question::Ltl(formula) => match space.holds_on_all_runs(formula)? {
                 // The run that breaks it may be unfair.
-                false if table.is_fair => return Err(Limit::StrongFairness),
+                false if table.is_fair => return Err(Limit::Fairness),
                 holds => Answer::verdict(holds, None),
             },
         };

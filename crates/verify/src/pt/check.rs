@@ -49,11 +49,7 @@ pub fn check(net: &Net, questions: &[Question<Condition, Sum>], budget: &Budget)
     let (answers, explored) = check.finish(cap);
     let confirmed = |(answer, question): (Answer<_>, &Question<_, _>)| {
         let fair = answer.trace().is_none_or(|trace| is_strongly_fair(net, trace, &confirm(net, trace)));
-        if fair || !matches!(question, Question::Ltl(_)) {
-            answer
-        } else {
-            Answer::unknown(Limit::StrongFairness)
-        }
+        if fair || !matches!(question, Question::Ltl(_)) { answer } else { Answer::unknown(Limit::Fairness) }
     };
     Checked {
         answers: answers.into_iter().zip(questions).map(confirmed).collect(),

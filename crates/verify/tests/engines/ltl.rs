@@ -154,5 +154,5 @@ fn weak_fairness_serves_only_a_transition_that_stays_enabled() {
     assert_eq!(verdict(steady, Fairness::None).truth(), Some(false));
     assert_eq!(verdict(steady, Fairness::Weak).truth(), Some(true));
     assert_eq!(verdict(flickering, Fairness::Weak).truth(), Some(false));
-    assert_eq!(verdict(flickering, Fairness::Strong), Answer::unknown(Limit::StrongFairness));
+    assert_eq!(verdict(flickering, Fairness::Strong), Answer::unknown(Limit::Fairness));
 }
