@@ -24,6 +24,7 @@ mod meaning;
 mod messages;
 mod minds;
 mod misreadings;
+mod mixtures;
 mod monitoring;
 mod nets;
 mod omissions;

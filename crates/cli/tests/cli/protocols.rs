@@ -292,6 +292,21 @@ fn compat_tries_each_mix_and_shows_the_one_that_breaks() {
 }
 
 #[test]
+fn a_role_that_may_have_to_wait_where_the_old_one_need_not_does_not_conform() {
+    let by_roles = |own: &str| format!("role A {{ {own} }}; role B {{ A -> B: x }}");
+    for (old, new, role) in [
+        (by_roles("A -> B: x"), by_roles("choice at A { A -> B: x } or { B -> A: nope }"), "A"),
+        ("role A, B; choice { A -> B: x } or {}".into(), "role A, B; A -> B: x".into(), "B"),
+    ] {
+        let [old, new] = [old, new].map(|body| format!("protocol P {{ {body} }}"));
+        let folder = Folder::with(&[("old.cq", &old), ("new.cq", &new)]);
+        let out = folder.run(&["compat", "old.cq", "new.cq"]).out;
+        assert!(out.contains(&format!("the new {role} does not conform")), "{out}");
+        assert!(!folder.run(&["compat", "old.cq", "old.cq"]).out.contains("not conform"), "{old}");
+    }
+}
+
+#[test]
 fn pictures_keep_names_as_text() {
     let folder = model(
         "protocol P { role `<b>A`, B; choice { `<b>A` -> B: `x;%%]]>&` } or { `<b>A` -> B: y; B -> `<b>A`: z when false } }",

@@ -463,6 +463,15 @@ impl Protocol {
         self.flows().all(|flow| flow.can_end(self))
     }
 
+    /// Whether any part of it can come again without bound.
+    pub fn has_loop(&self) -> bool {
+        let repeats = |part: &Flow| match part {
+            Flow::Call(call) => call.is_recursive,
+            _ => matches!(part, Flow::Loop(..) | Flow::Repeat { most: None, .. }),
+        };
+        self.flows().any(|flow| self.any(flow, repeats))
+    }
+
     /// Whether it, or something that it spawns, has no end, unless a set is empty.
     pub fn is_endless(&self) -> bool {
         let never_ends = |flow: &Flow| !flow.exits(self, true).contains(&None);

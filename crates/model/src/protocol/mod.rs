@@ -10,6 +10,7 @@ mod channels;
 mod derive;
 mod doom;
 mod effort;
+mod endings;
 mod flow;
 mod foresight;
 mod interruption;

@@ -9,7 +9,7 @@ use super::{Label, Participant, Term, Terms, VarId};
 use crate::kernel::{Fault, Value};
 
 /// Leaves a detached thread that is only armed, or an endless loop that needs nothing of the participant.
-const IDLE: Label = Label(u32::MAX);
+pub(super) const IDLE: Label = Label(u32::MAX);
 
 #[derive(Clone)]
 pub(super) struct Passage {

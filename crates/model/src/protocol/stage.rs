@@ -132,6 +132,12 @@ impl Move {
         Self { event, sites, fault, next, mishap: None, partner: None }
     }
 
+    /// A crash or a rest.
+    pub fn ending(view: &View, kind: Kind) -> Self {
+        let event = Event::new(view.who, kind, &[], Default::default());
+        Self { event, sites: SmallVec::new(), mishap: None, fault: None, partner: None, next: view.term }
+    }
+
     /// Whether the protocol is owed nothing by it: no conversation may need a crash or a loss to get on.
     pub fn is_accident(&self) -> bool {
         self.mishap.is_some_and(Mishap::is_accident) || self.event.kind == Kind::Crash
@@ -312,6 +318,16 @@ impl<'a> Stage<'a> {
         moves.all.into_iter().find(is_wanted)
     }
 
+    /// The send, as only some of the statements that it may be.
+    pub fn narrowed(&mut self, state: &State, send: &Move, sites: &[SiteId]) -> Option<Move> {
+        let who = send.event.who;
+        self.terms.ruled_out = send.sites.iter().filter(|site| !sites.contains(site)).copied().collect();
+        let offer = self.terms.after(state.view(who).term, &send.event);
+        self.terms.ruled_out.clear();
+        let next = Some(self.terms.tidied(offer?.next, &[who])).filter(|next| *next != Term::FAIL)?;
+        Some(Move { sites: sites.into(), next, ..send.clone() })
+    }
+
     fn moves_in(&mut self, state: &State, who: Participant, outlook: Arc<Outlook>) -> Moves {
         let view = *state.view(who);
         let mut moves = Moves { outlook: outlook.clone(), ..Moves::default() };
@@ -360,14 +376,7 @@ impl<'a> Stage<'a> {
     /// A crash takes the place of a step: nobody could tell it from one that came while waiting.
     fn add_endings(&mut self, view: &View, moves: &mut Moves) {
         let role = &self.protocol()[view.who.role];
-        let ending = |kind, fault| Move {
-            event: Event::new(view.who, kind, &[], Default::default()),
-            sites: SmallVec::new(),
-            mishap: None,
-            fault,
-            partner: None,
-            next: view.term,
-        };
+        let ending = |kind, fault| Move { fault, ..Move::ending(view, kind) };
         let speaks = |offer: &Offer| offer.event.kind != Kind::Receive;
         let may_rest = role.machine.is_some() && view.status == Status::Active;
         if may_rest && moves.outlook.offers.iter().any(speaks) && self.may_stop(view) {

@@ -33,36 +33,52 @@ type States = BTreeSet<Term>;
 struct Prospect {
     messages: BTreeMap<Event, States>,
     may_stop: bool,
-    /// For each state that its own steps can lead to, the receives that are then still possible.
-    acceptances: Vec<BTreeSet<Event>>,
+    /// One for each state that its own steps can lead to.
+    stances: Vec<Stance>,
+}
+
+/// What is still possible from one state, with further steps of its own.
+#[derive(Clone, Default, PartialEq)]
+struct Stance {
+    accepted: BTreeSet<Event>,
+    /// It can send or stop, and so depends on nobody.
+    is_free: bool,
+}
+
+impl Stance {
+    fn or(&self, other: &Self) -> Self {
+        Self { accepted: &self.accepted | &other.accepted, is_free: self.is_free || other.is_free }
+    }
 }
 
 impl Side<'_> {
     fn prospect(&self, terms: &mut Terms, who: Participant, states: &States) -> Result<Prospect, Limit> {
         let (mut reached, mut messages) =
             (IndexSet::<Term>::from_iter(states.iter().copied()), BTreeMap::new());
-        let (mut acceptances, mut silent): (Vec<BTreeSet<Event>>, Vec<(usize, usize)>) = Default::default();
-        while let Some(&term) = reached.get_index(acceptances.len()) {
-            let mut accepted = (reached.len() < MOST_PAIRS).then(BTreeSet::new).ok_or(Limit::Unbounded)?;
+        let (mut stances, mut silent): (Vec<Stance>, Vec<(usize, usize)>) = Default::default();
+        while let Some(&term) = reached.get_index(stances.len()) {
+            (reached.len() < MOST_PAIRS).then_some(()).ok_or(Limit::Unbounded)?;
+            let mut stance = Stance { is_free: terms.may_stop(term, who), ..Stance::default() };
             for offer in
                 terms.outlook(term, who, &self.inbox).offers.into_iter().filter(|offer| offer.fault.is_none())
             {
                 let next = terms.tidied(offer.next, &[who]);
-                accepted.extend((offer.event.kind == Kind::Receive).then(|| offer.event.clone()));
+                stance.accepted.extend((offer.event.kind == Kind::Receive).then(|| offer.event.clone()));
+                stance.is_free |= offer.event.kind == Kind::Send;
                 match offer.event.peer() {
                     Some(_) => _ = messages.entry(offer.event).or_insert_with(States::new).insert(next),
-                    None => silent.push((acceptances.len(), reached.insert_full(next).0)),
+                    None => silent.push((stances.len(), reached.insert_full(next).0)),
                 }
             }
-            acceptances.push(accepted);
+            stances.push(stance);
         }
         while let Some(&(from, to)) =
-            silent.iter().rfind(|(from, to)| !acceptances[*to].is_subset(&acceptances[*from]))
+            silent.iter().rfind(|(from, to)| stances[*from].or(&stances[*to]) != stances[*from])
         {
-            acceptances[from] = &acceptances[from] | &acceptances[to];
+            stances[from] = stances[from].or(&stances[to]);
         }
         let may_stop = reached.iter().any(|term| terms.may_stop(*term, who));
-        if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, acceptances, may_stop }) }
+        if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, stances, may_stop }) }
     }
 
     fn read(&self, event: &Event) -> Event {
@@ -102,13 +118,17 @@ pub fn conformance(
             (policy.prospect(&mut terms, who, &own)?, role.prospect(&mut terms, who, &required)?);
         let (path, mut targets): (Vec<Event>, _) = (paths[successors.len()].clone(), Vec::new());
         // A step of its own, such as a timeout, may leave the policy deaf only where it may leave the role so.
-        for accepted in &own.acceptances {
-            let missed = |wanted: &BTreeSet<Event>| {
-                wanted.iter().find(|event| !accepted.contains(&policy.read(event))).cloned()
+        for stance in &own.stances {
+            let missed = |wanted: &Stance| {
+                wanted.accepted.iter().find(|event| !stance.accepted.contains(&policy.read(event))).cloned()
             };
-            if let Some(mut missed) = required.acceptances.iter().map(missed).collect::<Option<Vec<Event>>>()
-            {
+            if let Some(mut missed) = required.stances.iter().map(missed).collect::<Option<Vec<Event>>>() {
                 return Ok(Some((path, Breach::AcceptsLess(missed.remove(0)))));
+            }
+            // And it may have to wait only where the role may have to, for no more than it takes.
+            let waits_too = |wanted: &Stance| !wanted.is_free && missed(wanted).is_none();
+            if !stance.is_free && !required.stances.iter().any(waits_too) {
+                return Ok(Some((path, Breach::CannotEnd)));
             }
         }
         let owes = !required.may_stop && required.messages.keys().all(|event| event.kind == Kind::Send);

@@ -1,13 +1,15 @@
 //! Builds the graph: the flow's moves and the free actions, with each role's view and the observer.
 
 mod steps;
+mod world;
 
 use colloquy_model::meaning::{Meaning, Record};
-use colloquy_model::protocol::{Event, Kind, Letter, Mishap, Order, Run, Stage, State};
+use colloquy_model::protocol::{Event, Kind, Mishap, Order, Participant, Run, SiteId, Stage};
 use colloquy_monitor::{Duty, Findings, Observer, Social, Subject};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use self::world::World;
 use super::Said;
 use crate::conversation::Setup;
 use crate::{Budget, Explored, Limit};
@@ -19,11 +21,14 @@ const MOST_DEPTH: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
-    Flow(Event, Option<Mishap>),
+    /// A send has the statement that names its fields.
+    Flow(Event, Option<Mishap>, Option<SiteId>),
     /// A free action, by its position in [`Graph::said`].
     Send(u32, Option<Mishap>),
     Take(u32),
-    /// The flow ends where it could have gone on.
+    /// It takes the place of a free action.
+    Crash(Participant),
+    /// The flow ends where it could have gone on; or, beside a loop, one of its roles or threads does.
     Stop,
 }
 
@@ -33,17 +38,6 @@ pub(super) struct Arc {
     pub target: u32,
     /// Whether the observer finds no fault with it that the right timing would not excuse.
     pub is_proper: bool,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct World {
-    /// `None` once it has stopped, or if there is none.
-    flow: Option<State>,
-    /// For each role, unless nothing depends on them.
-    views: Vec<u32>,
-    /// The free actions on their way, each with its position in `said` as its content.
-    letters: Vec<Letter>,
-    observer: u32,
 }
 
 type Breaches = Vec<(Subject, String)>;
@@ -57,9 +51,11 @@ pub struct Graph<'a> {
     views: IndexSet<Social, FxBuildHasher>,
     observed: FxHashMap<(u32, u32), (u32, Breaches)>,
     learned: FxHashMap<(u32, u32), u32>,
-    /// What each receipt means. Its sender names the fields, and its receiver may name them otherwise.
+    /// What each receipt means. Its sender names the fields, and the compiler sees to it that an action's keep their places.
     receipts: FxHashMap<Event, u32>,
     has_stops: bool,
+    /// Without a loop, a role or a thread that ends can wait until the whole flow does.
+    has_partial_stops: bool,
     /// The free actions come first.
     pub said: IndexSet<Said, FxBuildHasher>,
     free: usize,
@@ -104,6 +100,7 @@ impl<'a> Graph<'a> {
             learned: FxHashMap::default(),
             receipts: FxHashMap::default(),
             has_stops,
+            has_partial_stops: has_stops && setup.protocol.has_loop(),
             free: said.len(),
             said,
             steps: IndexMap::default(),
@@ -131,7 +128,7 @@ impl<'a> Graph<'a> {
         self.views.insert(observer.social.clone());
         let (views, observer) =
             (vec![0; if has_views { protocol.roles.len() } else { 0 }], self.intern(observer));
-        self.worlds.insert(World { flow, views, letters: Vec::new(), observer });
+        self.worlds.insert(World { flow, views, letters: Vec::new(), crashed: Vec::new(), observer });
         while self.arcs.len() < self.worlds.len() {
             if budget.max_states.is_some_and(|most| self.worlds.len() as u64 > most) {
                 return Err(Limit::States);
@@ -227,7 +224,10 @@ impl<'a> Graph<'a> {
 
     pub(super) fn is_accident(&self, step: u32) -> bool {
         match self.step(step) {
-            Step::Flow(event, mishap) => event.kind == Kind::Crash || mishap.is_some_and(Mishap::is_accident),
+            Step::Flow(event, mishap, _) => {
+                event.kind == Kind::Crash || mishap.is_some_and(Mishap::is_accident)
+            }
+            Step::Crash(_) => true,
             Step::Send(_, mishap) => mishap.is_some(),
             Step::Take(_) | Step::Stop => false,
         }

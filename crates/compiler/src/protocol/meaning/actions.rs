@@ -84,6 +84,7 @@ impl Author<'_, '_> {
                 );
             }
             self.check_shapes(field, (act, [Some(from), Some(to)]), index, Access::Needed);
+            self.check_places(field, act, [from, to], index);
             action.push((index, domain, extent));
         }
         let name = &self.meaning.acts[act];

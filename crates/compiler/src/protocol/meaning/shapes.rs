@@ -67,6 +67,25 @@ impl Author<'_, '_> {
         self.signatures.get(&act).into_iter().chain(shapes).flatten().copied()
     }
 
+    /// A receiver goes by the places of the values, so it could not tell which of two such messages it has.
+    pub(super) fn check_places(&mut self, node: &Node, act: usize, roles: [RoleId; 2], field: usize) {
+        let place = |shape: &Shape| shape.fields.iter().position(|own| *own == field);
+        let shapes =
+            || self.shapes.iter().filter(|own| (own.act, own.roles) == (act, roles) && place(own).is_some());
+        let differ =
+            |one: &Shape, other: &Shape| one.fields.len() == other.fields.len() && place(one) != place(other);
+        let pair = shapes().find_map(|one| Some([one, shapes().find(|other| differ(one, other))?]));
+        if let Some([one, other]) =
+            pair.map(|pair| pair.map(|own| &self.lowering.made.protocol[own.site].text))
+        {
+            let message =
+                format!("`{}` has one place in `{one}` and another in `{other}`", self.meaning.fields[field]);
+            let error =
+                Diagnostic::error(node.span(), message).help("write the fields in one order".to_string());
+            self.lowering.compiler.diagnostics.push(error);
+        }
+    }
+
     /// Reports a message that has this field under another name or none, and would be passed over.
     pub(super) fn check_shapes(
         &mut self,

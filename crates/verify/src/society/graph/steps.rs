@@ -1,11 +1,15 @@
 //! What can happen next in one world: the flow's moves and the free actions, and what each role learns from them.
 
-use colloquy_model::kernel::Value;
 use colloquy_model::meaning::Datum;
-use colloquy_model::protocol::{ActId, Kind, Letter, Mishap, Move, Participant};
+use colloquy_model::protocol::{Event, Kind, Letter, Mishap, Move, Participant, SiteId, State};
 use colloquy_monitor::{Findings, Subject};
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Graph, Said, Step, World};
+use super::world::{World, free_action, free_letter};
+use super::{Graph, Said, Step};
+
+/// A step, what it says, and where it leads.
+type Successor = (Step, Option<u32>, World);
 
 impl Graph<'_> {
     fn learn(&mut self, world: &mut World, who: Participant, said: u32) {
@@ -20,20 +24,44 @@ impl Graph<'_> {
         });
     }
 
+    /// What a send says, as this statement names its fields.
+    fn wording(&self, send: &Event, site: SiteId) -> Option<Said> {
+        let protocol = self.setup.protocol;
+        let act = self.meaning.acts.iter().position(|own| *own == protocol[send.act])?;
+        let value = |name: &String| {
+            let position = protocol[site].fields.iter().position(|own| own == name);
+            position
+                .and_then(|position| send.content.get(position))
+                .map_or(Datum::Absent, |value| Datum::of(value, self.setup.model))
+        };
+        Some(Said {
+            act,
+            ends: [send.who, send.peer()?],
+            fields: self.meaning.fields.iter().map(value).collect(),
+        })
+    }
+
+    /// To a role, sends with the same values are one move. To the meaning they differ if their fields' names do.
+    fn readings(&mut self, state: &State, step: Move) -> Vec<Move> {
+        if step.event.kind != Kind::Send || step.fault.is_some() || step.sites.len() == 1 {
+            return vec![step];
+        }
+        let mut alike = IndexMap::<_, Vec<SiteId>>::new();
+        step.sites
+            .iter()
+            .for_each(|site| alike.entry(self.wording(&step.event, *site)).or_default().push(*site));
+        match alike.len() {
+            1 => vec![step],
+            _ => alike.values().filter_map(|sites| self.stage.narrowed(state, &step, sites)).collect(),
+        }
+    }
+
     fn hear(&mut self, step: &Move) -> Option<u32> {
-        let (protocol, peer) = (self.setup.protocol, step.event.peer().filter(|_| step.fault.is_none())?);
+        step.event.peer().filter(|_| step.fault.is_none())?;
         if step.event.kind != Kind::Send {
             return self.receipts.get(&step.event).copied();
         }
-        let act = self.meaning.acts.iter().position(|own| *own == protocol[step.event.act])?;
-        let value = |name: &String| {
-            let position = protocol[step.sites[0]].fields.iter().position(|own| own == name);
-            position
-                .and_then(|position| step.event.content.get(position))
-                .map_or(Datum::Absent, |value| Datum::of(value, self.setup.model))
-        };
-        let fields = self.meaning.fields.iter().map(value).collect();
-        let said = self.said.insert_full(Said { act, ends: [step.event.who, peer], fields }).0 as u32;
+        let said = self.said.insert_full(self.wording(&step.event, step.sites[0])?).0 as u32;
         self.receipts.insert(self.stage.letter(&step.event, false).receipt(), said);
         Some(said)
     }
@@ -51,9 +79,27 @@ impl Graph<'_> {
         next != *world || observer != *self.observer(world.observer)
     }
 
-    pub(super) fn flow_steps(&mut self, world: &World, found: &mut Vec<(Step, Option<u32>, World)>) {
+    fn flow_step(&mut self, world: &World, state: &State, step: Move) -> Successor {
+        self.went_wrong |= step.with_partner().any(|part| part.fault.is_some());
+        let (mut next, mut sent) =
+            (World { flow: Some(self.stage.after(state, &step)), ..world.clone() }, None);
+        for part in step.with_partner() {
+            let said = self.hear(part);
+            said.into_iter().for_each(|said| self.learn(&mut next, part.event.who, said));
+            sent = sent.or(said.filter(|_| part.event.kind == Kind::Send));
+        }
+        if step.event.kind == Kind::Crash && self.free > 0 {
+            next.note_crash(step.event.who);
+        }
+        let site = sent.map(|_| step.sites[0]);
+        (Step::Flow(step.event, step.mishap, site), sent, next)
+    }
+
+    pub(super) fn flow_steps(&mut self, world: &World, found: &mut Vec<Successor>) {
         let Some(state) = &world.flow else { return };
-        let (mut all_may_stop, mut may_go_on) = (self.has_stops, false);
+        // A letter of the flow may be waiting behind a free action.
+        let is_read = self.setup.channels.heads(&state.letters).all(|(_, own)| free_action(own).is_none());
+        let (mut all_may_stop, mut may_go_on) = (self.has_stops && is_read, false);
         for view in &state.views {
             let moves = self.stage.moves(state, view.who);
             let is_cut = moves.is_at_bound || moves.is_too_deep;
@@ -65,64 +111,77 @@ impl Graph<'_> {
                 (all_may_stop, may_go_on) = (all_may_stop && !takes && self.stage.may_stop(view), true);
             }
             for step in moves.all {
-                self.went_wrong |= step.with_partner().any(|part| part.fault.is_some());
-                let mut next = World { flow: Some(self.stage.after(state, &step)), ..world.clone() };
-                let mut sent = None;
-                for part in step.with_partner() {
-                    let said = self.hear(part);
-                    said.into_iter().for_each(|said| self.learn(&mut next, part.event.who, said));
-                    sent = sent.or(said.filter(|_| part.event.kind == Kind::Send));
+                for step in self.readings(state, step) {
+                    found.push(self.flow_step(world, state, step));
                 }
-                found.push((Step::Flow(step.event, step.mishap), sent, next));
             }
         }
         if all_may_stop && may_go_on {
-            found.push((Step::Stop, None, World { flow: None, ..world.clone() }));
+            found.push((Step::Stop, None, world.without_flow()));
+        }
+        if self.has_partial_stops {
+            let ended = |state| (Step::Stop, None, World { flow: Some(state), ..world.clone() });
+            found.extend(self.stage.endings(state).into_iter().map(ended));
         }
     }
 
-    pub(super) fn free_steps(&mut self, world: &World, found: &mut Vec<(Step, Option<u32>, World)>) {
-        let channels = self.setup.channels;
+    fn is_allowed(&mut self, world: &World, said: u32) -> bool {
+        let (own, public) = (&self.said[said as usize], &self.observer(world.observer).social);
+        let (from, (action, values)) =
+            (own.ends[0], own.action(self.meaning).expect("it is made from an action"));
+        if world.crashed.contains(&from) {
+            return false;
+        }
+        let view = world.views.get(from.role.index()).map_or(public, |view| &self.views[*view as usize]);
+        let refuses = view.refuses(self.meaning, action, &values);
+        self.mismatched.extend(refuses.is_err().then_some(Subject::Permission));
+        !refuses.unwrap_or(true)
+    }
+
+    fn free_sends(&mut self, world: &World, said: u32, found: &mut Vec<Successor>) {
+        let (channels, ends @ [from, to]) = (self.setup.channels, self.said[said as usize].ends);
+        let is_before = |own: &&Letter| [own.from, own.to] == ends && free_action(own).is_some();
+        if world.queues().iter().filter(is_before).count() >= self.setup.bound {
+            let matters = self.is_news(world, said);
+            return self.note_cut(matters);
+        }
+        let arrives = !world.views.is_empty() && !world.crashed.contains(&to);
+        let fates = [
+            (None, true, 1),
+            (Some(Mishap::Lost), channels.lossy, 0),
+            (Some(Mishap::Duplicated), channels.duplicating, 2),
+        ];
+        for (mishap, _, copies) in fates.into_iter().filter(|(_, is_possible, _)| *is_possible) {
+            let mut next = world.clone();
+            self.learn(&mut next, from, said);
+            next.queues_mut()
+                .extend(std::iter::repeat_n(free_letter(ends, said), if arrives { copies } else { 0 }));
+            channels.arrange(next.queues_mut());
+            found.push((Step::Send(said, mishap), Some(said), next));
+        }
+    }
+
+    pub(super) fn free_steps(&mut self, world: &World, found: &mut Vec<Successor>) {
+        let mut speakers = IndexSet::new();
         for said in 0..self.free as u32 {
-            let (own, public) = (&self.said[said as usize], &self.observer(world.observer).social);
-            let ([from, to], (action, values)) =
-                (own.ends, own.action(self.meaning).expect("it is made from an action"));
-            let view = world.views.get(from.role.index()).map_or(public, |view| &self.views[*view as usize]);
-            let refuses = view.refuses(self.meaning, action, &values);
-            self.mismatched.extend(refuses.is_err().then_some(Subject::Permission));
-            if refuses.unwrap_or(true) {
-                continue;
-            }
-            if world.letters.iter().filter(|letter| (letter.from, letter.to) == (from, to)).count()
-                >= self.setup.bound
-            {
-                let matters = self.is_news(world, said);
-                self.note_cut(matters);
-                continue;
-            }
-            let letter =
-                Letter { from, to, act: ActId(0), content: vec![Value::Int(said.into())], delayed: false };
-            let fates = [
-                (None, true, 1),
-                (Some(Mishap::Lost), channels.lossy, 0),
-                (Some(Mishap::Duplicated), channels.duplicating, 2),
-            ];
-            for (mishap, _, copies) in fates.into_iter().filter(|(_, is_possible, _)| *is_possible) {
-                let mut next = world.clone();
-                self.learn(&mut next, from, said);
-                next.letters.extend(std::iter::repeat_n(
-                    letter.clone(),
-                    if world.views.is_empty() { 0 } else { copies },
-                ));
-                channels.arrange(&mut next.letters);
-                found.push((Step::Send(said, mishap), Some(said), next));
+            if self.is_allowed(world, said) {
+                speakers.insert(self.said[said as usize].ends[0]);
+                self.free_sends(world, said, found);
             }
         }
-        for (position, letter) in channels.heads(&world.letters) {
-            let (Value::Int(said), mut next) = (&letter.content[0], world.clone()) else { continue };
-            next.letters.remove(position);
-            self.learn(&mut next, letter.to, *said as u32);
-            found.push((Step::Take(*said as u32), None, next));
+        for who in speakers.into_iter().filter(|who| self.setup.protocol[who.role].may_crash) {
+            let crashed =
+                |state: &State| self.stage.after(state, &Move::ending(state.view(who), Kind::Crash));
+            let mut next = World { flow: world.flow.as_ref().map(crashed), ..world.clone() };
+            next.note_crash(who);
+            found.push((Step::Crash(who), None, next));
+        }
+        for (position, letter) in self.setup.channels.heads(world.queues()) {
+            let Some(said) = free_action(letter) else { continue };
+            let mut next = world.clone();
+            next.queues_mut().remove(position);
+            self.learn(&mut next, letter.to, said);
+            found.push((Step::Take(said), None, next));
         }
     }
 }
