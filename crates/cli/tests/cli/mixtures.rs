@@ -14,6 +14,7 @@ fn a_loop_beside_a_flow_changes_nothing_about_what_it_leaves_undone() {
                 "par {{ {flow}; loop {{ C -> D: x; D -> C: y }} }} and {{ loop {{ D -> A: tick; A -> D: tock }} }}"
             ),
             format!("{flow}; loop {{ C -> D: tick; D -> C: tock }}"),
+            format!("spawn Beat(A, D); {flow}; loop {{ C -> D: x; D -> C: y }}"),
         ]
     };
     for (rest, must) in [
@@ -29,9 +30,36 @@ fn a_loop_beside_a_flow_changes_nothing_about_what_it_leaves_undone() {
                 "role C, D; {flow}; fact paid; action A -> B: order {{ commit A to B: paid }}
                 action A -> B: pay {{ initiates paid }}; expect r: order => pay; property p: AG (order -> EF paid)"
             );
-            assert_eq!(["r", "p", "commitments_met"].map(|name| verdict(&body, name)), [must; 3], "{flow}");
+            let beat = "protocol Beat { role X, Y; loop { X -> Y: tick; Y -> X: tock } }";
+            let folder = model(&format!("protocol P {{ role A, B; {body} }}\n{beat}"));
+            let judged =
+                |name| folder.run(&["check", "m.cq", "--json", "--property", name]).verdicts().remove(0);
+            assert_eq!(["r", "p", "commitments_met"].map(judged), [must; 3], "{flow}");
         }
     }
+}
+
+#[test]
+fn neither_an_ending_nor_a_name_makes_a_role_deaf() {
+    for flow in [
+        "repeat * { A -> B: t; B -> A: u }; A -> B: go; some { A -> B: m; B -> A: z } or { B -> A: n }",
+        "choice { A -> B: m(x = 1); B -> A: a; A -> B: z } or { A -> B: m(y = 1); B -> A: b; A -> B: z }",
+    ] {
+        assert_eq!(verdict(&format!("{flow}; expect r: m => z"), "r"), "holds", "{flow}");
+    }
+}
+
+#[test]
+fn a_run_is_told_though_it_would_go_wrong_had_a_thread_not_ended() {
+    let flow = "par { choice { delayed A -> B: k } or {} } and { A -> B: k; loop { A -> B: z; B -> A: ok } }";
+    assert_eq!(verdict(&format!("{flow}; expect r: never ok"), "r"), "violated");
+}
+
+#[test]
+fn free_actions_do_not_use_up_the_bound_of_a_flow() {
+    let body = "action A -> B: note { requires !note }; action A -> B: one {}; action A -> B: two {}
+        A -> B: one; A -> B: two; A -> B: three; property p: EF (two && !one)";
+    assert_eq!(verdict(body, "p"), "violated");
 }
 
 #[test]
@@ -82,7 +110,7 @@ fn sends_that_differ_only_in_their_names_are_both_judged() {
     for [one, other] in [branches, [branches[1], branches[0]]] {
         let body = format!(
             "choice {{ {one} }} or {{ {other} }}
-            expect x: never m(x = 1); expect y: never m(y = 1); expect then: m(y = 1) => b"
+            expect x: never m(x = 1); expect y: never m(y = 1); expect then: m => a or b"
         );
         assert_eq!(["x", "y", "then"].map(|name| verdict(&body, name)), ["violated", "violated", "holds"]);
         let out =

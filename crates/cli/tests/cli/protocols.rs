@@ -301,7 +301,10 @@ fn a_role_that_may_have_to_wait_where_the_old_one_need_not_does_not_conform() {
         let [old, new] = [old, new].map(|body| format!("protocol P {{ {body} }}"));
         let folder = Folder::with(&[("old.cq", &old), ("new.cq", &new)]);
         let out = folder.run(&["compat", "old.cq", "new.cq"]).out;
-        assert!(out.contains(&format!("the new {role} does not conform")), "{out}");
+        assert!(
+            out.contains(&format!("the new {role} does not conform")) && out.contains("have to wait"),
+            "{out}"
+        );
         assert!(!folder.run(&["compat", "old.cq", "old.cq"]).out.contains("not conform"), "{old}");
     }
 }

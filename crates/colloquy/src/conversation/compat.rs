@@ -78,6 +78,7 @@ impl SourceFile {
                     Breach::AcceptsLess(event) => {
                         format!("it may be unable to {}, which the old one can there", narrator.doing(&event))
                     }
+                    Breach::WaitsMore => "it may have to wait where the old one can go on or stop".into(),
                     Breach::CannotEnd => "it does not come to an end where the old one does".into(),
                 };
                 let after = match listed(path.iter().map(|event| format!("`{}`", old[event.act])), "and") {

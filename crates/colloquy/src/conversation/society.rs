@@ -9,7 +9,7 @@ use colloquy_formats::lts::State;
 use colloquy_logic::{Claim, Ctl, Formula};
 use colloquy_model::event::{Event, EventKind, Trace};
 use colloquy_model::meaning::{Action, Datum, Meaning, Pattern, Record, folded, is_called};
-use colloquy_model::protocol::{self, Channels, Kind, Mishap, Move, Order, Protocol, Run};
+use colloquy_model::protocol::{Channels, Mishap, Order, Protocol};
 use colloquy_monitor::Subject;
 use colloquy_verify::conversation::Setup;
 use colloquy_verify::society::{Graph, Letters, Said, Step, satisfy};
@@ -50,27 +50,10 @@ pub fn names(conversation: &Conversation) -> impl Iterator<Item = &str> {
 }
 
 impl Narrator<'_> {
-    fn make(&mut self, step: &Move, state: &mut protocol::State) -> Vec<Event> {
-        *state = self.stage.after(state, step);
-        self.take(step)
-    }
-
-    /// The events of one of the graph's steps. One of the flow also moves the state on.
-    pub fn tell(
-        &mut self,
-        graph: &Graph,
-        meaning: &Meaning,
-        step: u32,
-        state: &mut protocol::State,
-    ) -> Vec<Event> {
+    /// The events of one of the graph's steps.
+    pub fn tell(&mut self, graph: &Graph, meaning: &Meaning, step: u32) -> Vec<Event> {
         let (said, mishap) = match graph.step(step) {
-            Step::Flow(event, mishap, site) => {
-                let mut own =
-                    self.stage.find(state, event, *mishap).expect("the graph was made of these moves");
-                own.sites.sort_by_key(|own| Some(*own) != *site);
-                return self.make(&own, state);
-            }
-            Step::Crash(who) => return self.make(&Move::ending(state.view(*who), Kind::Crash), state),
+            Step::Flow(own) => return self.take(own),
             Step::Send(said, mishap) => (said, *mishap),
             Step::Take(said) => (said, None),
             Step::Stop => return Vec::new(),
@@ -100,14 +83,10 @@ impl SourceFile {
 
     fn told(&self, graph: &Graph, setup: Setup, meaning: &Meaning, trace: Trace<u32>) -> Trace<Event> {
         let (mut narrator, mut told) = (Narrator::new(self, setup), Trace::finite(Vec::new()));
-        // Threads that have ended without an event are still in the narrator's terms.
-        narrator.stage.options.bound += trace.steps.len();
-        let mut state = narrator.stage.initial(&setup.protocol.participants(u32::MAX));
-        state.run = Run::Untracked;
         for (position, step) in trace.steps.iter().enumerate() {
             told.loop_from =
                 told.loop_from.or((trace.loop_from == Some(position)).then_some(told.steps.len()));
-            told.steps.extend(narrator.tell(graph, meaning, *step, &mut state));
+            told.steps.extend(narrator.tell(graph, meaning, *step));
         }
         Trace { loop_from: told.loop_from.or(trace.loop_from.map(|_| told.steps.len())), ..told }
     }

@@ -4,7 +4,7 @@ use colloquy_compiler::{Conversation, PROTOCOL_CHECKS};
 use colloquy_model::protocol::{Kind, Letter, Run, SiteId, State};
 use colloquy_verify::Budget;
 use colloquy_verify::conversation::{Check, Setup};
-use colloquy_verify::society::Graph;
+use colloquy_verify::society::{Graph, Step};
 
 use super::scene::{MOST_SHOWN, Scene, Standing, Status, Wait};
 use super::tour::Walker;
@@ -79,14 +79,19 @@ impl<'m> ProtocolWalker<'m> {
             ));
             narrator.messages = messages;
         };
-        for (step, target) in self.graph.iter().flat_map(|graph| graph.arcs().nth(node)).flatten() {
-            let mut next = state.clone();
-            let events = self
-                .graph
-                .iter()
-                .flat_map(|graph| narrator.tell(graph, &self.conversation.meaning, step, &mut next))
-                .collect();
-            add(narrator, events, next, target);
+        if let Some(graph) = &self.graph {
+            for (step, target) in graph.arcs().nth(node).into_iter().flatten() {
+                // The graph's terms are not the narrator's. Only a crash before a free action is no move of the flow.
+                let next = match graph.step(step) {
+                    Step::Flow(own) => {
+                        let found = narrator.stage.find(&state, &own.event, own.mishap);
+                        narrator.stage.after(&state, found.as_ref().unwrap_or(own))
+                    }
+                    _ => state.clone(),
+                };
+                let events = narrator.tell(graph, &self.conversation.meaning, step);
+                add(narrator, events, next, target);
+            }
         }
         for who in state.cast().into_iter().filter(|_| self.graph.is_none()) {
             for step in narrator.stage.moves(&state, who).all {

@@ -44,6 +44,9 @@ const ORDERS: [(&str, Order); 4] = [
 ];
 
 impl Letter {
+    /// The act of a letter that is no part of the flow. It has its place in a queue, and a bound of its own.
+    pub const FREE_ACTION: ActId = ActId(u32::MAX);
+
     pub fn of(send: &Event, delayed: bool) -> Self {
         Self { to: send.others[0], from: send.who, act: send.act, content: send.content.clone(), delayed }
     }

@@ -9,10 +9,15 @@ use super::term::{Node, Store};
 use super::{Kind, Participant, Stage, State, Status, Term, Terms, View};
 
 impl Terms<'_> {
+    /// Whether the role can speak in the term, and whether it listens there.
+    fn doings(&mut self, term: Term, who: Participant, store: &Store) -> (bool, bool) {
+        let mut derivation = Derivation::new(self, who, Wanted::Any(&[], &|_| true));
+        (!derivation.derive(term, store).is_empty(), !derivation.waits.is_empty())
+    }
+
     /// What is left of a thread that could speak, if it ends instead. One that listens, or waits for an alarm, cannot.
     fn ended(&mut self, thread: Term, who: Participant, store: &Store) -> Option<Term> {
-        let mut derivation = Derivation::new(self, who, Wanted::Any(&[], &|_| true));
-        (!derivation.derive(thread, store).is_empty() && derivation.waits.is_empty()).then_some(())?;
+        (self.doings(thread, who, store) == (true, false)).then_some(())?;
         let mut walk = Walk::new(self, who);
         walk.is_finishing = true;
         let mut passages = walk.pass(thread, store).into_iter();
@@ -28,12 +33,18 @@ impl Terms<'_> {
             Node::Seq(first, _) if self.facts(*first).blocked & who.bit() != 0 => (1, store.clone()),
             Node::Scope(var, own, _) => (1, enter(store, *var, own).0),
             Node::Star(_) | Node::Forever(_) => (0, Store::new()),
+            // What has ended in one option could still be said in another, and would then choose that.
+            Node::Alt(_) if parts.iter().filter(|own| self.doings(**own, who, store).0).count() > 1 => {
+                (0, Store::new())
+            }
             _ => (parts.len(), store.clone()),
         };
         for position in 0..reached {
             let part = parts[position];
             let mut ways = self.shortened(part, who, &store);
-            if matches!(*node, Node::Par(_) | Node::Each(_) | Node::Detached(_)) {
+            if let (Node::Par(_) | Node::Each(_) | Node::Detached(_), _) | (Node::Seq(..), 1) =
+                (&*node, position)
+            {
                 ways.extend(self.ended(part, who, &store));
             }
             for way in ways {

@@ -68,7 +68,7 @@ pub enum Mishap {
     Delayed,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
     pub event: Event,
     /// The statements that it may be.
@@ -132,10 +132,13 @@ impl Move {
         Self { event, sites, fault, next, mishap: None, partner: None }
     }
 
-    /// A crash or a rest.
-    pub fn ending(view: &View, kind: Kind) -> Self {
-        let event = Event::new(view.who, kind, &[], Default::default());
-        Self { event, sites: SmallVec::new(), mishap: None, fault: None, partner: None, next: view.term }
+    pub fn crash(who: Participant) -> Self {
+        Self::ending(who, Kind::Crash, Term::SKIP)
+    }
+
+    fn ending(who: Participant, kind: Kind, next: Term) -> Self {
+        let event = Event::new(who, kind, &[], Default::default());
+        Self { event, sites: SmallVec::new(), mishap: None, fault: None, partner: None, next }
     }
 
     /// Whether the protocol is owed nothing by it: no conversation may need a crash or a loss to get on.
@@ -146,6 +149,12 @@ impl Move {
     /// Only good for finding the same move in another state.
     pub fn renamed(&self, rename: &impl Fn(Participant) -> Participant) -> Self {
         Self { event: self.event.renamed(rename), partner: None, ..self.clone() }
+    }
+
+    /// Only good for telling of it.
+    pub fn without_sequel(&self) -> Self {
+        let partner = self.partner.as_ref().map(|own| own.without_sequel().into());
+        Self { next: Term::SKIP, partner, ..self.clone() }
     }
 
     /// Whether it is the receive of this letter.
@@ -318,16 +327,6 @@ impl<'a> Stage<'a> {
         moves.all.into_iter().find(is_wanted)
     }
 
-    /// The send, as only some of the statements that it may be.
-    pub fn narrowed(&mut self, state: &State, send: &Move, sites: &[SiteId]) -> Option<Move> {
-        let who = send.event.who;
-        self.terms.ruled_out = send.sites.iter().filter(|site| !sites.contains(site)).copied().collect();
-        let offer = self.terms.after(state.view(who).term, &send.event);
-        self.terms.ruled_out.clear();
-        let next = Some(self.terms.tidied(offer?.next, &[who])).filter(|next| *next != Term::FAIL)?;
-        Some(Move { sites: sites.into(), next, ..send.clone() })
-    }
-
     fn moves_in(&mut self, state: &State, who: Participant, outlook: Arc<Outlook>) -> Moves {
         let view = *state.view(who);
         let mut moves = Moves { outlook: outlook.clone(), ..Moves::default() };
@@ -376,7 +375,7 @@ impl<'a> Stage<'a> {
     /// A crash takes the place of a step: nobody could tell it from one that came while waiting.
     fn add_endings(&mut self, view: &View, moves: &mut Moves) {
         let role = &self.protocol()[view.who.role];
-        let ending = |kind, fault| Move { fault, ..Move::ending(view, kind) };
+        let ending = |kind, fault| Move { fault, ..Move::ending(view.who, kind, view.term) };
         let speaks = |offer: &Offer| offer.event.kind != Kind::Receive;
         let may_rest = role.machine.is_some() && view.status == Status::Active;
         if may_rest && moves.outlook.offers.iter().any(speaks) && self.may_stop(view) {
@@ -414,8 +413,8 @@ impl<'a> Stage<'a> {
                 moves.all.push(Move { event, sites: SmallVec::new(), fault: None, ..Move::of(receive) });
             }
         } else {
-            let waiting =
-                state.letters.iter().filter(|letter| (letter.from, letter.to) == (from, receiver.who));
+            let own = state.letters.iter().filter(|letter| letter.act != Letter::FREE_ACTION);
+            let waiting = own.filter(|letter| (letter.from, letter.to) == (from, receiver.who));
             if waiting.count() >= self.options.bound {
                 return moves.is_at_bound = true;
             }

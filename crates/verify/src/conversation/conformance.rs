@@ -18,6 +18,7 @@ const MOST_PAIRS: usize = 20_000;
 pub enum Breach {
     SaysMore(Event),
     AcceptsLess(Event),
+    WaitsMore,
     CannotEnd,
 }
 
@@ -128,7 +129,7 @@ pub fn conformance(
             // And it may have to wait only where the role may have to, for no more than it takes.
             let waits_too = |wanted: &Stance| !wanted.is_free && missed(wanted).is_none();
             if !stance.is_free && !required.stances.iter().any(waits_too) {
-                return Ok(Some((path, Breach::CannotEnd)));
+                return Ok(Some((path, Breach::WaitsMore)));
             }
         }
         let owes = !required.may_stop && required.messages.keys().all(|event| event.kind == Kind::Send);

@@ -4,7 +4,7 @@ mod steps;
 mod world;
 
 use colloquy_model::meaning::{Meaning, Record};
-use colloquy_model::protocol::{Event, Kind, Mishap, Order, Participant, Run, SiteId, Stage};
+use colloquy_model::protocol::{Event, Mishap, Move, Order, Run, Stage};
 use colloquy_monitor::{Duty, Findings, Observer, Social, Subject};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -21,13 +21,11 @@ const MOST_DEPTH: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
-    /// A send has the statement that names its fields.
-    Flow(Event, Option<Mishap>, Option<SiteId>),
+    /// A move of the flow, or any crash. A send's first statement names its fields.
+    Flow(Move),
     /// A free action, by its position in [`Graph::said`].
     Send(u32, Option<Mishap>),
     Take(u32),
-    /// It takes the place of a free action.
-    Crash(Participant),
     /// The flow ends where it could have gone on; or, beside a loop, one of its roles or threads does.
     Stop,
 }
@@ -224,10 +222,7 @@ impl<'a> Graph<'a> {
 
     pub(super) fn is_accident(&self, step: u32) -> bool {
         match self.step(step) {
-            Step::Flow(event, mishap, _) => {
-                event.kind == Kind::Crash || mishap.is_some_and(Mishap::is_accident)
-            }
-            Step::Crash(_) => true,
+            Step::Flow(own) => own.is_accident(),
             Step::Send(_, mishap) => mishap.is_some(),
             Step::Take(_) | Step::Stop => false,
         }

@@ -3,7 +3,7 @@
 use colloquy_model::meaning::Datum;
 use colloquy_model::protocol::{Event, Kind, Letter, Mishap, Move, Participant, SiteId, State};
 use colloquy_monitor::{Findings, Subject};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use super::world::{World, free_action, free_letter};
 use super::{Graph, Said, Step};
@@ -42,18 +42,19 @@ impl Graph<'_> {
     }
 
     /// To a role, sends with the same values are one move. To the meaning they differ if their fields' names do.
-    fn readings(&mut self, state: &State, step: Move) -> Vec<Move> {
-        if step.event.kind != Kind::Send || step.fault.is_some() || step.sites.len() == 1 {
+    fn readings(&self, step: Move) -> Vec<Move> {
+        if step.event.kind != Kind::Send || step.sites.len() == 1 {
             return vec![step];
         }
-        let mut alike = IndexMap::<_, Vec<SiteId>>::new();
-        step.sites
-            .iter()
-            .for_each(|site| alike.entry(self.wording(&step.event, *site)).or_default().push(*site));
-        match alike.len() {
-            1 => vec![step],
-            _ => alike.values().filter_map(|sites| self.stage.narrowed(state, &step, sites)).collect(),
-        }
+        let mut seen = IndexSet::new();
+        let firsts =
+            (0..step.sites.len()).filter(|at| seen.insert(self.wording(&step.event, step.sites[*at])));
+        let starting_with = |at| {
+            let mut own = step.clone();
+            own.sites.swap(0, at);
+            own
+        };
+        firsts.map(starting_with).collect()
     }
 
     fn hear(&mut self, step: &Move) -> Option<u32> {
@@ -91,8 +92,7 @@ impl Graph<'_> {
         if step.event.kind == Kind::Crash && self.free > 0 {
             next.note_crash(step.event.who);
         }
-        let site = sent.map(|_| step.sites[0]);
-        (Step::Flow(step.event, step.mishap, site), sent, next)
+        (Step::Flow(step.without_sequel()), sent, next)
     }
 
     pub(super) fn flow_steps(&mut self, world: &World, found: &mut Vec<Successor>) {
@@ -111,7 +111,7 @@ impl Graph<'_> {
                 (all_may_stop, may_go_on) = (all_may_stop && !takes && self.stage.may_stop(view), true);
             }
             for step in moves.all {
-                for step in self.readings(state, step) {
+                for step in self.readings(step) {
                     found.push(self.flow_step(world, state, step));
                 }
             }
@@ -170,11 +170,11 @@ impl Graph<'_> {
             }
         }
         for who in speakers.into_iter().filter(|who| self.setup.protocol[who.role].may_crash) {
-            let crashed =
-                |state: &State| self.stage.after(state, &Move::ending(state.view(who), Kind::Crash));
-            let mut next = World { flow: world.flow.as_ref().map(crashed), ..world.clone() };
+            let crash = Move::crash(who);
+            let flow = world.flow.as_ref().map(|state| self.stage.after(state, &crash));
+            let mut next = World { flow, ..world.clone() };
             next.note_crash(who);
-            found.push((Step::Crash(who), None, next));
+            found.push((Step::Flow(crash), None, next));
         }
         for (position, letter) in self.setup.channels.heads(world.queues()) {
             let Some(said) = free_action(letter) else { continue };

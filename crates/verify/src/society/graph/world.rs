@@ -1,10 +1,7 @@
 //! One node of the graph.
 
 use colloquy_model::kernel::Value;
-use colloquy_model::protocol::{ActId, Letter, Participant, State};
-
-/// The act of a free action's letter, which no role of the flow takes.
-const FREE: ActId = ActId(u32::MAX);
+use colloquy_model::protocol::{Letter, Participant, State};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct World {
@@ -20,13 +17,13 @@ pub struct World {
 }
 
 pub fn free_letter([from, to]: [Participant; 2], said: u32) -> Letter {
-    Letter { from, to, act: FREE, content: vec![Value::Int(said.into())], delayed: false }
+    Letter { from, to, act: Letter::FREE_ACTION, content: vec![Value::Int(said.into())], delayed: false }
 }
 
 /// Its position in [`super::Graph::said`], if the letter is a free action.
 pub fn free_action(letter: &Letter) -> Option<u32> {
     match letter.content[..] {
-        [Value::Int(said)] if letter.act == FREE => Some(said as u32),
+        [Value::Int(said)] if letter.act == Letter::FREE_ACTION => Some(said as u32),
         _ => None,
     }
 }
