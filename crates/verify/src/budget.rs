@@ -29,6 +29,8 @@ pub enum Limit {
     Timed,
     /// A condition of a meaning has met a value that does not suit it.
     Mismatch,
+    /// A rule tells apart two sends that are one move to the roles.
+    Ambiguous,
     /// The search found a violation that its replay does not show.
     Unconfirmed,
 }

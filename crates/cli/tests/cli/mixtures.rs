@@ -56,6 +56,36 @@ fn a_run_is_told_though_it_would_go_wrong_had_a_thread_not_ended() {
 }
 
 #[test]
+fn nothing_holds_if_the_bound_jams_a_role_however_busy_the_others_are() {
+    let four = "A -> B: a; A -> B: b; A -> B: c; A -> B: d";
+    for noise in [
+        "action C -> A: noise {}",
+        "role D { loop { D -> E: t; E -> D: u } }; role E { loop { D -> E: t; E -> D: u } }",
+    ] {
+        let folder = model(&format!(
+            "protocol P {{ role A {{ {four}; A -> C: e }}; role C {{ A -> C: e; C -> B: go }}
+            role B {{ C -> B: go; {four} }}; expect r: never e; {noise} }}"
+        ));
+        let judged =
+            |bound| folder.run(&["check", "m.cq", "--json", "--property=r", bound]).verdicts().remove(0);
+        assert_eq!(
+            ["--channel-bound=3", "--channel-bound=4"].map(judged),
+            ["unknown", "violated"],
+            "{noise}"
+        );
+    }
+}
+
+#[test]
+fn replay_says_that_it_follows_no_free_action() {
+    let folder =
+        model("protocol P { role A, B; A -> B: a; action A -> B: n { requires !n }; expect r: never n }");
+    assert_eq!(folder.run(&["check", "m.cq", "--property=r", "--trace=t.jsonl"]).status, 1);
+    assert!(folder.run(&["replay", "m.cq", "t.jsonl"]).out.contains("follows no free actions"));
+    assert!(folder.run(&["monitor", "m.cq", "t.jsonl"]).out.contains("`n` must never happen"));
+}
+
+#[test]
 fn free_actions_do_not_use_up_the_bound_of_a_flow() {
     let body = "action A -> B: note { requires !note }; action A -> B: one {}; action A -> B: two {}
         A -> B: one; A -> B: two; A -> B: three; property p: EF (two && !one)";
@@ -110,9 +140,9 @@ fn sends_that_differ_only_in_their_names_are_both_judged() {
     for [one, other] in [branches, [branches[1], branches[0]]] {
         let body = format!(
             "choice {{ {one} }} or {{ {other} }}
-            expect x: never m(x = 1); expect y: never m(y = 1); expect then: m => a or b"
+            expect x: never m(x = 1); expect y: never m(y = 1); expect then: m(y = 1) => never a"
         );
-        assert_eq!(["x", "y", "then"].map(|name| verdict(&body, name)), ["violated", "violated", "holds"]);
+        assert_eq!(["x", "y", "then"].map(|name| verdict(&body, name)), ["violated", "violated", "unknown"]);
         let out =
             model(&format!("protocol P {{ role A, B; {body} }}")).run(&["check", "m.cq", "--property=y"]).out;
         assert!(out.contains("m(y = 1) ─"), "{out}");

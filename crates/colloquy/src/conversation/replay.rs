@@ -95,6 +95,10 @@ impl SourceFile {
                     &Problem {
                         line: *line,
                         message: match event.kind == EventKind::Loss || event.duplicated {
+                            _ if conversation.meaning.actions.iter().any(|own| own.is_free) => format!(
+                                "`{}` is no step of the flow here; `replay` follows no free actions, but `monitor` judges them",
+                                event.label()
+                            ),
                             true => format!(
                                 "these channels cannot do that to `{}`; name others with --channels",
                                 event.label()

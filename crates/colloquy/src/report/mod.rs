@@ -44,6 +44,7 @@ pub enum StopReason {
     Violation,
     Timed,
     Mismatch,
+    Ambiguous,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -122,6 +123,7 @@ impl StopReason {
             Limit::Violation => Self::Violation,
             Limit::Timed => Self::Timed,
             Limit::Mismatch => Self::Mismatch,
+            Limit::Ambiguous => Self::Ambiguous,
         }
     }
 }
@@ -136,6 +138,9 @@ impl fmt::Display for StopReason {
             Self::Timed => "it depends on how long things take, which only `monitor` sees",
             Self::Mismatch => {
                 "a value does not suit what a condition does with it, as a text does not suit `> 2`"
+            }
+            Self::Ambiguous => {
+                "two messages that can come at one point differ only in the names of their fields; give them different acts"
             }
             Self::ChannelBound => {
                 "it depends on more messages in flight, or deeper calls, than --channel-bound allows"

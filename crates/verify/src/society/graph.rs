@@ -4,7 +4,7 @@ mod steps;
 mod world;
 
 use colloquy_model::meaning::{Meaning, Record};
-use colloquy_model::protocol::{Event, Mishap, Move, Order, Run, Stage};
+use colloquy_model::protocol::{Event, Mishap, Move, Order, Participant, Run, Stage};
 use colloquy_monitor::{Duty, Findings, Observer, Social, Subject};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -12,6 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use self::world::World;
 use super::Said;
 use crate::conversation::Setup;
+use crate::explicit::components::all_final_components;
 use crate::{Budget, Explored, Limit};
 
 /// Where a search ends if the user has set no limit.
@@ -69,6 +70,11 @@ pub struct Graph<'a> {
     pub(super) mismatched: FxHashSet<Subject>,
     /// The nodes at which steps were left out for the channel bound, each with whether those would change anything.
     pub(super) cut: FxHashMap<u32, bool>,
+    /// Those nodes again, with each role of the flow whose step was left out.
+    held: FxHashSet<(u32, Participant)>,
+    /// Whether the bound can keep a role from a step for good, whatever the others go on to do.
+    pub(super) is_jammed: bool,
+    is_ambiguous: bool,
     pub went_wrong: bool,
     /// Set if the graph is not whole.
     pub limit: Option<Limit>,
@@ -109,6 +115,9 @@ impl<'a> Graph<'a> {
             triggered: FxHashSet::default(),
             mismatched: FxHashSet::default(),
             cut: FxHashMap::default(),
+            held: FxHashSet::default(),
+            is_jammed: false,
+            is_ambiguous: false,
             went_wrong: false,
             limit: None,
         };
@@ -140,8 +149,29 @@ impl<'a> Graph<'a> {
                 (budget.has_horizon() || !is_huge).then_some(()).ok_or(Limit::Unbounded)?;
             }
             self.expand()?;
+            (!self.is_ambiguous).then_some(()).ok_or(Limit::Ambiguous)?;
         }
+        self.is_jammed = self.cut.keys().any(|node| self.is_blocked(*node)) || self.holds_back(budget)?;
         Ok(())
+    }
+
+    fn holds_back(&self, budget: &Budget) -> Result<bool, Limit> {
+        let roles = FxHashSet::from_iter(self.held.iter().map(|(_, who)| *who));
+        if roles.is_empty() {
+            return Ok(false);
+        }
+        let targets = self.targets(|step| !self.is_accident(step) && *self.step(step) != Step::Stop);
+        let frees_all = |nodes: &[u32]| {
+            roles.iter().all(|who| nodes.iter().any(|node| !self.held.contains(&(*node, *who))))
+        };
+        Ok(!all_final_components(targets.len(), |node| &targets[node], budget, frees_all)?)
+    }
+
+    /// For each node, where these steps lead.
+    pub(super) fn targets(&self, is_followed: impl Fn(u32) -> bool) -> Vec<Vec<u32>> {
+        let followed =
+            |arcs: &Vec<Arc>| arcs.iter().filter(|arc| is_followed(arc.step)).map(|arc| arc.target).collect();
+        self.arcs.iter().map(followed).collect()
     }
 
     fn intern(&mut self, observer: Observer) -> u32 {

@@ -48,11 +48,7 @@ impl Graph<'_> {
     /// The nodes from which something stays undone for ever, each with whether the channel bound may be the cause.
     fn undone(&self, budget: &Budget) -> Result<Vec<(bool, u32, Duty)>, Limit> {
         let mut found = Vec::new();
-        let targets: Vec<Vec<u32>> = self
-            .arcs
-            .iter()
-            .map(|arcs| arcs.iter().filter(|arc| !self.is_accident(arc.step)).map(|arc| arc.target).collect())
-            .collect();
+        let targets = self.targets(|step| !self.is_accident(step));
         all_final_components(
             targets.len(),
             |node| &targets[node],
@@ -78,13 +74,9 @@ impl Graph<'_> {
         self.cut.contains_key(&node) && self.arcs.get(node as usize).is_some_and(Vec::is_empty)
     }
 
-    /// Nothing holds if the bound has kept a conversation from going on at all.
+    /// Nothing holds if the bound has kept a role from going on at all.
     fn unless_blocked(&self, holds: Answer<u32>) -> Answer<u32> {
-        if self.cut.keys().any(|node| self.is_blocked(*node)) {
-            Answer::unknown(Limit::ChannelBound)
-        } else {
-            holds
-        }
+        if self.is_jammed { Answer::unknown(Limit::ChannelBound) } else { holds }
     }
 
     /// One for each subject. What is owed must stay possible to give, and be given before a flow ends.

@@ -1,6 +1,6 @@
 //! What can happen next in one world: the flow's moves and the free actions, and what each role learns from them.
 
-use colloquy_model::meaning::Datum;
+use colloquy_model::meaning::{Datum, Pattern, Rule};
 use colloquy_model::protocol::{Event, Kind, Letter, Mishap, Move, Participant, SiteId, State};
 use colloquy_monitor::{Findings, Subject};
 use indexmap::IndexSet;
@@ -42,19 +42,27 @@ impl Graph<'_> {
     }
 
     /// To a role, sends with the same values are one move. To the meaning they differ if their fields' names do.
-    fn readings(&self, step: Move) -> Vec<Move> {
+    /// Which branch each goes on with is then lost, so if a rule reads those names, the search ends here.
+    fn readings(&mut self, step: Move) -> Vec<Move> {
         if step.event.kind != Kind::Send || step.sites.len() == 1 {
             return vec![step];
         }
-        let mut seen = IndexSet::new();
-        let firsts =
-            (0..step.sites.len()).filter(|at| seen.insert(self.wording(&step.event, step.sites[*at])));
-        let starting_with = |at| {
-            let mut own = step.clone();
-            own.sites.swap(0, at);
-            own
+        let (mut wordings, mut found) = (IndexSet::new(), Vec::new());
+        for (position, site) in step.sites.iter().enumerate() {
+            if wordings.insert(self.wording(&step.event, *site)) {
+                let mut own = step.clone();
+                own.sites.swap(0, position);
+                found.push(own);
+            }
+        }
+        let wordings = Vec::from_iter(wordings.into_iter().flatten());
+        let tells_apart = |own: &Pattern, [one, other]: &[Said; 2]| {
+            own.act == one.act
+                && own.fields.iter().any(|(field, _)| one.fields[*field] != other.fields[*field])
         };
-        firsts.map(starting_with).collect()
+        let mut patterns = self.meaning.rules.iter().flat_map(Rule::patterns);
+        self.is_ambiguous |= patterns.any(|own| wordings.array_windows().any(|pair| tells_apart(own, pair)));
+        found
     }
 
     fn hear(&mut self, step: &Move) -> Option<u32> {
@@ -105,6 +113,7 @@ impl Graph<'_> {
             let is_cut = moves.is_at_bound || moves.is_too_deep;
             if is_cut {
                 self.note_cut(true);
+                self.held.insert((self.arcs.len() as u32, view.who));
             }
             if is_cut || !moves.all.is_empty() {
                 let takes = moves.all.iter().any(|own| own.event.kind == Kind::Receive);
