@@ -64,6 +64,11 @@ fn each_rule_of_the_language_has_its_message() {
         ("port p(n: Int) { when n > 0 }; transition { p(_) }", "`C.p` needs a value for `n`"),
         ("place p; method m(other: C) { when other.p }", "`p` is private to `C`"),
         ("process { for c in {self} {} }", "a set or map of objects has no order"),
+        (
+            "port p { var last = self; let _all = {if true { last = c; 1 } else { 2 } for c in {self}} }",
+            "`last`",
+        ),
+        ("method m -> C { let _all = {if true { return c } else { 2 } for c in {self}}; self }", "return"),
         ("process { let Some(x) = Some(1) }", "this pattern does not match `None`"),
         (
             "process { match (true, Some(1)) { (true, _) => {}, (_, None) => {} } }",

@@ -422,3 +422,28 @@ fn a_busy_gnet_hides_no_stuck_goal() {
         assert_eq!(verdict(&source(excuse), "no_deadlock", &[]), "holds", "{excuse}");
     }
 }
+
+#[test]
+fn an_agent_that_has_stopped_deserts_its_role_in_whatever_order_its_mail_comes() {
+    let source = |[first, second, stops]: [u8; 3], senders: &str, answer: &str| {
+        format!(
+            "protocol P {{ role A, B, Hub; A -> B: go
+              choice {{ A -> Hub: a; choice {{ B -> Hub: b; {answer} }} or {{}} }} or {{}} }}
+            class Turn {{ var n = 0; port at(k: Int) {{ when n == k; n = n + 1 }} }}
+            agent First(h: Agent, turn: Turn) plays P.A {{ goal g
+              plan p for g {{ pick b in find(P.B); let t = start P(B: b, Hub: h); t.send go
+                turn.at({first}); t.send a; turn.at({first} + 1) }} }}
+            agent Second(turn: Turn) plays P.B {{ rest when true
+              plan p on t: P.go {{ turn.at({second}); t.send b; turn.at({second} + 1) }} }}
+            agent Hub(turn: Turn) plays P.Hub {{ goal g; plan p for g {{ atomic {{ turn.at({stops}); stop }} }}
+              plan q on P.a when false {{}}; plan r on P.b when false {{}} }}
+            system S {{ turn = new Turn; h = Hub(turn); {senders} }}"
+        )
+    };
+    for turns in [[0, 2, 4], [2, 0, 4], [1, 3, 0], [3, 1, 0]] {
+        for senders in ["a = First(h, turn); b = Second(turn)", "b = Second(turn); a = First(h, turn)"] {
+            is_violated_by_each_search(&source(turns, senders, "Hub -> A: x"), "conforms");
+            assert_eq!(verdict(&source(turns, senders, ""), "conforms", &[]), "holds", "{turns:?}");
+        }
+    }
+}

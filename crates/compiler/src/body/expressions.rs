@@ -116,6 +116,13 @@ impl Body<'_> {
         (Expr::apply(Builtin::ToList, vec![found.expr]), element)
     }
 
+    /// Whether the collection may have objects, whose order a model must not be able to find out.
+    fn hides_order(&mut self, node: &Node, collection: &Ty) -> bool {
+        collection.head() != Some(Head::List)
+            && collection.parts().first().is_some_and(|key| self.compiler.may_refer(key))
+            && !self.compiler.is_library(node.span().file)
+    }
+
     fn comprehension(&mut self, node: &Node) -> Typed {
         let (is_set, source) = (node.word() == "{", self.expression(&node.part(2)));
         // A set is gone through in no stated order, so nothing may change meanwhile.
@@ -124,19 +131,23 @@ impl Body<'_> {
         } else {
             self.mode
         };
+        let is_sealed = is_set && self.hides_order(node, &source.ty);
         let ((from, element), list) =
             (self.listed(&node.part(2), source, !is_set), self.store(Expr::apply(Builtin::List, Vec::new())));
         let (mut ty, outer) = (Ty::Never, std::mem::replace(&mut self.mode, mode));
         self.for_each(from, |body, item| {
             body.bind_always(&node.part(1), Typed { expr: item, ty: element });
-            let skip = node
-                .inside(Kind::Guard)
-                .map(|guard| body.condition(&guard))
-                .map(|wanted| body.guard(wanted, true, Some(UNPATCHED)));
-            let value = body.expression(&node.part(0));
-            body.emit(Op::Append { to: list, value: value.expr });
-            skip.into_iter().for_each(|skip| body.land(skip));
-            ty = value.ty;
+            let append = |body: &mut Self| {
+                let skip = node
+                    .inside(Kind::Guard)
+                    .map(|guard| body.condition(&guard))
+                    .map(|wanted| body.guard(wanted, true, Some(UNPATCHED)));
+                let value = body.expression(&node.part(0));
+                body.emit(Op::Append { to: list, value: value.expr });
+                skip.into_iter().for_each(|skip| body.land(skip));
+                value.ty
+            };
+            ty = if is_sealed { body.sealed(append) } else { append(body) };
         });
         self.mode = outer;
         match is_set {
@@ -152,9 +163,7 @@ impl Body<'_> {
     fn quantifier(&mut self, node: &Node) -> Typed {
         let (for_all, source) = (node.word() == "forall", self.expression(&node.part(1)));
         // Objects have no order, so whether the body goes wrong must not depend on which comes first.
-        let tries_all = source.ty.head() != Some(Head::List)
-            && source.ty.parts().first().is_some_and(|key| self.compiler.may_refer(key))
-            && !self.compiler.is_library(node.span().file);
+        let tries_all = self.hides_order(node, &source.ty);
         let (from, element) = self.listed(&node.part(1), source, false);
         let (result, mut decided) = (self.store(Expr::Const(Value::Bool(for_all == tries_all))), None);
         self.for_each(from, |body, item| {
