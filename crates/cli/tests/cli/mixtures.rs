@@ -82,6 +82,13 @@ fn replay_says_that_it_follows_no_free_action() {
         model("protocol P { role A, B; A -> B: a; action A -> B: n { requires !n }; expect r: never n }");
     assert_eq!(folder.run(&["check", "m.cq", "--property=r", "--trace=t.jsonl"]).status, 1);
     assert!(folder.run(&["replay", "m.cq", "t.jsonl"]).out.contains("follows no free actions"));
+    folder.run(&["check", "m.cq", "--property=no_deadlock", "--channels=fifo,lossy", "--trace=lost.jsonl"]);
+    assert!(
+        folder
+            .run(&["replay", "m.cq", "lost.jsonl", "--channels=fifo"])
+            .out
+            .contains("these channels cannot")
+    );
     assert!(folder.run(&["monitor", "m.cq", "t.jsonl"]).out.contains("`n` must never happen"));
 }
 
@@ -140,9 +147,12 @@ fn sends_that_differ_only_in_their_names_are_both_judged() {
     for [one, other] in [branches, [branches[1], branches[0]]] {
         let body = format!(
             "choice {{ {one} }} or {{ {other} }}
-            expect x: never m(x = 1); expect y: never m(y = 1); expect then: m(y = 1) => never a"
+            expect x: never m(x = 1); expect y: never m(y = 1); expect then: m(y = 1) => never a; expect any: m => a or b"
         );
-        assert_eq!(["x", "y", "then"].map(|name| verdict(&body, name)), ["violated", "violated", "unknown"]);
+        assert_eq!(
+            ["x", "y", "then", "any"].map(|name| verdict(&body, name)),
+            ["violated", "violated", "unknown", "holds"]
+        );
         let out =
             model(&format!("protocol P {{ role A, B; {body} }}")).run(&["check", "m.cq", "--property=y"]).out;
         assert!(out.contains("m(y = 1) ─"), "{out}");

@@ -447,3 +447,27 @@ fn an_agent_that_has_stopped_deserts_its_role_in_whatever_order_its_mail_comes()
         }
     }
 }
+
+#[test]
+fn the_early_mail_of_an_agent_that_has_stopped_is_kept_whole_and_within_the_bound() {
+    let source = |flow: &str, sends: &str, channels: &str| {
+        format!(
+            "protocol P {{ role A, B, Hub; A -> B: go; choice {{ A -> Hub: a; {flow} }} or {{}} }}
+            class Turn {{ var n = 0; port at(k: Int) {{ when n == k; n = n + 1 }} }}
+            agent First(h: Agent, turn: Turn) plays P.A {{ goal g
+              plan p for g {{ pick b in find(P.B); let t = start P(B: b, Hub: h); t.send go; turn.at(3); t.send a }} }}
+            agent Second(turn: Turn) plays P.B {{ rest when true
+              plan p on t: P.go {{ turn.at(1); {sends}; turn.at(2) }} }}
+            agent Hub(turn: Turn) plays P.Hub {{ goal g; plan p for g {{ atomic {{ turn.at(0); stop }} }}
+              plan q on P.a when false {{}}; plan r on P.m when false {{}} }}
+            system S {{ channels {channels}; turn = new Turn; h = Hub(turn); a = First(h, turn); b = Second(turn) }}"
+        )
+    };
+    let twice = "choice { B -> Hub: m; choice { B -> Hub: m; Hub -> A: x } or {} } or {}";
+    assert_eq!(verdict(&source(twice, "t.send m", "fifo"), "conforms", &[]), "holds");
+    assert_eq!(verdict(&source(twice, "t.send m; t.send m", "fifo"), "conforms", &[]), "violated");
+    let endless = source("repeat * { B -> Hub: m }", "loop { choice { t.send m } or { break } }", "fifo");
+    let report =
+        model(&endless).run(&["check", "m.cq", "--json", "--property=conforms", "--max-states=5000"]);
+    assert!(report.out.contains("channel_bound") && !report.out.contains("state_limit"), "{}", report.out);
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 use colloquy_compiler::Conversation;
 use colloquy_formats::Problem;
 use colloquy_model::event::{Event, EventKind, Trace};
+use colloquy_model::meaning::Action;
 use colloquy_model::protocol::{Move, Run, State};
 use indexmap::IndexMap;
 
@@ -90,13 +91,16 @@ impl SourceFile {
         let (lines, given): (Vec<usize>, Vec<Event>) = trace.steps.into_iter().unzip();
         while let Some((line, event)) = lines.get(steps.len()).zip(given.get(steps.len())) {
             let Some(step) = narrator.find(&state, &given[steps.len()..]) else {
+                let meaning = &conversation.meaning;
+                let is_free =
+                    |own: &Action| own.is_free && event.act.as_ref() == Some(&meaning.acts[own.act]);
                 refusal = Some(located(
                     path,
                     &Problem {
                         line: *line,
                         message: match event.kind == EventKind::Loss || event.duplicated {
-                            _ if conversation.meaning.actions.iter().any(|own| own.is_free) => format!(
-                                "`{}` is no step of the flow here; `replay` follows no free actions, but `monitor` judges them",
+                            _ if meaning.actions.iter().any(is_free) => format!(
+                                "`replay` follows no free actions, such as `{}`; `monitor` judges them",
                                 event.label()
                             ),
                             true => format!(

@@ -74,7 +74,8 @@ pub struct Graph<'a> {
     held: FxHashSet<(u32, Participant)>,
     /// Whether the bound can keep a role from a step for good, whatever the others go on to do.
     pub(super) is_jammed: bool,
-    is_ambiguous: bool,
+    /// The rules that relate a send to others, and tell it from one that is the same to the roles.
+    pub(super) ambiguous: FxHashSet<Subject>,
     pub went_wrong: bool,
     /// Set if the graph is not whole.
     pub limit: Option<Limit>,
@@ -117,7 +118,7 @@ impl<'a> Graph<'a> {
             cut: FxHashMap::default(),
             held: FxHashSet::default(),
             is_jammed: false,
-            is_ambiguous: false,
+            ambiguous: FxHashSet::default(),
             went_wrong: false,
             limit: None,
         };
@@ -149,7 +150,6 @@ impl<'a> Graph<'a> {
                 (budget.has_horizon() || !is_huge).then_some(()).ok_or(Limit::Unbounded)?;
             }
             self.expand()?;
-            (!self.is_ambiguous).then_some(()).ok_or(Limit::Ambiguous)?;
         }
         self.is_jammed = self.cut.keys().any(|node| self.is_blocked(*node)) || self.holds_back(budget)?;
         Ok(())

@@ -96,6 +96,7 @@ impl Graph<'_> {
                 _ => (false, false),
             };
             match (breach.or(stuck), &undone) {
+                _ if self.ambiguous.contains(subject) => (Answer::unknown(Limit::Ambiguous), Vec::new()),
                 (Some(_), _) if can_excuse => (Answer::unknown(Limit::Timed), Vec::new()),
                 (Some((steps, message)), _) => (Answer::Violated(Some(Trace::finite(steps))), vec![message]),
                 (None, Err(limit)) => (Answer::unknown(*limit), Vec::new()),

@@ -42,7 +42,7 @@ impl Graph<'_> {
     }
 
     /// To a role, sends with the same values are one move. To the meaning they differ if their fields' names do.
-    /// Which branch each goes on with is then lost, so if a rule reads those names, the search ends here.
+    /// Which branch each goes on with is then lost, which matters to a rule that reads those names.
     fn readings(&mut self, step: Move) -> Vec<Move> {
         if step.event.kind != Kind::Send || step.sites.len() == 1 {
             return vec![step];
@@ -60,8 +60,12 @@ impl Graph<'_> {
             own.act == one.act
                 && own.fields.iter().any(|(field, _)| one.fields[*field] != other.fields[*field])
         };
-        let mut patterns = self.meaning.rules.iter().flat_map(Rule::patterns);
-        self.is_ambiguous |= patterns.any(|own| wordings.array_windows().any(|pair| tells_apart(own, pair)));
+        let is_confused = |rule: &Rule| {
+            rule.patterns().count() > 1
+                && rule.patterns().any(|own| wordings.array_windows().any(|pair| tells_apart(own, pair)))
+        };
+        let confused = self.meaning.rules.iter().enumerate().filter(|(_, rule)| is_confused(rule));
+        self.ambiguous.extend(confused.map(|(index, _)| Subject::Rule(index)));
         found
     }
 
