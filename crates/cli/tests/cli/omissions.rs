@@ -471,3 +471,18 @@ fn the_early_mail_of_an_agent_that_has_stopped_is_kept_whole_and_within_the_boun
         model(&endless).run(&["check", "m.cq", "--json", "--property=conforms", "--max-states=5000"]);
     assert!(report.out.contains("channel_bound") && !report.out.contains("state_limit"), "{}", report.out);
 }
+
+#[test]
+fn an_agent_that_has_stopped_holds_up_no_sender() {
+    let source =
+        "protocol P { role A, B, Hub; A -> B: go; choice { A -> Hub: a; repeat * { B -> Hub: m } } or {} }
+        class Gate { place open; port unlock { put open }; port pass { when open } }
+        agent First(h: Agent) plays P.A { goal g
+          plan p for g { pick b in find(P.B); let t = start P(B: b, Hub: h); t.send go } }
+        agent Second(gate: Gate) plays P.B { var done = false; rest when true
+          plan p on t: P.go { gate.pass; for _ in 1..5 { t.send m }; done = true } }
+        agent Hub(gate: Gate) plays P.Hub { goal g; plan p for g { atomic { gate.unlock; stop } }
+          plan q on P.a when false {}; plan r on P.m when false {} }
+        system S { gate = new Gate; h = Hub(gate); a = First(h); b = Second(gate); property p: AG !b.done }";
+    is_violated_by_each_search(source, "p");
+}
