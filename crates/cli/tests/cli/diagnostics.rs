@@ -66,9 +66,12 @@ fn each_rule_of_the_language_has_its_message() {
         ("process { for c in {self} {} }", "a set or map of objects has no order"),
         (
             "port p { var last = self; let _all = {if true { last = c; 1 } else { 2 } for c in {self}} }",
-            "`last`",
+            "`last` cannot be assigned",
         ),
-        ("method m -> C { let _all = {if true { return c } else { 2 } for c in {self}}; self }", "return"),
+        (
+            "method m -> C { let _all = {if true { return c } else { 2 } for c in {self}}; self }",
+            "there is nothing to return from",
+        ),
         ("process { let Some(x) = Some(1) }", "this pattern does not match `None`"),
         (
             "process { match (true, Some(1)) { (true, _) => {}, (_, None) => {} } }",

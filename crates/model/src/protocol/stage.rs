@@ -409,8 +409,7 @@ impl<'a> Stage<'a> {
             }
             moves.all.push(Move { partner: Some(Move::of(receive).into()), ..send.clone() });
             if self.protocol()[receiver.who.role].may_crash {
-                let event = Event::new(receiver.who, Kind::Crash, &[], Default::default());
-                moves.all.push(Move { event, sites: SmallVec::new(), fault: None, ..Move::of(receive) });
+                moves.all.push(Move::ending(receiver.who, Kind::Crash, receive.next));
             }
         } else {
             let own = state.letters.iter().filter(|letter| letter.act != Letter::FREE_ACTION);

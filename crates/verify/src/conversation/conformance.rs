@@ -57,9 +57,11 @@ impl Side<'_> {
         let (mut reached, mut messages) =
             (IndexSet::<Term>::from_iter(states.iter().copied()), BTreeMap::new());
         let (mut stances, mut silent): (Vec<Stance>, Vec<(usize, usize)>) = Default::default();
+        let mut may_stop = false;
         while let Some(&term) = reached.get_index(stances.len()) {
             (reached.len() < MOST_PAIRS).then_some(()).ok_or(Limit::Unbounded)?;
             let mut stance = Stance { is_free: terms.may_stop(term, who), ..Stance::default() };
+            may_stop |= stance.is_free;
             for offer in
                 terms.outlook(term, who, &self.inbox).offers.into_iter().filter(|offer| offer.fault.is_none())
             {
@@ -78,7 +80,6 @@ impl Side<'_> {
         {
             stances[from] = stances[from].or(&stances[to]);
         }
-        let may_stop = reached.iter().any(|term| terms.may_stop(*term, who));
         if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, stances, may_stop }) }
     }
 

@@ -11,7 +11,7 @@ pub struct World {
     pub views: Vec<u32>,
     /// The free actions on their way, if there is no flow. Otherwise they wait in its queues.
     pub letters: Vec<Letter>,
-    /// The senders of free actions who have crashed, ascending.
+    /// Those who have crashed, ascending, if there are free actions.
     pub crashed: Vec<Participant>,
     pub observer: u32,
 }
