@@ -146,14 +146,14 @@ impl Observer {
     }
 
     fn action<'m>(&self, meaning: &'m Meaning, (act, ends): Route, record: &Record) -> Option<&'m Action> {
-        let mut all = meaning.actions.iter().filter(|action| action.act == act);
+        let mut all = meaning.actions_of(act);
         let fits =
             |roles| ends.map_or_else(|| self.cast.allows(meaning, (act, roles), record), |own| own == roles);
         let fitting = all.clone().find(|action| fits([action.from, action.to]));
         fitting.or_else(|| all.next().filter(|_| !meaning.wiring.is_empty()))
     }
 
-    /// Finds what `step` and `step_spanning` would find, but changes nothing.
+    /// Finds the violations and mismatches that `step` and `step_spanning` would find, but changes nothing.
     pub(crate) fn foresee(
         &self,
         spanning: &Self,
@@ -169,8 +169,8 @@ impl Observer {
             Some(action) => self.social.clone().act(scene, action, record),
             None => {}
         }
-        for (index, rule) in meaning.rules.iter().enumerate() {
-            if rule.spans_conversations { spanning } else { self }
+        for &index in &meaning.bearings[act].vetoes {
+            if meaning.rules[index].spans_conversations { spanning } else { self }
                 .memory
                 .foresee(scene, index, route, record);
         }
@@ -198,7 +198,7 @@ impl Observer {
         if let Some(roles) = ends.filter(|_| meaning.wiring.is_empty()) {
             self.cast.introduce(meaning, record, roles);
         }
-        if let Some(first) = meaning.actions.iter().find(|action| action.act == act && !self.is_lost) {
+        if let Some(first) = meaning.actions_of(act).next().filter(|_| !self.is_lost) {
             match self.action(meaning, (act, ends), record) {
                 Some(action) => {
                     self.social.act(&mut Scene { meaning, cast: &self.cast, findings }, action, record)
@@ -240,7 +240,7 @@ impl Observer {
     pub fn answer(&mut self, meaning: &Meaning, act: usize, record: &Record) {
         let route = (act, self.cast.ends(meaning, act, record));
         let scene = &mut Scene { meaning, cast: &self.cast, findings: &mut Findings::default() };
-        (0..meaning.rules.len()).for_each(|index| self.memory.answer(scene, index, route, record));
+        meaning.bearings[act].rules.iter().for_each(|index| self.memory.answer(scene, *index, route, record));
     }
 
     /// The time is now past the alarm's.

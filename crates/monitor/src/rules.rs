@@ -338,8 +338,9 @@ impl Memory {
 
     /// Only the rules that span conversations, or only the others.
     pub fn step_rules(&mut self, scene: &mut Scene, route: Route, record: &Record, spanning: bool) {
-        let rules = scene.meaning.rules.iter().enumerate();
-        for (index, _) in rules.filter(|(_, rule)| rule.spans_conversations == spanning) {
+        let Meaning { rules, bearings, .. } = scene.meaning;
+        for &index in bearings[route.0].rules.iter().filter(|at| rules[**at].spans_conversations == spanning)
+        {
             self.step(scene, index, route, record);
         }
     }

@@ -1,5 +1,7 @@
 //! Wires, `std::mcp` and `std::a2a` on logs, spans, and reports for CI.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::minds::refused;
@@ -538,4 +540,55 @@ fn what_is_assumed_of_an_action_names_it() {
         "nobody sends `haggle`",
     ];
     assert_eq!(assumed.get(..3), Some(&expected[..]), "{}{}", report.out, report.err);
+}
+
+#[test]
+fn a_message_is_refused_for_just_what_it_would_violate() {
+    let rules = [
+        "a(id) => b(id)",
+        "a(id) => never b(id)",
+        "a(id) => earlier once b(id)",
+        "a(id) => b(id) and never c(id)",
+        "a(id) => b(id) or earlier c(id)",
+        "a(id) and b(id) => c(id) and earlier c(id)",
+        "never c(id) when id == 1",
+    ];
+    let rules = String::from_iter(rules.iter().zip(0..).map(|(rule, at)| format!("expect r{at}: {rule}\n")));
+    let wires = ["a", "b", "c"].map(|act| format!("wire {act}(id: n) when kind == \"{act}\"\n")).concat();
+    let mut rng = fastrand::Rng::with_seed(1);
+    // Each message is first refused, on an odd line, and then passes.
+    let twice = |at: usize| {
+        let message = json!({"kind": rng.char('a'..='c'), "n": rng.u8(..2)});
+        [true, false].map(|refused| {
+            format!(
+                "{}\n",
+                json!({"conversation": format!("c{}", at / 6), "message": message, "refused": refused})
+            )
+        })
+    };
+    let log = String::from_iter((0..1200).flat_map(twice));
+    let folder = Folder::with(&[("m.cq", &format!("protocol P {{\n{wires}{rules}}}")), ("l", &log)]);
+    let mut found = [BTreeSet::new(), BTreeSet::new()];
+    for finding in findings(&folder.run(&["monitor", "m.cq", "l", "--json", "--open"])) {
+        let (rule, line) = finding.split_once('@').unwrap();
+        let line: usize = line.parse().unwrap();
+        found[line % 2].insert((rule.to_owned(), line.div_ceil(2)));
+    }
+    assert_eq!(found[0], found[1]);
+    assert_eq!(
+        BTreeSet::from_iter(found[0].iter().map(|own| &*own.0)),
+        ["r1", "r2", "r3", "r5", "r6"].into()
+    );
+}
+
+#[test]
+fn a_rule_that_could_wait_still_refuses_what_it_cannot_compare() {
+    let log = "{\"message\":{\"kind\":\"a\",\"n\":\"7\"},\"refused\":true}\n";
+    for (guard, wanted) in [("id > 1", &["r@1"][..]), ("!(id + 1 == 2)", &["r@1"]), ("id != 1", &[])] {
+        let text = format!(
+            "protocol P {{ wire a(id: n) when kind == \"a\"; wire b; expect r: a(id) when {guard} => b }}"
+        );
+        let outcome = Folder::with(&[("m.cq", &text), ("l", log)]).run(&["monitor", "m.cq", "l", "--json"]);
+        assert_eq!(findings(&outcome), wanted, "{guard}");
+    }
 }

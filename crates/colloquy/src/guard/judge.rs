@@ -11,6 +11,7 @@ use colloquy_transport::proxy::{Passage, Ruling, Side, Sight};
 use serde_json::{Value, json};
 
 use super::GuardOptions;
+use super::footprint::Footprint;
 use super::metrics::Counts;
 use super::outline::Outline;
 use super::recording::Recording;
@@ -30,6 +31,8 @@ pub struct Judge<'a> {
     names: [String; 2],
     watch: Watch<'a>,
     translator: Translator<'a>,
+    /// Empty if no message waits: those are judged many at a time.
+    footprint: Footprint,
     /// For the caller to take away.
     pub notices: Vec<Notice>,
     recording: Option<Recording>,
@@ -80,6 +83,11 @@ impl<'a> Judge<'a> {
             names: [(0, "client"), (1, "server")].map(name),
             watch: Watch::new(protocol, &file.definitions, meaning, file.setup(protocol, false)?.channels),
             translator: Translator::new(meaning),
+            footprint: if options.holds_messages() {
+                Footprint::of(&meaning.wiring)
+            } else {
+                Footprint::default()
+            },
             notices: Vec::new(),
             recording: options
                 .trace
@@ -229,6 +237,7 @@ impl<'a> Judge<'a> {
     }
 
     fn message(&mut self, passage: &Passage, bytes: &[u8]) -> Ruling {
+        self.footprint.prefetch();
         // What the web server says of an HTTP error is no message, unless it answers the request.
         let is_excused =
             passage.exchange.as_ref().is_some_and(|own| own.status.is_some_and(|status| status >= 300));

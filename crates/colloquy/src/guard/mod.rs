@@ -1,5 +1,6 @@
 //! `guard`: a proxy whose traffic goes through a protocol's wires and a watch.
 
+mod footprint;
 mod judge;
 mod metrics;
 mod outline;
@@ -45,6 +46,11 @@ impl GuardOptions {
     fn blocks_on_failure(&self) -> bool {
         self.block_on_failure.unwrap_or(self.enforce)
     }
+
+    /// Whether each message waits for its ruling.
+    fn holds_messages(&self) -> bool {
+        self.enforce || self.blocks_on_failure()
+    }
 }
 
 impl SourceFile {
@@ -53,8 +59,8 @@ impl SourceFile {
         options: &GuardOptions,
         listener: &mut dyn FnMut(Notice),
     ) -> Result<Summary, Error> {
-        let waits = options.enforce || options.blocks_on_failure();
-        let court = Court::open(Seat::new(self, options)?, waits, colloquy_verify::stack_bytes());
+        let court =
+            Court::open(Seat::new(self, options)?, options.holds_messages(), colloquy_verify::stack_bytes());
         let (web, mut note) = (HttpProxy::new(court.public()).map_err(Error::new)?, |message| {
             listener(Notice::Status { message })
         });

@@ -1,11 +1,13 @@
 //! What messages mean in public: facts and commitments in the event calculus (Yolum and Singh), and rules about
 //! what is expected to happen (social integrity constraints).
 
+mod bearing;
 mod datum;
 pub mod wire;
 
 use std::borrow::Cow;
 
+pub use bearing::Bearing;
 use compact_str::CompactString;
 pub use datum::{Calc, Datum, Mismatch, Operator};
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,8 @@ pub struct Meaning {
     /// What must hold when a conversation is over, and its text.
     pub goal: Option<(Condition, String)>,
     pub rules: Vec<Rule>,
+    /// One for each act.
+    pub bearings: Vec<Bearing>,
 }
 
 /// A message, as a log tells of it. Text that the log does not give is empty.
@@ -283,10 +287,14 @@ impl Rule {
         self.body.iter().chain(self.head.iter().flat_map(|own| &own.patterns))
     }
 
+    fn guards(&self) -> impl Iterator<Item = &Calc> {
+        let guards = self.patterns().map(|own| &own.guard).chain(self.head.iter().map(|own| &own.guard));
+        guards.chain([&self.guard]).flatten()
+    }
+
     /// Each act, with a field and a constant that it tests for equality.
     pub fn equalities(&self) -> impl Iterator<Item = (usize, usize, &Datum)> {
-        let guards = self.patterns().map(|own| &own.guard).chain(self.head.iter().map(|own| &own.guard));
-        guards.chain([&self.guard]).flatten().flat_map(Calc::equalities).flat_map(|(variable, value)| {
+        self.guards().flat_map(Calc::equalities).flat_map(|(variable, value)| {
             let fields = self.patterns().flat_map(|own| own.fields.iter().map(|field| (own.act, *field)));
             fields
                 .filter(move |(_, (_, own))| *own == variable)
@@ -350,6 +358,10 @@ impl Rule {
 }
 
 impl Meaning {
+    pub fn actions_of(&self, act: usize) -> impl Iterator<Item = &Action> + Clone {
+        self.bearings[act].actions.iter().map(|at| &self.actions[*at])
+    }
+
     /// The name that the protocol has for an agent of a log.
     #[inline]
     pub fn agent<'n>(&self, name: &'n CompactString) -> Cow<'n, CompactString> {

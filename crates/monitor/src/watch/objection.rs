@@ -3,7 +3,7 @@
 use colloquy_model::meaning::Record;
 
 use super::following::Thread;
-use super::{Conversation, Fate, UNSUITED, Watch};
+use super::{Fate, UNSUITED, Watch};
 use crate::{Findings, Observer, Subject, Violation};
 
 impl Watch<'_> {
@@ -11,14 +11,13 @@ impl Watch<'_> {
     pub fn object(&mut self, record: &Record) -> bool {
         let (meaning, name, mut found) = (self.meaning, &record.conversation, Findings::default());
         record.time.into_iter().for_each(|now| self.advance(now));
-        let (act, fate) = (meaning.acts.iter().position(|own| *own == record.act), self.past.fate(name));
-        let fresh = Conversation {
-            observer: Observer::new(meaning, record, &mut Findings::default()),
-            thread: Some(Thread::new(fate.is_some())).filter(|_| fate != Some(Fate::Ignored)),
-            ..Conversation::default()
+        let (act, own) = (meaning.acts.iter().position(|own| *own == record.act), self.open.get(name));
+        let first = || {
+            let fate = self.past.fate(name);
+            (fate != Some(Fate::Ignored)).then(|| Thread::new(fate.is_some()))
         };
-        let own = self.open.get(name).map_or(&fresh, |own| own);
-        if let Some((follower, mut thread)) = self.follower.as_mut().zip(own.thread.clone())
+        if let Some(follower) = &mut self.follower
+            && let Some(mut thread) = own.map_or_else(first, |own| own.thread.clone())
             && let Err(reason) = follower.step(&mut thread, act, record, &mut found)
         {
             // Otherwise a sender could switch the rules off, by making its conversation inconclusive.
@@ -28,13 +27,14 @@ impl Watch<'_> {
         }
         if let Some(act) = act {
             let respelt = self.respelt(record);
-            own.observer.foresee(
-                &self.spanning,
-                meaning,
-                act,
-                respelt.as_deref().unwrap_or(record),
-                &mut found,
-            );
+            let observer = match own {
+                Some(own) => &own.observer,
+                None => &Observer::new(meaning, record, &mut Findings::default()),
+            };
+            observer.foresee(&self.spanning, meaning, act, respelt.as_deref().unwrap_or(record), &mut found);
+        }
+        if found.violations.is_empty() && found.mismatches.is_empty() {
+            return false;
         }
         // Otherwise a sender could slip past `amount > 100` by writing the number as text.
         found.mismatches.dedup();

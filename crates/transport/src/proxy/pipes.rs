@@ -50,10 +50,6 @@ fn pump(input: impl Read, court: &Court, from: Side, [onward, back]: [&Outlet; 2
             Ruling::Answer(text) => write(back, (text + "\n").as_bytes())?,
             Ruling::Drop => {}
         }
-        if court.waits {
-            // The receiver has often been woken on this very core. Over HTTP one thread serves both ways, so it cannot wait.
-            std::thread::yield_now();
-        }
         court.catch_up();
     }
 }

@@ -12,7 +12,7 @@ mod theory;
 mod wires;
 
 use colloquy_model::diagnostic::unknown_name;
-use colloquy_model::meaning::{Calc, Condition, Meaning, folded, is_called};
+use colloquy_model::meaning::{Bearing, Calc, Condition, Meaning, folded, is_called};
 use colloquy_model::protocol::RoleId;
 use colloquy_syntax::{Kind, Node};
 use indexmap::IndexMap;
@@ -103,6 +103,8 @@ impl Lowering<'_> {
         author.meaning.optional_fields =
             (0..author.meaning.fields.len()).filter(|field| author.is_optional(*field)).collect();
         author.meaning.compounds = author.compounds();
+        author.meaning.bearings =
+            (0..author.meaning.acts.len()).map(|act| Bearing::on(&author.meaning, act)).collect();
         (self.made.meaning, self.made.theory) = (author.meaning, author.theory);
     }
 }
