@@ -294,3 +294,21 @@ fn a_net_without_transitions_keeps_its_deadlock_as_source() {
         );
     }
 }
+
+#[test]
+fn a_reference_node_stands_for_its_node_in_a_formula() {
+    let named = |text: &str| format!("<name><text>{text}</text></name>");
+    let [done, start, twin] = ["done", "start", "twin"].map(named);
+    let net = format!(
+        "<pnml><net id='n'><place id='p'>{start}<initialMarking><text>1</text></initialMarking></place>
+        <place id='q'>{twin}</place><transition id='t'/><page id='g'>
+        <referencePlace id='r' ref='q'>{done}</referencePlace><referencePlace id='s' ref='r'>{done}</referencePlace>
+        <referencePlace id='o' ref='p'>{start}</referencePlace><referencePlace id='w' ref='p'>{twin}</referencePlace>
+        <referenceTransition id='u' ref='t'/><arc source='o' target='u'/><arc source='u' target='s'/></page></net></pnml>"
+    );
+    let folder = Folder::with(&[("n.pnml", &net)]);
+    let check = |formula| folder.run(&["check", "n.pnml", "--formula", formula]);
+    let outcome = check("start && o && !r && fireable(u) && EX (done && s && !o)");
+    assert_eq!((outcome.status, &*outcome.err), (0, ""), "{}", outcome.out);
+    check("twin").assert_refused("several places are labelled `twin`; use one of `q`, `p`");
+}

@@ -2,7 +2,7 @@
 
 use colloquy_model::diagnostic::unknown_name;
 use colloquy_model::pt::{ArcKind, PlaceId, Tokens, TransitionId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::labels::{
     BESIDE_THE_NET, COLOURED, check_children, count, display_name, is_interval, is_timeless, label,
@@ -16,7 +16,7 @@ const MOST_WARNINGS: usize = 20;
 const NODES: [&str; 4] = ["place", "transition", "referencePlace", "referenceTransition"];
 const ARCS: [&str; 5] = ["arc", "inputArc", "outputArc", "inhibitorArc", "transportArc"];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Node {
     Place(PlaceId),
     Transition(TransitionId),
@@ -223,6 +223,7 @@ impl<'a> Reader<'a> {
         let mut references: Vec<(&str, &Element)> =
             self.references.iter().map(|(id, at)| (*id, *at)).collect();
         references.sort_by_key(|(id, element)| (element.line, *id));
+        let mut known = FxHashSet::default();
         for (id, element) in references {
             let (mut chain, mut target) = (Vec::new(), id);
             while !self.nodes.contains_key(target) {
@@ -243,8 +244,27 @@ impl<'a> Reader<'a> {
                 );
             }
             self.nodes.extend(chain.into_iter().map(|id| (id, node)));
+            for alias in [id].into_iter().chain(display_name(element)) {
+                if known.insert((node, alias)) {
+                    self.add_alias(node, alias);
+                }
+            }
         }
         Ok(())
+    }
+
+    fn add_alias(&mut self, node: Node, alias: &str) {
+        let net = &mut self.net.net;
+        let is_new = |name: &str, label: &Option<String>| name != alias && label.as_deref() != Some(alias);
+        match node {
+            Node::Place(id) if is_new(&net[id].name, &net[id].label) => {
+                net.aliases.places.push((id, alias.into()))
+            }
+            Node::Transition(id) if is_new(&net[id].name, &net[id].label) => {
+                net.aliases.transitions.push((id, alias.into()))
+            }
+            _ => {}
+        }
     }
 
     fn missing<T>(&self, id: &str, user: &Element) -> Result<T> {

@@ -22,6 +22,14 @@ pub struct Net {
     pub transitions: Vec<Transition>,
     /// Set if it has been unfolded from a coloured net.
     pub folding: Option<Folding>,
+    pub aliases: Aliases,
+}
+
+/// What nodes are called where another page refers to them. These count as labels.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Aliases {
+    pub places: Vec<(PlaceId, String)>,
+    pub transitions: Vec<(TransitionId, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -18,10 +18,11 @@ pub struct Names<'a, Id> {
 impl<'a> Names<'a, PlaceId> {
     pub fn of_places(net: &'a Net) -> Self {
         let families = net.folding.as_ref().map_or(&[][..], |own| &own.places);
+        let aliases = net.aliases.places.iter().map(|(id, alias)| (*id, &net[*id].name, Some(alias)));
         Self::new(
             net,
             ("place", families, PlaceId::new),
-            net.place_ids().map(|id| (id, &net[id].name, &net[id].label)),
+            net.place_ids().map(|id| (id, &net[id].name, net[id].label.as_ref())).chain(aliases),
         )
     }
 }
@@ -29,10 +30,11 @@ impl<'a> Names<'a, PlaceId> {
 impl<'a> Names<'a, TransitionId> {
     pub fn of_transitions(net: &'a Net) -> Self {
         let families = net.folding.as_ref().map_or(&[][..], |own| &own.transitions);
+        let aliases = net.aliases.transitions.iter().map(|(id, alias)| (*id, &net[*id].name, Some(alias)));
         Self::new(
             net,
             ("transition", families, TransitionId::new),
-            net.transition_ids().map(|id| (id, &net[id].name, &net[id].label)),
+            net.transition_ids().map(|id| (id, &net[id].name, net[id].label.as_ref())).chain(aliases),
         )
     }
 }
@@ -45,7 +47,7 @@ impl<'a, Id: Copy> Names<'a, Id> {
     fn new(
         net: &'a Net,
         (kind, families, id): (&'static str, &'a [Family], fn(usize) -> Id),
-        nodes: impl Iterator<Item = (Id, &'a String, &'a Option<String>)>,
+        nodes: impl Iterator<Item = (Id, &'a String, Option<&'a String>)>,
     ) -> Self {
         let contested = net.folding.as_ref().map_or(&[][..], |own| &own.contested);
         let mut found =
