@@ -134,6 +134,11 @@ impl Social {
         self.facts.is_empty() && self.commitments.is_empty()
     }
 
+    /// Whether it has more facts of this kind than that.
+    pub fn has_more(&self, id: usize, most: usize) -> bool {
+        self.matching(id, Values::new()).nth(most).is_some()
+    }
+
     /// The facts of one kind that the arguments cover.
     fn matching(&self, id: usize, wanted: Values) -> impl Iterator<Item = &Values> {
         let known: Values = wanted.iter().take_while(|value| **value != Datum::Absent).cloned().collect();

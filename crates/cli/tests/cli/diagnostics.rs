@@ -70,7 +70,7 @@ fn each_rule_of_the_language_has_its_message() {
         ),
         (
             "method m -> C { let _all = {if true { return c } else { 2 } for c in {self}}; self }",
-            "there is nothing to return from",
+            "`return` cannot stand here",
         ),
         ("process { let Some(x) = Some(1) }", "this pattern does not match `None`"),
         (

@@ -232,3 +232,17 @@ fn a_formula_for_a_protocol_is_not_asked_of_a_system() {
     crate::colloquy(&["check", file.to_str().unwrap(), "--protocol=Booking", "--formula=AG true"])
         .assert_refused("property name");
 }
+
+#[test]
+fn a_check_says_when_it_has_remembered_more_than_a_monitor_would() {
+    for (most, is_said) in [(1, true), (2, false)] {
+        let source = format!(
+            "protocol P {{ role A, B; fact used(id: 1..2) last {most}
+              action A -> B: pay(id: 1..2) {{ requires !used(id); initiates used(id) }}
+              expect no_replay: pay(id) => never pay(id) }}"
+        );
+        let out = model(&source).run(&["check", "m.cq"]).out;
+        assert!(out.contains("no_replay: holds"), "{out}");
+        assert_eq!(out.contains("assumes: no `used` is forgotten"), is_said, "{out}");
+    }
+}

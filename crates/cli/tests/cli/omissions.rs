@@ -35,6 +35,50 @@ fn fairness_makes_no_external_agent_crash_or_end() {
 }
 
 #[test]
+fn fairness_makes_no_external_agent_interrupt() {
+    for (block, manner, must) in [
+        ("B -> A: done", "unfair", "violated"),
+        ("B -> A: done", "may crash", "violated"),
+        ("B -> A: done", "", "holds"),
+        ("A -> B: more; B -> A: done", "", "holds"),
+    ] {
+        let source = format!(
+            "protocol P {{ role A, B; A -> B: go; try {{ {block} }} interrupt A -> B: cancel {{ late _ {{}} }} }}
+            system S {{ b = external P.B {manner}; a = external P.A(B: b)
+              property p: F (a sends cancel || b sends done) }}"
+        );
+        assert_eq!(verdict(&source, "p", &[]), must, "{block} {manner}");
+    }
+}
+
+#[test]
+fn a_refinement_that_is_blocked_is_not_passed_over() {
+    let deciding = |stock: u8| {
+        format!(
+            "use std::gnet
+            protocol P {{ role A, B; A -> B: ask; B -> A: yes }}
+            agent Host plays P.B {{ planner Gnet; place stock = {stock}; incoming ask {{}}; refine sensor when false {{}}
+              refine make_decision on talk: P.ask {{ take stock; talk.send yes }} }}
+            system S {{ b = Host; a = external P.A(B: b); property p: F b sends yes }}"
+        )
+    };
+    for property in ["p", "no_deadlock", "conforms"] {
+        assert_eq!([0, 1].map(|stock| verdict(&deciding(stock), property, &[])), ["violated", "holds"]);
+    }
+    let source = |members: &str| {
+        format!(
+            "use std::gnet
+            agent Base {{ planner Gnet; var ready = false; var fell = false; refine sensor when !fell {{ fell = true }} }}
+            agent Sub extends Base {{ {members} }}
+            system S {{ w = Sub; property p: EF w.fell }}"
+        )
+    };
+    assert_eq!(verdict(&source("refine sensor { when ready }"), "p", &[]), "violated");
+    assert_eq!(verdict(&source("refine sensor when ready {}"), "p", &[]), "holds");
+    assert_eq!(verdict(&source("refine update { when ready }"), "no_deadlock", &[]), "violated");
+}
+
+#[test]
 fn a_goal_is_stuck_even_while_its_agent_is_busy() {
     let source = |more: &str| {
         format!(

@@ -394,4 +394,30 @@ fn a_role_is_not_said_to_wait_for_what_has_come() {
         try { C -> B: confirmed; B -> A: voucher } interrupt A -> B: cancel { B -> C: release; B -> A: cancelled } }";
     let out = Folder::with(&[("m.cq", source)]).run(&["check", "m.cq", "--property", "no_deadlock"]).out;
     assert!(out.contains("B has yet to take `cancel` from A"), "{out}");
+    assert!(out.contains("B can still move, but that does not free A"), "{out}");
+}
+
+#[test]
+fn conformance_tries_sets_of_several_members() {
+    let compared = |old: &str, new: &str| {
+        let [old, new] = [old, new].map(|flow| format!("protocol P {{ {flow} }}"));
+        Folder::with(&[("old.cq", &old), ("new.cq", &new)]).run(&["compat", "old.cq", "new.cq"]).out
+    };
+    for least in [1, 2, 3] {
+        let old = format!(
+            "role A, M[{least}..]; pick g: 1..1 in M at A; A -> g: win; each m in M - g {{ A -> m: lose }}"
+        );
+        let out = compared(&old, &old.replace("lose", "sorry"));
+        assert!(
+            out.contains("the new A does not conform to the old: after `win`, it may send `sorry`"),
+            "{out}"
+        );
+    }
+    for flow in [
+        "role A, M[3..]; pick g: 3..3 in M at A; each m in g { A -> m: ask; m -> A: aye }; A -> M: bye",
+        "role A, M[1..]; each m in M { loop { A -> m: ask; m -> A: aye } }",
+    ] {
+        let out = compared(flow, flow);
+        assert_eq!(out.matches("conforms to the old").count(), 2, "{out}");
+    }
 }

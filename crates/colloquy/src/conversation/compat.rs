@@ -65,7 +65,12 @@ impl SourceFile {
         budget: &Budget,
     ) -> Result<Conformance, Error> {
         let roles = [1, 0].map(|version| &versions.roles[version][who.role.index()]);
-        let found = conformance((old, &self.definitions), who, roles, &self.letters(old, budget)?, budget);
+        let letters = self.letters(old, budget)?;
+        let with =
+            |most| conformance((&old.with_small_sets(most), &self.definitions), who, roles, &letters, budget);
+        // One member gives the shorter breach, but only two can be treated unlike.
+        let has_sets = old.roles.iter().any(|role| role.size.is_some());
+        let found = with(1).and_then(|found| if found.is_none() && has_sets { with(2) } else { Ok(found) });
         let narrator = Narrator::new(self, self.setup(old, false)?);
         let (verdict, trace, message) = match found {
             Err(_) => (Verdict::Unknown, Vec::new(), None),

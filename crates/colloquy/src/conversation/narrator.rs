@@ -199,6 +199,17 @@ impl<'a> Narrator<'a> {
         )
     }
 
+    /// A trace ends once somebody is stuck for good, which may be before the others have come to rest.
+    fn idle_hope(&mut self, found: &Counterexample, state: &State) -> Option<String> {
+        let stuck = self.name(*found.stuck.first()?);
+        let can_move = |who: &Participant| {
+            let moves = self.stage.moves(state, *who).all;
+            !found.stuck.contains(who) && moves.iter().any(|step| step.event.kind != Kind::Crash)
+        };
+        let busy = state.cast().into_iter().find(can_move)?;
+        Some(format!("{} can still move, but that does not free {stuck}", self.name(busy)))
+    }
+
     /// The events, their diagram, and sentences about where they end.
     pub fn counterexample(
         &mut self,
@@ -258,6 +269,7 @@ impl<'a> Narrator<'a> {
                 let more = found.stuck.len().saturating_sub(MOST_CULPRITS)
                     + found.orphans.len().saturating_sub(MOST_CULPRITS);
                 notes.extend((more > 0).then(|| format!("and {more} more of the kind")));
+                notes.extend(self.idle_hope(found, &state));
                 notes.extend(notes.is_empty().then(|| "from here on, the conversation can never end".into()));
             }
         }

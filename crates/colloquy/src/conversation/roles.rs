@@ -11,8 +11,7 @@ use crate::source::SourceFile;
 impl SourceFile {
     /// The kinds of message that a protocol's roles ever send.
     pub(super) fn letters(&self, protocol: &Protocol, budget: &Budget) -> Result<Vec<Letter>, Error> {
-        let mut small = protocol.clone();
-        small.roles.iter_mut().for_each(|role| role.size = role.size.map(|size| size.min(2)));
+        let small = protocol.with_small_sets(2);
         let checked = conversation::check(self.setup(&small, true)?, &[], budget);
         let mut letters = Vec::from_iter(checked.sightings.letters);
         letters.sort();

@@ -193,6 +193,13 @@ impl SourceFile {
         if let Some(graph) = &graph {
             assumes.extend(graph.reached_bound().then(|| super::check::channel_bound(setup.bound)));
             assumes.extend(graph.went_wrong.then(super::check::errors));
+            assumes.extend(graph.outgrown_memories().map(|(fact, most)| Assumption {
+                kind: "memory",
+                text: format!(
+                    "no `{}` is forgotten, though a monitor keeps only the last {most}",
+                    meaning.facts[*fact]
+                ),
+            }));
             assumes.extend(
                 meaning
                     .has_deadlines()

@@ -122,8 +122,9 @@ impl Compiler {
                 Kind::Plan => self.build_plan(class, &member),
                 Kind::Unit => self.build_unit(class, &member),
                 Kind::Refine => {
-                    let routine = Body::refinement(self, class, &member);
-                    self.agents.routines.insert(member.span(), vec![routine]);
+                    let test = Body::refinement_test(self, class, &member);
+                    let routines = vec![test, Body::refinement(self, class, &member)];
+                    self.agents.routines.insert(member.span(), routines);
                 }
                 _ => {}
             }

@@ -39,6 +39,16 @@ impl Body<'_> {
         result
     }
 
+    /// Reports a statement that cannot stand here. In sealed code that is the cause, whatever is around it.
+    pub(super) fn misplaced(&mut self, node: &Node, message: String, help: Option<&str>) -> Typed {
+        let sealed = "a condition, or a set comprehension whose members have no order, must give its value";
+        let (message, help) = match self.sealed_locals {
+            0 => (message, help),
+            _ => (format!("`{}` cannot stand here", node.word()), Some(sealed)),
+        };
+        self.error_with_help(node, message, help.map(String::from))
+    }
+
     pub(super) fn branches(&mut self, position: Position) -> Branches {
         Branches { position, result: self.temporary(), ty: Ty::Never, exits: Vec::new() }
     }

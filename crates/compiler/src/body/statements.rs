@@ -270,9 +270,8 @@ impl Body<'_> {
     fn return_(&mut self, node: &Node, written: Option<Node>) -> Typed {
         let (Returns::FromFunction(ty) | Returns::FromMethod { ty, .. }) = self.returns.clone() else {
             let help =
-                "a process or a transition ends its object with `stop`; a port ends at its closing brace"
-                    .to_owned();
-            return self.error_with_help(node, "there is nothing to return from here", help);
+                "a process or a transition ends its object with `stop`; a port ends at its closing brace";
+            return self.misplaced(node, "there is nothing to return from here".into(), Some(help));
         };
         if self.plan.is_some() && written.is_none() {
             return self.succeed();

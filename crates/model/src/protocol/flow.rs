@@ -488,6 +488,15 @@ impl Protocol {
         self.roles.iter().zip(0..).flat_map(of_role).collect()
     }
 
+    /// With at most `most` members in each set, unless it must have more.
+    pub fn with_small_sets(&self, most: u32) -> Self {
+        let mut small = self.clone();
+        for role in &mut small.roles {
+            role.size = role.size.map(|size| size.min(most.max(role.cardinality.0)));
+        }
+        small
+    }
+
     /// Members are counted from 1.
     pub fn name_of(&self, participant: Participant) -> String {
         let name = &self[participant.role].name;

@@ -83,6 +83,21 @@ impl Side<'_> {
         if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, stances, may_stop }) }
     }
 
+    /// Whether any messages at all lead to where it may stop.
+    fn can_stop(&self, terms: &mut Terms, who: Participant, start: &States) -> Result<bool, Limit> {
+        let (mut reached, mut next) = (IndexSet::from([start.clone()]), 0);
+        while let Some(states) = reached.get_index(next) {
+            (next < MOST_PAIRS).then_some(()).ok_or(Limit::Unbounded)?;
+            let prospect = self.prospect(terms, who, states)?;
+            if prospect.may_stop {
+                return Ok(true);
+            }
+            reached.extend(prospect.messages.into_values());
+            next += 1;
+        }
+        Ok(false)
+    }
+
     fn read(&self, event: &Event) -> Event {
         Event {
             content: event.content.iter().map(|value| translated(value, &self.role.dialect)).collect(),
@@ -91,8 +106,7 @@ impl Side<'_> {
     }
 }
 
-/// `letters` are those that the role is ever sent in its own version. Sets are taken to have one member. A breach
-/// comes with the messages that lead to it.
+/// `letters` are those that the role is ever sent in its own version. A breach comes with the messages that lead to it.
 pub fn conformance(
     (protocol, model): (&Protocol, &Model),
     who: Participant,
@@ -100,9 +114,13 @@ pub fn conformance(
     letters: &[Letter],
     budget: &Budget,
 ) -> Result<Option<(Vec<Event>, Breach)>, Limit> {
-    let (mut terms, cast) = (Terms::new(protocol, model), protocol.participants(1));
+    let (mut terms, cast) = (Terms::new(protocol, model), protocol.participants(u32::MAX));
+    let from_each = |letter: &Letter| {
+        let senders = cast.iter().filter(|own| own.role == letter.from.role);
+        Vec::from_iter(senders.map(|from| Letter { from: *from, ..letter.clone() }.receipt()))
+    };
     let role =
-        Side { role, inbox: letters.iter().filter(|letter| letter.to == who).map(Letter::receipt).collect() };
+        Side { role, inbox: letters.iter().filter(|letter| letter.to == who).flat_map(from_each).collect() };
     let mut policy = Side { role: policy, inbox: Vec::new() };
     policy.inbox = role.inbox.iter().map(|event| policy.read(event)).collect();
     let start = [&policy, &role].map(|side| {
@@ -161,20 +179,29 @@ pub fn conformance(
         successors.push(targets);
     }
     let has_end = role.role.machine.as_ref().is_none_or(|machine| machine.can_end(protocol));
-    let mut dead_end = None;
+    let mut endless = Vec::new();
     all_final_components(
         pairs.len(),
         |pair| &successors[pair],
         budget,
         |component| {
-            let goes_on = !has_end && !successors[component[0] as usize].is_empty();
-            dead_end = component
-                .iter()
-                .min()
-                .copied()
-                .filter(|_| !goes_on && !component.iter().any(|pair| ends[*pair as usize]));
-            dead_end.is_none()
+            let first = component.iter().min().map(|pair| *pair as usize);
+            endless.extend(first.filter(|_| !component.iter().any(|pair| ends[*pair as usize])));
+            true
         },
     )?;
-    Ok(dead_end.map(|pair| (paths[pair as usize].clone(), Breach::CannotEnd)))
+    for pair in endless {
+        // Where the role has no end either, it is enough that the policy goes on as long as the role does.
+        let (required, goes_on) = (&pairs[pair][1], !successors[pair].is_empty());
+        let is_breach = match goes_on {
+            true => has_end && role.can_stop(&mut terms, who, required)?,
+            false => role
+                .prospect(&mut terms, who, required)
+                .map(|own| own.may_stop || !own.messages.is_empty())?,
+        };
+        if is_breach {
+            return Ok(Some((paths[pair].clone(), Breach::CannotEnd)));
+        }
+    }
+    Ok(None)
 }

@@ -92,6 +92,12 @@ impl<'a> Graph<'a> {
         Self::new(setup, meaning, true, budget)
     }
 
+    /// The facts of which it has kept more than a monitor would.
+    pub fn outgrown_memories(&self) -> impl Iterator<Item = &(usize, usize)> {
+        let all = self.meaning.memories.iter();
+        all.filter(|(fact, most)| self.observers.keys().any(|own| own.social.has_more(*fact, *most)))
+    }
+
     fn new(setup: Setup<'a>, meaning: &'a Meaning, has_stops: bool, budget: &Budget) -> Self {
         let said: IndexSet<_, _> = Said::free(meaning).into_iter().collect();
         let mut graph = Self {

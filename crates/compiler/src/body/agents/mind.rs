@@ -134,13 +134,19 @@ impl Body<'_> {
         port(compiler, class, "refines", |body, params| {
             body.first_of(&refinements, |body, own| body.is_named(own, Expr::Reg(params[0])), |_, _| {})
         });
-        port(compiler, class, "refined", |body, params| {
-            let carry_out = |body: &mut Body, own: &Member| {
-                body.is_named(own, Expr::Reg(params[0]));
-                body.call_member(own, 0, &params[1..]);
-            };
-            body.first_of(&refinements, carry_out, carry_out)
-        });
+        for name in ["has_refinement", "refined"] {
+            port(compiler, class, name, |body, params| {
+                let fits = |body: &mut Body, own: &Member| {
+                    body.is_named(own, Expr::Reg(params[0]));
+                    body.call_member(own, 0, &params[1..]);
+                };
+                body.first_of(&refinements, fits, |body, own| {
+                    if name == "refined" {
+                        body.call_member(own, 1, &params[1..]);
+                    }
+                })
+            });
+        }
     }
 
     fn message_tables(compiler: &mut Compiler, class: usize) {

@@ -158,7 +158,7 @@ impl<'a> Body<'a> {
 
     pub(in crate::body) fn plan_statement(&mut self, node: &Node) -> Typed {
         let Some((plan, (class, _))) = self.plan.clone().zip(self.this) else {
-            return self.error(node, format!("only a plan can have `{}`", node.word()));
+            return self.misplaced(node, format!("only a plan can have `{}`", node.word()), None);
         };
         match node.kind() {
             Kind::Fail => return self.end_plan("finish_", vec![self.variant("failed", Vec::new())]),
@@ -236,6 +236,16 @@ impl<'a> Body<'a> {
         self.require(node, Mode::Step, "call a processing unit");
         let start = self.compiler.agents.routines[&inherited.span()][1];
         Some(self.await_call(Target::Direct(start), vec![Expr::Reg(this), message], Ty::Unit))
+    }
+
+    /// Takes the agent and an event, and finishes if the cue and the context fit.
+    pub fn refinement_test(compiler: &'a mut Compiler, class: usize, node: &Node) -> RoutineId {
+        let mut body = Body::of_agent(compiler, class, node);
+        body.trigger(node);
+        // The body may use these names.
+        body.locals.iter_mut().for_each(|local| local.unused = None);
+        body.emit(Op::Return(Expr::UNIT));
+        body.finish_as_new()
     }
 
     /// Takes the agent and an event.
