@@ -40,6 +40,14 @@ pub fn check(report: &CheckReport, model: &Model) -> String {
         super::protocol::verdicts(&mut text, results);
     }
     report.pump.iter().for_each(|pump| say!(text, "{}", unboundedness(pump)));
+    if report.pump.is_some()
+        && report.results.iter().any(|own| own.reason == Some(colloquy::StopReason::Unbounded))
+    {
+        say!(
+            text,
+            "Enumerating further can find only a finite trace, or a run that comes back to a marking."
+        );
+    }
     let is_enumerated = |own: &CheckResult| match own.technique {
         Some(technique) => technique == "explicit",
         None => own.reason != Some(colloquy::StopReason::Fairness),

@@ -312,3 +312,11 @@ fn a_reference_node_stands_for_its_node_in_a_formula() {
     assert_eq!((outcome.status, &*outcome.err), (0, ""), "{}", outcome.out);
     check("twin").assert_refused("several places are labelled `twin`; use one of `q`, `p`");
 }
+
+#[test]
+fn an_unbounded_net_says_what_a_longer_search_could_find() {
+    let folder = Folder::with(&[("n.net", "pl p (1)\ntr t p -> p q")]);
+    let out = |formula| folder.run(&["check", "n.net", "--engine", "explicit", "--formula", formula]).out;
+    assert!(out("AG EF p").contains("Enumerating further can find only"));
+    assert!(!out("bound(q)").contains("Enumerating"));
+}

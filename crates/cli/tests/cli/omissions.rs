@@ -52,6 +52,33 @@ fn fairness_makes_no_external_agent_interrupt() {
 }
 
 #[test]
+fn no_interrupt_is_counted_on_beside_a_timer_in_a_nested_block_or_after_a_crash() {
+    let cancelled = |block: &str| format!("try {{ {block} }} interrupt A -> B: cancel {{ late _ {{}} }}");
+    let played = |block: &str| {
+        format!(
+            "protocol P {{ role A, B; A -> B: go; {} }}
+            system S {{ b = external P.B unfair; a = external P.A(B: b)
+              property p: F (a sends cancel || b sends done) }}",
+            cancelled(block)
+        )
+    };
+    let timed = "loop { within 5s at A { B -> A: done } else { late _ {} } }";
+    for block in [timed, &cancelled("B -> A: done")] {
+        assert_eq!(verdict(&played(block), "p", &[]), "violated", "{block}");
+    }
+    let out = model(&played("B -> A: done").replace("unfair", "may crash")).run(&["check", "m.cq"]).out;
+    assert!(out.contains("chooses to stay silent"), "{out}");
+    for (manner, must) in [("may crash", "violated"), ("", "holds")] {
+        let source = format!(
+            "protocol P {{ role A, B {manner}; A -> B: go; {}
+              property p: F (<cancel> true || <done> true) }}",
+            cancelled("B -> A: done")
+        );
+        assert_eq!(verdict(&source, "p", &[]), must, "{manner}");
+    }
+}
+
+#[test]
 fn a_refinement_that_is_blocked_is_not_passed_over() {
     let deciding = |stock: u8| {
         format!(

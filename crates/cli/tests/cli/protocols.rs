@@ -398,7 +398,7 @@ fn a_role_is_not_said_to_wait_for_what_has_come() {
 }
 
 #[test]
-fn conformance_tries_sets_of_several_members() {
+fn conformance_tries_sets_of_several_members_and_asks_for_an_end_only_where_there_was_one() {
     let compared = |old: &str, new: &str| {
         let [old, new] = [old, new].map(|flow| format!("protocol P {{ {flow} }}"));
         Folder::with(&[("old.cq", &old), ("new.cq", &new)]).run(&["compat", "old.cq", "new.cq"]).out
@@ -413,7 +413,16 @@ fn conformance_tries_sets_of_several_members() {
             "{out}"
         );
     }
+    let three = "role A, M[1..]; pick g: 3..3 in M at A; A -> g: win";
+    let out = compared(three, &three.replace("win", "other"));
+    assert!(out.contains("it may send `other`"), "{out}");
+    let endless = "A -> B: x; loop { A -> B: ask; B -> A: aye }";
+    let either = format!("role A, B; choice at A {{ {endless} }} or {{ A -> B: y }}");
+    let out = compared(&either, &format!("role A, B; {endless}"));
+    assert!(out.contains("A does not conform to the old: at the start, it does not come to an end"), "{out}");
     for flow in [
+        three,
+        &either,
         "role A, M[3..]; pick g: 3..3 in M at A; each m in g { A -> m: ask; m -> A: aye }; A -> M: bye",
         "role A, M[1..]; each m in M { loop { A -> m: ask; m -> A: aye } }",
     ] {

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use colloquy_compiler::{Conversation, Versions};
-use colloquy_model::protocol::{Participant, Protocol};
+use colloquy_model::protocol::{Letter, Participant, Protocol};
 use colloquy_verify::Budget;
-use colloquy_verify::conversation::{Breach, Check, conformance};
+use colloquy_verify::conversation::{Breach, Check, Comparison, conformance};
 
 use super::check::checks_of;
 use super::narrator::{Narrator, listed};
@@ -65,17 +65,24 @@ impl SourceFile {
         budget: &Budget,
     ) -> Result<Conformance, Error> {
         let roles = [1, 0].map(|version| &versions.roles[version][who.role.index()]);
-        let letters = self.letters(old, budget)?;
-        let with =
-            |most| conformance((&old.with_small_sets(most), &self.definitions), who, roles, &letters, budget);
+        let (letters, largest) =
+            (self.letters(old, 2, budget)?, old.roles.iter().filter_map(|role| role.size).max());
+        let with = |most, letters: &[Letter]| {
+            conformance((&old.with_small_sets(most), &self.definitions), who, roles, letters, budget)
+        };
         // One member gives the shorter breach, but only two can be treated unlike.
-        let has_sets = old.roles.iter().any(|role| role.size.is_some());
-        let found = with(1).and_then(|found| if found.is_none() && has_sets { with(2) } else { Ok(found) });
+        let mut found = with(1, &letters);
+        if largest > Some(1) && matches!(found, Ok(Comparison::Conforms { .. })) {
+            found = with(2, &letters);
+        }
+        if largest > Some(2) && matches!(found, Ok(Comparison::Conforms { is_stuck: true })) {
+            found = with(u32::MAX, &self.letters(old, u32::MAX, budget)?);
+        }
         let narrator = Narrator::new(self, self.setup(old, false)?);
         let (verdict, trace, message) = match found {
             Err(_) => (Verdict::Unknown, Vec::new(), None),
-            Ok(None) => (Verdict::Holds, Vec::new(), None),
-            Ok(Some((path, breach))) => {
+            Ok(Comparison::Conforms { .. }) => (Verdict::Holds, Vec::new(), None),
+            Ok(Comparison::Breach(path, breach)) => {
                 let reason = match breach {
                     Breach::SaysMore(event) => {
                         format!("it may {}, which the old one never does there", narrator.doing(&event))

@@ -9,9 +9,14 @@ use crate::Error;
 use crate::source::SourceFile;
 
 impl SourceFile {
-    /// The kinds of message that a protocol's roles ever send.
-    pub(super) fn letters(&self, protocol: &Protocol, budget: &Budget) -> Result<Vec<Letter>, Error> {
-        let small = protocol.with_small_sets(2);
+    /// The kinds of message that a protocol's roles ever send, with sets of at most this size.
+    pub(super) fn letters(
+        &self,
+        protocol: &Protocol,
+        most: u32,
+        budget: &Budget,
+    ) -> Result<Vec<Letter>, Error> {
+        let small = protocol.with_small_sets(most);
         let checked = conversation::check(self.setup(&small, true)?, &[], budget);
         let mut letters = Vec::from_iter(checked.sightings.letters);
         letters.sort();
@@ -32,7 +37,7 @@ impl SourceFile {
     ) -> Result<Vec<Machine>, Error> {
         let mut cast = protocol.participants(1);
         cast.retain(|who| only.is_none_or(|only| *only == protocol[who.role].name));
-        let letters = if cast.is_empty() { Vec::new() } else { self.letters(protocol, budget)? };
+        let letters = if cast.is_empty() { Vec::new() } else { self.letters(protocol, 2, budget)? };
         let machine = |who: colloquy_model::protocol::Participant| {
             Machine::of_role(protocol, &self.definitions, who, &letters).ok_or_else(|| {
                 let (name, most) = (&protocol[who.role].name, Machine::MOST_STATES);

@@ -171,8 +171,10 @@ impl Part<'_, '_> {
             return None;
         }
         Some(match (question, arguments) {
-            ("role_sends_", _) => {
-                Value::set(prospects.sends.iter().filter_map(|event| self.send(event)).collect())
+            ("role_sends_" | "role_interrupts_", _) => {
+                let sends =
+                    if question == "role_sends_" { &prospects.sends } else { &prospects.interruptions };
+                Value::set(sends.iter().filter_map(|event| self.send(event)).collect())
             }
             ("role_steps_", _) => {
                 Value::set(prospects.decisions.iter().map(|event| self.decision(event)).collect())
@@ -227,7 +229,7 @@ impl Part<'_, '_> {
 
 impl Playbook {
     /// The functions of `std::agents` that it answers, by their numbers.
-    pub const QUESTIONS: [&str; 14] = [
+    pub const QUESTIONS: [&str; 15] = [
         "role_start_",
         "role_says_",
         "role_hears_",
@@ -242,6 +244,7 @@ impl Playbook {
         "role_may_crash_",
         "role_names_",
         "cast_fault_",
+        "role_interrupts_",
     ];
 
     /// `definitions` has the routines that the protocols call.
@@ -298,7 +301,7 @@ impl Playbook {
     fn look_up(&self, question: &str, arguments: &[Value], fault: &mut Option<Fault>) -> Option<Value> {
         match (question, &arguments[0]) {
             ("role_says_" | "role_hears_", Value::Unit) => return Some(Value::option(None)),
-            ("role_sends_" | "role_steps_" | "role_due_", Value::Unit) => {
+            ("role_sends_" | "role_interrupts_" | "role_steps_" | "role_due_", Value::Unit) => {
                 return Some(Value::set(Vec::new()));
             }
             ("role_owes_" | "role_listens_", Value::Unit) => return Some(Value::Bool(false)),

@@ -3,12 +3,14 @@
 use super::position::Position;
 use super::term::Node;
 use super::twins::Ordered;
-use super::{Action, Event, Kind, Offer, Term, Terms, Trigger};
+use super::{Action, Event, Kind, Offer, Protocol, SiteId, Term, Terms, Trigger};
 use crate::kernel::Fault;
 
 #[derive(Default)]
 pub struct Prospects {
     pub sends: Ordered<Event>,
+    /// Those of the sends that may be an `interrupt`.
+    pub interruptions: Ordered<Event>,
     pub decisions: Ordered<Event>,
     pub may_stop: bool,
     /// Whatever it has decided, it can neither stop nor just wait.
@@ -21,12 +23,18 @@ pub struct Prospects {
     pub fault: Option<Fault>,
 }
 
-impl Terms<'_> {
-    fn is_interruption(&self, offer: &Offer) -> bool {
-        let mut triggers = self.protocol.guarded.iter().map(|block| &block.trigger);
-        triggers.any(|trigger| matches!(trigger, Trigger::Interrupt(message, _) if offer.sites[..] == [message.send.site]))
+impl Protocol {
+    /// Whether a step that may be any of these statements is the send of an `interrupt`, which no role owes.
+    pub fn is_interruption(&self, sites: &[SiteId]) -> bool {
+        let interrupts = |site: &SiteId| {
+            let mut triggers = self.guarded.iter().map(|block| &block.trigger);
+            triggers.any(|own| matches!(own, Trigger::Interrupt(message, _) if message.send.site == *site))
+        };
+        !sites.is_empty() && sites.iter().all(interrupts)
     }
+}
 
+impl Terms<'_> {
     /// For each thread that can go on only by sending, the sends among which it chooses.
     fn unavoidable(&self, term: Term) -> Vec<Vec<Event>> {
         let node = self.node(term);
@@ -75,8 +83,8 @@ impl Terms<'_> {
             found.due = due;
             found.may_stop |= may_stop;
             found.listens |= !outlook.waits.is_empty();
-            found.owes &=
-                !may_stop && (is_barred || !outlook.offers.iter().all(|own| self.is_interruption(own)));
+            found.owes &= !may_stop
+                && (is_barred || !outlook.offers.iter().all(|own| self.protocol.is_interruption(&own.sites)));
             // An agent that is written out chooses its own values, so its sends count only once they are made.
             let unchosen =
                 outlook.offers.iter().filter(|offer| position.is_exact || offer.event.peer().is_none());
@@ -84,12 +92,16 @@ impl Terms<'_> {
             found.fault = faults.chain(found.fault).min();
             for offer in outlook.offers.into_iter().filter(|offer| offer.fault.is_none()) {
                 if self.tidied(offer.next, &[position.who]) != Term::FAIL {
+                    if self.protocol.is_interruption(&offer.sites) {
+                        found.interruptions.insert(offer.event.clone());
+                    }
                     if offer.event.peer().is_some() { &mut found.sends } else { &mut found.decisions }
                         .insert(offer.event);
                 }
             }
         }
         (found.sends, found.decisions) = (twins.events(found.sends)?, twins.events(found.decisions)?);
+        found.interruptions = twins.events(found.interruptions)?;
         // What is not due for one of some twins may not be for any.
         let spared = twins.events(&twins.events(found.due.clone())? - &found.due)?;
         found.due.retain(|event| !spared.contains(event));

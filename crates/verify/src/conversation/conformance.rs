@@ -9,7 +9,6 @@ use colloquy_model::kernel::Model;
 use colloquy_model::protocol::{Event, Kind, Letter, Participant, Protocol, Role, Term, Terms, translated};
 use indexmap::IndexSet;
 
-use crate::explicit::components::all_final_components;
 use crate::{Budget, Limit};
 
 const MOST_PAIRS: usize = 20_000;
@@ -20,6 +19,13 @@ pub enum Breach {
     AcceptsLess(Event),
     WaitsMore,
     CannotEnd,
+}
+
+pub enum Comparison {
+    /// With whether the role itself can get stuck, as when a set is too small for it.
+    Conforms { is_stuck: bool },
+    /// With the messages that lead to it.
+    Breach(Vec<Event>, Breach),
 }
 
 struct Side<'s> {
@@ -83,16 +89,23 @@ impl Side<'_> {
         if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, stances, may_stop }) }
     }
 
-    /// Whether any messages at all lead to where it may stop.
-    fn can_stop(&self, terms: &mut Terms, who: Participant, start: &States) -> Result<bool, Limit> {
-        let (mut reached, mut next) = (IndexSet::from([start.clone()]), 0);
-        while let Some(states) = reached.get_index(next) {
+    /// Whether any messages at all lead to where it may stop. `endless` has the states known not to, and gains more.
+    fn can_stop(
+        &self,
+        terms: &mut Terms,
+        who: Participant,
+        start: &States,
+        endless: &mut IndexSet<States>,
+    ) -> Result<bool, Limit> {
+        let mut next = endless.len();
+        endless.insert(start.clone());
+        while let Some(states) = endless.get_index(next) {
             (next < MOST_PAIRS).then_some(()).ok_or(Limit::Unbounded)?;
             let prospect = self.prospect(terms, who, states)?;
             if prospect.may_stop {
                 return Ok(true);
             }
-            reached.extend(prospect.messages.into_values());
+            endless.extend(prospect.messages.into_values());
             next += 1;
         }
         Ok(false)
@@ -106,14 +119,14 @@ impl Side<'_> {
     }
 }
 
-/// `letters` are those that the role is ever sent in its own version. A breach comes with the messages that lead to it.
+/// `letters` are those that the role is ever sent in its own version.
 pub fn conformance(
     (protocol, model): (&Protocol, &Model),
     who: Participant,
     [policy, role]: [&Role; 2],
     letters: &[Letter],
     budget: &Budget,
-) -> Result<Option<(Vec<Event>, Breach)>, Limit> {
+) -> Result<Comparison, Limit> {
     let (mut terms, cast) = (Terms::new(protocol, model), protocol.participants(u32::MAX));
     let from_each = |letter: &Letter| {
         let senders = cast.iter().filter(|own| own.role == letter.from.role);
@@ -143,17 +156,17 @@ pub fn conformance(
                 wanted.accepted.iter().find(|event| !stance.accepted.contains(&policy.read(event))).cloned()
             };
             if let Some(mut missed) = required.stances.iter().map(missed).collect::<Option<Vec<Event>>>() {
-                return Ok(Some((path, Breach::AcceptsLess(missed.remove(0)))));
+                return Ok(Comparison::Breach(path, Breach::AcceptsLess(missed.remove(0))));
             }
             // And it may have to wait only where the role may have to, for no more than it takes.
             let waits_too = |wanted: &Stance| !wanted.is_free && missed(wanted).is_none();
             if !stance.is_free && !required.stances.iter().any(waits_too) {
-                return Ok(Some((path, Breach::WaitsMore)));
+                return Ok(Comparison::Breach(path, Breach::WaitsMore));
             }
         }
         let owes = !required.may_stop && required.messages.keys().all(|event| event.kind == Kind::Send);
         if own.may_stop && owes {
-            return Ok(Some((path, Breach::CannotEnd)));
+            return Ok(Comparison::Breach(path, Breach::CannotEnd));
         }
         ends.push(own.may_stop && required.may_stop);
         let (own, required) = (own.messages, required.messages);
@@ -168,8 +181,8 @@ pub fn conformance(
         for (mine, theirs) in sends.chain(receives) {
             let pair = match (own.get(&mine), required.get(&theirs)) {
                 (Some(mine), Some(theirs)) => [mine.clone(), theirs.clone()],
-                (Some(_), None) => return Ok(Some((path, Breach::SaysMore(mine)))),
-                (None, _) => return Ok(Some((path, Breach::AcceptsLess(theirs)))),
+                (Some(_), None) => return Ok(Comparison::Breach(path, Breach::SaysMore(mine))),
+                (None, _) => return Ok(Comparison::Breach(path, Breach::AcceptsLess(theirs))),
             };
             let (target, is_new) = pairs.insert_full(pair);
             paths.extend(is_new.then(|| [&path[..], &[mine]].concat()));
@@ -179,29 +192,30 @@ pub fn conformance(
         successors.push(targets);
     }
     let has_end = role.role.machine.as_ref().is_none_or(|machine| machine.can_end(protocol));
-    let mut endless = Vec::new();
-    all_final_components(
-        pairs.len(),
-        |pair| &successors[pair],
-        budget,
-        |component| {
-            let first = component.iter().min().map(|pair| *pair as usize);
-            endless.extend(first.filter(|_| !component.iter().any(|pair| ends[*pair as usize])));
-            true
-        },
-    )?;
-    for pair in endless {
+    let (mut endless, mut is_stuck) = (IndexSet::new(), false);
+    for (pair, _) in leading_to(ends, &successors).into_iter().enumerate().filter(|(_, can_end)| !can_end) {
         // Where the role has no end either, it is enough that the policy goes on as long as the role does.
-        let (required, goes_on) = (&pairs[pair][1], !successors[pair].is_empty());
-        let is_breach = match goes_on {
-            true => has_end && role.can_stop(&mut terms, who, required)?,
-            false => role
-                .prospect(&mut terms, who, required)
-                .map(|own| own.may_stop || !own.messages.is_empty())?,
-        };
-        if is_breach {
-            return Ok(Some((paths[pair].clone(), Breach::CannotEnd)));
+        let required = &pairs[pair][1];
+        let halts = successors[pair].is_empty();
+        if (has_end || halts) && role.can_stop(&mut terms, who, required, &mut endless)?
+            || halts && !role.prospect(&mut terms, who, required)?.messages.is_empty()
+        {
+            return Ok(Comparison::Breach(paths[pair].clone(), Breach::CannotEnd));
         }
+        is_stuck |= halts;
     }
-    Ok(None)
+    Ok(Comparison::Conforms { is_stuck })
+}
+
+/// The marked nodes, and those from which one can be reached.
+fn leading_to(mut marked: Vec<bool>, successors: &[Vec<u32>]) -> Vec<bool> {
+    let mut sources = vec![Vec::new(); successors.len()];
+    for (source, targets) in successors.iter().enumerate() {
+        targets.iter().for_each(|target| sources[*target as usize].push(source));
+    }
+    let mut open = Vec::from_iter((0..marked.len()).filter(|node| marked[*node]));
+    while let Some(node) = open.pop() {
+        open.extend(sources[node].iter().filter(|source| !std::mem::replace(&mut marked[**source], true)));
+    }
+    marked
 }

@@ -121,7 +121,12 @@ impl Graph<'_> {
             }
             if is_cut || !moves.all.is_empty() {
                 let takes = moves.all.iter().any(|own| own.event.kind == Kind::Receive);
-                (all_may_stop, may_go_on) = (all_may_stop && !takes && self.stage.may_stop(view), true);
+                let mut acts = moves.all.iter().filter(|own| own.event.kind != Kind::Crash).peekable();
+                let only_interrupts = !is_cut
+                    && acts.peek().is_some()
+                    && acts.all(|own| self.setup.protocol.is_interruption(&own.sites));
+                all_may_stop = all_may_stop && !takes && (only_interrupts || self.stage.may_stop(view));
+                may_go_on = true;
             }
             for step in moves.all {
                 for step in self.readings(step) {
