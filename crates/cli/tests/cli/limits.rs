@@ -275,3 +275,12 @@ fn a_limit_ends_even_the_reading_of_a_net_and_leaves_no_file() {
         assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
     }
 }
+
+#[test]
+fn a_search_gives_up_on_a_role_whose_handlers_pile_up() {
+    let source =
+        "protocol P { role A, B; A -> B: go; loop { within 5s at A { B -> A: done } else { late _ {} } } }
+        system S { b = external P.B; a = external P.A(B: b) }";
+    let outcome = Folder::with(&[("m.cq", source)]).run(&["check", "m.cq", "--property", "no_deadlock"]);
+    assert!(outcome.status == 3 && outcome.out.contains("too many ways to go on"), "{}", outcome.out);
+}

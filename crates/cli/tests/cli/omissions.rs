@@ -62,7 +62,7 @@ fn no_interrupt_is_counted_on_beside_a_timer_in_a_nested_block_or_after_a_crash(
             cancelled(block)
         )
     };
-    let timed = "loop { within 5s at A { B -> A: done } else { late _ {} } }";
+    let timed = "loop { within 5s at A { B -> A: done } else {} }";
     for block in [timed, &cancelled("B -> A: done")] {
         assert_eq!(verdict(&played(block), "p", &[]), "violated", "{block}");
     }

@@ -111,7 +111,7 @@ impl Compiler {
             net_planners.extend((!self.runs_plans(planner)).then(|| self.classes[planner].net));
         }
         self.model.signal = self.agents.is_watched.then(|| self.library_place("Platform", "spoken"));
-        self.model.oracle = Some(Arc::new(Playbook::new(scripts, self.model.clone())));
+        self.model.oracle = Some(Arc::new(Playbook::new(scripts, self.model.clone(), !self.agents.is_open)));
         let template = self.library_place("Plan", "template");
         let plans = (0..self.model.nets.len())
             .map(NetId::new)

@@ -248,10 +248,13 @@ impl Playbook {
     ];
 
     /// `definitions` has the routines that the protocols call.
-    pub fn new(scripts: Vec<Script>, definitions: Model) -> Self {
+    pub fn new(scripts: Vec<Script>, definitions: Model, is_searched: bool) -> Self {
         let wildcards = Wildcards::of(&scripts);
         let shelf = Shelf::new((scripts, definitions), |(scripts, model)| {
-            scripts.iter().map(|script| Positions::new(Terms::new(&script.protocol, model))).collect()
+            scripts
+                .iter()
+                .map(|script| Positions::new(Terms::new(&script.protocol, model), is_searched))
+                .collect()
         });
         Self { shelf: Mutex::new(shelf), wildcards }
     }

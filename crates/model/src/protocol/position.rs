@@ -13,6 +13,9 @@ use super::twins::Twins;
 use super::{Event, Foresight, Kind, Offer, Participant, Recasting, Term, Terms, Trigger};
 use crate::kernel::Fault;
 
+/// In a search, what a role has left to do may grow to so many times its size at the start, as calls or armed handlers pile up.
+const MOST_GROWTH: u32 = 100;
+
 pub type Groups = Vec<Vec<Participant>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -56,10 +59,12 @@ pub struct Positions<'a> {
     prospects: FxHashMap<usize, Option<Arc<Prospects>>>,
     /// The first that the happening in hand has met.
     fault: Option<Fault>,
+    /// `None` in a run, which meets only one position at a time.
+    widest: Option<u32>,
 }
 
 impl<'a> Positions<'a> {
-    pub fn new(terms: Terms<'a>) -> Self {
+    pub fn new(terms: Terms<'a>, is_searched: bool) -> Self {
         let (all, starts, arrivals, prospects) = Default::default();
         Self {
             foresight: Foresight::of(terms.protocol),
@@ -69,6 +74,7 @@ impl<'a> Positions<'a> {
             arrivals,
             prospects,
             fault: None,
+            widest: is_searched.then_some(MOST_GROWTH),
         }
     }
 
@@ -88,6 +94,8 @@ impl<'a> Positions<'a> {
         let flow = protocol[who.role].machine.as_ref().or(protocol.flow.as_ref());
         let arrival = self.bounded(|own| {
             let terms = vec![flow.map_or(Term::SKIP, |flow| own.terms.start(flow, Some(who), &cast))];
+            own.widest =
+                own.widest.map(|most| most.max(own.terms.span(terms[0]).saturating_mul(MOST_GROWTH)));
             own.arranged(Position { who, terms, is_exact, groups, fault: None })
         });
         self.starts.entry(key).or_insert(arrival).clone()
@@ -183,6 +191,9 @@ impl<'a> Positions<'a> {
         if terms.is_empty() {
             return Some(None);
         }
+        self.widest
+            .is_none_or(|most| terms.iter().all(|term| self.terms.span(*term) <= most))
+            .then_some(())?;
         let events = if let Happening::Events(events) = happening { &events[..] } else { &[] };
         let mut groups = Groups::new();
         for group in &position.groups {

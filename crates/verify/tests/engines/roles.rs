@@ -164,7 +164,7 @@ fn unseen_steps_allow_what_they_do_one_by_one() {
             acts.push((ActId::new(act), fields, variant));
             contents.push(Value::Variant(variant, vec![Value::Int(1); fields].into_iter().collect()));
         }
-        let playbook = Playbook::new(vec![Script { protocol, acts }], compiled.definitions.clone());
+        let playbook = Playbook::new(vec![Script { protocol, acts }], compiled.definitions.clone(), false);
         let roles = Roles { playbook, has_deadlines };
         println!("seed {seed}\n{text}");
         for _ in 0..3 {
