@@ -236,6 +236,7 @@ impl Link {
 }
 
 /// Of two processes that make a stream at the same moment, the server may tell one that its subjects are taken.
+/// A server of version 2.9 may also leave one with a stream that is gone, so each first waits for a while of its own.
 async fn shared_stream(
     context: &Context,
     config: stream::Config,
@@ -244,6 +245,10 @@ async fn shared_stream(
         let codes = [ErrorCode::STREAM_SUBJECT_OVERLAP, ErrorCode::STREAM_NAME_EXIST];
         matches!(error.kind(), CreateStreamErrorKind::JetStream(own) if codes.contains(&own.error_code()))
     };
+    if let Ok(stream) = context.get_stream(&config.name).await {
+        return Ok(stream);
+    }
+    tokio::time::sleep(PAUSE.mul_f64(fastrand::f64())).await;
     match context.get_or_create_stream(config.clone()).await {
         Err(error) if has_lost(&error) => {
             tokio::time::sleep(PAUSE).await;
