@@ -32,8 +32,7 @@ impl Cast {
     /// Whether the message can go between these roles. A flow has its own way to tell who plays what, but the ends of
     /// a free action are single roles, which have one player each.
     pub fn allows(&self, meaning: &Meaning, (act, roles): (usize, [RoleId; 2]), record: &Record) -> bool {
-        let is_free =
-            meaning.wiring.is_empty() && meaning.actions.iter().any(|own| own.act == act && own.is_free);
+        let is_free = meaning.wiring.is_empty() && meaning.actions_of(act).any(|own| own.is_free);
         let is_taken = |agent: &str, role: RoleId| {
             self.has_player(role)
                 && !agent.is_empty()

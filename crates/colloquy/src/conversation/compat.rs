@@ -62,18 +62,18 @@ impl SourceFile {
         old: &Protocol,
         versions: &Versions,
         who: Participant,
+        letters: &[Letter],
         budget: &Budget,
     ) -> Result<Conformance, Error> {
         let roles = [1, 0].map(|version| &versions.roles[version][who.role.index()]);
-        let (letters, largest) =
-            (self.letters(old, 2, budget)?, old.roles.iter().filter_map(|role| role.size).max());
+        let largest = old.roles.iter().filter_map(|role| role.size).max();
         let with = |most, letters: &[Letter]| {
             conformance((&old.with_small_sets(most), &self.definitions), who, roles, letters, budget)
         };
         // One member gives the shorter breach, but only two can be treated unlike.
-        let mut found = with(1, &letters);
+        let mut found = with(1, letters);
         if largest > Some(1) && matches!(found, Ok(Comparison::Conforms { .. })) {
-            found = with(2, &letters);
+            found = with(2, letters);
         }
         if largest > Some(2) && matches!(found, Ok(Comparison::Conforms { is_stuck: true })) {
             found = with(u32::MAX, &self.letters(old, u32::MAX, budget)?);
@@ -127,8 +127,10 @@ impl SourceFile {
                 format_args!("`compat` tries the mixes of at most {MOST_ROLES} roles"),
             ));
         }
-        for who in old.participants(1) {
-            report.roles.push(self.conformance(&old, versions, who, budget)?);
+        let cast = old.participants(1);
+        let letters = if cast.is_empty() { Vec::new() } else { self.letters(&old, 2, budget)? };
+        for who in cast {
+            report.roles.push(self.conformance(&old, versions, who, &letters, budget)?);
         }
         for newer in 0..1 << count {
             let (mix, mut checked) = (mixed(versions, newer), CheckReport::empty());

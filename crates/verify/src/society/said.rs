@@ -31,8 +31,7 @@ impl Said {
     }
 
     pub fn action<'m>(&self, meaning: &'m Meaning) -> Option<(&'m Action, Vec<Datum>)> {
-        let action =
-            meaning.actions.iter().find(|own| (own.act, [own.from, own.to]) == (self.act, self.roles()))?;
+        let action = meaning.actions_of(self.act).find(|own| [own.from, own.to] == self.roles())?;
         Some((action, action.fields.iter().map(|field| self.fields[*field].clone()).collect()))
     }
 
