@@ -91,6 +91,9 @@ pub fn compat(report: &CompatReport) -> String {
         say!(text, "protocol {}", mixes[0].protocol);
         for role in report.roles.iter().filter(|role| role.protocol == mixes[0].protocol) {
             match (role.verdict, &role.message) {
+                (Verdict::Unknown, Some(so_far)) => {
+                    say!(text, "the new {} has too many states to compare with the old; {so_far}", role.role)
+                }
                 (_, Some(reason)) => {
                     say!(text, "the new {} does not conform to the old: {reason}", role.role)
                 }

@@ -416,6 +416,20 @@ fn conformance_tries_sets_of_several_members_and_asks_for_an_end_only_where_ther
     let three = "role A, M[1..]; pick g: 3..3 in M at A; A -> g: win";
     let out = compared(three, &three.replace("win", "other"));
     assert!(out.contains("it may send `other`"), "{out}");
+    for size in [3, 4] {
+        let old = format!("role A, M[1..]; check with M = {size}; A -> M: ask");
+        let new = format!("{old}; if M.len >= {size} at A {{ A -> M: bye }}");
+        for (old, new, breach) in
+            [(&old, &new, "it may send `bye`"), (&new, &old, "it may be unable to take `bye`")]
+        {
+            let out = compared(old, new);
+            assert!(out.contains(breach), "{out}");
+        }
+    }
+    let crowd = "role A, M[1..]; check with M = 16; A -> M: ask";
+    let out = compared(crowd, crowd);
+    assert!(out.contains("compare with the old; it conforms while no set has more members than 3"), "{out}");
+    assert!(out.contains("the new M conforms"), "{out}");
     let endless = "A -> B: x; loop { A -> B: ask; B -> A: aye }";
     let either = format!("role A, B; choice at A {{ {endless} }} or {{ A -> B: y }}");
     let out = compared(&either, &format!("role A, B; {endless}"));

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use colloquy_compiler::{Conversation, Versions};
 use colloquy_model::protocol::{Letter, Participant, Protocol};
-use colloquy_verify::Budget;
-use colloquy_verify::conversation::{Breach, Check, Comparison, conformance};
+use colloquy_verify::conversation::{Breach, Check, conformance};
+use colloquy_verify::{Budget, Limit};
 
 use super::check::checks_of;
 use super::narrator::{Narrator, listed};
@@ -56,33 +56,50 @@ fn mixed(versions: &Versions, newer: usize) -> Conversation {
     Conversation { expected_to_fail: Vec::new(), ..mix }
 }
 
+/// The old version with sets of some size, and the messages that its roles are sent, if those can be listed.
+struct Trial {
+    protocol: Protocol,
+    letters: Option<Vec<Letter>>,
+}
+
+fn largest_set(protocol: &Protocol) -> Option<u32> {
+    protocol.roles.iter().filter_map(|role| role.size).max()
+}
+
 impl SourceFile {
+    /// Small sets give the shorter breach, and give one where those of the mixes have too many states.
+    fn trials(&self, old: &Protocol, budget: &Budget) -> Vec<Trial> {
+        let mut sized = Vec::from([1, 2, 3, u32::MAX].map(|most| old.with_small_sets(most)));
+        sized.dedup_by_key(|protocol| protocol.participants(u32::MAX));
+        let trial =
+            |protocol: Protocol| Trial { letters: self.letters(&protocol, u32::MAX, budget).ok(), protocol };
+        sized.into_iter().map(trial).collect()
+    }
+
     fn conformance(
         &self,
         old: &Protocol,
         versions: &Versions,
         who: Participant,
-        letters: &[Letter],
+        trials: &[Trial],
         budget: &Budget,
     ) -> Result<Conformance, Error> {
         let roles = [1, 0].map(|version| &versions.roles[version][who.role.index()]);
-        let largest = old.roles.iter().filter_map(|role| role.size).max();
-        let with = |most, letters: &[Letter]| {
-            conformance((&old.with_small_sets(most), &self.definitions), who, roles, letters, budget)
-        };
-        // One member gives the shorter breach, but only two can be treated unlike.
-        let mut found = with(1, letters);
-        if largest > Some(1) && matches!(found, Ok(Comparison::Conforms { .. })) {
-            found = with(2, letters);
-        }
-        if largest > Some(2) && matches!(found, Ok(Comparison::Conforms { is_stuck: true })) {
-            found = with(u32::MAX, &self.letters(old, u32::MAX, budget)?);
-        }
+        let mut passed = None;
+        let found = trials.iter().find_map(|Trial { protocol, letters }| {
+            let Some(letters) = letters else { return Some(Err(Limit::Size)) };
+            let found = conformance((protocol, &self.definitions), who, roles, letters, budget).transpose();
+            passed = if found.is_none() { largest_set(protocol) } else { passed };
+            found
+        });
         let narrator = Narrator::new(self, self.setup(old, false)?);
         let (verdict, trace, message) = match found {
-            Err(_) => (Verdict::Unknown, Vec::new(), None),
-            Ok(Comparison::Conforms { .. }) => (Verdict::Holds, Vec::new(), None),
-            Ok(Comparison::Breach(path, breach)) => {
+            None => (Verdict::Holds, Vec::new(), None),
+            Some(Err(_)) => {
+                let so_far = |size| format!("it conforms while no set has more members than {size}");
+                (Verdict::Unknown, Vec::new(), passed.map(so_far))
+            }
+            Some(Ok((path, breach))) => {
                 let reason = match breach {
                     Breach::SaysMore(event) => {
                         format!("it may {}, which the old one never does there", narrator.doing(&event))
@@ -128,9 +145,9 @@ impl SourceFile {
             ));
         }
         let cast = old.participants(1);
-        let letters = if cast.is_empty() { Vec::new() } else { self.letters(&old, 2, budget)? };
+        let trials = if cast.is_empty() { Vec::new() } else { self.trials(&old, budget) };
         for who in cast {
-            report.roles.push(self.conformance(&old, versions, who, &letters, budget)?);
+            report.roles.push(self.conformance(&old, versions, who, &trials, budget)?);
         }
         for newer in 0..1 << count {
             let (mix, mut checked) = (mixed(versions, newer), CheckReport::empty());

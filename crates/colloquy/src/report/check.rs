@@ -85,7 +85,7 @@ pub struct Conformance {
     pub protocol: String,
     pub role: String,
     pub verdict: Verdict,
-    /// Where the versions part, in words.
+    /// Where the versions part, in words; or, without a verdict, how far they agree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// The role's messages up to where the versions part.

@@ -21,13 +21,6 @@ pub enum Breach {
     CannotEnd,
 }
 
-pub enum Comparison {
-    /// With whether the role itself can get stuck, as when a set is too small for it.
-    Conforms { is_stuck: bool },
-    /// With the messages that lead to it.
-    Breach(Vec<Event>, Breach),
-}
-
 struct Side<'s> {
     role: &'s Role,
     /// The receives that the channels might allow.
@@ -119,21 +112,21 @@ impl Side<'_> {
     }
 }
 
-/// `letters` are those that the role is ever sent in its own version.
+/// The first breach, if there is one, after the messages that lead to it. `letters` are those that the role is ever sent in its own version.
 pub fn conformance(
     (protocol, model): (&Protocol, &Model),
     who: Participant,
     [policy, role]: [&Role; 2],
     letters: &[Letter],
     budget: &Budget,
-) -> Result<Comparison, Limit> {
+) -> Result<Option<(Vec<Event>, Breach)>, Limit> {
     let (mut terms, cast) = (Terms::new(protocol, model), protocol.participants(u32::MAX));
     let from_each = |letter: &Letter| {
         let senders = cast.iter().filter(|own| own.role == letter.from.role);
-        Vec::from_iter(senders.map(|from| Letter { from: *from, ..letter.clone() }.receipt()))
+        Vec::from_iter(senders.map(|from| Letter { from: *from, to: who, ..letter.clone() }.receipt()))
     };
-    let role =
-        Side { role, inbox: letters.iter().filter(|letter| letter.to == who).flat_map(from_each).collect() };
+    let inbox = letters.iter().filter(|letter| letter.to.role == who.role).flat_map(from_each);
+    let role = Side { role, inbox: IndexSet::<Event>::from_iter(inbox).into_iter().collect() };
     let mut policy = Side { role: policy, inbox: Vec::new() };
     policy.inbox = role.inbox.iter().map(|event| policy.read(event)).collect();
     let start = [&policy, &role].map(|side| {
@@ -156,17 +149,17 @@ pub fn conformance(
                 wanted.accepted.iter().find(|event| !stance.accepted.contains(&policy.read(event))).cloned()
             };
             if let Some(mut missed) = required.stances.iter().map(missed).collect::<Option<Vec<Event>>>() {
-                return Ok(Comparison::Breach(path, Breach::AcceptsLess(missed.remove(0))));
+                return Ok(Some((path, Breach::AcceptsLess(missed.remove(0)))));
             }
             // And it may have to wait only where the role may have to, for no more than it takes.
             let waits_too = |wanted: &Stance| !wanted.is_free && missed(wanted).is_none();
             if !stance.is_free && !required.stances.iter().any(waits_too) {
-                return Ok(Comparison::Breach(path, Breach::WaitsMore));
+                return Ok(Some((path, Breach::WaitsMore)));
             }
         }
         let owes = !required.may_stop && required.messages.keys().all(|event| event.kind == Kind::Send);
         if own.may_stop && owes {
-            return Ok(Comparison::Breach(path, Breach::CannotEnd));
+            return Ok(Some((path, Breach::CannotEnd)));
         }
         ends.push(own.may_stop && required.may_stop);
         let (own, required) = (own.messages, required.messages);
@@ -181,8 +174,8 @@ pub fn conformance(
         for (mine, theirs) in sends.chain(receives) {
             let pair = match (own.get(&mine), required.get(&theirs)) {
                 (Some(mine), Some(theirs)) => [mine.clone(), theirs.clone()],
-                (Some(_), None) => return Ok(Comparison::Breach(path, Breach::SaysMore(mine))),
-                (None, _) => return Ok(Comparison::Breach(path, Breach::AcceptsLess(theirs))),
+                (Some(_), None) => return Ok(Some((path, Breach::SaysMore(mine)))),
+                (None, _) => return Ok(Some((path, Breach::AcceptsLess(theirs)))),
             };
             let (target, is_new) = pairs.insert_full(pair);
             paths.extend(is_new.then(|| [&path[..], &[mine]].concat()));
@@ -192,7 +185,7 @@ pub fn conformance(
         successors.push(targets);
     }
     let has_end = role.role.machine.as_ref().is_none_or(|machine| machine.can_end(protocol));
-    let (mut endless, mut is_stuck) = (IndexSet::new(), false);
+    let mut endless = IndexSet::new();
     for (pair, _) in leading_to(ends, &successors).into_iter().enumerate().filter(|(_, can_end)| !can_end) {
         // Where the role has no end either, it is enough that the policy goes on as long as the role does.
         let required = &pairs[pair][1];
@@ -200,11 +193,10 @@ pub fn conformance(
         if (has_end || halts) && role.can_stop(&mut terms, who, required, &mut endless)?
             || halts && !role.prospect(&mut terms, who, required)?.messages.is_empty()
         {
-            return Ok(Comparison::Breach(paths[pair].clone(), Breach::CannotEnd));
+            return Ok(Some((paths[pair].clone(), Breach::CannotEnd)));
         }
-        is_stuck |= halts;
     }
-    Ok(Comparison::Conforms { is_stuck })
+    Ok(None)
 }
 
 /// The marked nodes, and those from which one can be reached.

@@ -15,7 +15,7 @@ use colloquy_model::protocol::{
     Channels, Delivery, Flow, Letter, Move, Options, Order, Participant, Protocol, RoleId, SiteId, Term,
     Trigger,
 };
-pub use conformance::{Breach, Comparison, conformance};
+pub use conformance::{Breach, conformance};
 use rustc_hash::FxHashSet;
 
 use crate::{Budget, Census, Explored, Limit};
