@@ -1,5 +1,6 @@
 //! A system must not pass a check because fairness, a reduction or a question has left a behaviour out.
 
+use crate::Folder;
 use crate::minds::refused;
 use crate::systems::model;
 
@@ -75,6 +76,49 @@ fn no_interrupt_is_counted_on_beside_a_timer_in_a_nested_block_or_after_a_crash(
             cancelled("B -> A: done")
         );
         assert_eq!(verdict(&source, "p", &[]), must, "{manner}");
+    }
+}
+
+#[test]
+fn no_rule_counts_on_an_interrupt_beside_a_loop() {
+    let endless = "loop { A -> B: ask; B -> A: aye }";
+    let beside = format!("try {{ {endless} }} interrupt A -> B: cancel {{ late _ {{}} }}");
+    let chosen = "loop { choice at A { A -> B: ask; B -> A: aye } or { A -> B: cancel; break } }";
+    for channels in ["fifo", "sync"] {
+        for (flow, rule, must) in [
+            (&*beside, "go => cancel", "violated"),
+            (&beside, "go => bye", "violated"),
+            (&beside, "cancel => bye", "holds"),
+            (chosen, "go => cancel", "holds"),
+        ] {
+            let source =
+                format!("protocol P {{ role A, B; A -> B: go; {flow}; B -> A: bye; expect r: {rule} }}");
+            assert_eq!(verdict(&source, "r", &["--channels", channels]), must, "{source} on {channels}");
+        }
+    }
+}
+
+#[test]
+fn nobody_rests_in_an_endless_loop_that_has_been_given_up() {
+    let serve = "loop { C -> D: ask; D -> C: aye }";
+    let cancelled = |block: &str| format!("try {{ {block} }} interrupt A -> B: cancel {{ late _ {{}} }}");
+    for block in [
+        cancelled("loop { A -> B: ask; B -> A: aye }"),
+        cancelled(serve),
+        cancelled("do Serve(C, D)"),
+        "within 5s at A { loop { B -> A: aye; A -> B: ask } } else { A -> B: cancel; late _ {} }".into(),
+    ] {
+        for ends in [["A", "B"], ["B", "A"]] {
+            let protocol = format!(
+                "protocol Serve {{ role C, D; {serve} }}
+                protocol P {{ role A, B, C, D; A -> B: go; {block}; {}: bye }}",
+                ends.join(" -> ")
+            );
+            let log = ["go", "cancel"].map(|act| format!(r#"{{"from": "A", "to": "B", "act": "{act}"}}"#));
+            let folder = Folder::with(&[("m.cq", &protocol), ("log.jsonl", &log.join("\n"))]);
+            let out = folder.run(&["monitor", "m.cq", "log.jsonl", "--protocol", "P"]).out;
+            assert!(out.contains("the conversation stops before its end"), "{protocol}\n{out}");
+        }
     }
 }
 

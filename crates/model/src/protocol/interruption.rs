@@ -5,7 +5,7 @@
 //! else carries on, and what they send to one who has left is late.
 
 use super::project::Projection;
-use super::term::FlagUse;
+use super::term::{FlagUse, Node};
 use super::{
     Action, Event, Flow, Guarded, GuardedId, Kind, Label, Message, Name, Operand, Participant, Term, Trigger,
     Work,
@@ -337,6 +337,21 @@ impl<'a> Projection<'_, 'a> {
             }
         }
         term
+    }
+
+    /// A loop that only a jump ends. One who knows that a block around it has been given up cannot rest in it.
+    pub(super) fn looped(&mut self, round: Term, flow: &Flow) -> Term {
+        let idle_round = if flow.jumps().is_empty() { round } else { Term::FAIL };
+        let forever = self.terms.intern(Node::Forever(idle_round));
+        let plain = self.endless(round, flow, forever);
+        // One who has no part in it, and would not see it given up, waits for what comes after.
+        let plain = self.context.viewer.map_or(plain, |viewer| self.terms.unless_idle(plain, viewer));
+        if idle_round == Term::FAIL || plain == Term::SKIP {
+            return plain;
+        }
+        let kept = Vec::from_iter((0..self.context.guarded.len()).map(|at| self.nobody_has_left(at)));
+        let resting = self.terms.all([kept, vec![forever]].concat());
+        self.endless(round, flow, resting)
     }
 
     /// A loop in a block that has been given up may end before any round, and all who take part then leave.

@@ -309,9 +309,7 @@ impl<'t, 'a> Projection<'t, 'a> {
             Flow::Loop(_, body) => {
                 self.anticipate(body);
                 let body = self.flow(body);
-                let idle_round = if flow.jumps().is_empty() { body } else { Term::FAIL };
-                let forever = self.terms.intern(Node::Forever(idle_round));
-                self.endless(body, flow, forever)
+                self.looped(body, flow)
             }
             Flow::Catch(label, body) => {
                 self.catches.push((*label, self.context.guarded.len()));
@@ -465,7 +463,7 @@ impl<'t, 'a> Projection<'t, 'a> {
         arguments.sort_by_key(|(who, var, _)| (*who, *var));
         if actors.is_empty() {
             let can_end = procedure.body.can_end(self.protocol);
-            return if can_end { Term::SKIP } else { self.terms.intern(Node::Forever(Term::SKIP)) };
+            return if can_end { Term::SKIP } else { self.looped(Term::SKIP, &procedure.body) };
         }
         let pending = Pending { procedure: call.procedure, context, actors, arguments };
         let term = self.terms.intern(Node::Call(pending.clone()));

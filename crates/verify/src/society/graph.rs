@@ -4,7 +4,7 @@ mod steps;
 mod world;
 
 use colloquy_model::meaning::{Meaning, Record};
-use colloquy_model::protocol::{Event, Mishap, Move, Order, Participant, Run, Stage};
+use colloquy_model::protocol::{Event, Kind, Mishap, Move, Order, Participant, Run, Stage};
 use colloquy_monitor::{Duty, Findings, Observer, Social, Subject};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -262,6 +262,13 @@ impl<'a> Graph<'a> {
             Step::Send(_, mishap) => mishap.is_some(),
             Step::Take(_) | Step::Stop => false,
         }
+    }
+
+    /// What is owed must be able to come without an accident, and without an `interrupt`, which no role owes.
+    pub(super) fn is_counted_on(&self, step: u32) -> bool {
+        let interrupts =
+            |own: &Move| own.event.kind == Kind::Send && self.setup.protocol.is_interruption(&own.sites);
+        !self.is_accident(step) && !matches!(self.step(step), Step::Flow(own) if interrupts(own))
     }
 
     /// For each node, its steps with their targets.

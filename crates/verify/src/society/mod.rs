@@ -32,7 +32,7 @@ impl Graph<'_> {
             // An expectation may be met and raised anew, and so be open at every node.
             let arcs = component.iter().flat_map(|node| &self.arcs[*node as usize]);
             let said: FxHashSet<_> = arcs
-                .filter(|arc| !self.is_accident(arc.step))
+                .filter(|arc| self.is_counted_on(arc.step))
                 .filter_map(|arc| self.saying(arc.step))
                 .collect();
             let mut observer = self.observer_at(first).clone();
@@ -48,7 +48,7 @@ impl Graph<'_> {
     /// The nodes from which something stays undone for ever, each with whether the channel bound may be the cause.
     fn undone(&self, budget: &Budget) -> Result<Vec<(bool, u32, Duty)>, Limit> {
         let mut found = Vec::new();
-        let targets = self.targets(|step| !self.is_accident(step));
+        let targets = self.targets(|step| self.is_counted_on(step));
         all_final_components(
             targets.len(),
             |node| &targets[node],
