@@ -123,6 +123,24 @@ fn nobody_rests_in_an_endless_loop_that_has_been_given_up() {
 }
 
 #[test]
+fn a_third_role_owes_what_comes_after_an_interrupted_loop() {
+    let told = "try { loop { A -> C: tick } } interrupt A -> B: cancel { A -> C: halt }";
+    let untold = "try { loop { A -> B: tick } } interrupt A -> B: cancel {}";
+    let hears = "loop { receive talk { tick => {}\n halt => break } }";
+    for (block, plan) in [(told, hears), (untold, "")] {
+        let protocol = format!("protocol P {{ role A, B, C; A -> C: hi; {block}; C -> A: bye }}");
+        let system = format!(
+            "{protocol}
+            agent Mute plays P.C {{ plan p on talk: P.hi {{ {plan} }} }}
+            system S {{ b = external P.B; c = Mute(); a = external P.A(B: b, C: c) }}"
+        );
+        assert_eq!(verdict(&system, "conforms", &[]), "violated", "{block}");
+        let compared = model(&protocol).run(&["compat", "m.cq", "m.cq"]);
+        assert_eq!(compared.status, 0, "{}", compared.out);
+    }
+}
+
+#[test]
 fn a_refinement_that_is_blocked_is_not_passed_over() {
     let deciding = |stock: u8| {
         format!(

@@ -339,18 +339,29 @@ impl<'a> Projection<'_, 'a> {
         term
     }
 
-    /// A loop that only a jump ends. One who knows that a block around it has been given up cannot rest in it.
+    /// Whether a block can be given up during the flow, with no word of that to the viewer.
+    fn may_end_unseen(&mut self, flow: &Flow) -> bool {
+        let untouched = self.context.guarded.iter().map(|(block, _)| (*block, Vec::new())).collect();
+        let earlier = std::mem::replace(&mut self.context.guarded, untouched);
+        self.anticipate(flow);
+        let during = std::mem::replace(&mut self.context.guarded, earlier);
+        during.into_iter().any(|(block, left)| {
+            let is_other = |who| !self.sees(self.resolve(who));
+            match &self.protocol[block].trigger {
+                Trigger::Interrupt(message, _) => is_other(message.from()) && is_other(message.to()),
+                _ => !left.is_empty() && is_other(self.protocol[block].owner),
+            }
+        })
+    }
+
+    /// A loop that only a jump ends. To rest in it, one must know that no block around it has been given up.
     pub(super) fn looped(&mut self, round: Term, flow: &Flow) -> Term {
-        let idle_round = if flow.jumps().is_empty() { round } else { Term::FAIL };
+        let tests = Vec::from_iter((0..self.context.guarded.len()).map(|at| self.nobody_has_left(at)));
+        let may_rest = flow.jumps().is_empty() && !self.may_end_unseen(flow);
+        let kept = if may_rest { self.terms.all(tests) } else { Term::SKIP };
+        let idle_round = if may_rest { self.terms.seq(round, kept) } else { Term::FAIL };
         let forever = self.terms.intern(Node::Forever(idle_round));
-        let plain = self.endless(round, flow, forever);
-        // One who has no part in it, and would not see it given up, waits for what comes after.
-        let plain = self.context.viewer.map_or(plain, |viewer| self.terms.unless_idle(plain, viewer));
-        if idle_round == Term::FAIL || plain == Term::SKIP {
-            return plain;
-        }
-        let kept = Vec::from_iter((0..self.context.guarded.len()).map(|at| self.nobody_has_left(at)));
-        let resting = self.terms.all([kept, vec![forever]].concat());
+        let resting = self.terms.seq(kept, forever);
         self.endless(round, flow, resting)
     }
 
