@@ -426,6 +426,10 @@ fn conformance_tries_sets_of_several_members_and_asks_for_an_end_only_where_ther
             assert!(out.contains(breach), "{out}");
         }
     }
+    let piling =
+        "role A, B, M[2]; try { loop { A -> M: ask; M -> A: aye } } interrupt A -> B: cancel { late _ {} }";
+    let out = compared(piling, piling);
+    assert!(out.contains("the new B conforms") && out.contains("new A, B, M: works"), "{out}");
     let crowd = "role A, M[1..]; check with M = 16; A -> M: ask";
     let out = compared(crowd, crowd);
     assert!(out.contains("compare with the old; it conforms while no set has more members than 3"), "{out}");

@@ -73,13 +73,14 @@ impl Side<'_> {
                 }
             }
             stances.push(stance);
+            (!terms.is_overwhelmed).then_some(()).ok_or(Limit::Size)?;
         }
         while let Some(&(from, to)) =
             silent.iter().rfind(|(from, to)| stances[*from].or(&stances[*to]) != stances[*from])
         {
             stances[from] = stances[from].or(&stances[to]);
         }
-        if terms.is_overwhelmed { Err(Limit::Size) } else { Ok(Prospect { messages, stances, may_stop }) }
+        Ok(Prospect { messages, stances, may_stop })
     }
 
     /// Whether any messages at all lead to where it may stop. `endless` has the states known not to, and gains more.
@@ -121,6 +122,8 @@ pub fn conformance(
     budget: &Budget,
 ) -> Result<Option<(Vec<Event>, Breach)>, Limit> {
     let (mut terms, cast) = (Terms::new(protocol, model), protocol.participants(u32::MAX));
+    // Where `late` handlers pile up, even few pairs are endless work.
+    terms.start_question();
     let from_each = |letter: &Letter| {
         let senders = cast.iter().filter(|own| own.role == letter.from.role);
         Vec::from_iter(senders.map(|from| Letter { from: *from, to: who, ..letter.clone() }.receipt()))
