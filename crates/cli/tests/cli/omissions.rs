@@ -141,6 +141,31 @@ fn a_third_role_owes_what_comes_after_an_interrupted_loop() {
 }
 
 #[test]
+fn a_loop_that_is_given_up_excuses_only_its_own_member() {
+    let pool = "protocol P { role M, W[2]
+        within 5s at M { each w in W { loop { M -> w: job; w -> M: done } } } else { M -> all W: quit; late _ {} } }";
+    for flags in [&[][..], &["--no-reduce"]] {
+        assert_eq!(verdict(pool, "faithful", flags), "holds", "{flags:?}");
+    }
+}
+
+#[test]
+fn one_may_still_rest_in_a_loop_that_has_not_been_given_up() {
+    let round = "loop { C -> S: ask; S -> C: aye }";
+    let server =
+        format!("protocol P {{ role C, S, A; try {{ {round} }} interrupt A -> S: halt {{ late _ {{}} }} }}");
+    let compared = model(&server).run(&["compat", "m.cq", "m.cq"]);
+    assert_eq!(compared.status, 0, "{}", compared.out);
+    let restarted = format!(
+        "protocol P {{ role C, S; loop {{ within 5s at C {{ {round} }} else {{ C -> S: reset; S -> C: ready; late _ {{}} }} }} }}"
+    );
+    for (log, status) in [("C,S,ask\nS,C,aye", 0), ("C,S,ask\nC,S,reset", 1)] {
+        let folder = Folder::with(&[("m.cq", &restarted), ("log.csv", &format!("from,to,act\n{log}"))]);
+        assert_eq!(folder.run(&["monitor", "m.cq", "log.csv"]).status, status, "{log}");
+    }
+}
+
+#[test]
 fn a_refinement_that_is_blocked_is_not_passed_over() {
     let deciding = |stock: u8| {
         format!(

@@ -4,6 +4,7 @@
 //! raised does nothing more in the block, beyond finishing its reaction to a message, and so raises the alarm of whoever waits for it in vain. Everyone
 //! else carries on, and what they send to one who has left is late.
 
+use super::action::Casting;
 use super::project::Projection;
 use super::term::{FlagUse, Node};
 use super::{
@@ -12,7 +13,7 @@ use super::{
 };
 
 /// Leaves a loop whose guarded block has been given up.
-const ABANDONED: Label = Label((1 << 30) - 2);
+pub(super) const ABANDONED: Label = Label((1 << 30) - 2);
 
 impl<'a> Projection<'_, 'a> {
     /// A viewer follows the others' alarms too. Where threads can raise them unseen, it never rules that out.
@@ -357,9 +358,11 @@ impl<'a> Projection<'_, 'a> {
     /// A loop that only a jump ends. To rest in it, one must know that no block around it has been given up.
     pub(super) fn looped(&mut self, round: Term, flow: &Flow) -> Term {
         let tests = Vec::from_iter((0..self.context.guarded.len()).map(|at| self.nobody_has_left(at)));
-        let may_rest = flow.jumps().is_empty() && !self.may_end_unseen(flow);
-        let kept = if may_rest { self.terms.all(tests) } else { Term::SKIP };
-        let idle_round = if may_rest { self.terms.seq(round, kept) } else { Term::FAIL };
+        let (kept, idle_round) = match flow.jumps().is_empty() {
+            false => (Term::SKIP, Term::FAIL),
+            true if self.may_end_unseen(flow) => (self.terms.all(tests), self.terms.jump(ABANDONED)),
+            true => (self.terms.all(tests), round),
+        };
         let forever = self.terms.intern(Node::Forever(idle_round));
         let resting = self.terms.seq(kept, forever);
         self.endless(round, flow, resting)
@@ -378,7 +381,7 @@ impl<'a> Projection<'_, 'a> {
             let owner = self.resolve(self.protocol[block].owner);
             let mut steps = vec![self.is_given_up(block)];
             for who in self.leavers(position) {
-                if who != owner && actors.iter().any(|actor| actor.role == who.role) {
+                if who != owner && actors.iter().any(|actor| self.context.all(*actor).contains(&who)) {
                     steps.push(self.alarm(block, who, FlagUse::Set(true)));
                 }
             }

@@ -2,6 +2,7 @@
 //!
 //! Each leaves a residue: what the others, and its own detached threads, still have to do there.
 
+use super::interruption::ABANDONED;
 use super::substitute::MOST_SILENT_CALLS;
 use super::term::{FlagUse, Node, Pending, Slot, Store};
 use super::uses::Use;
@@ -28,7 +29,7 @@ pub(super) struct Walk<'t, 'a> {
     pub is_finishing: bool,
     /// Any loop without a way out may be left between two rounds.
     is_serving: bool,
-    /// So may a recursion without a way out.
+    /// So may a recursion without a way out, and a loop whose block may have been given up unseen.
     is_pausing: bool,
     /// Whether the walk has relied on an alarm that may yet be raised.
     pub is_provisional: bool,
@@ -118,7 +119,8 @@ impl<'t, 'a> Walk<'t, 'a> {
             Node::Par(_) | Node::Each(_) => self.pass_branches(&node, store),
             Node::Star(body) => self.pass_star(*body, store),
             Node::Forever(round) => {
-                let is_idle = self.is_serving && *round != Term::FAIL
+                let may_be_over = matches!(*self.terms.node(*round), Node::Jump(ABANDONED));
+                let is_idle = self.is_serving && *round != Term::FAIL && (self.is_pausing || !may_be_over)
                     || self.is_finishing && self.pass(*round, store).iter().any(|round| round.exit.is_none());
                 if is_idle { passage(Some(IDLE), term) } else { Vec::new() }
             }

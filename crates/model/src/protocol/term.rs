@@ -63,6 +63,7 @@ pub(super) enum Node {
     Each(Vec<(Participant, Term)>),
     Star(Term),
     /// Stands after a loop's rounds, and is never passed. One who can sit out this round may stop here.
+    /// In place of the round, a jump out says that the loop may have ended unseen.
     Forever(Term),
     Catch(Label, Term),
     Scope(VarId, Store, Term),
