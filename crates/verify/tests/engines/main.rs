@@ -10,6 +10,7 @@ mod protocols;
 mod random;
 mod random_agents;
 mod random_classes;
+mod random_loops;
 mod random_protocols;
 mod random_races;
 mod random_steps;

@@ -47,6 +47,11 @@ fn reductions_change_no_verdict_where_messages_race() {
     assert_reductions_agree(Racer::protocol, 1000);
 }
 
+#[test]
+fn reductions_change_no_verdict_where_a_loop_is_given_up() {
+    assert_reductions_agree(crate::random_loops::protocol, 400);
+}
+
 fn assert_reductions_agree(write: fn(u64) -> String, count: u64) {
     let (mut holds, mut violated, mut wrong) = (0, 0, Vec::new());
     for seed in seeds(count) {
