@@ -166,6 +166,22 @@ fn one_may_still_rest_in_a_loop_that_has_not_been_given_up() {
 }
 
 #[test]
+fn a_timer_runs_on_while_its_owner_has_not_heard_of_an_interrupt() {
+    let timed = |late: &str| {
+        format!(
+            "protocol P {{ role A, B
+            try {{ A -> B: hi; within 5s at B {{ A -> B: ask }} else {{ B -> A: slow; late _ {{}} }} }} \
+            interrupt A -> B: cancel {{ {late} }} }}"
+        )
+    };
+    for flags in [&[][..], &["--no-reduce"]] {
+        assert_eq!(verdict(&timed("late _ {}"), "faithful", flags), "holds");
+        assert_eq!(verdict(&timed("late _ {}"), "no_orphans", flags), "holds");
+        assert_eq!(verdict(&timed("late hi {}; late ask {}"), "no_orphans", flags), "violated");
+    }
+}
+
+#[test]
 fn a_refinement_that_is_blocked_is_not_passed_over() {
     let deciding = |stock: u8| {
         format!(

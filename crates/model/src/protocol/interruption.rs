@@ -270,6 +270,18 @@ impl<'a> Projection<'_, 'a> {
         self.terms.seq(dropped, handled)
     }
 
+    /// One who waits for a sender that has left the block leaves it too, unless a timer of its own in there runs out first.
+    fn in_vain(&mut self, block: GuardedId, from: Participant, to: Participant) -> Term {
+        let mut ways = vec![self.alarm(block, to, FlagUse::Set(true))];
+        for timer in self.timers_of(to) {
+            if timer > block && self.resolve(self.protocol[timer].owner) == to {
+                let steps = [self.is_inside(to), self.time_out(timer), self.unheard(timer, from)];
+                ways.push(self.terms.all(steps));
+            }
+        }
+        self.terms.alt(ways)
+    }
+
     pub(super) fn message(&mut self, message: &Message) -> Term {
         let (from, to) = (self.resolve(message.from()), self.resolve(message.to()));
         let (receive, waits, reacts) =
@@ -287,7 +299,7 @@ impl<'a> Projection<'_, 'a> {
         let sent = self.terms.seq(send, arrival);
         let term = self.unless_left(from, sent, |projection, block| {
             if projection.resolve(projection.protocol[block].owner) != to {
-                return projection.alarm(block, to, FlagUse::Set(true));
+                return projection.in_vain(block, from, to);
             }
             let (given_up, dropped) = (projection.is_given_up(block), projection.unheard(block, from));
             projection.terms.seq(given_up, dropped)
