@@ -48,7 +48,7 @@ impl SourceFile {
                     "{} is not always told that the protocol has ended, and may wait here for ever",
                     protocol[id].name
                 );
-                let help = "send it a last message (`all` includes dropped members); or, if that is meant, say `optional`, `may end` or `expires`";
+                let help = "have the role that it waits for send it a last message (`all` includes dropped members); or, if that is meant, say `optional`, `may end` or `expires`";
                 warnings.push(Diagnostic::warning(protocol[site].span, message).help(help.to_owned()));
             }
         }
