@@ -6,6 +6,7 @@
 mod cast;
 mod files;
 mod flow;
+mod moment;
 mod observer;
 pub mod rehearsal;
 mod rules;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::cast::Cast;
+use crate::moment::moment;
 use crate::observer::{Alarm, Scene, Subject, Values, Violation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -465,10 +466,12 @@ impl Social {
 
     /// One that is not yet owed just expires.
     pub(crate) fn ring(&mut self, scene: &mut Scene, now: i64) {
-        while let time @ Some(_) = self.deadlines().min().filter(|deadline| *deadline < now) {
+        while let time @ Some(due) = self.deadlines().min().filter(|deadline| *deadline < now) {
             let mut line = 0;
             for own in self.commitments.extract_if(.., |own| own.deadline == time) {
-                (own.standing == Standing::Owed).then(|| own.breach(scene, own.line, "and its time is up"));
+                if own.standing == Standing::Owed {
+                    own.breach(scene, own.line, &format!("and its time was up at {}", moment(due)));
+                }
                 line = own.line;
             }
             // Others may have waited for its end.

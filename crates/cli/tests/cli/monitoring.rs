@@ -465,3 +465,26 @@ fn a_duration_is_the_same_in_any_unit() {
     let rows = "x,0,a,b,book,60s/x,0,b,a,sure,1min/y,0,a,b,book,90s/y,0,b,a,sure,1min/z,0,a,b,book,1h";
     assert_eq!(judge(source, rows), ["faithful 5 b", "faithful 6 a"]);
 }
+
+#[test]
+fn a_missed_deadline_comes_with_its_time() {
+    let message = |body: &str, rows: &str| {
+        let source = format!("protocol P {{ role A, B; {body} }}");
+        monitor(&source, rows, &[])[0]["message"].as_str().unwrap().to_owned()
+    };
+    let prompt = "expect prompt: ask => answer within 1min";
+    assert_eq!(
+        message(prompt, "c,2026-01-01T11:00:00+01:00,a,b,ask/c,2026-01-01T10:05:00Z,b,a,answer"),
+        "`ask` expects `answer within 1min`; this was at 2026-01-01T10:00:00Z, and `answer` was due by 2026-01-01T10:01:00Z"
+    );
+    assert_eq!(
+        message(
+            &format!(r#"{prompt} or refuse within 2min else "be quick""#),
+            "c,2.5,a,b,ask/c,200,b,a,answer"
+        ),
+        "be quick: `ask`; this was at 2.5s, and `answer` was due by 62.5s, `refuse` was due by 122.5s"
+    );
+    assert_eq!(message("expect some_time: ask => answer", "c,2,a,b,ask"), "`ask` expects `answer`");
+    let promise = "fact paid; action A -> B: order { commit A to B: paid within 10s }";
+    assert!(message(promise, "c,5,a,b,order/c,20,a,b,wave").ends_with("its time was up at 15s"));
+}

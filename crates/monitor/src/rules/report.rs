@@ -4,10 +4,24 @@ use colloquy_model::meaning::{Datum, Direction, Expectation, Party, Pattern, Rec
 use compact_str::CompactString;
 
 use super::{Judge, Obligation};
+use crate::moment::moment;
 use crate::observer::{Subject, Violation};
 use crate::social::bindings;
 
 impl Judge<'_, '_> {
+    /// When the obligation arose, and when each event that has failed to come was due.
+    fn missed_deadlines(&self, obligation: &Obligation) -> Option<String> {
+        let missed = self.rule.head.iter().enumerate().filter(|(index, own)| {
+            obligation.failed >> index & 1 == 1 && !own.is_negative && own.direction != Direction::Earlier
+        });
+        let due = Vec::from_iter(missed.filter_map(|(_, own)| {
+            let acts = Vec::from_iter(own.patterns.iter().map(|own| &*self.scene.meaning.acts[own.act]));
+            Some(format!("`{}` was due by {}", acts.join("` or `"), moment(obligation.deadline(own)?)))
+        }));
+        let raised = obligation.time.filter(|_| !due.is_empty())?;
+        Some(format!("; this was at {}, and {}", moment(raised), due.join(", ")))
+    }
+
     /// `culprit` is the event that has broken it, if one has.
     pub(super) fn report(&mut self, obligation: &Obligation, culprit: Option<&Record>) {
         let (rule, meaning) = (self.rule, self.scene.meaning);
@@ -74,6 +88,8 @@ impl Judge<'_, '_> {
             .reason
             .as_ref()
             .map_or(message, |reason| format!("{reason}: `{}`{with}", meaning.acts[rule.body[0].act]));
+        let message =
+            message + &self.missed_deadlines(obligation).filter(|_| culprit.is_none()).unwrap_or_default();
         let (line, blame) =
             (culprit.map_or(obligation.line, |record| record.line), blame.unwrap_or(obligation.to.clone()));
         self.scene.findings.violations.push(Violation {
