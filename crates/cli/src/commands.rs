@@ -80,8 +80,9 @@ fn check(arguments: Check, started: Instant) -> Result<Status, Failure> {
         )?)?;
     }
     findings.save_check(&report)?;
-    report.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::print(&report, arguments.json, || text::check(&report, &model))?;
+    // Last, so that a long report does not push them off the screen.
+    report.warnings.iter().for_each(|warning| output::diagnose(warning));
     if let Some(file) = trace_file {
         save_trace(&report, file)?;
     }
@@ -107,8 +108,8 @@ fn compat(arguments: Compat, started: Instant) -> Result<Status, Failure> {
     let compare = || colloquy::compat(&arguments.old, &arguments.new, &loading, &options);
     let report = progress::shown_during(&options.limits.progress, compare)?;
     drop(watchdog);
-    report.warnings.iter().for_each(|warning| output::diagnose(warning));
     output::print(&report, arguments.json, || text::compat(&report))?;
+    report.warnings.iter().for_each(|warning| output::diagnose(warning));
     Ok(status(report.mixes.iter().flat_map(|mix| &mix.results)))
 }
 

@@ -66,7 +66,7 @@ fn step(event: &Event, model: &Model) -> String {
 fn coverage(search: &Search, is_total: bool) -> String {
     let states =
         counted(&search.states, "state") + if is_total { " in all the searches together" } else { "" };
-    match search.depth.checked_sub(1) {
+    match search.depth.checked_sub(1).filter(|steps| *steps > 0) {
         _ if search.complete && is_total => format!("Searched each state space whole: {states}."),
         _ if search.complete => format!("Searched the whole state space: {states}."),
         Some(depth) => {

@@ -109,6 +109,14 @@ impl Folder {
     fn run(&self, arguments: &[&str]) -> Outcome {
         Outcome::of(&mut self.command(arguments))
     }
+
+    /// Both streams, in the order in which a terminal shows them.
+    fn screen(&self, arguments: &[&str]) -> String {
+        let screen = tempfile::NamedTempFile::new().unwrap();
+        let stream = || screen.as_file().try_clone().unwrap();
+        self.command(arguments).stdout(stream()).stderr(stream()).status().unwrap();
+        std::fs::read_to_string(screen.path()).unwrap()
+    }
 }
 
 fn colloquy(arguments: &[&str]) -> Outcome {

@@ -58,8 +58,7 @@ fn each_console_example_prints_what_it_shows() {
             let arguments = ["colloquy ", "cargo run --release -- "]
                 .iter()
                 .find_map(|program| lines[0].strip_prefix(program));
-            let outcome = folder.run(&words(arguments.unwrap()));
-            let printed = outcome.err + &outcome.out;
+            let printed = folder.screen(&words(arguments.unwrap()));
             assert!(matches(&lines[1..], &printed.lines().collect::<Vec<_>>()), "$ {}\n{printed}", lines[0]);
         }
     }

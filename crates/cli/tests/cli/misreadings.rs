@@ -162,7 +162,9 @@ fn what_may_hide_a_violation_draws_a_warning() {
 fn a_house_rule_that_would_do_nothing_draws_a_warning() {
     let source = r#"use std::mcp; protocol House extends Mcp { wire wipe when param.name == "wipe"; expect kept: never wipe }"#;
     let folder = Folder::with(&[("m.cq", source)]);
-    let warnings = folder.run(&["check", "m.cq", "--max-states", "100"]).err;
+    let check = ["check", "m.cq", "--max-states", "100"];
+    assert!(folder.screen(&check).lines().last().unwrap().contains("`kept` is not checked"));
+    let warnings = folder.run(&check).err;
     assert!(
         warnings.contains("did you mean `params`") && warnings.contains("`kept` is not checked"),
         "{warnings}"

@@ -320,3 +320,10 @@ fn an_unbounded_net_says_what_a_longer_search_could_find() {
     assert!(out("AG EF p").contains("Enumerating further can find only"));
     assert!(!out("bound(q)").contains("Enumerating"));
 }
+
+#[test]
+fn a_search_that_ends_at_once_speaks_of_no_depth() {
+    let folder = Folder::with(&[("m.net", "pl p (1)\ntr t p -> q\ntr u q -> p\n")]);
+    let out = folder.run(&["check", "m.net", "--max-states=1"]).out;
+    assert!(out.ends_with("The search did not get past the initial state.\n"), "{out}");
+}
