@@ -4,10 +4,9 @@ mod checkpoint;
 mod ending;
 mod following;
 mod objection;
+mod open;
 mod past;
 mod timers;
-
-use std::collections::hash_map::Entry;
 
 pub use checkpoint::Snapshot;
 use colloquy_model::kernel::Model;
@@ -15,8 +14,10 @@ use colloquy_model::meaning::{Datum, Meaning, Party, Record, Rule};
 use colloquy_model::protocol::{Channels, Protocol, RoleId};
 use compact_str::CompactString;
 use following::{Follower, Thread};
+use hashbrown::hash_table::Entry;
+use open::Open;
 use past::{Fate, Overtaken, Past, hash};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use timers::Timers;
 
@@ -66,6 +67,9 @@ pub struct Totals {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Conversation {
+    /// A snapshot has it beside the rest.
+    #[serde(skip)]
+    name: CompactString,
     observer: Observer,
     /// `None` once there is no flow left to follow.
     thread: Option<Thread>,
@@ -78,7 +82,7 @@ pub struct Watch<'a> {
     model: &'a Model,
     expires: Option<i64>,
     follower: Option<Follower<'a>>,
-    open: FxHashMap<CompactString, Box<Conversation>>,
+    open: Open,
     /// The room of the conversation that was forgotten last, for the next new one.
     spare: Option<Box<Conversation>>,
     /// Of the rules that span conversations.
@@ -133,7 +137,7 @@ impl<'a> Watch<'a> {
             model,
             expires: protocol.expires,
             follower: protocol.flows().next().map(|_| Follower::new(protocol, model, meaning, channels)),
-            open: FxHashMap::default(),
+            open: Open::default(),
             spare: None,
             spanning: Observer::default(),
             has_spanning: meaning.rules.iter().any(|rule| rule.spans_conversations),
@@ -270,12 +274,19 @@ impl<'a> Watch<'a> {
         respelt
     }
 
+    /// Only a hint: asks the memory for what these events will need, so that the waits overlap.
+    pub fn prepare_for(&self, records: &[Record]) {
+        for name in records.iter().map(|record| &record.conversation) {
+            self.open.prefetch(name);
+            if self.follower.is_some() {
+                self.past.prefetch(name);
+            }
+        }
+    }
+
     pub fn observe(&mut self, record: &Record) {
         let (meaning, name) = (self.meaning, &record.conversation);
         self.totals.events += 1;
-        if self.follower.is_some() {
-            self.past.prefetch(name);
-        }
         let before = std::mem::replace(&mut self.totals.now, record.time);
         if let Some(now) = record.time {
             self.advance_by(now, Some(name));
@@ -294,11 +305,8 @@ impl<'a> Watch<'a> {
             self.spanning.step_spanning(&mut Scene { meaning, cast, findings }, (act, ends), meant);
             self.collect(name, None, record.line);
         }
-        let mut entry = match self.open.entry(name.clone()) {
-            Entry::Occupied(entry) => {
-                prefetch(&**entry.get());
-                entry
-            }
+        let mut entry = match self.open.entry(name) {
+            Entry::Occupied(entry) => entry,
             Entry::Vacant(entry) => {
                 let fate = self.follower.as_ref().and_then(|_| self.past.fate(name));
                 if fate == Some(Fate::Ignored) {
@@ -309,9 +317,9 @@ impl<'a> Watch<'a> {
                 }
                 let mut own = self.spare.take().unwrap_or_default();
                 own.observer.restart(meaning, record, &mut self.findings);
-                (own.last_line, own.last_time) = (0, None);
+                (own.name, own.last_line, own.last_time) = (name.clone(), 0, None);
                 own.thread = self.follower.as_ref().map(|_| Thread::new(fate.is_some()));
-                entry.insert_entry(own)
+                entry.insert(own)
             }
         };
         let own = &mut **entry.get_mut();
@@ -346,12 +354,12 @@ impl<'a> Watch<'a> {
             if let Some(fate) = own.thread.as_ref().and_then(Thread::fate) {
                 self.past.add(name, fate);
             }
-            self.spare = Some(entry.remove());
+            self.spare = Some(entry.remove().0);
         }
         self.note_disorder(record, before);
         self.collect(name, Some(name), record.line);
         if let Some(follower) = self.follower.as_mut().filter(|follower| follower.has_outgrown()) {
-            let threads = self.open.iter_mut().filter_map(|(name, own)| Some((name, own.thread.as_mut()?)));
+            let threads = self.open.iter_mut().filter_map(|own| Some((&own.name, own.thread.as_mut()?)));
             let mut lost = follower.rebuild(threads);
             lost.sort_by_key(|(name, _)| self.open[name].last_line);
             for (name, reason) in lost {
@@ -375,7 +383,7 @@ impl<'a> Watch<'a> {
 
     /// In the order of their last events.
     fn open_names(&self) -> Vec<CompactString> {
-        let mut names: Vec<_> = self.open.iter().map(|(name, own)| (own.last_line, name.clone())).collect();
+        let mut names: Vec<_> = self.open.iter().map(|own| (own.last_line, own.name.clone())).collect();
         names.sort();
         names.into_iter().map(|(_, name)| name).collect()
     }

@@ -1,5 +1,7 @@
 //! Logs as people and tools save them.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::monitoring::objects;
@@ -191,4 +193,37 @@ fn roles_and_acts_are_matched_in_any_unicode_form() {
     let log = "case,act,from,to\n1,re\u{301}sume\u{301},Cafe\u{301},Ｂ\n1,ｏｋ,Ｂ,Cafe\u{301}\n";
     let outcome = Folder::with(&[("m.cq", source), ("log", log)]).run(&["monitor", "m.cq", "log"]);
     assert_eq!((outcome.status, outcome.err.as_str()), (0, ""), "{}", outcome.out);
+}
+
+#[test]
+fn a_file_that_is_read_ahead_gives_what_standard_input_gives() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for length in 1..60 {
+        let line = |time| match rng.u8(..20) {
+            0 if time > 0 => "{broken\n".into(),
+            kind => {
+                let act = if kind < 12 || time == 0 { "Blood Test" } else { "treat" };
+                let (case, time) = (rng.u8(..9), 900 * time);
+                format!("{}\n", json!({"conversation": case, "time": time, "act": act, "level": 2}))
+            }
+        };
+        let whole: String = (0..length).map(line).collect();
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        packer.write_all(whole.as_bytes()).unwrap();
+        let (packed, folder) = (packer.finish().unwrap(), Folder::with(&[("m.cq", RULE)]));
+        let at = rng.u32(1..=length).to_string();
+        let (whole, cut_off) = (whole.as_bytes(), &packed[..packed.len() - 9]);
+        for (log, flags) in
+            [(whole, &[][..]), (whole, &["--at", &at]), (cut_off, &[]), (cut_off, &["--at", &at])]
+        {
+            std::fs::write(folder.path("log"), log).unwrap();
+            let [ahead, plain] = ["log", "-"].map(|name| {
+                let mut command = folder.command(&[&["monitor", "m.cq", name, "--json"], flags].concat());
+                let outcome = Outcome::of(command.stdin(std::fs::File::open(folder.path("log")).unwrap()));
+                (outcome.status, outcome.out)
+            });
+            assert_eq!(ahead, plain, "{length} {flags:?}");
+            assert!(log == cut_off || ahead.1.contains("summary"), "{}", ahead.1);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! `monitor`: a log's events go through a watch, and what that finds goes to the caller as it is found.
 
+mod ahead;
 mod checkpoint;
 mod growing;
 mod report;
@@ -303,8 +304,8 @@ impl SourceFile {
                 session.idle(lull)
             })
         };
-        let mut input = match &options.nats {
-            Some(nats) => stream::open(nats, &protocol.name, options, idle)?,
+        let (mut input, may_wait) = match &options.nats {
+            Some(nats) => (stream::open(nats, &protocol.name, options, idle)?, true),
             None => waiting::open(log, options.follow, |lull| idle(lull, None))?,
         };
         let uses_time = meaning.needs_time()
@@ -319,7 +320,7 @@ impl SourceFile {
             shows_time: onlooker.is_some(),
             ..log_options(meaning, &columns, options.dates)
         };
-        let outcome = log::read(&mut input, &reading, &mut |item| {
+        let sink = &mut |item: Item| {
             let untimed;
             let mut item = Some(match (item, &mut onlooker) {
                 (Item::Event(record), Some(onlooker)) => {
@@ -336,7 +337,11 @@ impl SourceFile {
             });
             let goes_on = guarded(&mut |session| item.take().map_or(Ok(()), |item| session.take(item)));
             goes_on.then_some(()).ok_or(Problem { line: 0, message: String::new() })
-        });
+        };
+        let outcome = match may_wait {
+            true => log::read(&mut input, &reading, sink),
+            false => ahead::read(&mut input, &reading, |next| session.borrow().watch.prepare_for(next), sink),
+        };
         drop(input);
         let mut session = session.into_inner();
         session.tell(None)?;

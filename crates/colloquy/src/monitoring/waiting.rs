@@ -80,12 +80,12 @@ impl<Idle: FnMut(Lull) -> bool> Read for Waiting<Idle> {
     }
 }
 
-/// `-` is standard input. `idle` is called now and then while nothing comes.
+/// `-` is standard input. `idle` is called now and then while nothing comes. The flag says whether that can happen.
 pub fn open<'i>(
     path: &Path,
     follow: bool,
     idle: impl FnMut(Lull) -> bool + 'i,
-) -> Result<Box<dyn Read + 'i>, Error> {
+) -> Result<(Box<dyn Read + 'i>, bool), Error> {
     let failed = |error: io::Error| Error::in_file(path, format_args!("cannot read it: {error}"));
     if path.is_dir() {
         return Err(Error::in_file(path, "this is a folder; monitor each log in it on its own"));
@@ -93,7 +93,7 @@ pub fn open<'i>(
     let file = (path != Path::new("-")).then(|| std::fs::File::open(path)).transpose().map_err(failed)?;
     let is_regular = file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|own| own.is_file()));
     let mut source: Box<dyn Read + Send> = match file {
-        Some(file) if is_regular && !follow => return Ok(Box::new(file)),
+        Some(file) if is_regular && !follow => return Ok((Box::new(file), false)),
         Some(file) if is_regular => Box::new(Growing::new(path.into(), file)),
         Some(file) => Box::new(file),
         None => Box::new(io::stdin()),
@@ -116,5 +116,5 @@ pub fn open<'i>(
             }
         }
     });
-    Ok(Box::new(Waiting { chunks: Beat::new(chunks), current: Cursor::default(), idle }))
+    Ok((Box::new(Waiting { chunks: Beat::new(chunks), current: Cursor::default(), idle }), true))
 }

@@ -58,7 +58,7 @@ impl Watch<'_> {
             for (time, alarm) in own.observer.alarms(self.meaning).into_iter().chain(idleness) {
                 self.timers.add(time, Some(name.clone()), alarm);
             }
-            self.open.insert(name, own.into());
+            self.open.insert(Conversation { name, ..own });
         }
     }
 }
