@@ -95,12 +95,13 @@ fn an_entity_bomb() {
     assert_named("monitor m.cq {}", "bomb.xes", log, "e9");
 }
 
+pub fn packed(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+}
+
 #[test]
 fn a_gzip_bomb() {
-    let packed = |bytes: &[u8]| {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-        encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
-    };
     let starts = [
         "",
         "{\"act\":\"a\"}\n",

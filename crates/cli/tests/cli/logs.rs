@@ -1,9 +1,8 @@
 //! Logs as people and tools save them.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
 
+use crate::limits::packed;
 use crate::monitoring::objects;
 use crate::{Folder, Outcome};
 
@@ -208,9 +207,7 @@ fn a_file_that_is_read_ahead_gives_what_standard_input_gives() {
             }
         };
         let whole: String = (0..length).map(line).collect();
-        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
-        packer.write_all(whole.as_bytes()).unwrap();
-        let (packed, folder) = (packer.finish().unwrap(), Folder::with(&[("m.cq", RULE)]));
+        let (packed, folder) = (packed(whole.as_bytes()), Folder::with(&[("m.cq", RULE)]));
         let at = rng.u32(1..=length).to_string();
         let (whole, cut_off) = (whole.as_bytes(), &packed[..packed.len() - 9]);
         for (log, flags) in

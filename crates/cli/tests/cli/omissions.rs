@@ -1,17 +1,16 @@
 //! A system must not pass a check because fairness, a reduction or a question has left a behaviour out.
 
-use crate::Folder;
 use crate::minds::refused;
 use crate::systems::model;
 
-fn verdict(source: &str, property: &str, flags: &[&str]) -> String {
+pub fn verdict(source: &str, property: &str, flags: &[&str]) -> String {
     model(source)
         .run(&[&["check", "m.cq", "--json", "--property", property], flags].concat())
         .verdicts()
         .remove(0)
 }
 
-fn is_violated_by_each_search(source: &str, property: &str) {
+pub fn is_violated_by_each_search(source: &str, property: &str) {
     for flags in [&[][..], &["--no-reduce"], &["--engine", "symbolic"]] {
         assert_eq!(verdict(source, property, flags), "violated", "{flags:?}: {source}");
     }
@@ -32,152 +31,6 @@ fn fairness_makes_no_external_agent_crash_or_end() {
             system S {{ k = Sink; s = external Feed.Source(Sink: k) {manner}; property p: F G !(s sends item) }}"
         );
         assert_eq!(verdict(&source, "p", &[]), must, "{flow} {manner}");
-    }
-}
-
-#[test]
-fn fairness_makes_no_external_agent_interrupt() {
-    for (block, manner, must) in [
-        ("B -> A: done", "unfair", "violated"),
-        ("B -> A: done", "may crash", "violated"),
-        ("B -> A: done", "", "holds"),
-        ("A -> B: more; B -> A: done", "", "holds"),
-    ] {
-        let source = format!(
-            "protocol P {{ role A, B; A -> B: go; try {{ {block} }} interrupt A -> B: cancel {{ late _ {{}} }} }}
-            system S {{ b = external P.B {manner}; a = external P.A(B: b)
-              property p: F (a sends cancel || b sends done) }}"
-        );
-        assert_eq!(verdict(&source, "p", &[]), must, "{block} {manner}");
-    }
-}
-
-#[test]
-fn no_interrupt_is_counted_on_beside_a_timer_in_a_nested_block_or_after_a_crash() {
-    let cancelled = |block: &str| format!("try {{ {block} }} interrupt A -> B: cancel {{ late _ {{}} }}");
-    let played = |block: &str| {
-        format!(
-            "protocol P {{ role A, B; A -> B: go; {} }}
-            system S {{ b = external P.B unfair; a = external P.A(B: b)
-              property p: F (a sends cancel || b sends done) }}",
-            cancelled(block)
-        )
-    };
-    let timed = "loop { within 5s at A { B -> A: done } else {} }";
-    for block in [timed, &cancelled("B -> A: done")] {
-        assert_eq!(verdict(&played(block), "p", &[]), "violated", "{block}");
-    }
-    let out = model(&played("B -> A: done").replace("unfair", "may crash")).run(&["check", "m.cq"]).out;
-    assert!(out.contains("chooses to stay silent"), "{out}");
-    for (manner, must) in [("may crash", "violated"), ("", "holds")] {
-        let source = format!(
-            "protocol P {{ role A, B {manner}; A -> B: go; {}
-              property p: F (<cancel> true || <done> true) }}",
-            cancelled("B -> A: done")
-        );
-        assert_eq!(verdict(&source, "p", &[]), must, "{manner}");
-    }
-}
-
-#[test]
-fn no_rule_counts_on_an_interrupt_beside_a_loop() {
-    let endless = "loop { A -> B: ask; B -> A: aye }";
-    let beside = format!("try {{ {endless} }} interrupt A -> B: cancel {{ late _ {{}} }}");
-    let chosen = "loop { choice at A { A -> B: ask; B -> A: aye } or { A -> B: cancel; break } }";
-    for channels in ["fifo", "sync"] {
-        for (flow, rule, must) in [
-            (&*beside, "go => cancel", "violated"),
-            (&beside, "go => bye", "violated"),
-            (&beside, "cancel => bye", "holds"),
-            (chosen, "go => cancel", "holds"),
-        ] {
-            let source =
-                format!("protocol P {{ role A, B; A -> B: go; {flow}; B -> A: bye; expect r: {rule} }}");
-            assert_eq!(verdict(&source, "r", &["--channels", channels]), must, "{source} on {channels}");
-        }
-    }
-}
-
-#[test]
-fn nobody_rests_in_an_endless_loop_that_has_been_given_up() {
-    let serve = "loop { C -> D: ask; D -> C: aye }";
-    let cancelled = |block: &str| format!("try {{ {block} }} interrupt A -> B: cancel {{ late _ {{}} }}");
-    for block in [
-        cancelled("loop { A -> B: ask; B -> A: aye }"),
-        cancelled(serve),
-        cancelled("do Serve(C, D)"),
-        "within 5s at A { loop { B -> A: aye; A -> B: ask } } else { A -> B: cancel; late _ {} }".into(),
-    ] {
-        for ends in [["A", "B"], ["B", "A"]] {
-            let protocol = format!(
-                "protocol Serve {{ role C, D; {serve} }}
-                protocol P {{ role A, B, C, D; A -> B: go; {block}; {}: bye }}",
-                ends.join(" -> ")
-            );
-            let log = ["go", "cancel"].map(|act| format!(r#"{{"from": "A", "to": "B", "act": "{act}"}}"#));
-            let folder = Folder::with(&[("m.cq", &protocol), ("log.jsonl", &log.join("\n"))]);
-            let out = folder.run(&["monitor", "m.cq", "log.jsonl", "--protocol", "P"]).out;
-            assert!(out.contains("the conversation stops before its end"), "{protocol}\n{out}");
-        }
-    }
-}
-
-#[test]
-fn a_third_role_owes_what_comes_after_an_interrupted_loop() {
-    let told = "try { loop { A -> C: tick } } interrupt A -> B: cancel { A -> C: halt }";
-    let untold = "try { loop { A -> B: tick } } interrupt A -> B: cancel {}";
-    let hears = "loop { receive talk { tick => {}\n halt => break } }";
-    for (block, plan) in [(told, hears), (untold, "")] {
-        let protocol = format!("protocol P {{ role A, B, C; A -> C: hi; {block}; C -> A: bye }}");
-        let system = format!(
-            "{protocol}
-            agent Mute plays P.C {{ plan p on talk: P.hi {{ {plan} }} }}
-            system S {{ b = external P.B; c = Mute(); a = external P.A(B: b, C: c) }}"
-        );
-        assert_eq!(verdict(&system, "conforms", &[]), "violated", "{block}");
-        let compared = model(&protocol).run(&["compat", "m.cq", "m.cq"]);
-        assert_eq!(compared.status, 0, "{}", compared.out);
-    }
-}
-
-#[test]
-fn a_loop_that_is_given_up_excuses_only_its_own_member() {
-    let pool = "protocol P { role M, W[2]
-        within 5s at M { each w in W { loop { M -> w: job; w -> M: done } } } else { M -> all W: quit; late _ {} } }";
-    for flags in [&[][..], &["--no-reduce"]] {
-        assert_eq!(verdict(pool, "faithful", flags), "holds", "{flags:?}");
-    }
-}
-
-#[test]
-fn one_may_still_rest_in_a_loop_that_has_not_been_given_up() {
-    let round = "loop { C -> S: ask; S -> C: aye }";
-    let server =
-        format!("protocol P {{ role C, S, A; try {{ {round} }} interrupt A -> S: halt {{ late _ {{}} }} }}");
-    let compared = model(&server).run(&["compat", "m.cq", "m.cq"]);
-    assert_eq!(compared.status, 0, "{}", compared.out);
-    let restarted = format!(
-        "protocol P {{ role C, S; loop {{ within 5s at C {{ {round} }} else {{ C -> S: reset; S -> C: ready; late _ {{}} }} }} }}"
-    );
-    for (log, status) in [("C,S,ask\nS,C,aye", 0), ("C,S,ask\nC,S,reset", 1)] {
-        let folder = Folder::with(&[("m.cq", &restarted), ("log.csv", &format!("from,to,act\n{log}"))]);
-        assert_eq!(folder.run(&["monitor", "m.cq", "log.csv"]).status, status, "{log}");
-    }
-}
-
-#[test]
-fn a_timer_runs_on_while_its_owner_has_not_heard_of_an_interrupt() {
-    let timed = |late: &str| {
-        format!(
-            "protocol P {{ role A, B
-            try {{ A -> B: hi; within 5s at B {{ A -> B: ask }} else {{ B -> A: slow; late _ {{}} }} }} \
-            interrupt A -> B: cancel {{ {late} }} }}"
-        )
-    };
-    for flags in [&[][..], &["--no-reduce"]] {
-        assert_eq!(verdict(&timed("late _ {}"), "faithful", flags), "holds");
-        assert_eq!(verdict(&timed("late _ {}"), "no_orphans", flags), "holds");
-        assert_eq!(verdict(&timed("late hi {}; late ask {}"), "no_orphans", flags), "violated");
     }
 }
 
@@ -543,17 +396,6 @@ fn a_first_value_may_look_into_the_directory() {
 }
 
 #[test]
-fn an_agent_that_has_stopped_takes_up_no_goal_and_no_service() {
-    let source = "agent A { var stopped = false; var late = false; goal g
-          incoming ping { when stopped; pursue h; register(\"x\") }
-          plan p for g { send ping to self; atomic { stopped = true; stop } }
-          plan q for h { late = true } }
-        system S { a = A; var listed = false; process { when a in find(\"x\"); listed = true }
-          property p: AG !(a.late || listed) }";
-    assert_eq!(verdict(source, "p", &[]), "holds");
-}
-
-#[test]
 fn a_plan_that_is_awake_keeps_its_turn() {
     let source = "agent A { var mid = false; var seen = false; goal g; goal h
           plan p for g { wake on percept 1; mid = true; mid = false }; plan q for h { seen = mid } }
@@ -595,68 +437,4 @@ fn a_busy_gnet_hides_no_stuck_goal() {
     for excuse in ["refine sensor for g { add done }", "refine sensor {}", "rest when true"] {
         assert_eq!(verdict(&source(excuse), "no_deadlock", &[]), "holds", "{excuse}");
     }
-}
-
-#[test]
-fn an_agent_that_has_stopped_deserts_its_role_in_whatever_order_its_mail_comes() {
-    let source = |[first, second, stops]: [u8; 3], senders: &str, answer: &str| {
-        format!(
-            "protocol P {{ role A, B, Hub; A -> B: go
-              choice {{ A -> Hub: a; choice {{ B -> Hub: b; {answer} }} or {{}} }} or {{}} }}
-            class Turn {{ var n = 0; port at(k: Int) {{ when n == k; n = n + 1 }} }}
-            agent First(h: Agent, turn: Turn) plays P.A {{ goal g
-              plan p for g {{ pick b in find(P.B); let t = start P(B: b, Hub: h); t.send go
-                turn.at({first}); t.send a; turn.at({first} + 1) }} }}
-            agent Second(turn: Turn) plays P.B {{ rest when true
-              plan p on t: P.go {{ turn.at({second}); t.send b; turn.at({second} + 1) }} }}
-            agent Hub(turn: Turn) plays P.Hub {{ goal g; plan p for g {{ atomic {{ turn.at({stops}); stop }} }}
-              plan q on P.a when false {{}}; plan r on P.b when false {{}} }}
-            system S {{ turn = new Turn; h = Hub(turn); {senders} }}"
-        )
-    };
-    for turns in [[0, 2, 4], [2, 0, 4], [1, 3, 0], [3, 1, 0]] {
-        for senders in ["a = First(h, turn); b = Second(turn)", "b = Second(turn); a = First(h, turn)"] {
-            is_violated_by_each_search(&source(turns, senders, "Hub -> A: x"), "conforms");
-            assert_eq!(verdict(&source(turns, senders, ""), "conforms", &[]), "holds", "{turns:?}");
-        }
-    }
-}
-
-#[test]
-fn the_early_mail_of_an_agent_that_has_stopped_is_kept_whole_and_within_the_bound() {
-    let source = |flow: &str, sends: &str, channels: &str| {
-        format!(
-            "protocol P {{ role A, B, Hub; A -> B: go; choice {{ A -> Hub: a; {flow} }} or {{}} }}
-            class Turn {{ var n = 0; port at(k: Int) {{ when n == k; n = n + 1 }} }}
-            agent First(h: Agent, turn: Turn) plays P.A {{ goal g
-              plan p for g {{ pick b in find(P.B); let t = start P(B: b, Hub: h); t.send go; turn.at(3); t.send a }} }}
-            agent Second(turn: Turn) plays P.B {{ rest when true
-              plan p on t: P.go {{ turn.at(1); {sends}; turn.at(2) }} }}
-            agent Hub(turn: Turn) plays P.Hub {{ goal g; plan p for g {{ atomic {{ turn.at(0); stop }} }}
-              plan q on P.a when false {{}}; plan r on P.m when false {{}} }}
-            system S {{ channels {channels}; turn = new Turn; h = Hub(turn); a = First(h, turn); b = Second(turn) }}"
-        )
-    };
-    let twice = "choice { B -> Hub: m; choice { B -> Hub: m; Hub -> A: x } or {} } or {}";
-    assert_eq!(verdict(&source(twice, "t.send m", "fifo"), "conforms", &[]), "holds");
-    assert_eq!(verdict(&source(twice, "t.send m; t.send m", "fifo"), "conforms", &[]), "violated");
-    let endless = source("repeat * { B -> Hub: m }", "loop { choice { t.send m } or { break } }", "fifo");
-    let report =
-        model(&endless).run(&["check", "m.cq", "--json", "--property=conforms", "--max-states=5000"]);
-    assert!(report.out.contains("channel_bound") && !report.out.contains("state_limit"), "{}", report.out);
-}
-
-#[test]
-fn an_agent_that_has_stopped_holds_up_no_sender() {
-    let source =
-        "protocol P { role A, B, Hub; A -> B: go; choice { A -> Hub: a; repeat * { B -> Hub: m } } or {} }
-        class Gate { place open; port unlock { put open }; port pass { when open } }
-        agent First(h: Agent) plays P.A { goal g
-          plan p for g { pick b in find(P.B); let t = start P(B: b, Hub: h); t.send go } }
-        agent Second(gate: Gate) plays P.B { var done = false; rest when true
-          plan p on t: P.go { gate.pass; for _ in 1..5 { t.send m }; done = true } }
-        agent Hub(gate: Gate) plays P.Hub { goal g; plan p for g { atomic { gate.unlock; stop } }
-          plan q on P.a when false {}; plan r on P.m when false {} }
-        system S { gate = new Gate; h = Hub(gate); a = First(h); b = Second(gate); property p: AG !b.done }";
-    is_violated_by_each_search(source, "p");
 }
